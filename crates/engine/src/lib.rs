@@ -1,0 +1,1 @@
+//! Rowhouse's storage engine: a row-aware log-structured merge tree in a folder.

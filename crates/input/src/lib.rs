@@ -1,0 +1,1 @@
+//! Rowhouse's file readers.

@@ -1,0 +1,1 @@
+//! Rowhouse's design files, key codec and range planner.

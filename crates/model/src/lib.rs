@@ -1,0 +1,1 @@
+//! Rowhouse's data model: cells, mutations, reads, filters and the Store trait.

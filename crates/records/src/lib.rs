@@ -1,0 +1,1 @@
+//! Typed records over any Rowhouse store: loading and SQL.

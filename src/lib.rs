@@ -1,0 +1,1 @@
+//! A wide-column database whose row keys are declared designs.
