@@ -1,1 +1,35 @@
-//! Rowhouse's data model: cells, mutations, reads, filters and the Store trait.
+//! Rowhouse's data model, which is HBase's: cells, mutations, reads, filters and descriptors, and
+//! the [`Store`] and [`Admin`] traits through which every layer above reaches a database.
+//!
+//! This crate does no I/O.
+
+mod admin;
+mod cell;
+mod descriptor;
+mod error;
+mod escape;
+pub mod filter;
+mod load;
+mod mutation;
+mod name;
+mod range;
+mod read;
+pub mod splits;
+mod store;
+
+pub use admin::{Admin, Compaction, Namespace, Region, SnapshotInfo, TableInfo};
+pub use bytes::Bytes;
+pub use cell::{Cell, CellKind, MAX_ROW_BYTES, OwnedCell, Row, Timestamp, check_row};
+pub use descriptor::{
+    Attributes, BloomType, Compression, FamilyDescriptor, FamilySettings, KeepDeleted,
+    TableDescriptor, TableSettings,
+};
+pub use error::{Error, ErrorKind, Result};
+pub use escape::{Escaped, unescape};
+pub use filter::Filter;
+pub use load::{Load, LoadCell, LoadStream};
+pub use mutation::{Batch, Change, Condition, Durability, Mutation, Op, Outcome, Test};
+pub use name::{DEFAULT_NAMESPACE, SYSTEM_NAMESPACE, TableName, check_snapshot_name};
+pub use range::{KeyRange, TimeRange};
+pub use read::{Budget, Progress, ReadStats, RowSink, Scan, Selection};
+pub use store::{Guarantees, Scanner, Store};

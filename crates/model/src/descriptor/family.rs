@@ -1,0 +1,152 @@
+//! A column family's descriptor.
+
+use bytes::Bytes;
+
+use super::Attributes;
+use crate::name::check_family_name;
+use crate::{Error, Escaped, Result};
+
+/// HBase's `TTL` for cells that never expire, and its largest `VERSIONS`.
+const FOREVER: u64 = i32::MAX as u64;
+
+/// A column family: its name and attributes.
+///
+/// ```
+/// # use rowhouse_model::FamilyDescriptor;
+/// let family = FamilyDescriptor::new("d").with("VERSIONS", 3).with("TTL", 86_400);
+/// assert_eq!(family.settings()?.ttl_ms, Some(86_400_000));
+/// # Ok::<(), rowhouse_model::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FamilyDescriptor {
+    /// The family's name.
+    pub name: Bytes,
+    /// HBase's attributes. [`FamilySettings`] lists those that have an effect.
+    pub attributes: Attributes,
+    /// HBase's per-family configuration, which is kept.
+    pub configuration: Attributes,
+}
+
+/// The attributes of a family that a store acts on, with HBase's defaults filled in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FamilySettings {
+    /// `VERSIONS`: how many versions of a column are kept.
+    pub max_versions: u32,
+    /// `MIN_VERSIONS`: how many of them outlive the TTL.
+    pub min_versions: u32,
+    /// `TTL`, which is given in seconds.
+    pub ttl_ms: Option<i64>,
+    /// `KEEP_DELETED_CELLS`.
+    pub keep_deleted: KeepDeleted,
+    /// `NEW_VERSION_BEHAVIOR`: markers hide only earlier writes, and a version that was pushed out
+    /// never returns.
+    pub new_version_behavior: bool,
+    /// `COMPRESSION`.
+    pub compression: Compression,
+    /// `BLOOMFILTER`.
+    pub bloom: BloomType,
+    /// `BLOCKSIZE`.
+    pub block_bytes: u32,
+    /// `BLOCKCACHE`: whether blocks that are read go into the cache.
+    pub cache_blocks: bool,
+}
+
+/// Whether a read of the past sees cells that a later marker hides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeepDeleted {
+    /// It does not.
+    No,
+    /// It does, until the cells expire or are pushed out.
+    Yes,
+    /// It does, until the marker expires.
+    UntilTtl,
+}
+
+/// How a family's blocks are compressed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Compression {
+    None,
+    Lz4,
+    Snappy,
+    Gzip,
+    Zstd,
+}
+
+/// What a family's Bloom filters can rule out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BloomType {
+    /// Nothing.
+    None,
+    /// Rows.
+    Row,
+    /// Rows, and single columns of them.
+    RowColumn,
+}
+
+impl FamilyDescriptor {
+    /// A family with HBase's defaults.
+    pub fn new(name: impl AsRef<[u8]>) -> Self {
+        let name = Bytes::copy_from_slice(name.as_ref());
+        Self { name, attributes: Attributes::default(), configuration: Attributes::default() }
+    }
+
+    /// Sets an attribute.
+    #[must_use]
+    pub fn with(mut self, attribute: &str, value: impl ToString) -> Self {
+        self.attributes.set(attribute, value.to_string());
+        self
+    }
+
+    /// Checks the name and reads the attributes.
+    pub fn settings(&self) -> Result<FamilySettings> {
+        check_family_name(&self.name)?;
+        read_settings(&self.attributes)
+            .map_err(|error| error.at(format_args!("family {}", Escaped(&self.name))))
+    }
+}
+
+fn read_settings(attributes: &Attributes) -> Result<FamilySettings> {
+    use {BloomType as B, Compression as C, KeepDeleted as K};
+    let keep_deleted = [("FALSE", K::No), ("TRUE", K::Yes), ("TTL", K::UntilTtl)];
+    let compression = [
+        ("NONE", C::None),
+        ("LZ4", C::Lz4),
+        ("SNAPPY", C::Snappy),
+        ("GZ", C::Gzip),
+        ("GZIP", C::Gzip),
+        ("ZSTD", C::Zstd),
+    ];
+    // A filter of whole rows rules out every get that one of row prefixes would.
+    let bloom = [
+        ("NONE", B::None),
+        ("ROW", B::Row),
+        ("ROWCOL", B::RowColumn),
+        ("ROWPREFIX_FIXED_LENGTH", B::Row),
+    ];
+    let ttl = attributes.number("TTL", 1..=FOREVER)?.filter(|&seconds| seconds != FOREVER);
+    let settings = FamilySettings {
+        max_versions: attributes.number("VERSIONS", 1..=FOREVER)?.unwrap_or(1) as u32,
+        min_versions: attributes.number("MIN_VERSIONS", 0..=FOREVER)?.unwrap_or(0) as u32,
+        ttl_ms: ttl.map(|seconds| seconds as i64 * 1000),
+        keep_deleted: attributes.choice("KEEP_DELETED_CELLS", &keep_deleted)?.unwrap_or(K::No),
+        new_version_behavior: attributes.flag("NEW_VERSION_BEHAVIOR")?.unwrap_or(false),
+        compression: attributes.choice("COMPRESSION", &compression)?.unwrap_or(C::None),
+        bloom: attributes.choice("BLOOMFILTER", &bloom)?.unwrap_or(B::Row),
+        block_bytes: attributes.number("BLOCKSIZE", 1 << 10..=16 << 20)?.unwrap_or(64 << 10) as u32,
+        cache_blocks: attributes.flag("BLOCKCACHE")?.unwrap_or(true),
+    };
+    if settings.min_versions > settings.max_versions {
+        return Err(Error::invalid(format!(
+            "MIN_VERSIONS is {}, and must not be above VERSIONS, which is {}",
+            settings.min_versions, settings.max_versions
+        )));
+    }
+    if attributes.get("ENCRYPTION").is_some() {
+        let message = "ENCRYPTION is not supported: keep the database on an encrypted disk instead";
+        return Err(Error::new(crate::ErrorKind::Unsupported, message));
+    }
+    Ok(settings)
+}

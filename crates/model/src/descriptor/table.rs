@@ -1,0 +1,139 @@
+//! A table's descriptor.
+
+use super::{Attributes, FamilyDescriptor};
+use crate::{Durability, Error, ErrorKind, Escaped, Result, TableName};
+
+const DAY_MS: u64 = 24 * 60 * 60 * 1000;
+
+/// A table: its name, families and attributes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TableDescriptor {
+    /// The table's name.
+    pub name: TableName,
+    /// HBase's attributes and configuration. [`TableSettings`] lists those that have an effect.
+    pub attributes: Attributes,
+    families: Vec<FamilyDescriptor>,
+}
+
+/// The attributes of a table that a store acts on, with HBase's defaults filled in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TableSettings {
+    /// `SPLIT_ENABLED`, unless `SPLIT_POLICY` is HBase's `DisabledRegionSplitPolicy`: whether
+    /// regions split without being asked to.
+    pub auto_split: bool,
+    /// `MERGE_ENABLED`: whether regions that a TTL has emptied merge without being asked to.
+    pub auto_merge: bool,
+    /// `COMPACTION_ENABLED`: whether files are compacted without being asked to.
+    pub auto_compact: bool,
+    /// `MAX_FILESIZE`: the size at which a region splits.
+    pub region_bytes: Option<u64>,
+    /// `MEMSTORE_FLUSHSIZE`: the size at which a family's memtable is flushed.
+    pub flush_bytes: Option<u64>,
+    /// `hbase.hregion.majorcompaction`: the period of major compactions, where 0 means none.
+    pub major_compaction_ms: Option<u64>,
+    /// `hbase.server.keyvalue.maxsize`: the largest cell, where 0 means any.
+    pub max_cell_bytes: Option<u64>,
+    /// `READONLY`.
+    pub read_only: bool,
+    /// `DURABILITY`: for mutations that name none.
+    pub durability: Durability,
+}
+
+impl TableDescriptor {
+    /// A table with no family yet.
+    pub fn new(name: TableName) -> Self {
+        Self { name, attributes: Attributes::default(), families: Vec::new() }
+    }
+
+    /// Sets an attribute.
+    #[must_use]
+    pub fn with(mut self, attribute: &str, value: impl ToString) -> Self {
+        self.attributes.set(attribute, value.to_string());
+        self
+    }
+
+    /// Adds a family, or replaces the one of its name.
+    #[must_use]
+    pub fn with_family(mut self, family: FamilyDescriptor) -> Self {
+        match self.position(&family.name) {
+            Ok(index) => self.families[index] = family,
+            Err(index) => self.families.insert(index, family),
+        }
+        self
+    }
+
+    /// Removes a family, if it is there.
+    #[must_use]
+    pub fn without_family(mut self, name: impl AsRef<[u8]>) -> Self {
+        self.families.retain(|family| family.name != name.as_ref());
+        self
+    }
+
+    /// The families, by name.
+    pub fn families(&self) -> &[FamilyDescriptor] {
+        &self.families
+    }
+
+    /// The family of that name.
+    pub fn family(&self, name: impl AsRef<[u8]>) -> Option<&FamilyDescriptor> {
+        self.position(name.as_ref()).ok().map(|index| &self.families[index])
+    }
+
+    /// The place of a family in [`families`](Self::families), or the error for naming one that
+    /// the table lacks.
+    pub fn family_index(&self, name: &[u8]) -> Result<usize> {
+        self.position(name).map_err(|_| {
+            let names: Vec<_> =
+                self.families.iter().map(|f| Escaped(&f.name).to_string()).collect();
+            let (name, table, names) = (Escaped(name), &self.name, names.join(", "));
+            let message =
+                format!("Column family {name} does not exist in table {table}, which has: {names}");
+            Error::new(ErrorKind::NoSuchFamily, message)
+        })
+    }
+
+    fn position(&self, name: &[u8]) -> Result<usize, usize> {
+        self.families.binary_search_by(|family| family.name[..].cmp(name))
+    }
+
+    /// Checks the whole descriptor and reads the table's attributes.
+    pub fn settings(&self) -> Result<TableSettings> {
+        let check = || {
+            if self.families.is_empty() {
+                return Err(Error::invalid("a table must have at least one column family"));
+            }
+            self.families.iter().try_for_each(|family| family.settings().map(drop))?;
+            read_settings(&self.attributes)
+        };
+        check().map_err(|error| error.at(format_args!("table {}", self.name)))
+    }
+}
+
+fn read_settings(attributes: &Attributes) -> Result<TableSettings> {
+    let durability = [
+        ("USE_DEFAULT", Durability::Default),
+        ("SKIP_WAL", Durability::SkipLog),
+        ("ASYNC_WAL", Durability::Async),
+        ("SYNC_WAL", Durability::Sync),
+        ("FSYNC_WAL", Durability::Fsync),
+    ];
+    let at_least = |name, least| attributes.number(name, least..=i64::MAX as u64);
+    let never_split = attributes
+        .get("SPLIT_POLICY")
+        .is_some_and(|policy| policy.ends_with(b".DisabledRegionSplitPolicy"));
+    let major_compaction_ms = at_least("hbase.hregion.majorcompaction", 0)?.unwrap_or(7 * DAY_MS);
+    let max_cell_bytes = at_least("hbase.server.keyvalue.maxsize", 0)?.unwrap_or(10 << 20);
+    Ok(TableSettings {
+        auto_split: attributes.flag("SPLIT_ENABLED")?.unwrap_or(true) && !never_split,
+        auto_merge: attributes.flag("MERGE_ENABLED")?.unwrap_or(true),
+        auto_compact: attributes.flag("COMPACTION_ENABLED")?.unwrap_or(true),
+        region_bytes: at_least("MAX_FILESIZE", 2 << 20)?,
+        flush_bytes: at_least("MEMSTORE_FLUSHSIZE", 1 << 20)?,
+        major_compaction_ms: Some(major_compaction_ms).filter(|&period| period != 0),
+        max_cell_bytes: Some(max_cell_bytes).filter(|&limit| limit != 0),
+        read_only: attributes.flag("READONLY")?.unwrap_or(false),
+        durability: attributes.choice("DURABILITY", &durability)?.unwrap_or_default(),
+    })
+}

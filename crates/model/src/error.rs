@@ -1,0 +1,91 @@
+//! The one error type of every store.
+
+use std::fmt;
+
+/// The result of a call on a store.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, in the terms that HBase's exceptions use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The request is wrong in itself, and would fail again.
+    Invalid,
+    /// The request asks for something that this store does not do.
+    Unsupported,
+    /// There is no table of that name.
+    TableNotFound,
+    /// There is a table of that name already.
+    TableExists,
+    /// The request needs an enabled table.
+    TableNotEnabled,
+    /// The request needs a disabled table.
+    TableNotDisabled,
+    /// The table has no family of that name.
+    NoSuchFamily,
+    /// A family cannot be added, changed or removed as asked.
+    InvalidFamilyOperation,
+    /// There is no namespace of that name.
+    NamespaceNotFound,
+    /// There is a namespace of that name already.
+    NamespaceExists,
+    /// The namespace is built in, or still holds tables.
+    Constraint,
+    /// There is no snapshot of that name.
+    SnapshotNotFound,
+    /// There is a snapshot of that name already.
+    SnapshotExists,
+    /// No region starts at that key.
+    RegionNotFound,
+    /// The table was replaced under a scan. A new scan will work.
+    ScannerReset,
+    /// Another process holds the folder.
+    Locked,
+    /// Stored bytes are damaged, or of a format that this version does not know.
+    Corrupt,
+    /// The disk or the network failed.
+    Io,
+}
+
+/// A failure, with a message that says where, what and how to mend it.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Error(Box<(ErrorKind, String)>);
+
+impl Error {
+    /// An error of the given kind.
+    #[cold]
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new((kind, message.into())))
+    }
+
+    /// An error of kind [`ErrorKind::Invalid`].
+    #[cold]
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.0
+    }
+
+    /// The same error, with the place where it happened in front of its message.
+    #[must_use]
+    pub fn at(self, place: impl fmt::Display) -> Self {
+        Self::new(self.kind(), format!("{place}: {self}"))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.1)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl std::error::Error for Error {}

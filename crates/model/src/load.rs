@@ -1,0 +1,56 @@
+//! Bulk loads: sorted streams of cells that go around the log.
+
+use bytes::Bytes;
+
+use crate::{CellKind, Result, TableDescriptor, TableName, Timestamp};
+
+/// Cells for any number of tables, and changes to the tables themselves, which take effect at
+/// [`commit`](Self::commit). Where [`atomic_loads`](crate::Guarantees::atomic_loads) holds they do
+/// so in one step, and a load that is dropped leaves no trace.
+pub trait Load: Send + Sync {
+    /// Creates a table as part of the load. Streams may then write to it.
+    fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()>;
+
+    /// Changes a table's descriptor as part of the load. Streams may then write to new families.
+    fn alter_table(&self, descriptor: &TableDescriptor) -> Result<()>;
+
+    /// Drops a table, enabled or not, as part of the load. The load may then create it anew.
+    fn drop_table(&self, table: &TableName) -> Result<()>;
+
+    /// Opens a stream. Each may be filled by a thread of its own, and reads are fastest when the
+    /// streams of one table cover separate ranges. No two may hold the same cell.
+    fn stream(&self, table: &TableName) -> Result<Box<dyn LoadStream + '_>>;
+
+    /// Makes the finished streams and the changes to tables durable and visible.
+    fn commit(self: Box<Self>) -> Result<()>;
+}
+
+/// Rows in ascending order. What is out of order is an error.
+pub trait LoadStream: Send {
+    /// Starts a row.
+    fn row(&mut self, key: &[u8]) -> Result<()>;
+
+    /// Adds a cell to the row. Within a family, markers that cover the family come first, then the
+    /// columns by qualifier; in each, newer timestamps and then higher kinds come first.
+    fn cell(&mut self, cell: &LoadCell<'_>) -> Result<()>;
+
+    /// Hands the rows to the load. A stream that is dropped adds nothing.
+    fn finish(self: Box<Self>) -> Result<()>;
+}
+
+/// A cell of the current row of a [`LoadStream`].
+#[derive(Clone, Copy, Debug)]
+pub struct LoadCell<'a> {
+    /// The column family.
+    pub family: &'a [u8],
+    /// The column's name, which is empty for a marker that covers the family.
+    pub qualifier: &'a [u8],
+    /// The version.
+    pub timestamp: Timestamp,
+    /// A value or a marker.
+    pub kind: CellKind,
+    /// The cell expires this long after its timestamp.
+    pub ttl_ms: Option<u64>,
+    /// The value, which is empty for a marker.
+    pub value: &'a [u8],
+}

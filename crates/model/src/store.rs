@@ -1,0 +1,82 @@
+//! The seam between a database and everything built on one.
+
+use crate::{
+    Admin, Batch, Budget, Load, Mutation, Outcome, Progress, ReadStats, Result, Row, RowSink, Scan,
+    Selection, TableName, Timestamp,
+};
+
+/// What a store does in one step, beyond changing one row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Guarantees {
+    /// A [`Batch`] is atomic across rows and tables.
+    pub atomic_batches: bool,
+    /// A [`Load`] is all or nothing.
+    pub atomic_loads: bool,
+}
+
+/// A database with HBase's data model.
+pub trait Store: Admin + Send + Sync {
+    /// What this store does atomically.
+    fn guarantees(&self) -> Guarantees;
+
+    /// The timestamp that a write would get now.
+    fn now(&self) -> Timestamp;
+
+    /// Reads some rows, in the order given. Those with no selected cell do not reach the sink.
+    fn read_rows(
+        &self,
+        table: &TableName,
+        rows: &[&[u8]],
+        selection: &Selection,
+        sink: &mut dyn RowSink,
+    ) -> Result<ReadStats>;
+
+    /// Starts a scan, which sees the table as it is now however long it takes.
+    fn scan(&self, table: &TableName, scan: Scan) -> Result<Box<dyn Scanner>>;
+
+    /// Applies a batch if its conditions hold. After an error, nothing of it has been applied,
+    /// unless the error is the disk's or the network's.
+    fn write(&self, batch: &Batch) -> Result<Outcome>;
+
+    /// Starts a bulk load.
+    fn load(&self) -> Result<Box<dyn Load + '_>>;
+
+    /// Changes one row, and returns the new cells of its increments and appends.
+    fn mutate(&self, table: &TableName, mutation: Mutation) -> Result<Option<Row>> {
+        Ok(self.write(&Batch::default().mutate(table, mutation))?.rows.pop())
+    }
+
+    /// Reads one row into memory.
+    fn get(&self, table: &TableName, row: &[u8], selection: &Selection) -> Result<Option<Row>> {
+        let mut rows = Vec::new();
+        self.read_rows(table, &[row], selection, &mut rows)?;
+        Ok(rows.pop())
+    }
+
+    /// Whether a row has any selected cell.
+    fn exists(&self, table: &TableName, row: &[u8], selection: &Selection) -> Result<bool> {
+        let mut scanner =
+            self.scan(table, Scan::new(crate::KeyRange::single(row), selection.clone()))?;
+        let first_cell = Budget { cells: 1, split_rows: true, ..Budget::UNLIMITED };
+        let mut rows = Vec::new();
+        while rows.is_empty() && !scanner.next(first_cell, &mut rows)?.is_finished() {}
+        Ok(!rows.is_empty())
+    }
+
+    /// Reads a whole scan into memory.
+    fn scan_all(&self, table: &TableName, scan: Scan) -> Result<Vec<Row>> {
+        let mut scanner = self.scan(table, scan)?;
+        let mut rows = Vec::new();
+        while !scanner.next(Budget::UNLIMITED, &mut rows)?.is_finished() {}
+        Ok(rows)
+    }
+}
+
+/// A scan in progress. Each call starts with a seek, so ask for as many rows as you can use.
+pub trait Scanner: Send {
+    /// Pushes the next cells into `sink`, until the budget or the scan ends.
+    fn next(&mut self, budget: Budget, sink: &mut dyn RowSink) -> Result<Progress>;
+
+    /// What the scan has cost so far.
+    fn stats(&self) -> ReadStats;
+}
