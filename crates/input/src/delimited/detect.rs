@@ -1,0 +1,191 @@
+//! Tells a delimited file's dialect and header from its first rows.
+//!
+//! The header settles the delimiter: the one that makes it show the most expected names wins.
+//! Without such names, the one that cuts the header and most rows into the same number of fields.
+
+use std::cmp::Reverse;
+
+use super::dialect::{CTRL_A, Dialect, Quoting, Separator};
+use crate::chunker::{after_line_end, count_lines, line_end};
+use crate::header::{self, Header, Row};
+use crate::limits::SAMPLE_ROWS;
+use crate::part::Grammar;
+use crate::record::{Fields, Outcome};
+use crate::{Error, Format, Options, Part, Result};
+
+/// How to read the records, and how many lines come before them.
+pub(crate) struct Start {
+    pub lines: u64,
+    pub dialect: Dialect,
+}
+
+/// `head` is the start of the file, and `whole` says that it is all of it.
+pub(crate) fn detect(
+    name: &str,
+    head: &str,
+    whole: bool,
+    options: &Options,
+) -> Result<(Part, Start)> {
+    let (hinted, from) = separator_hint(head);
+    let named = options.delimiter.as_deref().map(Separator::by_name).transpose()?.or(hinted);
+    let read = |separator| Reading::best_quoting(separator, head, from, whole, options);
+    let reading = match named {
+        Some(separator) => read(separator),
+        None => choose(&read),
+    };
+    let Reading { dialect, rows, lines, header, .. } = reading;
+    let Some(header) = header else {
+        let problem = "no header was found; check the first lines for an unclosed quote";
+        return Err(Error::content(name, problem));
+    };
+    let header_row = header.row.map(|row| &lines[row]);
+    if let Some(broken) = header_row.and_then(|line| line.problem.as_ref()) {
+        let number = header.row.map_or(1, |row| rows[row].number);
+        return Err(Error::content(format!("{name} line {number}"), broken));
+    }
+    let start = header_row.map_or(from, |line| after_line_end(head.as_bytes(), line.end));
+    let repeated = header_row.filter(|_| header.columns.len() > 1);
+    let grammar = Grammar::Delimited {
+        dialect: dialect.clone(),
+        header: repeated.map(|line| head[line.start..line.end].to_owned()),
+        trailing_separators: has_trailing_separators(&rows, &header),
+    };
+    let mut part = Part::new(Format::Delimited, grammar, header.columns);
+    part.notes = header.notes;
+    Ok((part, Start { lines: count_lines(&head.as_bytes()[..start]), dialect }))
+}
+
+/// The separator of a first line such as `sep=;`, which is meant for Excel, and what follows it.
+fn separator_hint(head: &str) -> (Option<Separator>, usize) {
+    let end = line_end(head.as_bytes(), 0);
+    match head[..end].trim_matches('"').as_bytes() {
+        [b's', b'e', b'p', b'=', separator] if *separator != b'"' => {
+            (Some(Separator::Byte(*separator)), after_line_end(head.as_bytes(), end))
+        }
+        _ => (None, 0),
+    }
+}
+
+fn choose(read: &dyn Fn(Separator) -> Reading) -> Reading {
+    let usual = [CTRL_A, b'\t', b';', b',', b'|'].map(|byte| read(Separator::Byte(byte)));
+    let best = usual.into_iter().min_by_key(|reading| Reverse(reading.rank()));
+    let best = best.expect("there are candidates");
+    if best.width() <= 1 {
+        let spaced = read(Separator::Spaces);
+        let columnar = spaced.width() > 1 && spaced.rows.len() > 1 && spaced.misfits() == 0;
+        let better = spaced.matches() > best.matches() || (best.matches() == 0 && columnar);
+        return if better { spaced } else { read(Separator::Byte(b',')) };
+    }
+    // A space after every separator, in the header too, is part of the separator.
+    if let Separator::Byte(byte) = best.dialect.separator {
+        let padded = read(Separator::Text(format!("{} ", char::from(byte))));
+        let same_header = (padded.first(), padded.width()) == (best.first(), best.width());
+        if same_header && padded.misfits() <= best.misfits() {
+            return padded;
+        }
+    }
+    best
+}
+
+/// The sample as one dialect reads it.
+struct Reading {
+    dialect: Dialect,
+    rows: Vec<Row>,
+    lines: Vec<Line>,
+    header: Option<Header>,
+}
+
+struct Line {
+    start: usize,
+    end: usize,
+    problem: Option<String>,
+}
+
+impl Reading {
+    fn best_quoting(
+        separator: Separator,
+        head: &str,
+        from: usize,
+        whole: bool,
+        options: &Options,
+    ) -> Self {
+        let read = |quoting| {
+            let dialect = Dialect { separator: separator.clone(), quoting };
+            Self::new(dialect, head, from, whole, options)
+        };
+        let standard = read(Quoting::Doubled);
+        let other = match () {
+            _ if standard.misfits() == 0 => return standard,
+            _ if head.contains("\\\"") => read(Quoting::Backslash),
+            _ if separator.tolerates_quotes() && !head.starts_with('"') => read(Quoting::None),
+            _ => return standard,
+        };
+        if other.misfits() == 0 { other } else { standard }
+    }
+
+    fn new(dialect: Dialect, head: &str, mut start: usize, whole: bool, options: &Options) -> Self {
+        let (mut rows, mut lines, mut fields) = (Vec::new(), Vec::new(), Fields::default());
+        let mut number = 1 + u64::from(start > 0);
+        while start < head.len() && rows.len() < SAMPLE_ROWS {
+            fields.clear();
+            let parsed = dialect.split(head, start, &mut fields);
+            if parsed.end == head.len() && !whole {
+                break;
+            }
+            let problem = match parsed.outcome {
+                Outcome::Blank => None,
+                Outcome::Record => Some(None),
+                Outcome::Malformed(problem) => Some(Some(problem)),
+            };
+            if let Some(problem) = problem {
+                rows.push(Row { number, cells: fields.iter(head).map(str::to_owned).collect() });
+                lines.push(Line { start, end: parsed.end, problem });
+            }
+            number += 1 + parsed.inner_lines;
+            start = after_line_end(head.as_bytes(), parsed.end);
+        }
+        let header = header::find(&rows, options);
+        Self { dialect, rows, lines, header }
+    }
+
+    /// The row at which the table starts.
+    fn first(&self) -> usize {
+        self.header.as_ref().and_then(|header| header.row).unwrap_or(0)
+    }
+
+    fn width(&self) -> usize {
+        self.header.as_ref().map_or(0, |header| header.width)
+    }
+
+    fn matches(&self) -> usize {
+        self.header.as_ref().map_or(0, |header| header.matches)
+    }
+
+    /// The rows from the header on that are malformed or of another width.
+    fn misfits(&self) -> usize {
+        let first = self.first();
+        let rows = self.rows.iter().zip(&self.lines).skip(first);
+        let fits = |row: &Row| row.cells.len() >= self.width() && row.used() <= self.width();
+        rows.filter(|(row, line)| line.problem.is_some() || !fits(row)).count()
+    }
+
+    /// Greater is better. A tie goes to the earlier candidate, which is the rarer one in text.
+    fn rank(&self) -> impl Ord + use<> {
+        let first = self.first();
+        let fitting = self.rows.len() - first - self.misfits();
+        let headed = self.header.as_ref().is_some_and(|header| header.row.is_some());
+        let cuts = self.width() > 1;
+        let mostly_fits = cuts && 2 * fitting > self.rows.len();
+        (self.matches(), cuts, mostly_fits, headed, Reverse(first), self.width().min(3), fitting)
+    }
+}
+
+/// Whether an empty field past the last column is just a separator at the end of the line. If it
+/// might be the last column's value, pushed along by an unquoted separator, it is not.
+fn has_trailing_separators(rows: &[Row], header: &Header) -> bool {
+    let width = header.columns.len();
+    let from_header = &rows[header.row.unwrap_or(0)..];
+    let longer = from_header.iter().filter(|row| row.cells.len() > width && row.used() <= width);
+    2 * longer.count() >= from_header.len()
+        || from_header.iter().all(|row| row.cells.len() != width || row.used() == width)
+}

@@ -1,0 +1,35 @@
+//! JSON Lines, arrays of objects, and objects that span lines.
+//!
+//! A nested value is the column named by its path, such as `server.port`. An array is JSON text,
+//! and so is an object that the caller expects by name. Numbers keep their spelling.
+
+mod one_a_line;
+mod paths;
+mod walk;
+
+pub(crate) use one_a_line::OneALine;
+pub(crate) use paths::{Discovery, Paths};
+
+use crate::Format;
+
+/// Which kind of JSON `head` starts, if any.
+pub(crate) fn detect(head: &str) -> Option<Format> {
+    let mut lines = head.split(['\r', '\n']).map(str::trim).filter(|line| !is_ignored(line));
+    let mut signs = lines.clone().flat_map(str::chars).filter(|c| !c.is_whitespace());
+    match (signs.next()?, signs.next()) {
+        ('[', Some('{' | '[' | ']')) => Some(Format::Json),
+        ('{', Some('"' | '}' | '\'')) => {
+            let is_whole = |line: &str| line.starts_with('{') && line.ends_with('}');
+            // The second line decides too, so that one broken first line is only a bad record.
+            let second = head.lines().filter(|line| !is_ignored(line.trim())).nth(1);
+            let lined = lines.next().is_some_and(is_whole) || second.is_some_and(is_whole);
+            Some(if lined { Format::JsonLines } else { Format::Json })
+        }
+        _ => None,
+    }
+}
+
+/// Blank lines, comments and the fences of a snippet that was pasted from a page.
+fn is_ignored(line: &str) -> bool {
+    line.is_empty() || line.starts_with("//") || line.starts_with("```")
+}

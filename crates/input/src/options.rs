@@ -1,0 +1,24 @@
+use crate::spelling::{DateOrder, DecimalMark};
+
+/// What the caller knows of the files. Whatever is left out is detected.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The text encoding, such as `gbk` or `windows-1252`. A byte order mark overrides it.
+    pub encoding: Option<String>,
+    /// What separates fields: the characters themselves, or `tab`, `ctrl-a` or `spaces`.
+    pub delimiter: Option<String>,
+    /// The names of the columns, for files with no header.
+    pub columns: Option<Vec<String>>,
+    /// The sheet of a workbook.
+    pub sheet: Option<String>,
+    /// The decimal mark, for numbers such as `1,234`.
+    pub decimal_mark: Option<DecimalMark>,
+    /// The order of day and month, for dates such as `01/02/2024`.
+    pub date_order: Option<DateOrder>,
+    /// The columns that the caller will ask for. They tell the header from a title above it, and
+    /// name the JSON objects and array items that should be columns too.
+    pub expected: Vec<String>,
+    /// Search a whole JSON file for its columns, not just until the expected ones are found.
+    pub all_columns: bool,
+}

@@ -1,0 +1,18 @@
+//! Reads numbers and times as people write them, and gives them back in one plain spelling.
+//!
+//! Nothing here guesses. Where a spelling has two readings the caller says which, having settled
+//! it for the whole column with a [`Survey`](crate::Survey).
+
+mod number;
+#[cfg(test)]
+mod tests;
+mod time;
+
+pub use number::{DecimalMark, read_number};
+pub use time::{DateOrder, Moment, read_compact_time, read_time};
+
+/// Whether `text` says that a number, time or truth value is missing.
+pub fn is_missing(text: &str) -> bool {
+    let text = text.trim();
+    ["", "NA", "N/A", "NULL", "\\N", "-"].iter().any(|word| text.eq_ignore_ascii_case(word))
+}
