@@ -1,0 +1,274 @@
+//! A field of a design: its type, how its input is spelled, and how it is stored.
+
+use std::borrow::Cow;
+
+use super::{Draft, FieldDraft, Layout, Problem, choice};
+use crate::key::Source;
+use crate::suggest::did_you_mean;
+use crate::time::{Ambiguous, DAY_MS, TimeFormat, Zone};
+use crate::value::{Printed, Type, Value, ValueError, parse_as};
+
+/// How a field's value is kept in a cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stored {
+    /// As Java's `Bytes.toBytes` gives it.
+    Java,
+    /// As `query` prints it.
+    Text,
+    /// As text in the field's `format`.
+    Formatted,
+    /// Not at all: it is the time of a cell, and cannot be written.
+    Timestamp,
+}
+
+/// A field of a design.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    index: usize,
+    name: String,
+    ty: Type,
+    optional: bool,
+    from: Option<String>,
+    time: TimeFormat,
+    /// In order, and without repeats.
+    values: Option<Vec<Value<'static>>>,
+    stored: Stored,
+    missing: Vec<String>,
+}
+
+impl Field {
+    /// The field's place among its design's fields, and so in a record.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its type.
+    pub fn ty(&self) -> Type {
+        self.ty
+    }
+
+    /// Whether its type ends in `?`. A field that no key names may be missing regardless.
+    pub fn is_optional(&self) -> bool {
+        self.optional
+    }
+
+    /// The input column that it is read from.
+    pub fn input_column(&self) -> &str {
+        self.from.as_deref().unwrap_or(&self.name)
+    }
+
+    /// How its times are spelled.
+    pub fn time_format(&self) -> &TimeFormat {
+        &self.time
+    }
+
+    /// The zone in which its times print.
+    pub fn zone(&self) -> &Zone {
+        &self.time.zone
+    }
+
+    /// The closed list of its values, in order.
+    pub fn values(&self) -> Option<&[Value<'static>]> {
+        self.values.as_deref()
+    }
+
+    /// How its cells hold it.
+    pub fn stored(&self) -> Stored {
+        self.stored
+    }
+
+    /// A value's text, as `query` prints it.
+    pub fn display<'a>(&'a self, value: &'a Value<'a>) -> Printed<'a> {
+        value.display(self.zone())
+    }
+
+    /// Reads a value from input text. Only a `bytes` field allocates.
+    ///
+    /// # Errors
+    /// If the text is neither a spelling of a missing value nor one that the field holds exactly.
+    #[inline]
+    pub fn parse<'a>(&self, text: &'a str) -> Result<Value<'a>, ValueError> {
+        let (text, missing) = match self.ty {
+            Type::Text => (text, text.is_empty() || self.missing.iter().any(|word| word == text)),
+            Type::Bytes => (text, means_missing(text)),
+            _ => (text.trim_ascii(), means_missing(text.trim_ascii())),
+        };
+        if missing {
+            return Ok(Value::Missing);
+        }
+        match parse_as(self.ty, &self.time, text) {
+            Err(_) if self.missing.iter().any(|word| word == text) => Ok(Value::Missing),
+            parsed => self.admit(parsed?),
+        }
+    }
+
+    /// Converts a value of any type, if nothing is lost. Text is read as by [`Field::parse`].
+    ///
+    /// # Errors
+    /// If the field cannot hold the value exactly.
+    pub fn convert<'a>(&self, value: Value<'a>) -> Result<Value<'a>, ValueError> {
+        let converted = match (self.ty, value) {
+            (_, Value::Missing) => return Ok(Value::Missing),
+            (_, Value::Text(Cow::Borrowed(text))) => return self.parse(text),
+            (_, Value::Text(Cow::Owned(text))) => return self.parse(&text).map(Value::into_owned),
+            (_, Value::Bytes(bytes)) if bytes.is_empty() => return Ok(Value::Missing),
+            (Type::Bytes, Value::Bytes(bytes)) => Some(Value::Bytes(bytes)),
+            (_, Value::Bytes(bytes)) => {
+                let text = str::from_utf8(&bytes).map_err(|_| self.ty.refusal())?;
+                return self.parse(text).map(Value::into_owned);
+            }
+            (_, Value::Float(x)) if x.is_nan() => {
+                return Err(ValueError::new("a number, which NaN is not"));
+            }
+            (Type::Date, Value::Date(days)) => self.ty.value_at(days.into()),
+            (Type::DateTime, Value::DateTime(ms)) => self.ty.value_at(ms.into()),
+            (Type::DateTime, Value::Date(days)) => {
+                Some(Value::DateTime(self.time.instant_at(i64::from(days) * DAY_MS)?))
+            }
+            (Type::Text | Type::Bytes | Type::Date | Type::DateTime, other) => {
+                return self.convert(self.display(&other).to_string().into());
+            }
+            (ty, number) => ty.convert_number(&number),
+        };
+        self.admit(converted.ok_or_else(|| self.ty.refusal())?)
+    }
+
+    #[inline]
+    fn admit<'a>(&self, value: Value<'a>) -> Result<Value<'a>, ValueError> {
+        match &self.values {
+            _ if self.stored == Stored::Timestamp => Err(ValueError::new(
+                "no value: the field shows the time of a cell, and cannot be written",
+            )),
+            Some(values) if values.binary_search_by(|listed| listed.compare(&value)).is_err() => {
+                Err(self.not_listed(values))
+            }
+            _ => Ok(value),
+        }
+    }
+
+    #[cold]
+    fn not_listed(&self, values: &[Value<'_>]) -> ValueError {
+        let listed: Vec<_> =
+            values.iter().take(20).map(|value| self.display(value).to_string()).collect();
+        let more = if values.len() > listed.len() { ", …" } else { "" };
+        ValueError::new(format!("one of the field's `values` ({}{more})", listed.join(", ")))
+    }
+
+    pub(crate) fn source(&self) -> Source {
+        Source { index: self.index, ty: self.ty }
+    }
+
+    pub(crate) fn find<'a>(fields: &'a [Field], name: &str) -> Result<&'a Field, Problem> {
+        fields.iter().find(|field| field.name == name).ok_or_else(|| {
+            let help = did_you_mean(name, fields.iter().map(Field::name), "fields");
+            Problem::new(format!("there is no field called `{name}`")).help(help)
+        })
+    }
+
+    pub(super) fn build(index: usize, design: &Draft, layout: Layout) -> Result<Field, Problem> {
+        let draft = &design.fields[index];
+        if draft.name.is_empty()
+            || design.fields[..index].iter().any(|other| other.name == draft.name)
+        {
+            let help = "give it another, and name its input column with `from`";
+            return Err(Problem::new("a field needs a name of its own").help(help).on_name());
+        }
+        let spelled = draft.ty.trim();
+        let ty = spelled.strip_suffix('?').unwrap_or(spelled).parse().map_err(|help: String| {
+            Problem::new(format!("`{spelled}` is not a type")).help(help).under("type")
+        })?;
+        let mut field = Field {
+            index,
+            name: draft.name.clone(),
+            ty,
+            optional: spelled.ends_with('?'),
+            from: draft.from.clone(),
+            time: time_format(draft, ty)?,
+            values: None,
+            stored: Stored::Java,
+            missing: design.missing.clone(),
+        };
+        let values = draft.values.as_deref().map(|values| field.closed_list(values));
+        field.values = values.transpose().map_err(|problem| problem.under("values"))?;
+        field.stored = stored(draft, ty, layout).map_err(|problem| problem.under("stored"))?;
+        Ok(field)
+    }
+
+    fn closed_list(&self, texts: &[String]) -> Result<Vec<Value<'static>>, Problem> {
+        let read = |(i, text): (usize, &String)| match self.parse(text) {
+            Ok(Value::Missing) => Err(Problem::new("this stands for a missing value")
+                .help("leave it out, and end the type in `?`")
+                .under(i)),
+            Ok(value) => Ok(value.into_owned()),
+            Err(error) => {
+                Err(Problem::new(format!("`{text}` does not fit the field: {error}")).under(i))
+            }
+        };
+        let mut values = texts.iter().enumerate().map(read).collect::<Result<Vec<_>, _>>()?;
+        values.sort_by(|a, b| a.compare(b));
+        values.dedup();
+        if values.is_empty() {
+            return Err(
+                Problem::new("`values` is empty").help("list the values, or remove the option")
+            );
+        }
+        Ok(values)
+    }
+}
+
+#[inline]
+fn means_missing(text: &str) -> bool {
+    matches!(text, "" | "NA" | "N/A" | "NULL" | "\\N" | "-")
+}
+
+fn time_format(draft: &FieldDraft, ty: Type) -> Result<TimeFormat, Problem> {
+    let options =
+        [("format", &draft.format), ("zone", &draft.zone), ("ambiguous", &draft.ambiguous)];
+    if let Some((option, _)) = options.iter().find(|(_, value)| value.is_some() && !ty.is_time()) {
+        let message = format!("`{option}` is for dates and times, and this field's type is {ty}");
+        return Err(Problem::new(message)
+            .help("remove it, or change the type")
+            .on_name()
+            .under(option));
+    }
+    let zone = draft.zone.as_deref().map(|name| {
+        Zone::named(name).map_err(|help| {
+            Problem::new(format!("there is no zone called `{name}`")).help(help).under("zone")
+        })
+    });
+    let sides = [("earlier", Ambiguous::Earlier), ("later", Ambiguous::Later)];
+    let ambiguous =
+        choice(&draft.ambiguous, &sides).map_err(|problem| problem.under("ambiguous"))?;
+    let time = TimeFormat {
+        pattern: draft.format.clone(),
+        zone: zone.transpose()?.unwrap_or_default(),
+        ambiguous,
+    };
+    if time.pattern.is_some() && !time.pattern_works() {
+        let help = "write `unix`, `unix_ms`, or a strftime pattern with at least a year and month, such as %Y-%m-%d %H:%M:%S";
+        return Err(Problem::new("no date can be read in this format").help(help).under("format"));
+    }
+    Ok(time)
+}
+
+fn stored(draft: &FieldDraft, ty: Type, layout: Layout) -> Result<Stored, Problem> {
+    let forms = [("text", Stored::Text), ("java", Stored::Java), ("timestamp", Stored::Timestamp)];
+    match choice(&draft.stored, &forms)? {
+        Some(Stored::Timestamp) if ty != Type::DateTime && ty != Type::Int => {
+            Err(Problem::new(format!("the time of a cell is no {ty}"))
+                .help("make the field a datetime or an int"))
+        }
+        Some(Stored::Timestamp) => Ok(Stored::Timestamp),
+        // These have one form, so a change of layout is no change to them.
+        _ if matches!(ty, Type::Text | Type::Bytes | Type::Digits(_)) => Ok(Stored::Java),
+        Some(Stored::Text) if draft.format.is_some() => Ok(Stored::Formatted),
+        Some(stored) => Ok(stored),
+        None => Ok(if layout == Layout::Text { Stored::Text } else { Stored::Java }),
+    }
+}

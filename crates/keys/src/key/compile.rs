@@ -1,0 +1,461 @@
+//! Turns the parts of a key into segments: what each function means, in either layout.
+
+use super::syntax::{Expr, Kind};
+use super::{Absence, Codec, End, JavaHash, Md5Form, Numbering, Segment, Source, Term};
+use crate::design::{Field, Layout, Problem};
+use crate::suggest::did_you_mean;
+use crate::time::{Civil, Clock, LAST_MS, MINUTE_MS, Period, Zone};
+use crate::value::Type;
+
+/// The most buckets, and the longest cycle. A scan may have to visit each one.
+pub const MAX_BUCKETS: u32 = 1 << 16;
+
+/// Six bytes of milliseconds and four of minutes hold fewer than 9,999 years, so they start later.
+const FIRST_KEY_MS: i64 = Civil::date(1100, 1, 1).local_ms();
+const FIRST_KEY_MINUTE: i64 = Civil::date(1840, 1, 1).local_ms() / MINUTE_MS;
+
+/// Every function, as it is used.
+const USAGE: [&str; 24] = [
+    "desc(x)",
+    "year(t)",
+    "month(t)",
+    "day(t)",
+    "hour(t)",
+    "minute(t)",
+    "second(t)",
+    "bucket(N, x, …)",
+    "salt(N)",
+    "random(N)",
+    "reverse(x)",
+    "md5(x, …)",
+    "md5_hex(x, …)",
+    "md5_16(x, …)",
+    "cycle(N, day(t))",
+    "month_day(t)",
+    "unique()",
+    "slice(x, FROM, LEN)",
+    "pad(N, x)",
+    "java(x)",
+    "max_minus(x)",
+    "java_bucket(N, x)",
+    "text(x)",
+    "'literal'",
+];
+
+/// Compiles parts against a design's fields.
+#[derive(Clone, Copy)]
+pub(crate) struct Compiler<'a> {
+    pub fields: &'a [Field],
+    pub layout: Layout,
+    pub separator: &'a [u8],
+}
+
+type Compiled = Result<Segment, Problem>;
+
+fn at(expr: &Expr, message: impl Into<String>) -> Problem {
+    Problem::new(message).within(expr.span.clone())
+}
+
+impl Compiler<'_> {
+    /// A whole part, whose end and trailer are not yet settled.
+    pub(crate) fn part(self, expr: &Expr) -> Compiled {
+        let Kind::Call(name, arguments) = &expr.kind else { return self.directed(expr) };
+        let hex = self.layout == Layout::Text;
+        let (term, codec) = match (name.as_str(), &arguments[..]) {
+            ("salt", [n]) => (Term::Salt(count(n)?), self.counter(count(n)?)),
+            ("random", [n]) => (Term::Random(count(n)?), self.counter(count(n)?)),
+            ("unique", []) => (Term::Unique { hex }, Codec::Fixed(if hex { 24 } else { 12 })),
+            _ => return self.directed(expr),
+        };
+        Ok(self.segment(expr, term, codec))
+    }
+
+    fn directed(self, expr: &Expr) -> Compiled {
+        let inner = match &expr.kind {
+            Kind::Call(name, arguments) if name == "desc" && arguments.len() == 1 => &arguments[0],
+            _ => return self.value(expr),
+        };
+        let mut segment = self.value(inner)?;
+        let hex = self.layout == Layout::Text && !matches!(segment.codec, Codec::Digits(_));
+        if hex {
+            segment = self.in_layout(Layout::Binary).value(inner)?;
+        }
+        let codec = if segment.codec == Codec::Bare { Codec::Terminated } else { segment.codec };
+        Ok(Segment { label: expr.to_string(), codec, descending: true, hex, ..segment })
+    }
+
+    fn in_layout(self, layout: Layout) -> Self {
+        Compiler { layout, ..self }
+    }
+
+    fn segment(self, expr: &Expr, term: Term, codec: Codec) -> Segment {
+        let mut leaf = &term;
+        while let Some(inner) = leaf.inner() {
+            leaf = inner;
+        }
+        let optional = leaf.source().is_some_and(|field| self.fields[field.index].is_optional());
+        let absence = match (codec, self.layout) {
+            // A slice beyond the end of its value is empty too.
+            (Codec::Terminated | Codec::Bare, _) if matches!(term, Term::Slice { .. }) => {
+                Absence::Empty
+            }
+            _ if !optional => Absence::Never,
+            (Codec::Terminated | Codec::Bare, _) | (Codec::Digits(_), Layout::Text) => {
+                Absence::Empty
+            }
+            _ => Absence::Flag,
+        };
+        let (label, trailer) = (expr.to_string(), Vec::new());
+        Segment {
+            label,
+            term,
+            codec,
+            absence,
+            descending: false,
+            hex: false,
+            end: End::Own,
+            trailer,
+        }
+    }
+
+    fn value(self, expr: &Expr) -> Compiled {
+        let (term, codec) = match &expr.kind {
+            Kind::Name(_) => self.plain(self.field(expr)?),
+            Kind::Literal(bytes) if bytes.is_empty() => {
+                return Err(at(expr, "this literal is empty").help("remove it"));
+            }
+            Kind::Literal(bytes) => (Term::Literal(bytes.clone()), Codec::Fixed(bytes.len())),
+            Kind::Number(n) => {
+                let help =
+                    format!("write '{n}' for a literal, or \"{n}\" for a field of that name");
+                return Err(at(expr, "a number is not a key part").help(help));
+            }
+            Kind::Call(name, arguments) => self.call(expr, name, arguments)?,
+        };
+        Ok(self.segment(expr, term, codec))
+    }
+
+    fn call(self, expr: &Expr, name: &str, arguments: &[Expr]) -> Result<(Term, Codec), Problem> {
+        let md5 = |form, width| Ok((Term::Md5(form, self.texts(arguments)?), Codec::Fixed(width)));
+        match (name, arguments) {
+            (_, [time]) if let Some(period) = Period::named(name) => self.period(period, time),
+            ("month_day", [time]) => {
+                let (source, clock) = self.clock(Period::Day, time, Clock::local)?;
+                Ok((Term::Period(source, clock, Numbering::MonthDay), self.counter(1232)))
+            }
+            ("cycle", [n, period]) => self.cycle(count(n)?, period),
+            ("bucket", [n, hashed @ ..]) if !hashed.is_empty() => {
+                let segments =
+                    hashed.iter().map(|part| self.directed(part)).collect::<Result<_, _>>()?;
+                let segments = super::frame::for_hash(segments, self.separator);
+                Ok((Term::Bucket(count(n)?, segments), self.counter(count(n)?)))
+            }
+            ("java_bucket", [n, hashed @ ..]) if !hashed.is_empty() => {
+                self.java_bucket(count(n)?, hashed)
+            }
+            ("md5", [_, ..]) => md5(Md5Form::Raw, 16),
+            ("md5_hex", [_, ..]) => md5(Md5Form::Hex, 32),
+            ("md5_16", [_, ..]) => md5(Md5Form::Hex16, 16),
+            ("reverse", [x]) => self.reverse(x),
+            ("slice", [x, from, length]) => {
+                self.slice(x, number(from, 0, 32_767)?, number(length, 1, 32_767)?)
+            }
+            ("pad", [n, x]) => Ok((self.whole_number(x)?, Codec::Digits(number(n, 1, 38)? as u8))),
+            ("max_minus", [x]) => self.max_minus(x),
+            ("java", [x]) => self.java(x),
+            ("text", [x]) => Ok((self.text(x)?, Codec::Bare)),
+            _ => Err(misused(expr, name, arguments.len())),
+        }
+    }
+
+    fn field(&self, expr: &Expr) -> Result<&Field, Problem> {
+        let Kind::Name(name) = &expr.kind else {
+            return Err(at(expr, "expected the name of a field here"));
+        };
+        Field::find(self.fields, name).map_err(|problem| problem.within(expr.span.clone()))
+    }
+
+    /// The codec of bytes whose length varies.
+    fn variable(self) -> Codec {
+        if self.layout == Layout::Text { Codec::Bare } else { Codec::Terminated }
+    }
+
+    /// The codec of the numbers below `count`.
+    fn counter(self, count: u32) -> Codec {
+        match self.layout {
+            Layout::Text => Codec::Digits((count - 1).max(1).ilog10() as u8 + 1),
+            Layout::Binary => Codec::Unsigned { min: 0, max: (count - 1).into() },
+        }
+    }
+
+    fn plain(self, field: &Field) -> (Term, Codec) {
+        let source = field.source();
+        let Some((min, max)) = source.ty.ordinals() else {
+            return (Term::Raw(source), self.variable());
+        };
+        let ordinal = |min, max| (Term::Ordinal(source), Codec::Unsigned { min, max });
+        match (self.layout, source.ty) {
+            (Layout::Binary, Type::DateTime) => ordinal(FIRST_KEY_MS.into(), max),
+            (Layout::Binary, Type::Float) => ordinal(0, u64::MAX.into()),
+            (Layout::Binary, _) => ordinal(min, max),
+            (Layout::Text, Type::Digits(width)) => (Term::Ordinal(source), Codec::Digits(width)),
+            (Layout::Text, Type::Date) => (Term::Calendar(source), Codec::Digits(8)),
+            (Layout::Text, Type::DateTime) => (Term::Calendar(source), Codec::Digits(17)),
+            (Layout::Text, _) => (Term::Printed(source, Zone::UTC), Codec::Bare),
+        }
+    }
+
+    pub(crate) fn clock(
+        self,
+        period: Period,
+        time: &Expr,
+        make: fn(Period, Type, &Zone) -> Clock,
+    ) -> Result<(Source, Clock), Problem> {
+        let field = self.field(time)?;
+        let (name, ty) = (field.name(), field.ty());
+        if !ty.is_time() || ty == Type::Date && period > Period::Day {
+            let message = format!("`{name}` has no {}: its type is {ty}", period.name());
+            return Err(
+                at(time, message).help("declare it as a datetime, with a `format` if it needs one")
+            );
+        }
+        Ok((field.source(), make(period, ty, field.zone())))
+    }
+
+    fn period(self, period: Period, time: &Expr) -> Result<(Term, Codec), Problem> {
+        if self.layout == Layout::Text {
+            let (source, clock) = self.clock(period, time, Clock::local)?;
+            return Ok((
+                Term::Period(source, clock, Numbering::Label),
+                Codec::Digits(period.label_digits() as u8),
+            ));
+        }
+        let (source, clock) = self.clock(period, time, Clock::elapsed)?;
+        let first = if period == Period::Minute {
+            FIRST_KEY_MINUTE
+        } else {
+            period.number(crate::time::FIRST_MS)
+        };
+        let codec = Codec::Unsigned { min: first.into(), max: period.number(LAST_MS).into() };
+        Ok((Term::Period(source, clock, Numbering::Count), codec))
+    }
+
+    fn cycle(self, length: u32, expr: &Expr) -> Result<(Term, Codec), Problem> {
+        let (period, time) = period_call(expr)?;
+        let (source, clock) = self.clock(period, time, Clock::elapsed)?;
+        Ok((Term::Period(source, clock, Numbering::Cycle(length)), self.counter(length)))
+    }
+
+    /// The text of a value, as `md5` sees it.
+    fn text(self, expr: &Expr) -> Result<Term, Problem> {
+        if let Kind::Name(_) = expr.kind {
+            let field = self.field(expr)?;
+            let raw = field.ty() == Type::Text;
+            return Ok(if raw {
+                Term::Raw(field.source())
+            } else {
+                Term::Printed(field.source(), field.zone().clone())
+            });
+        }
+        let segment = self.in_layout(Layout::Text).value(expr)?;
+        Ok(match segment.term {
+            Term::Period(source, clock, Numbering::Label) if period_call(expr).is_ok() => {
+                Term::Period(source, clock, Numbering::Printed)
+            }
+            term if term.buckets().is_some()
+                && matches!(&expr.kind, Kind::Call(name, _) if name.ends_with("bucket")) =>
+            {
+                Term::Decimal(Box::new(self.value(expr)?.term))
+            }
+            _ => bytes_of(segment),
+        })
+    }
+
+    fn texts(self, exprs: &[Expr]) -> Result<Vec<Term>, Problem> {
+        exprs.iter().map(|expr| self.text(expr)).collect()
+    }
+
+    /// A whole number: an integer, digits, milliseconds, the label of a date or period, or a bucket.
+    fn whole_number(self, expr: &Expr) -> Result<Term, Problem> {
+        let segment = self.value(expr)?;
+        match (&expr.kind, segment.term.source()) {
+            (Kind::Name(_), Some(field)) => match field.ty {
+                Type::Date => return Ok(Term::Calendar(field)),
+                Type::DateTime | Type::Digits(_) => return Ok(Term::Ordinal(field)),
+                ty if ty.is_integer() => return Ok(Term::Ordinal(field)),
+                _ => {}
+            },
+            _ if period_call(expr).is_ok() => {
+                return Ok(self.in_layout(Layout::Text).value(expr)?.term);
+            }
+            _ if segment.codec.limits().is_some() => return Ok(segment.term),
+            _ => {}
+        }
+        Err(at(expr, format!("`{expr}` is not a whole number"))
+            .help("this takes an integer, digits, a time or a bucket"))
+    }
+
+    fn max_minus(self, expr: &Expr) -> Result<(Term, Codec), Problem> {
+        let term = Term::MaxMinus(Box::new(self.whole_number(expr)?));
+        Ok((term, if self.layout == Layout::Text { Codec::Digits(19) } else { JAVA_LONG }))
+    }
+
+    fn java(self, expr: &Expr) -> Result<(Term, Codec), Problem> {
+        if let Kind::Name(_) = expr.kind {
+            let field = self.field(expr)?.source();
+            return Ok(match field.ty {
+                Type::Int | Type::DateTime => (Term::Ordinal(field), Codec::Signed(8)),
+                Type::Int32 | Type::Date => (Term::Ordinal(field), Codec::Signed(4)),
+                Type::Int16 => (Term::Ordinal(field), Codec::Signed(2)),
+                Type::Digits(width) => (Term::Ordinal(field), Codec::Digits(width)),
+                Type::Text | Type::Bytes => (Term::Raw(field), Codec::Bare),
+                Type::Float => (Term::Java(field), Codec::Fixed(8)),
+                Type::Bool => (Term::Java(field), Codec::Fixed(1)),
+                Type::Decimal(_) => (Term::Java(field), Codec::Bare),
+            });
+        }
+        let Segment { term, codec, .. } = self.in_layout(Layout::Text).value(expr)?;
+        let is_text =
+            matches!(&expr.kind, Kind::Call(name, _) if name == "pad" || name == "reverse");
+        Ok(match (&term, codec) {
+            _ if is_text => (term, codec),
+            (Term::MaxMinus(_), _) => (term, JAVA_LONG),
+            (_, Codec::Digits(width)) => {
+                (self.whole_number(expr)?, Codec::Signed(if width < 10 { 4 } else { 8 }))
+            }
+            _ => (term, codec),
+        })
+    }
+
+    fn java_bucket(self, count: u32, hashed: &[Expr]) -> Result<(Term, Codec), Problem> {
+        let (kind, terms) = match hashed {
+            [only @ Expr { kind: Kind::Name(_), .. }] => {
+                let field = self.field(only)?.source();
+                let kind = match field.ty {
+                    Type::Text | Type::Digits(_) => JavaHash::String,
+                    Type::Bytes => JavaHash::Array,
+                    Type::Decimal(_) => {
+                        let message =
+                            "the hash code of a BigDecimal is not part of Java's contract";
+                        return Err(at(only, message).help(format!("hash its text: text({only})")));
+                    }
+                    _ => JavaHash::Boxed,
+                };
+                (kind, vec![Term::Java(field)])
+            }
+            _ => (JavaHash::String, self.texts(hashed)?),
+        };
+        Ok((Term::JavaBucket(count, kind, terms), self.counter(count)))
+    }
+
+    fn reverse(self, expr: &Expr) -> Result<(Term, Codec), Problem> {
+        let segment = self.value(expr)?;
+        let fixed = segment.codec.width().map(Codec::Fixed);
+        let reversed = |term| Term::ReversedText(Box::new(term));
+        let ty = segment
+            .term
+            .source()
+            .filter(|_| matches!(expr.kind, Kind::Name(_)))
+            .map(|field| field.ty);
+        Ok(match (ty, segment.codec) {
+            (Some(Type::Digits(width)), codec) => {
+                (Term::ReversedDigits(width, Box::new(segment.term)), codec)
+            }
+            (Some(Type::Bytes), codec) => (Term::ReversedBytes(Box::new(segment.term)), codec),
+            (Some(ty), _) if ty == Type::Text || ty.is_integer() => {
+                (reversed(self.text(expr)?), self.variable())
+            }
+            (Some(ty), _) => {
+                let help =
+                    "reverse takes text, bytes, digits or an integer; desc turns an order round";
+                return Err(at(expr, format!("a {ty} has no characters to reverse")).help(help));
+            }
+            (None, codec)
+                if segment
+                    .term
+                    .whole_field()
+                    .is_some_and(|f| self.fields[f].ty() == Type::Text) =>
+            {
+                (reversed(segment.term), codec)
+            }
+            (None, codec) => {
+                (Term::ReversedBytes(Box::new(bytes_of(segment))), fixed.unwrap_or(codec))
+            }
+        })
+    }
+
+    fn slice(self, expr: &Expr, from: usize, length: usize) -> Result<(Term, Codec), Problem> {
+        let mut segment = self.value(expr)?;
+        if let (Kind::Name(_), Term::Ordinal(Source { ty: Type::Digits(width), .. })) =
+            (&expr.kind, &segment.term)
+        {
+            segment.codec = Codec::Digits(*width);
+        }
+        let width = segment.codec.width();
+        if let Some(width) = width.filter(|width| from + length > *width) {
+            let message = format!(
+                "`{expr}` has only {width} bytes, and the slice ends after {}",
+                from + length
+            );
+            return Err(at(expr, message).help("write slice(x, FROM, LEN), counting FROM from 0"));
+        }
+        let padded = width.is_some() || self.layout == Layout::Binary || self.separator.is_empty();
+        let term = Term::Slice { from, length, padded, of: Box::new(bytes_of(segment)) };
+        Ok((term, if padded { Codec::Fixed(length) } else { Codec::Bare }))
+    }
+}
+
+/// The bytes of a `long` that is never negative unless it has wrapped round.
+const JAVA_LONG: Codec = Codec::Unsigned { min: 0, max: u64::MAX as i128 };
+
+/// The term for a segment's bare bytes, with no flag or terminator.
+fn bytes_of(segment: Segment) -> Term {
+    match segment.codec.limits() {
+        Some(_) => Term::Encoded(Box::new(Segment { absence: Absence::Never, ..segment })),
+        None => segment.term,
+    }
+}
+
+/// Takes `day(t)` and its like apart.
+pub(crate) fn period_call(expr: &Expr) -> Result<(Period, &Expr), Problem> {
+    if let Kind::Call(name, arguments) = &expr.kind
+        && let (Some(period), [time]) = (Period::named(name), &arguments[..])
+    {
+        return Ok((period, time));
+    }
+    Err(at(expr, "expected a period here")
+        .help("write year, month, day or hour of a time, as in day(time)"))
+}
+
+fn number(expr: &Expr, min: usize, max: usize) -> Result<usize, Problem> {
+    match expr.kind {
+        Kind::Number(n) if (min as u64..=max as u64).contains(&n) => Ok(n as usize),
+        _ => Err(at(expr, format!("expected a number from {min} to {max} here"))),
+    }
+}
+
+fn count(expr: &Expr) -> Result<u32, Problem> {
+    let count = number(expr, 1, MAX_BUCKETS as usize).map_err(|_| {
+        let message =
+            format!("a bucket count or cycle length must be from 1 to {MAX_BUCKETS}, not `{expr}`");
+        at(expr, message)
+            .help("the count comes first, and a few buckets for each server are enough: try 16")
+    })?;
+    Ok(count as u32)
+}
+
+fn misused(expr: &Expr, name: &str, arguments: usize) -> Problem {
+    let names = || USAGE.iter().filter_map(|usage| Some((usage.split_once('(')?.0, *usage)));
+    match (names().find(|(known, _)| *known == name), arguments) {
+        (Some(("desc" | "salt" | "random", _)), 1) | (Some(("unique", _)), 0) => {
+            at(expr, format!("`{name}` cannot stand inside another part"))
+                .help("make it a part of its own, or the outermost function")
+        }
+        (Some((_, usage)), _) => {
+            at(expr, format!("`{name}` has the wrong arguments")).help(format!("write {usage}"))
+        }
+        (None, _) => Problem::new(format!("there is no key part called `{name}`"))
+            .within(expr.span.start..expr.span.start + name.len())
+            .help(did_you_mean(name, names().map(|(known, _)| known), "parts")),
+    }
+}

@@ -1,0 +1,74 @@
+//! The hashes that keys use, and hex digits.
+
+use super::JavaHash;
+use crate::value::Unique;
+
+/// Murmur3 for x86, 32 bits, seed 0.
+#[inline]
+pub(super) fn murmur(bytes: &[u8]) -> u32 {
+    murmur3::murmur3_32_of_slice(bytes, 0)
+}
+
+/// Java's `hashCode` of the object that has these bytes. That of no bytes, a missing value, is 0.
+pub(super) fn java_hash(kind: JavaHash, bytes: &[u8]) -> i32 {
+    let step = |hash: i32, next: i32| hash.wrapping_mul(31).wrapping_add(next);
+    match (kind, bytes) {
+        (_, []) => 0,
+        (JavaHash::String, _) => {
+            String::from_utf8_lossy(bytes).encode_utf16().map(i32::from).fold(0, step)
+        }
+        (JavaHash::Array, _) => bytes.iter().map(|byte| i32::from(*byte as i8)).fold(1, step),
+        (JavaHash::Boxed, [0]) => 1237,
+        (JavaHash::Boxed, [_]) => 1231,
+        (JavaHash::Boxed, [high, low]) => i16::from_be_bytes([*high, *low]).into(),
+        (JavaHash::Boxed, _) => {
+            bytes.as_chunks().0.iter().fold(0, |hash, word| hash ^ i32::from_be_bytes(*word))
+        }
+    }
+}
+
+fn hex_pair(byte: u8) -> [u8; 2] {
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    [DIGITS[usize::from(byte >> 4)], DIGITS[usize::from(byte & 15)]]
+}
+
+pub(super) fn push_hex(bytes: &[u8], out: &mut Vec<u8>) {
+    out.extend(bytes.iter().flat_map(|byte| hex_pair(*byte)));
+}
+
+/// Replaces `out[start..]` with its hex digits.
+pub(super) fn expand_to_hex(start: usize, out: &mut Vec<u8>) {
+    let length = out.len() - start;
+    out.resize(start + 2 * length, 0);
+    for i in (0..length).rev() {
+        let pair = hex_pair(out[start + i]);
+        out[start + 2 * i..][..2].copy_from_slice(&pair);
+    }
+}
+
+/// Replaces lower-case hex digits with the bytes that they spell.
+pub(super) fn collapse_hex(bytes: &mut Vec<u8>) -> Option<()> {
+    let digit = |byte: u8| char::from(byte).to_digit(16).filter(|_| !byte.is_ascii_uppercase());
+    for i in 0..bytes.len() / 2 {
+        bytes[i] = (digit(bytes[2 * i])? << 4 | digit(bytes[2 * i + 1])?) as u8;
+    }
+    bytes.truncate(bytes.len() / 2);
+    Some(())
+}
+
+pub(super) fn push_unique(unique: Unique, hex: bool, out: &mut Vec<u8>) {
+    let start = out.len();
+    out.extend_from_slice(&unique.digest.to_be_bytes());
+    out.extend_from_slice(&unique.number.to_be_bytes());
+    if hex {
+        expand_to_hex(start, out);
+    }
+}
+
+pub(super) fn read_unique(bytes: &mut Vec<u8>, hex: bool) -> Option<Unique> {
+    if hex {
+        collapse_hex(bytes)?;
+    }
+    let digest = u64::from_be_bytes(*bytes.first_chunk()?);
+    Some(Unique { digest, number: u32::from_be_bytes(*bytes.last_chunk()?) })
+}
