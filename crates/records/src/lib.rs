@@ -1,1 +1,19 @@
-//! Typed records over any Rowhouse store: loading and SQL.
+//! Typed records over any [`Store`](rowhouse_model::Store): designed tables, loading and SQL.
+//!
+//! Start at [`Database`].
+
+mod catalog;
+mod database;
+mod error;
+mod load;
+mod parallel;
+mod rekey;
+mod scan;
+mod sort;
+mod write;
+
+pub use catalog::{Applied, Compacted, Physical, RegionSummary, Role, Table, TableSummary};
+pub use database::{Database, Resources};
+pub use error::{Error, Refusal, Result};
+pub use load::{LoadOptions, LoadSummary, Target};
+pub use write::{Counts, Duplicates, Progress, Stage, Writer};

@@ -30,6 +30,8 @@ pub struct ColumnSurvey {
     tally: Tally,
     /// The records of the whole input, some of which may be from files without this column.
     records: u64,
+    /// How many files have it.
+    files: usize,
     /// What the user or the other columns say of the decimal mark.
     stated_mark: Option<DecimalMark>,
     neighbours_mark: Option<DecimalMark>,
@@ -86,6 +88,7 @@ impl Survey {
                 });
                 let merged = &mut survey.columns[at];
                 merged.declared = merged.declared.filter(|_| merged.declared == column.declared);
+                merged.files += 1;
                 merged.favours_point &= part.favours_decimal_point();
                 let tallies = workers.iter().filter_map(|worker| worker.tallies.get(&part.file));
                 tallies.for_each(|tallies| merged.tally.add(&tallies[index]));
@@ -140,6 +143,7 @@ impl ColumnSurvey {
             declared: column.declared,
             tally: Tally::default(),
             records,
+            files: 0,
             stated_mark: input.options.decimal_mark,
             neighbours_mark: None,
             favours_point: true,
@@ -152,6 +156,11 @@ impl ColumnSurvey {
     /// The column's name, as the first file that has it spells it.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Whether no file lacks it.
+    pub fn is_in_every_file(&self) -> bool {
+        self.files >= self.parts.len()
     }
 
     /// The decimal mark of the column's numbers. `whole` says that they are known to be integers.

@@ -1,0 +1,138 @@
+//! What a design puts in the descriptors of its tables.
+
+use rowhouse_keys::{Design, KeyOrder};
+use rowhouse_model::{Attributes, FamilyDescriptor, TableDescriptor, TableName};
+
+use crate::{Error, Result};
+
+/// Holds [`Design::to_stored`].
+const DESIGN: &str = "rowhouse.design";
+
+/// In a copy or a period table, names the table with the design.
+const OWNER: &str = "rowhouse.owner";
+
+/// Is set in every table of a design that has copies.
+const IN_STEP: &str = "rowhouse.in_step";
+
+const MAJOR_COMPACTION: &str = "hbase.hregion.majorcompaction";
+
+/// What a table of the store is to the designs.
+#[derive(Clone, Debug)]
+pub enum Role {
+    /// It has no design.
+    Plain,
+    /// It holds this design.
+    Designed(Design),
+    /// It is a copy or a period of the designed table of this name.
+    PartOf(TableName),
+}
+
+impl Role {
+    /// Reads a table's role from its descriptor.
+    pub fn of(descriptor: &TableDescriptor) -> Result<Self> {
+        let Some(stored) = descriptor.attributes.get(DESIGN) else {
+            return Ok(owner(descriptor).map_or(Self::Plain, Self::PartOf));
+        };
+        let name = &descriptor.name;
+        let design = Design::from_stored(&String::from_utf8_lossy(stored)).map_err(|error| {
+            let message =
+                format!("the design stored in `{name}` cannot be read: {}", error.message());
+            Error::refused(message, "open it with the version of Rowhouse that wrote it")
+        })?;
+        Ok(Self::Designed(if design.table() == name { design } else { renamed(&design, name)? }))
+    }
+
+    /// Whether a raw write to the table would leave it and its copies out of step.
+    pub fn is_kept_in_step(descriptor: &TableDescriptor) -> bool {
+        descriptor.attributes.get(IN_STEP).is_some()
+    }
+}
+
+/// A clone of a snapshot has its original's design, but none of its copies.
+fn renamed(design: &Design, name: &TableName) -> Result<Design> {
+    let mut draft = design.draft().clone();
+    draft.table = name.to_string();
+    draft.copies.clear();
+    Ok(draft.build()?.succeeding(design))
+}
+
+pub(super) fn owner(descriptor: &TableDescriptor) -> Option<TableName> {
+    TableName::new(str::from_utf8(descriptor.attributes.get(OWNER)?).ok()?).ok()
+}
+
+/// The descriptor of a new table that holds `order`, or a period of it.
+pub(crate) fn new_descriptor(
+    design: &Design,
+    order: &KeyOrder,
+    name: &TableName,
+) -> TableDescriptor {
+    let mut descriptor = TableDescriptor::new(name.clone());
+    descriptor = match name == design.table() {
+        true => descriptor.with(DESIGN, design.to_stored()),
+        false => descriptor.with(OWNER, design.table()),
+    };
+    if !design.copies().is_empty() {
+        descriptor = descriptor.with(IN_STEP, true);
+    }
+    if !design.auto_split() {
+        descriptor = descriptor.with("SPLIT_ENABLED", false);
+    }
+    if design.draft().major_compaction.is_some() {
+        descriptor = descriptor.with(MAJOR_COMPACTION, design.major_compaction_ms().unwrap_or(0));
+    }
+    // With a time field each cell carries its own TTL, which a family's would cut short.
+    let ttl_ms = design.ttl_ms().filter(|_| design.time_field().is_none());
+    order.families().iter().cloned().fold(descriptor, |descriptor, family| match ttl_ms {
+        Some(ms) => descriptor.with_family(family.with("TTL", (ms / 1000).min(i32::MAX.into()))),
+        None => descriptor.with_family(family),
+    })
+}
+
+/// Changes in `actual` what differs between the descriptors that two designs ask for. Whatever
+/// else was set by hand stays, and no family is dropped.
+pub(super) fn updated(
+    actual: &TableDescriptor,
+    before: &TableDescriptor,
+    after: &TableDescriptor,
+) -> TableDescriptor {
+    let mut result = actual.clone();
+    update(&mut result.attributes, &before.attributes, &after.attributes);
+    after.families().iter().fold(result, |result, wanted| {
+        let Some(mut family) = actual.family(&wanted.name).cloned() else {
+            return result.with_family(wanted.clone());
+        };
+        let blank = FamilyDescriptor::new(&wanted.name);
+        let before = before.family(&wanted.name).unwrap_or(&blank);
+        update(&mut family.attributes, &before.attributes, &wanted.attributes);
+        result.with_family(family)
+    })
+}
+
+fn update(actual: &mut Attributes, before: &Attributes, after: &Attributes) {
+    for (name, _) in before.iter().filter(|(name, _)| after.get(name).is_none()) {
+        actual.remove(name);
+    }
+    for (name, value) in after.iter().filter(|(name, value)| before.get(name) != Some(value)) {
+        actual.set(name, value);
+    }
+}
+
+/// What a design asks for only by default, which a hand-built table need not take on.
+pub(super) fn defaults(design: &Design, wanted: &TableDescriptor) -> TableDescriptor {
+    let families = wanted.families().iter().map(|wanted| {
+        let declared = design.draft().families.iter().find(|family| wanted.name == family.name);
+        let mut family = wanted.clone();
+        family.attributes.remove("TTL");
+        for (attribute, stated) in [
+            ("VERSIONS", declared.is_some_and(|family| family.versions.is_some())),
+            ("COMPRESSION", declared.is_some_and(|family| family.compression.is_some())),
+            ("BLOOMFILTER", declared.is_some_and(|family| family.bloom.is_some())),
+        ] {
+            if stated {
+                family.attributes.remove(attribute);
+            }
+        }
+        family
+    });
+    families.fold(TableDescriptor::new(wanted.name.clone()), TableDescriptor::with_family)
+}

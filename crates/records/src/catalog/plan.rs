@@ -1,0 +1,162 @@
+//! What must happen to a store's tables for them to follow a design.
+
+use std::collections::BTreeMap;
+
+use rowhouse_keys::{Change, Design};
+use rowhouse_model::{TableDescriptor, TableName};
+
+use super::descriptor::{defaults, new_descriptor, updated};
+use super::{Role, Table, adopt};
+use crate::{Database, Error, Result};
+
+/// What became of a design.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Applied {
+    /// Its table is new.
+    Created,
+    /// The table had no design, and this one gave the keys of this many sampled records.
+    Adopted(u64),
+    /// It replaced one that differed in these ways.
+    Changed(Vec<String>),
+    /// The table had it already.
+    Unchanged,
+}
+
+/// The changes to existing tables. New tables are made by the write that carries the plan out,
+/// which alone knows their periods and quantiles.
+pub(crate) struct Plan {
+    pub design: Design,
+    pub applied: Applied,
+    /// The tables that stay, as they will be.
+    pub kept: BTreeMap<TableName, TableDescriptor>,
+    pub altered: Vec<TableName>,
+    pub dropped: Vec<TableName>,
+    /// The stored records, and the places of the new copies that must be filled with them.
+    pub backfill: Option<(Table, Vec<usize>)>,
+}
+
+impl Plan {
+    fn new(design: Design, applied: Applied) -> Self {
+        let (kept, altered, dropped) = Default::default();
+        Self { design, applied, kept, altered, dropped, backfill: None }
+    }
+
+    /// Brings the design's table into being, or into line with it.
+    pub(crate) fn applying(db: &Database, design: &Design) -> Result<Self> {
+        let descriptor = db.descriptor(design.table())?;
+        match descriptor.as_ref().map(Role::of).transpose()? {
+            Some(Role::Designed(stored)) => Self::changing(db, design, stored),
+            Some(Role::PartOf(owner)) => Err(Error::refused(
+                format!("`{}` is a part of the table `{owner}`", design.table()),
+                "choose another name",
+            )),
+            Some(Role::Plain) if design.table_per().is_some() => Err(Error::refused(
+                format!("the table `{}` exists, and has no periods", design.table()),
+                "apply the design without `table_per` first, and then `rekey` to this one",
+            )),
+            None if design.table_per().is_none() => Ok(Self::new(design.clone(), Applied::Created)),
+            _ => Self::adopting(db, design),
+        }
+    }
+
+    /// Leaves a designed table as it is.
+    pub(crate) fn keeping(db: &Database, table: &Table) -> Result<Self> {
+        let mut plan = Self::new(table.design.clone(), Applied::Unchanged);
+        for name in table.names() {
+            plan.kept.insert(name.clone(), db.store().table(&name)?.descriptor);
+        }
+        Ok(plan)
+    }
+
+    /// Drops a designed table, for `design` to make it anew.
+    pub(crate) fn replacing(table: &Table, design: &Design) -> Self {
+        let changes = design.changes_from(&table.design).iter().map(Change::to_string).collect();
+        Self { dropped: table.names(), ..Self::new(design.clone(), Applied::Changed(changes)) }
+    }
+
+    fn changing(db: &Database, design: &Design, stored: Design) -> Result<Self> {
+        let changes = design.changes_from(&stored);
+        refuse_rewrites(design, &changes)?;
+        let table = db.resolve(stored.clone(), true)?;
+        if changes.is_empty() {
+            return Self::keeping(db, &table);
+        }
+        let applied = Applied::Changed(changes.iter().map(Change::to_string).collect());
+        let mut plan = Self::new(design.succeeding(&stored), applied);
+        let design = plan.design.clone();
+        for (index, old) in stored.orders().iter().enumerate() {
+            let stem = (index == 0 && stored.table_per().is_some()).then(|| stored.table());
+            for name in table.physical(index).iter().map(|table| &table.name).chain(stem) {
+                match design.orders().iter().find(|new| new.name() == old.name()) {
+                    Some(new) => {
+                        let before = new_descriptor(&stored, old, name);
+                        plan.keep(db, &before, &new_descriptor(&design, new, name))?;
+                    }
+                    None => plan.dropped.extend(db.descriptor(name)?.map(|found| found.name)),
+                }
+            }
+        }
+        plan.fill_copies(table);
+        Ok(plan)
+    }
+
+    fn adopting(db: &Database, design: &Design) -> Result<Self> {
+        let mut bare = design.draft().clone();
+        bare.copies.clear();
+        let table = db.resolve(bare.build()?.without_markers(), false)?;
+        if table.physical(0).is_empty() {
+            return Ok(Self::new(design.clone(), Applied::Created));
+        }
+        let mut plan = Self::new(design.without_markers(), Applied::Unchanged);
+        let (design, mut sampled) = (plan.design.clone(), 0);
+        for physical in table.physical(0) {
+            sampled += adopt::prove(&**db.store(), &design, physical)?;
+            let wanted = new_descriptor(&design, design.main(), &physical.name);
+            plan.keep(db, &defaults(&design, &wanted), &wanted)?;
+        }
+        plan.applied = Applied::Adopted(sampled);
+        plan.fill_copies(table);
+        Ok(plan)
+    }
+
+    fn keep(
+        &mut self,
+        db: &Database,
+        before: &TableDescriptor,
+        after: &TableDescriptor,
+    ) -> Result<()> {
+        let actual = db.store().table(&after.name)?.descriptor;
+        let descriptor = updated(&actual, before, after);
+        if descriptor != actual {
+            self.altered.push(actual.name.clone());
+        }
+        self.kept.insert(actual.name, descriptor);
+        Ok(())
+    }
+
+    /// Has the copies that `table` lacks filled from it.
+    fn fill_copies(&mut self, table: Table) {
+        let orders = self.design.orders();
+        let is_new =
+            |&at: &usize| table.design.orders().iter().all(|old| old.name() != orders[at].name());
+        let copies: Vec<usize> = (1..orders.len()).filter(is_new).collect();
+        self.backfill = (!copies.is_empty()).then_some((table, copies));
+    }
+}
+
+pub(super) fn refuse_rewrites(design: &Design, changes: &[Change]) -> Result<()> {
+    let rewrites = changes.iter().filter(|change| change.needs_rewrite());
+    let rewrites: Vec<_> = rewrites.map(Change::to_string).collect();
+    if rewrites.is_empty() {
+        return Ok(());
+    }
+    Err(Error::refused(
+        format!(
+            "the table `{}` is stored under another design: {}",
+            design.table(),
+            rewrites.join("; ")
+        ),
+        "to rewrite the table under this one, run `rowhouse rekey` with it",
+    ))
+}

@@ -1,0 +1,62 @@
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rowhouse_model::Store;
+
+/// The designed tables of a store. Clones share the store.
+///
+/// A write reads what it replaces, so the writes of a database and its clones take turns. Make one
+/// database for a store, and clone it.
+#[derive(Clone)]
+pub struct Database {
+    store: Arc<dyn Store>,
+    pub(crate) resources: Resources,
+    pub(crate) write_turn: Arc<Mutex<()>>,
+}
+
+/// What a load or a query may use.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Resources {
+    /// How many threads work at once. By default, one a core.
+    pub threads: usize,
+    /// How much memory a sort holds before it spills. By default, 384 MiB.
+    pub sort_bytes: usize,
+    /// Where sorts spill. By default, the system's folder for temporary files.
+    pub spill_folder: PathBuf,
+}
+
+impl Default for Resources {
+    fn default() -> Self {
+        Self {
+            threads: std::thread::available_parallelism().map_or(1, NonZero::get),
+            sort_bytes: 384 << 20,
+            spill_folder: std::env::temp_dir(),
+        }
+    }
+}
+
+impl Database {
+    /// The database in `store`.
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        Self { store, resources: Resources::default(), write_turn: Arc::default() }
+    }
+
+    /// The same database with other resources.
+    #[must_use]
+    pub fn with_resources(self, resources: Resources) -> Self {
+        Self { resources: Resources { threads: resources.threads.max(1), ..resources }, ..self }
+    }
+
+    /// What a load or a query may use.
+    pub fn resources(&self) -> &Resources {
+        &self.resources
+    }
+
+    /// The store, for raw cells.
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.store
+    }
+}

@@ -1,0 +1,74 @@
+use std::{fmt, io};
+
+use rowhouse_keys::{DecodeError, DesignError};
+
+/// The result of a call on a [`Database`](crate::Database).
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure, sorted by what is to blame.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The store failed or refused.
+    #[error(transparent)]
+    Store(#[from] rowhouse_model::Error),
+    /// The design cannot be used.
+    #[error(transparent)]
+    Design(#[from] DesignError),
+    /// An input file cannot be read.
+    #[error(transparent)]
+    Input(#[from] rowhouse_input::Error),
+    /// A stored row is no record of its design.
+    #[error(transparent)]
+    Decode(#[from] DecodeError),
+    /// The request was understood and turned down. Nothing has changed.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// A file other than the store's and the input's failed.
+    #[error("cannot write {what}: {cause}")]
+    Io {
+        /// The file.
+        what: String,
+        /// What the system said.
+        cause: io::Error,
+    },
+}
+
+/// Why a request was turned down, and what to do instead.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    message: String,
+    help: String,
+}
+
+impl Refusal {
+    /// Where the fault is, and what it is.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// How to mend it.
+    pub fn help(&self) -> &str {
+        &self.help
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}; {}", self.message, self.help)
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+impl Error {
+    #[cold]
+    pub(crate) fn refused(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::Refused(Refusal { message: message.into(), help: help.into() })
+    }
+
+    #[cold]
+    pub(crate) fn spill(cause: io::Error) -> Self {
+        Self::Io { what: "a temporary file for sorting".to_owned(), cause }
+    }
+}

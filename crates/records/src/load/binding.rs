@@ -1,0 +1,99 @@
+//! Matches a design's fields with a file's columns.
+
+use rowhouse_input::{Declared, Format, Input, Part};
+use rowhouse_keys::{Design, Field, Stored, nearest, toml_string};
+
+use crate::{Error, Result};
+
+/// Tells the reader what the design knows of its files. What the caller set comes first.
+pub(super) fn prepare(input: &mut Input, design: &Design) {
+    let (options, settings) = (input.options_mut(), &design.draft().input);
+    options.encoding = options.encoding.take().or(settings.encoding.clone());
+    options.delimiter = options.delimiter.take().or(settings.delimiter.clone());
+    options.columns = options.columns.take().or(settings.columns.clone());
+    // A survey has been made with the expectations of the key alone, and must see the same columns.
+    if !options.all_columns {
+        options.expected = readable(design).map(|field| field.input_column().to_owned()).collect();
+    }
+}
+
+fn readable(design: &Design) -> impl Iterator<Item = &Field> {
+    design.fields().iter().filter(|field| field.stored() != Stored::Timestamp)
+}
+
+/// Where each field's value is in the records of one file.
+pub(super) struct Binding {
+    /// By field.
+    pub columns: Vec<Option<usize>>,
+    /// By field, whether the column holds bytes in `\xNN` notation.
+    pub binary: Vec<bool>,
+}
+
+impl Binding {
+    /// A field is missing throughout if the file lacks its column. In a table that is refused
+    /// unless the field is optional, since a misspelt name must not empty a column silently.
+    pub(super) fn new(design: &Design, part: &Part) -> Result<Self> {
+        let mut columns = vec![None; design.fields().len()];
+        for field in readable(design) {
+            // What `query` writes is headed by the fields' own names.
+            let by_name =
+                || part.find(field.name()).map(|at| at.filter(|&at| !is_claimed(design, part, at)));
+            columns[field.index()] =
+                part.find(field.input_column())?.map_or_else(by_name, |at| Ok(Some(at)))?;
+        }
+        let is_binary = |at: usize| part.columns()[at].declared == Some(Declared::Binary);
+        let binary = columns.iter().map(|column| column.is_some_and(is_binary)).collect();
+        let binding = Self { columns, binary };
+        let sparse = matches!(part.format(), Format::Json | Format::JsonLines);
+        let needed = |field: &&Field| {
+            !field.is_optional() && (!sparse || design.main().key_fields().contains(&field.index()))
+        };
+        let first_lacking = binding.lacking(design).find(needed);
+        match first_lacking.or(readable(design).next().filter(|_| binding.is_empty())) {
+            Some(field) => Err(binding.refusal(field, part)),
+            None => Ok(binding),
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.columns.iter().all(Option::is_none)
+    }
+
+    /// The fields that the file has no column for.
+    pub(super) fn lacking<'a>(&self, design: &'a Design) -> impl Iterator<Item = &'a Field> {
+        readable(design).filter(|field| self.columns[field.index()].is_none())
+    }
+
+    /// The file's columns that no field reads.
+    pub(super) fn left_out<'a>(&self, part: &'a Part) -> impl Iterator<Item = &'a str> {
+        let columns = part.columns().iter().enumerate();
+        columns
+            .filter(|(at, _)| !self.columns.contains(&Some(*at)))
+            .map(|(_, column)| &*column.name)
+    }
+
+    fn refusal(&self, field: &Field, part: &Part) -> Error {
+        let (name, unused): (_, Vec<_>) = (field.input_column(), self.left_out(part).collect());
+        let shown: Vec<_> = unused.iter().take(12).map(|name| format!("{name:.40?}")).collect();
+        let more = if unused.len() > shown.len() { ", …" } else { "" };
+        let optional = format!("if files may lack it, declare it as \"{}?\"", field.ty());
+        let help = match nearest(name, unused.iter().copied()) {
+            Some(near) => {
+                format!("to read the column {near:?}, give the field from = {}", toml_string(near))
+            }
+            None if self.is_empty() => format!(
+                "it was read as {part}, with the columns {}{more}. If it has no header, name its \
+                 columns with --columns or `columns` under [input]; --delimiter and --encoding set the rest",
+                shown.join(", ")
+            ),
+            None if unused.is_empty() => optional,
+            None => format!("name one of {}{more} with `from`, or {optional}", shown.join(", ")),
+        };
+        Error::refused(format!("{} has no column {name:?}", part.name()), help)
+    }
+}
+
+/// Whether some field names this column as its input.
+fn is_claimed(design: &Design, part: &Part, column: usize) -> bool {
+    readable(design).any(|field| part.find(field.input_column()).ok().flatten() == Some(column))
+}

@@ -1,0 +1,77 @@
+//! The file of bad records: CSV in the order of the input, which can be mended and loaded.
+//!
+//! It has the columns that the fields read, and then `rejected_at`, `rejected_because`, and for
+//! text that could not be cut into fields `rejected_text`.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+use rowhouse_keys::Design;
+
+use crate::sort::{Entry, Range, Sorted, Sorter};
+use crate::{Error, Resources, Result};
+
+const MEMORY_BYTES: usize = 32 << 20;
+
+/// Threads find bad records in any order, so they are sorted like everything else.
+pub(super) struct Rejects {
+    path: PathBuf,
+    sorter: Mutex<Option<Sorter>>,
+}
+
+impl Rejects {
+    pub(super) fn new(path: &Path, resources: &Resources) -> Self {
+        let sorter = Sorter::new(MEMORY_BYTES, resources.spill_folder.clone());
+        Self { path: path.to_owned(), sorter: Mutex::new(Some(sorter)) }
+    }
+
+    pub(super) fn add<'a>(
+        &self,
+        origin: u64,
+        location: &'a str,
+        reason: &'a str,
+        unparsed: &'a str,
+        fields: impl Iterator<Item = &'a str>,
+    ) -> Result<()> {
+        let line = csv_line(fields.chain([location, reason, unparsed]));
+        let entry =
+            Entry { row: &origin.to_be_bytes(), payload: line.as_bytes(), ..Entry::default() };
+        self.sorter
+            .lock()
+            .iter_mut()
+            .try_for_each(|sorter| sorter.push(&entry))
+            .map_err(Error::spill)
+    }
+
+    /// Returns how many records it wrote.
+    pub(super) fn write(&self, design: &Design) -> Result<u64> {
+        let failed = |cause| Error::Io { what: self.path.display().to_string(), cause };
+        let sorted = Sorted::from_sorters(self.sorter.lock().take()).map_err(Error::spill)?;
+        let mut merge = sorted.merge(&Range::whole(0)).map_err(Error::spill)?;
+        let mut out = BufWriter::new(File::create(&self.path).map_err(failed)?);
+        let names = design.fields().iter().map(|field| field.input_column());
+        let header = csv_line(names.chain(["rejected_at", "rejected_because", "rejected_text"]));
+        out.write_all(header.as_bytes()).map_err(failed)?;
+        let (mut count, mut last) = (0, Vec::new());
+        while let Some(entry) = merge.next().map_err(Error::spill)? {
+            // A rehearsal sets aside the same records as the real pass.
+            if entry.row != last {
+                out.write_all(entry.payload).map_err(failed)?;
+                entry.row.clone_into(&mut last);
+                count += 1;
+            }
+        }
+        out.flush().map_err(failed)?;
+        Ok(count)
+    }
+}
+
+fn csv_line<'a>(fields: impl Iterator<Item = &'a str>) -> String {
+    let quoted = fields.map(|field| match field.contains([',', '"', '\n', '\r']) {
+        true => format!("\"{}\"", field.replace('"', "\"\"")),
+        false => field.to_owned(),
+    });
+    quoted.collect::<Vec<_>>().join(",") + "\n"
+}

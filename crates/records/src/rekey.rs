@@ -1,0 +1,127 @@
+//! Rewrites a table under a changed design.
+//!
+//! The new tables are staged in one load that also drops the old ones. Until its commit the old
+//! table answers, and a process that is killed leaves it as it was.
+
+use rowhouse_keys::{Decoded, Design, Field, KeyOrder, Stored, Value};
+use rowhouse_model::{Budget, Cell, Escaped, KeyRange, RowSink, Scan, Selection};
+
+use crate::catalog::Plan;
+use crate::write::{Intake, Job, Origins, Policy, Unfit, describe};
+use crate::{Applied, Counts, Database, Duplicates, Error, Progress, Result, Table};
+
+impl Database {
+    /// Rewrites the design's table under it. Fields are matched by name, and converted without loss.
+    ///
+    /// Each record keeps the time of its write, but not the older versions of its cells. Two records
+    /// that the new key does not tell apart fail it. `watch` is told of the progress, by any thread.
+    pub fn rekey(
+        &self,
+        design: &Design,
+        watch: &(dyn Fn(Progress) + Sync),
+    ) -> Result<(Applied, Counts)> {
+        let turn = self.write_turn.lock();
+        let table = self.table(design.table().as_str())?;
+        if !self.store().guarantees().atomic_loads {
+            return Err(Error::refused(
+                "this store cannot replace a table in one step",
+                "load the records into a table of another name instead",
+            ));
+        }
+        self.refuse_unnamed_columns(&table)?;
+        let job = Job::new(self, Plan::replacing(&table, design), &turn);
+        let old = table.design();
+        let source =
+            |new: &Field| old.field(new.name()).filter(|_| new.stored() != Stored::Timestamp);
+        let sources: Vec<_> = design.fields().iter().map(source).collect();
+        let mut intakes = job.intakes(self.resources.threads);
+        job.scan(&table, old, &mut intakes, watch, |intake, found| {
+            carry_over(design, &sources, &found, intake)?.map_err(|unfit| {
+                let fields =
+                    Vec::from_iter(unfit.field.and_then(|at| sources[at]).map(Field::index));
+                let (row, value) = (Escaped(found.row), describe(old, &fields, found.record));
+                let message =
+                    format!("the record in the row {row} does not fit the new design: {value}");
+                Error::refused(message.trim_end_matches([':', ' ']), unfit.problem)
+            })
+        })?;
+        let counts =
+            job.stage(intakes, &Policy::new(Duplicates::Refuse, &Stock, watch))?.commit()?;
+        Ok((job.plan.applied, counts))
+    }
+
+    /// Cells that other programs wrote, and the design does not know of, would be lost.
+    fn refuse_unnamed_columns(&self, table: &Table) -> Result<()> {
+        let mut sink = UnnamedColumn { order: table.design().main(), found: None };
+        for main in table.physical(0) {
+            let mut scanner =
+                self.store().scan(&main.name, Scan::new(KeyRange::all(), Selection::all()))?;
+            while sink.found.is_none()
+                && !scanner.next(Budget::rows(4096), &mut sink)?.is_finished()
+            {}
+        }
+        sink.found.map_or(Ok(()), |found| {
+            let help =
+                "`apply` the stored design with a field for that column first, or delete its cells";
+            Err(Error::refused(
+                format!("{found}, which no field names and a rewrite would lose"),
+                help,
+            ))
+        })
+    }
+}
+
+fn carry_over(
+    design: &Design,
+    sources: &[Option<&Field>],
+    found: &Decoded<'_>,
+    intake: &mut Intake,
+) -> Result<Result<(), Unfit>> {
+    let convert = |(new, old): (&Field, &Option<&Field>)| {
+        let value = old.map_or(Value::Missing, |old| found.record[old.index()].as_ref());
+        // Stored text is a value, even if it is now listed as a spelling of a missing one.
+        if old.is_some_and(|old| old.ty() == new.ty()) && new.values().is_none() {
+            return Ok(value);
+        }
+        new.convert(value)
+            .map_err(|error| Unfit { field: Some(new.index()), problem: error.to_string() })
+    };
+    match design.fields().iter().zip(sources).map(convert).collect::<Result<Vec<_>, _>>() {
+        Ok(values) => intake.put(&values, found.written as u64, Some(found.written)),
+        Err(unfit) => Ok(Err(unfit)),
+    }
+}
+
+/// A stored record's origin is the time of its write, which orders identical ones by age.
+struct Stock;
+
+impl Origins for Stock {
+    fn locate(&self, _: u64) -> String {
+        "a stored record".to_owned()
+    }
+}
+
+struct UnnamedColumn<'a> {
+    order: &'a KeyOrder,
+    found: Option<String>,
+}
+
+impl RowSink for UnnamedColumn<'_> {
+    fn cell(&mut self, cell: &Cell<'_>) {
+        let name =
+            self.order.split_qualifier(cell.qualifier).map_or(cell.qualifier, |(_, name)| name);
+        let by_name = |column: &rowhouse_keys::Column| {
+            (&column.family()[..], &column.qualifier()[..]).cmp(&(cell.family, name))
+        };
+        let is_marker = name.is_empty() && cell.value.is_empty();
+        if self.found.is_none()
+            && !is_marker
+            && self.order.columns().binary_search_by(by_name).is_err()
+        {
+            let [row, family, qualifier] = [cell.row, cell.family, cell.qualifier].map(Escaped);
+            self.found = Some(format!("the row {row} has the column {family}:{qualifier}"));
+        }
+    }
+
+    fn end_row(&mut self, _: &[u8]) {}
+}

@@ -1,0 +1,82 @@
+//! Reads whole records, for the writes and checks that need all that is stored.
+
+use rowhouse_keys::{Decoded, Decoder, KeyOrder};
+use rowhouse_model::{Budget, Cell, KeyRange, RowSink, Scan, Selection, Store, TableName};
+
+use crate::Result;
+
+/// Decodes cells, and hands the records to `visit` until something fails.
+pub(crate) struct RecordSink<F> {
+    decoder: Decoder,
+    visit: F,
+    outcome: Result<()>,
+}
+
+impl<F: FnMut(Decoded<'_>) -> Result<()>> RecordSink<F> {
+    pub(crate) fn new(order: &KeyOrder, visit: F) -> Self {
+        Self { decoder: order.decoder(), visit, outcome: Ok(()) }
+    }
+
+    /// The first failure since the last call.
+    pub(crate) fn check(&mut self) -> Result<()> {
+        std::mem::replace(&mut self.outcome, Ok(()))
+    }
+
+    fn step(&mut self, cell: Option<&Cell<'_>>, row: &[u8]) {
+        let Self { decoder, visit, outcome } = self;
+        if outcome.is_err() {
+            return;
+        }
+        let found = |record: Decoded<'_>| {
+            if outcome.is_ok() {
+                *outcome = visit(record);
+            }
+        };
+        let decoded = match cell {
+            Some(cell) => decoder.cell(cell, found),
+            None => decoder.end_row(row, found),
+        };
+        if let (Err(error), Ok(())) = (decoded, &outcome) {
+            *outcome = Err(error.into());
+        }
+    }
+}
+
+impl<F: FnMut(Decoded<'_>) -> Result<()>> RowSink for RecordSink<F> {
+    fn cell(&mut self, cell: &Cell<'_>) {
+        self.step(Some(cell), cell.row);
+    }
+
+    fn end_row(&mut self, row: &[u8]) {
+        self.step(None, row);
+    }
+}
+
+/// Hands `visit` every record in a range of one of `order`'s tables, expired or not.
+pub(crate) fn for_each_record(
+    store: &dyn Store,
+    table: &TableName,
+    order: &KeyOrder,
+    range: KeyRange,
+    visit: impl FnMut(Decoded<'_>) -> Result<()>,
+) -> Result<()> {
+    let mut sink = RecordSink::new(order, visit);
+    let mut scanner = store.scan(table, Scan::new(range, Selection::all()))?;
+    loop {
+        let progress = scanner.next(Budget::rows(4096), &mut sink)?;
+        sink.check()?;
+        if progress.is_finished() {
+            return Ok(());
+        }
+    }
+}
+
+/// Whether a table has no cell that `selection` would return.
+pub(crate) fn is_empty(store: &dyn Store, table: &TableName, selection: Selection) -> Result<bool> {
+    let mut budget = Budget::UNLIMITED;
+    (budget.cells, budget.split_rows) = (1, true);
+    let mut scanner = store.scan(table, Scan::new(KeyRange::all(), selection))?;
+    let mut rows = Vec::new();
+    while rows.is_empty() && !scanner.next(budget, &mut rows)?.is_finished() {}
+    Ok(rows.is_empty())
+}

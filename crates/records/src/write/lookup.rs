@@ -1,0 +1,123 @@
+//! Finds what is stored under some keys, many at a time.
+
+use std::collections::HashMap;
+
+use rowhouse_keys::{KeyOrder, Record, RecordKey};
+use rowhouse_model::{Cell, RowSink, Selection, Store, TableName, TimeRange};
+
+use crate::Result;
+use crate::scan::RecordSink;
+
+/// What the store has for one key.
+#[derive(Default)]
+pub(super) struct Existing {
+    /// More than one only if other programs wrote the record to several `random` buckets.
+    pub records: Vec<Found>,
+    /// The earliest timestamp that no cell or marker of the key's row covers. 0 if that is past.
+    pub free_from: i64,
+}
+
+pub(super) struct Found {
+    /// Its row, unless that is the key's own.
+    pub elsewhere: Option<Vec<u8>>,
+    pub values: Record,
+    pub written: i64,
+}
+
+pub(super) struct Lookup<'a> {
+    pub store: &'a dyn Store,
+    pub table: &'a TableName,
+    pub order: &'a KeyOrder,
+    /// Whether to look in every `random` bucket.
+    pub everywhere: bool,
+    pub now: i64,
+}
+
+impl Lookup<'_> {
+    /// What is stored for each of `keys`, which are in order and distinct.
+    pub(super) fn find(&self, keys: &[RecordKey]) -> Result<Vec<Existing>> {
+        let mut existing: Vec<_> = keys.iter().map(|_| Existing::default()).collect();
+        if self.order.is_wide() {
+            let mut rest = &mut existing[..];
+            for keys in keys.chunk_by(|a, b| a.row == b.row) {
+                let of_row = rest.split_off_mut(..keys.len()).expect("there is one for each key");
+                self.read(keys, &self.columns_of(keys), of_row)?;
+            }
+        } else {
+            self.read(keys, &Selection::all(), &mut existing)?;
+        }
+        self.read_future(keys, &mut existing)?;
+        Ok(existing)
+    }
+
+    /// Names the columns of some records of a wide row, so that the others cost nothing.
+    fn columns_of(&self, keys: &[RecordKey]) -> Selection {
+        let cells = keys.iter().flat_map(|key| self.order.columns().iter().map(move |c| (key, c)));
+        cells.fold(Selection::all(), |selection, (key, column)| {
+            selection
+                .column(column.family().clone(), [&key.column[..], column.qualifier()].concat())
+        })
+    }
+
+    fn read(&self, keys: &[RecordKey], selection: &Selection, out: &mut [Existing]) -> Result<()> {
+        let mut rows = distinct_rows(keys);
+        let mut homes: HashMap<Vec<u8>, &[u8]> = HashMap::new();
+        if self.everywhere {
+            for home in std::mem::take(&mut rows) {
+                homes.extend(
+                    self.order.row_key().placements(home).into_iter().map(|row| (row, home)),
+                );
+            }
+            rows = homes.keys().map(Vec::as_slice).collect();
+            rows.sort_unstable();
+        }
+        let mut sink = RecordSink::new(self.order, |found| {
+            let home = homes.get(found.row).copied().unwrap_or(found.row);
+            let by_key =
+                |key: &RecordKey| (&key.row[..], &key.column[..]).cmp(&(home, found.column));
+            if let Ok(at) = keys.binary_search_by(by_key) {
+                let elsewhere = (home != found.row).then(|| found.row.to_vec());
+                let (values, written) = (found.record.clone(), found.written);
+                out[at].records.push(Found { elsewhere, values, written });
+            }
+            Ok(())
+        });
+        self.store.read_rows(self.table, &rows, selection, &mut sink)?;
+        sink.check()
+    }
+
+    /// Looks for cells and markers that a write stamped now would not come after. There seldom are
+    /// any, and a store can tell that from its files' time ranges.
+    fn read_future(&self, keys: &[RecordKey], out: &mut [Existing]) -> Result<()> {
+        let future = TimeRange { from: self.now, ..TimeRange::ALL };
+        let selection = Selection::all().raw().versions(u32::MAX).during(future);
+        let mut sink = NewestSink { keys, out, newest: 0 };
+        Ok(self
+            .store
+            .read_rows(self.table, &distinct_rows(keys), &selection, &mut sink)
+            .map(drop)?)
+    }
+}
+
+fn distinct_rows(keys: &[RecordKey]) -> Vec<&[u8]> {
+    keys.chunk_by(|a, b| a.row == b.row).map(|same| &same[0].row[..]).collect()
+}
+
+struct NewestSink<'a> {
+    keys: &'a [RecordKey],
+    out: &'a mut [Existing],
+    newest: i64,
+}
+
+impl RowSink for NewestSink<'_> {
+    fn cell(&mut self, cell: &Cell<'_>) {
+        self.newest = self.newest.max(cell.timestamp);
+    }
+
+    fn end_row(&mut self, row: &[u8]) {
+        let free_from = std::mem::take(&mut self.newest).saturating_add(1);
+        let first = self.keys.partition_point(|key| &key.row[..] < row);
+        let last = self.keys.partition_point(|key| &key.row[..] <= row);
+        self.out[first..last].iter_mut().for_each(|existing| existing.free_from = free_from);
+    }
+}

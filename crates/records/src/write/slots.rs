@@ -1,0 +1,65 @@
+//! Numbers the physical tables of a job, so that their claims can share one sort.
+//!
+//! A slot is `group * orders + order`. A group is one period's tables, in the order met; a design
+//! without periods has just one.
+
+use parking_lot::Mutex;
+use rowhouse_keys::Design;
+use rowhouse_model::TableName;
+
+use crate::{Error, Result};
+
+/// More periods in one write are a sign of misread times.
+const MOST_PERIODS: usize = 10_000;
+
+pub(super) struct Slots {
+    design: Design,
+    periods: Mutex<Vec<Option<i64>>>,
+}
+
+impl Slots {
+    pub(super) fn new(design: &Design) -> Self {
+        let periods = if design.table_per().is_some() { Vec::new() } else { vec![None] };
+        Self { design: design.clone(), periods: Mutex::new(periods) }
+    }
+
+    /// The slot of a period's table under the design's own key. Those of its copies follow it.
+    pub(super) fn main(&self, period: Option<i64>) -> Result<u16> {
+        let (mut periods, orders) = (self.periods.lock(), self.design.orders().len());
+        let group = periods.iter().position(|known| *known == period).unwrap_or(periods.len());
+        let most = MOST_PERIODS.min(usize::from(u16::MAX) / orders);
+        if group == most {
+            return Err(Error::refused(
+                format!("the records fall into more than {most} period tables"),
+                "check the times, or choose a longer period for `table_per`",
+            ));
+        }
+        if group == periods.len() {
+            periods.push(period);
+        }
+        Ok((group * orders) as u16)
+    }
+
+    /// Every slot that has been given out.
+    pub(super) fn all(&self) -> std::ops::Range<u16> {
+        0..(self.periods.lock().len() * self.design.orders().len()) as u16
+    }
+
+    /// The place of a slot's key order in the design.
+    pub(super) fn order(&self, slot: u16) -> usize {
+        usize::from(slot) % self.design.orders().len()
+    }
+
+    pub(super) fn name(&self, slot: u16) -> TableName {
+        let period = self.periods.lock()[usize::from(slot) / self.design.orders().len()];
+        table_name(&self.design, self.order(slot), period)
+    }
+}
+
+pub(super) fn table_name(design: &Design, order: usize, period: Option<i64>) -> TableName {
+    let order = &design.orders()[order];
+    match design.table_per().zip(period) {
+        Some((per, period)) => per.table(order, period),
+        None => order.table().clone(),
+    }
+}

@@ -1,0 +1,141 @@
+//! Inserts and deletes of single records.
+
+use std::collections::HashMap;
+
+use parking_lot::MutexGuard;
+use rowhouse_keys::{Design, RecordKey, Unique, Value};
+
+use super::lookup::Lookup;
+use super::pass::random_buckets;
+use super::slots::table_name;
+use super::{Counts, Duplicates, Intake, Job, Origins, Policy, Unfit};
+use crate::catalog::Plan;
+use crate::{Database, Error, Result, Table};
+
+/// Gathers inserts and deletes for one table, which take effect together at [`commit`](Self::commit),
+/// in the table and all its copies. Other writes to the database wait until it is gone.
+pub struct Writer<'a> {
+    job: Job<'a>,
+    table: Table,
+    intake: Intake,
+    records: u64,
+    /// By digest, the first `unique()` number that this writer has not seen taken.
+    next_numbers: HashMap<u64, u32>,
+    _turn: MutexGuard<'a, ()>,
+}
+
+impl Database {
+    /// Starts a write to the designed table of this name.
+    pub fn writer(&self, table: &str) -> Result<Writer<'_>> {
+        let turn = self.write_turn.lock();
+        let table = self.table(table)?;
+        let job = Job::new(self, Plan::keeping(self, &table)?, &turn);
+        let intake = job.intakes(1).remove(0);
+        Ok(Writer { job, table, intake, records: 0, next_numbers: HashMap::new(), _turn: turn })
+    }
+}
+
+impl Writer<'_> {
+    /// The table, which no other write can change meanwhile.
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    /// Stores a record, in the place of any with its identity. Under `unique()` it is always added.
+    ///
+    /// There is a value for each field, and each is converted to the field's type.
+    pub fn insert(&mut self, values: &[Value<'_>]) -> Result<()> {
+        let values = self.convert(values, |_| true)?;
+        let unique = self.next_free(&values)?;
+        let outcome = self.intake.put_numbered(&values, unique, self.records, None)?;
+        outcome.map_err(|unfit| self.refusal(unfit, &values))
+    }
+
+    /// Deletes the record with the identity of `values`, if it is there. Only the fields that the
+    /// key names count, and `unique` only if the key has that part.
+    pub fn delete(&mut self, values: &[Value<'_>], unique: Unique) -> Result<()> {
+        let design = self.table.design().clone();
+        let values = self.convert(values, |field| design.main().key_fields().contains(&field))?;
+        let period = design.table_per().and_then(|per| per.period_of(&values));
+        if period.is_some() && !self.job.plan.kept.contains_key(&table_name(&design, 0, period)) {
+            return Ok(());
+        }
+        let outcome = self.intake.erase(&values, unique, self.records)?;
+        outcome.map_err(|unfit| self.refusal(unfit, &values))
+    }
+
+    /// Writes all or nothing. Of several changes to one record, the last stands.
+    pub fn commit(self) -> Result<Counts> {
+        let policy =
+            Policy { numbers_repeats: false, ..Policy::new(Duplicates::Last, &Numbered, &|_| {}) };
+        self.job.stage(vec![self.intake], &policy)?.commit()
+    }
+
+    /// Starts the next record. The fields that are not `wanted` are missing.
+    fn convert<'v>(
+        &mut self,
+        values: &'v [Value<'_>],
+        wanted: impl Fn(usize) -> bool,
+    ) -> Result<Vec<Value<'v>>> {
+        self.records += 1;
+        let fields = self.table.design().fields();
+        if values.len() != fields.len() {
+            return Err(Error::refused(
+                format!("{} has {} values", Numbered.locate(self.records), values.len()),
+                format!("give one for each of the table's {} fields", fields.len()),
+            ));
+        }
+        let convert = |(at, value): (usize, &'v Value<'_>)| match wanted(at) {
+            true => fields[at].convert(value.as_ref()).map_err(|error| {
+                self.refusal(Unfit { field: Some(at), problem: error.to_string() }, values)
+            }),
+            false => Ok(Value::Missing),
+        };
+        values.iter().enumerate().map(convert).collect()
+    }
+
+    /// The record's digest, with the lowest number that neither the table nor this writer has used.
+    fn next_free(&mut self, values: &[Value<'_>]) -> Result<Unique> {
+        let design = self.table.design();
+        let mut unique = design.unique(values, &mut Vec::new());
+        if design.has_unique() {
+            unique.number = self.next_numbers.get(&unique.digest).copied().unwrap_or(0);
+            while self.is_taken(design, values, unique)? {
+                unique.number += 1;
+            }
+            self.next_numbers.insert(unique.digest, unique.number + 1);
+        }
+        Ok(unique)
+    }
+
+    fn is_taken(&self, design: &Design, values: &[Value<'_>], unique: Unique) -> Result<bool> {
+        let (order, now, mut key) = (design.main(), self.job.now, RecordKey::default());
+        let table =
+            &table_name(design, 0, design.table_per().and_then(|per| per.period_of(values)));
+        if !self.job.plan.kept.contains_key(table)
+            || order.encode_key(values, unique, &mut key).is_err()
+        {
+            return Ok(false);
+        }
+        let (store, everywhere) = (self.job.store(), random_buckets(order).is_some());
+        let existing = Lookup { store, table, order, everywhere, now }.find(&[key])?;
+        Ok(existing.iter().any(|existing| !existing.records.is_empty()))
+    }
+
+    fn refusal(&self, unfit: Unfit, values: &[Value<'_>]) -> Error {
+        let fields = Vec::from_iter(unfit.field);
+        let value = super::describe(self.table.design(), &fields, values);
+        Error::refused(
+            format!("{} cannot have {value}", Numbered.locate(self.records)),
+            unfit.problem,
+        )
+    }
+}
+
+struct Numbered;
+
+impl Origins for Numbered {
+    fn locate(&self, origin: u64) -> String {
+        format!("record {origin}")
+    }
+}
