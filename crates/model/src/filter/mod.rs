@@ -1,13 +1,22 @@
-//! HBase's built-in filters.
+//! HBase's built-in filters: what they are, how they are written as text, and how they run.
 
 mod comparator;
+mod evaluator;
+mod language;
+mod leaf;
+mod pattern;
+mod row_hints;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::ops::Bound;
 
 use bytes::Bytes;
 
-pub use comparator::{BitOp, Comparator, CompareOp, Comparison, Pattern};
+pub use comparator::{BitOp, Comparator, CompareOp, Comparison};
+pub use evaluator::{CellVerdict, Evaluator, Next, RowVerdict};
+pub use pattern::Pattern;
 
 use crate::{KeyRange, Timestamp};
 
@@ -116,6 +125,9 @@ pub enum PageStart {
 }
 
 impl Filter {
+    /// How deep lists and wrappers may nest in a filter that comes from outside.
+    pub const MAX_DEPTH: usize = 100;
+
     /// Whether the filter judges a row only after all of its cells. Such a row is held in memory
     /// whole, and never returned in pieces.
     pub fn judges_whole_rows(&self) -> bool {
