@@ -1,1 +1,42 @@
-//! Rowhouse's storage engine: a row-aware log-structured merge tree in a folder.
+//! Rowhouse's storage engine: a [`Store`](rowhouse_model::Store) in one folder.
+//!
+//! Each family of each table is a log-structured merge tree that knows about rows. Regions are only
+//! key ranges over the trees, and all trees share one log.
+//!
+//! ```
+//! use rowhouse_engine::{Engine, Options};
+//! use rowhouse_model::{Admin, FamilyDescriptor, Mutation, Selection, Store, TableDescriptor};
+//!
+//! let engine = Engine::in_memory(Options::default())?;
+//! let users = TableDescriptor::new("users".parse()?).with_family(FamilyDescriptor::new("d"));
+//! engine.create_table(&users, &[])?;
+//! engine.mutate(&users.name, Mutation::new("alice").put("d", "city", "Oslo"))?;
+//!
+//! let alice = engine.get(&users.name, b"alice", &Selection::all())?.unwrap();
+//! assert_eq!(alice.value("d", "city"), Some(&b"Oslo"[..]));
+//! # Ok::<(), rowhouse_model::Error>(())
+//! ```
+
+mod admin;
+mod block;
+mod catalog;
+mod codec;
+mod database;
+mod engine;
+mod entry;
+pub mod env;
+mod file;
+mod load;
+mod log;
+mod measure;
+mod memtable;
+mod options;
+mod read;
+mod recovery;
+mod upkeep;
+mod write;
+
+pub use engine::Engine;
+pub use env::ManualClock;
+pub use options::{Options, SyncMode};
+pub use write::Ticket;

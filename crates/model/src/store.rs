@@ -1,8 +1,8 @@
 //! The seam between a database and everything built on one.
 
 use crate::{
-    Admin, Batch, Budget, Load, Mutation, Outcome, Progress, ReadStats, Result, Row, RowSink, Scan,
-    Selection, TableName, Timestamp,
+    Admin, Batch, Budget, Bytes, KeyRange, Load, Mutation, Outcome, Progress, ReadStats, Result,
+    Row, RowSink, Scan, Selection, TableName, Timestamp,
 };
 
 /// What a store does in one step, beyond changing one row.
@@ -41,6 +41,20 @@ pub trait Store: Admin + Send + Sync {
     /// Starts a bulk load.
     fn load(&self) -> Result<Box<dyn Load + '_>>;
 
+    /// About how many rows lie in some ranges that do not overlap, if the store can tell cheaply.
+    fn estimate_rows(&self, _table: &TableName, _ranges: &[KeyRange]) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
+    /// Ascending keys within `range` that cut it into at most `pieces` of like size.
+    fn cut_points(&self, table: &TableName, range: &KeyRange, pieces: usize) -> Result<Vec<Bytes>> {
+        let mut starts: Vec<_> =
+            self.regions(table)?.into_iter().map(|region| region.range.start).collect();
+        starts.retain(|start| range.contains(start) && *start != range.start);
+        let step = (starts.len() + 1).div_ceil(pieces.max(1));
+        Ok(starts.into_iter().skip(step - 1).step_by(step).collect())
+    }
+
     /// Changes one row, and returns the new cells of its increments and appends.
     fn mutate(&self, table: &TableName, mutation: Mutation) -> Result<Option<Row>> {
         Ok(self.write(&Batch::default().mutate(table, mutation))?.rows.pop())
@@ -55,8 +69,7 @@ pub trait Store: Admin + Send + Sync {
 
     /// Whether a row has any selected cell.
     fn exists(&self, table: &TableName, row: &[u8], selection: &Selection) -> Result<bool> {
-        let mut scanner =
-            self.scan(table, Scan::new(crate::KeyRange::single(row), selection.clone()))?;
+        let mut scanner = self.scan(table, Scan::new(KeyRange::single(row), selection.clone()))?;
         let first_cell = Budget { cells: 1, split_rows: true, ..Budget::UNLIMITED };
         let mut rows = Vec::new();
         while rows.is_empty() && !scanner.next(first_cell, &mut rows)?.is_finished() {}
@@ -77,6 +90,9 @@ pub trait Scanner: Send {
     /// Pushes the next cells into `sink`, until the budget or the scan ends.
     fn next(&mut self, budget: Budget, sink: &mut dyn RowSink) -> Result<Progress>;
 
-    /// What the scan has cost so far.
+    /// Starts the same scan over another range. In a folder it sees the same moment.
+    fn fork(&self, range: KeyRange) -> Result<Box<dyn Scanner>>;
+
+    /// What the scan has cost so far. A file counts only for the first of its forks to read it.
     fn stats(&self) -> ReadStats;
 }

@@ -1,0 +1,227 @@
+//! The manifest: the catalog on disk, replaced whole.
+//!
+//! ```text
+//! manifest   = "ROWHOUSE", varint version, u64 u64 id, varint next tree id, varint last sequence
+//!              number, varint first log segment, list(file), list(namespace), list(table),
+//!              list(snapshot), u64 XXH3 of all that
+//! namespace  = bytes name, attributes
+//! table      = bytes name, attributes, list(family), byte enabled, list(region), tree…
+//! family     = bytes name, attributes, attributes
+//! region     = bytes start, varint id
+//! tree       = varint id, varint flushed sequence number, signed last major compaction,
+//!              byte is compact, list(list(varint file id))
+//! snapshot   = bytes name, signed created, varint TTL or 0, table
+//! attributes = list(bytes name, bytes value)
+//! ```
+//! A `list` is a varint count and its items, and a `file` is a [`FileMeta`]. The version covers the
+//! whole folder.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rowhouse_model::{
+    Attributes, Bytes, Error, ErrorKind, FamilyDescriptor, Namespace, Result, SnapshotInfo,
+    TableDescriptor, TableName,
+};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Catalog, RegionState, Regions, Snapshot, Table, TreeId};
+use crate::codec::{Decoded, Decoder, Encode, Malformed};
+use crate::env::Folder;
+use crate::file::{DataFile, FileId, FileMeta, Files, Run};
+
+pub(crate) const NAME: &str = "MANIFEST";
+const NEXT_NAME: &str = "MANIFEST.next";
+const MAGIC: &[u8] = b"ROWHOUSE";
+const VERSION: u64 = 1;
+
+/// Writes the next manifest beside the current one, which a failure leaves in force. The names of
+/// the files that it lists become durable too.
+pub(crate) fn prepare(folder: &(dyn Folder + 'static), catalog: &Catalog) -> Result<()> {
+    let write = || {
+        let mut file = folder.create(NEXT_NAME)?;
+        file.append(&encode(catalog))?;
+        file.sync()?;
+        folder.sync()
+    };
+    write().map_err(|error| folder.failed("write", NEXT_NAME, &error))
+}
+
+/// Puts the prepared manifest in force. After a failure, either may be.
+pub(crate) fn switch(folder: &(dyn Folder + 'static)) -> Result<()> {
+    folder
+        .rename(NEXT_NAME, NAME)
+        .and_then(|()| folder.sync())
+        .map_err(|error| folder.failed("replace", NAME, &error))
+}
+
+pub(crate) fn read(files: &Arc<Files>) -> Result<Catalog> {
+    let folder = &*files.folder;
+    let bytes = folder.read_all(NAME)?;
+    let damaged = |what| folder.damaged(NAME, what);
+    let mut decoder = match bytes.split_last_chunk() {
+        Some((body, checksum))
+            if body.starts_with(MAGIC) && xxh3_64(body) == u64::from_le_bytes(*checksum) =>
+        {
+            Decoder::starting_at(body, MAGIC.len())
+        }
+        _ => return Err(damaged(Malformed("its checksum is wrong"))),
+    };
+    match decoder.varint().map_err(damaged)? {
+        VERSION => decode(&mut decoder, files).map_err(damaged),
+        version => Err(Error::new(
+            ErrorKind::Unsupported,
+            format!(
+                "{} is in format {version}, and this Rowhouse reads {VERSION}: use a newer one",
+                folder.path("")
+            ),
+        )),
+    }
+}
+
+fn encode(catalog: &Catalog) -> Vec<u8> {
+    let mut out = MAGIC.to_vec();
+    out.put_varint(VERSION);
+    out.extend(catalog.id.to_le_bytes());
+    [catalog.next_tree_id, catalog.last_seq, catalog.first_segment]
+        .into_iter()
+        .for_each(|n| out.put_varint(n));
+    let files: BTreeMap<_, _> = catalog.files().map(|file| (file.meta.id, &file.meta)).collect();
+    put_list(&mut out, files.values(), |out, meta| meta.encode(out));
+    put_list(&mut out, catalog.namespaces.values(), |out, namespace| {
+        out.put_bytes(namespace.name.as_bytes());
+        put_attributes(out, &namespace.configuration);
+    });
+    put_list(&mut out, catalog.tables.values(), |out, table| put_table(out, table));
+    put_list(&mut out, catalog.snapshots.values(), |out, Snapshot { info, table }| {
+        out.put_bytes(info.name.as_bytes());
+        out.put_signed(info.created);
+        out.put_varint(info.ttl_ms.unwrap_or(0));
+        put_table(out, table);
+    });
+    out.put_u64(xxh3_64(&out));
+    out
+}
+
+fn put_table(out: &mut Vec<u8>, table: &Table) {
+    out.put_bytes(table.name().as_str().as_bytes());
+    put_attributes(out, &table.descriptor.attributes);
+    put_list(out, table.descriptor.families().iter(), |out, family| {
+        out.put_bytes(&family.name);
+        put_attributes(out, &family.attributes);
+        put_attributes(out, &family.configuration);
+    });
+    out.push(table.enabled.into());
+    put_list(out, table.regions.0.iter(), |out, region| {
+        out.put_bytes(&region.start);
+        out.put_varint(region.id);
+    });
+    for tree in &table.trees {
+        out.put_varint(tree.id.0);
+        out.put_varint(tree.flushed_seq);
+        out.put_signed(tree.last_major);
+        out.push(tree.is_compact.into());
+        put_list(out, tree.runs.iter(), |out, run| {
+            put_list(out, run.files().iter(), |out, file| out.put_varint(file.meta.id.0));
+        });
+    }
+}
+
+fn put_attributes(out: &mut Vec<u8>, attributes: &Attributes) {
+    put_list(out, attributes.iter(), |out, (name, value)| {
+        out.put_bytes(name);
+        out.put_bytes(value);
+    });
+}
+
+fn put_list<T>(
+    out: &mut Vec<u8>,
+    items: impl ExactSizeIterator<Item = T>,
+    put: impl Fn(&mut Vec<u8>, T),
+) {
+    out.put_varint(items.len() as u64);
+    items.for_each(|item| put(out, item));
+}
+
+type FilesById = BTreeMap<FileId, Arc<DataFile>>;
+
+fn decode(decoder: &mut Decoder<'_>, store: &Arc<Files>) -> Decoded<Catalog> {
+    let mut catalog = Catalog::new(u128::from(decoder.u64()?) | u128::from(decoder.u64()?) << 64);
+    let next_tree_id = decoder.varint()?;
+    (catalog.last_seq, catalog.first_segment) = (decoder.varint()?, decoder.varint()?);
+    let files: FilesById = decoder.list(|decoder| {
+        let meta = FileMeta::decode(decoder)?;
+        Ok((meta.id, Arc::new(DataFile::new(store, meta, true))))
+    })?;
+    catalog.namespaces = decoder.list(|decoder| {
+        let mut namespace = valid(Namespace::new(text(decoder)?))?;
+        namespace.configuration = attributes(decoder)?;
+        Ok((namespace.name.clone(), namespace))
+    })?;
+    catalog.tables = decoder.list(|decoder| {
+        let table = table(decoder, &mut catalog, &files)?;
+        Ok((table.name().clone(), table))
+    })?;
+    catalog.snapshots = decoder.list(|decoder| {
+        let (name, created, ttl_ms) =
+            (text(decoder)?.to_owned(), decoder.signed()?, decoder.varint()?);
+        let table = table(decoder, &mut catalog, &files)?;
+        let info = SnapshotInfo {
+            name,
+            table: table.name().clone(),
+            created,
+            ttl_ms: (ttl_ms > 0).then_some(ttl_ms),
+        };
+        Ok((info.name.clone(), Snapshot { info, table }))
+    })?;
+    catalog.next_tree_id = next_tree_id;
+    Ok(catalog)
+}
+
+fn table(
+    decoder: &mut Decoder<'_>,
+    catalog: &mut Catalog,
+    files: &FilesById,
+) -> Decoded<Arc<Table>> {
+    let mut descriptor = TableDescriptor::new(valid(TableName::new(text(decoder)?))?);
+    descriptor.attributes = attributes(decoder)?;
+    for _ in 0..decoder.varint()? {
+        let mut family = FamilyDescriptor::new(decoder.bytes()?);
+        (family.attributes, family.configuration) = (attributes(decoder)?, attributes(decoder)?);
+        descriptor = descriptor.with_family(family);
+    }
+    let enabled = decoder.flag()?;
+    let regions: Arc<[_]> = decoder.list(|decoder| {
+        Ok(RegionState::new(Bytes::copy_from_slice(decoder.bytes()?), decoder.varint()?))
+    })?;
+    if regions.first().is_none_or(|first| !first.start.is_empty())
+        || !regions.is_sorted_by(|a, b| a.start < b.start)
+    {
+        return Err(Malformed("a table's regions do not cover its keys"));
+    }
+    let mut table =
+        Table { enabled, ..valid(catalog.new_table(&descriptor, Regions(regions), 0))? };
+    for tree in &mut table.trees {
+        (tree.id, tree.flushed_seq) = (TreeId(decoder.varint()?), decoder.varint()?);
+        (tree.last_major, tree.is_compact) = (decoder.signed()?, decoder.flag()?);
+        tree.runs = decoder.list(|decoder| {
+            let file =
+                |decoder: &mut Decoder<'_>| Ok(files.get(&FileId(decoder.varint()?)).cloned());
+            let run: Option<Vec<_>> = decoder.list(file)?;
+            run.and_then(Run::new).ok_or(Malformed("a table lacks its files"))
+        })?;
+    }
+    Ok(table.into())
+}
+
+fn attributes(decoder: &mut Decoder<'_>) -> Decoded<Attributes> {
+    decoder.list(|decoder| Ok((decoder.bytes()?, decoder.bytes()?)))
+}
+
+fn text<'a>(decoder: &mut Decoder<'a>) -> Decoded<&'a str> {
+    valid(str::from_utf8(decoder.bytes()?))
+}
+
+fn valid<T, E>(checked: Result<T, E>) -> Decoded<T> {
+    checked.map_err(|_| Malformed("it holds a name or a setting that is not valid"))
+}

@@ -1,0 +1,93 @@
+//! A table, and the tree of each of its families.
+
+use std::sync::Arc;
+
+use rowhouse_model::{
+    Bytes, FamilySettings, Result, TableDescriptor, TableInfo, TableName, TableSettings, Timestamp,
+};
+
+use super::Regions;
+use crate::entry::Seq;
+use crate::file::Run;
+use crate::memtable::Memtable;
+
+#[derive(Clone)]
+pub(crate) struct Table {
+    pub(crate) descriptor: Arc<TableDescriptor>,
+    pub(crate) settings: TableSettings,
+    pub(crate) enabled: bool,
+    pub(crate) regions: Regions,
+    /// One for each of the descriptor's families, in their order.
+    pub(crate) trees: Vec<Tree>,
+}
+
+/// Never reused, so what the log holds for a dropped tree cannot reach another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct TreeId(pub(crate) u64);
+
+#[derive(Clone)]
+pub(crate) struct Tree {
+    pub(crate) id: TreeId,
+    pub(crate) family: Bytes,
+    pub(crate) settings: FamilySettings,
+    pub(crate) active: Arc<Memtable>,
+    /// Memtables that take no more writes, and wait to be flushed.
+    pub(crate) frozen: Vec<Arc<Memtable>>,
+    /// Newest first. Reads do not depend on the order, since every cell has its sequence number.
+    pub(crate) runs: Vec<Run>,
+    /// The logged writes up to this one are in the runs.
+    pub(crate) flushed_seq: Seq,
+    pub(crate) last_major: Timestamp,
+    /// Nothing has changed since a major compaction dropped all that it could.
+    pub(crate) is_compact: bool,
+}
+
+impl Table {
+    pub(crate) fn name(&self) -> &TableName {
+        &self.descriptor.name
+    }
+
+    pub(crate) fn info(&self) -> TableInfo {
+        TableInfo { descriptor: TableDescriptor::clone(&self.descriptor), enabled: self.enabled }
+    }
+
+    #[inline]
+    pub(crate) fn tree(&self, family: &[u8]) -> Result<&Tree> {
+        Ok(&self.trees[self.descriptor.family_index(family)?])
+    }
+
+    /// The ids of one family's tree, or of all.
+    pub(crate) fn tree_ids(&self, family: Option<&[u8]>) -> Result<Vec<TreeId>> {
+        match family {
+            Some(family) => Ok(vec![self.tree(family)?.id]),
+            None => Ok(self.trees.iter().map(|tree| tree.id).collect()),
+        }
+    }
+
+    pub(crate) fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.trees.iter().flat_map(|tree| &tree.runs)
+    }
+}
+
+impl Tree {
+    /// Those that hold anything.
+    #[inline]
+    pub(crate) fn memtables(&self) -> impl Iterator<Item = &Memtable> {
+        [&self.active]
+            .into_iter()
+            .chain(&self.frozen)
+            .map(|memtable| &**memtable)
+            .filter(|memtable| !memtable.is_empty())
+    }
+
+    /// The first write that is in no file, or `Seq::MAX`.
+    pub(crate) fn first_unflushed(&self) -> Seq {
+        self.memtables().map(Memtable::first_seq).min().unwrap_or(Seq::MAX)
+    }
+
+    pub(crate) fn add_runs(&mut self, runs: impl IntoIterator<Item = Run>) {
+        let before = self.runs.len();
+        self.runs.splice(..0, runs);
+        self.is_compact &= self.runs.len() == before;
+    }
+}

@@ -1,0 +1,140 @@
+//! The state that an engine, its scanners and its threads share, and how the catalog changes.
+//!
+//! Locks are taken in this order: `flushing`, `editing`, the log, the writer, `catalog`. A new
+//! catalog is published under the writer lock, so a commit sees one catalog from start to end.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use parking_lot::{Mutex, MutexGuard, RwLock};
+use rowhouse_model::{Error, Result, Timestamp};
+
+use crate::catalog::{Catalog, manifest};
+use crate::file::Files;
+use crate::log::LogWriter;
+use crate::options::Options;
+use crate::read::{ReadPoints, View};
+use crate::upkeep::Upkeep;
+use crate::write::{Pipeline, Throttle, Writer};
+
+pub(crate) struct Database {
+    pub(crate) options: Options,
+    pub(crate) files: Arc<Files>,
+    catalog: RwLock<Arc<Catalog>>,
+    /// Held from freezing memtables until their files are in the catalog.
+    pub(crate) flushing: Mutex<()>,
+    editing: Mutex<()>,
+    pub(crate) pipeline: Pipeline,
+    pub(crate) throttle: Throttle,
+    pub(crate) read_points: ReadPoints,
+    pub(crate) upkeep: Upkeep,
+    latest_time: AtomicI64,
+    /// Dropped last, after any file that is waiting to be deleted.
+    _folder_lock: Box<dyn Send + Sync>,
+}
+
+/// The sole right to make the next catalog, and a copy of the current one to make it from.
+pub(crate) struct Edit<'a> {
+    database: &'a Database,
+    pub(crate) next: Catalog,
+    _editing: MutexGuard<'a, ()>,
+}
+
+impl Database {
+    pub(crate) fn new(
+        options: Options,
+        files: Arc<Files>,
+        catalog: Catalog,
+        log: LogWriter,
+        last_seq: u64,
+        folder_lock: Box<dyn Send + Sync>,
+    ) -> Self {
+        Self {
+            throttle: Throttle::new(&catalog),
+            options,
+            files,
+            catalog: RwLock::new(catalog.into()),
+            flushing: Mutex::default(),
+            editing: Mutex::default(),
+            pipeline: Pipeline::new(log, last_seq),
+            read_points: ReadPoints::default(),
+            upkeep: Upkeep::default(),
+            latest_time: AtomicI64::new(0),
+            _folder_lock: folder_lock,
+        }
+    }
+
+    /// The clock, which here never runs backwards.
+    pub(crate) fn now(&self) -> Timestamp {
+        let (now, latest) = (self.options.clock.now(), self.latest_time.load(Ordering::Relaxed));
+        if now <= latest {
+            latest
+        } else {
+            self.latest_time.fetch_max(now, Ordering::Relaxed).max(now)
+        }
+    }
+
+    pub(crate) fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.read().clone()
+    }
+
+    /// What one call reads. The read point is taken while this catalog is current, so the catalog
+    /// has every write up to it, and no compaction has dropped what it sees.
+    pub(crate) fn present(&self) -> (Arc<Catalog>, View) {
+        let now = self.now();
+        let catalog = self.catalog.read();
+        (catalog.clone(), View { read_point: self.pipeline.visible(), now })
+    }
+
+    #[inline]
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        if self.options.read_only {
+            return Err(Error::invalid(format!(
+                "{} was opened for reading only",
+                self.files.folder.path("")
+            )));
+        }
+        self.pipeline.check()
+    }
+
+    pub(crate) fn begin_edit(&self) -> Result<Edit<'_>> {
+        let _editing = self.editing.lock();
+        self.check_writable()?;
+        Ok(Edit { database: self, next: Catalog::clone(&self.catalog()), _editing })
+    }
+
+    /// Changes the catalog durably, or if `change` fails not at all.
+    pub(crate) fn edit<T>(&self, change: impl FnOnce(&mut Catalog) -> Result<T>) -> Result<T> {
+        let mut edit = self.begin_edit()?;
+        let result = change(&mut edit.next)?;
+        edit.persist()?;
+        // Letting go of the old catalog deletes files, which writers need not wait for.
+        let _old = edit.publish(&self.pipeline.writer());
+        Ok(result)
+    }
+}
+
+impl Edit<'_> {
+    /// Makes `next` the manifest.
+    pub(crate) fn persist(&self) -> Result<()> {
+        let Database { files, pipeline, .. } = self.database;
+        manifest::prepare(&*files.folder, &self.next)?;
+        self.next.files().for_each(|file| file.set_listed(true));
+        // If this fails the disk may hold either manifest, so the files of both must stay.
+        manifest::switch(&*files.folder).inspect_err(|error| pipeline.fail(error))?;
+        let kept: HashSet<_> = self.next.files().map(|file| file.meta.id).collect();
+        self.database
+            .catalog()
+            .files()
+            .for_each(|file| file.set_listed(kept.contains(&file.meta.id)));
+        Ok(())
+    }
+
+    /// Makes `next` the catalog, and returns the one before.
+    #[must_use]
+    pub(crate) fn publish(self, _writer: &Writer) -> Arc<Catalog> {
+        self.database.throttle.note_runs(&self.next);
+        std::mem::replace(&mut *self.database.catalog.write(), self.next.into())
+    }
+}

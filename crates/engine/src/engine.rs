@@ -1,0 +1,157 @@
+//! The engine's front: opening, closing, and the `Store` calls.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rowhouse_model::{
+    Batch, Bytes, Guarantees, KeyRange, Load, Mutation, Outcome, ReadStats, Result, Row, RowSink,
+    Scan, Scanner, Selection, Store, TableName, Timestamp,
+};
+
+use crate::database::Database;
+use crate::env::{DiskFolder, Folder, MemoryFolder};
+use crate::load::BulkLoad;
+use crate::read::{TableScanner, read_rows};
+use crate::upkeep::{MAX_RUNS, Workers};
+use crate::{Options, Ticket, measure, recovery};
+
+/// Closing flushes if the log is longer, so that the next open is quick.
+const MAX_LOG_BYTES_AT_CLOSE: u64 = 256 << 10;
+
+/// A database in one folder, which it holds locked. Share it between threads by reference.
+pub struct Engine {
+    pub(crate) database: Arc<Database>,
+    workers: Workers,
+    is_open: bool,
+}
+
+impl Engine {
+    /// Opens the database in a folder, and makes both if they are not there.
+    pub fn open(path: impl AsRef<Path>, options: Options) -> Result<Self> {
+        let disk = Arc::new(DiskFolder(path.as_ref().to_owned()));
+        let folder: Arc<dyn Folder> = disk.clone();
+        if !options.read_only {
+            disk.make().map_err(|error| folder.failed("make the folder", "", &error))?;
+        }
+        Self::open_in(folder, options)
+    }
+
+    /// Makes a database of which nothing is kept.
+    pub fn in_memory(options: Options) -> Result<Self> {
+        Self::open_in(Arc::new(MemoryFolder::default()), options)
+    }
+
+    /// Opens the database in any [`Folder`].
+    pub fn open_in(folder: Arc<dyn Folder>, options: Options) -> Result<Self> {
+        let wants_threads = options.background && !options.read_only;
+        let is_open = !options.read_only;
+        let mut engine = Self {
+            database: recovery::open(folder, options)?.into(),
+            workers: Workers::default(),
+            is_open,
+        };
+        if wants_threads {
+            engine.workers.start(&engine.database)?;
+        }
+        Ok(engine)
+    }
+
+    /// Puts every write on the disk and lets go of the folder. Dropping the engine does the same,
+    /// but can only log a failure.
+    pub fn close(mut self) -> Result<()> {
+        self.shut_down()
+    }
+
+    /// Does the flushes, compactions, splits and merges that are due now.
+    pub fn run_upkeep(&self) -> Result<()> {
+        self.database.run_upkeep()
+    }
+
+    /// The first half of [`Store::write`]: applies a batch, without waiting for the log. Many
+    /// batches can then share one [`wait`](Self::wait). Tell no one the outcome before that.
+    pub fn submit(&self, batch: &Batch) -> Result<(Outcome, Ticket)> {
+        self.database.submit(
+            &batch.conditions,
+            batch.mutations.iter().map(|(table, mutation)| (table, mutation)),
+        )
+    }
+
+    /// Waits until the submitted batches up to this one are durable and visible.
+    pub fn wait(&self, ticket: Ticket) -> Result<()> {
+        self.database.pipeline.wait(ticket)
+    }
+
+    fn shut_down(&mut self) -> Result<()> {
+        if !std::mem::take(&mut self.is_open) {
+            return Ok(());
+        }
+        let database = &self.database;
+        self.workers.stop(&database.upkeep);
+        let segments = database.seal_log()?.len();
+        let skipped_log = database.pipeline.writer().skipped_log;
+        if skipped_log
+            || segments > MAX_RUNS
+            || database.pipeline.log_bytes() > MAX_LOG_BYTES_AT_CLOSE
+        {
+            database.flush_all()?;
+        }
+        // A process that only ever loads and exits gives the threads no time for this.
+        database.compact_backlog()
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        if let Err(error) = self.shut_down() {
+            tracing::error!("closing the database failed: {error}");
+        }
+    }
+}
+
+impl Store for Engine {
+    fn guarantees(&self) -> Guarantees {
+        Guarantees { atomic_batches: true, atomic_loads: true }
+    }
+
+    fn now(&self) -> Timestamp {
+        self.database.now()
+    }
+
+    fn read_rows(
+        &self,
+        table: &TableName,
+        rows: &[&[u8]],
+        selection: &Selection,
+        sink: &mut dyn RowSink,
+    ) -> Result<ReadStats> {
+        let (catalog, view) = self.database.present();
+        read_rows(catalog.enabled_table(table)?, rows, selection, view, sink)
+    }
+
+    fn scan(&self, table: &TableName, scan: Scan) -> Result<Box<dyn Scanner>> {
+        Ok(Box::new(TableScanner::open(&self.database, table, scan)?))
+    }
+
+    fn write(&self, batch: &Batch) -> Result<Outcome> {
+        let (outcome, ticket) = self.submit(batch)?;
+        self.wait(ticket).map(|()| outcome)
+    }
+
+    fn mutate(&self, table: &TableName, mutation: Mutation) -> Result<Option<Row>> {
+        let (mut outcome, ticket) = self.database.submit(&[], [(table, &mutation)].into_iter())?;
+        self.wait(ticket).map(|()| outcome.rows.pop())
+    }
+
+    fn estimate_rows(&self, table: &TableName, ranges: &[KeyRange]) -> Result<Option<u64>> {
+        measure::rows(self.database.catalog().table(table)?, ranges).map(Some)
+    }
+
+    fn cut_points(&self, table: &TableName, range: &KeyRange, pieces: usize) -> Result<Vec<Bytes>> {
+        measure::cut_points(self.database.catalog().table(table)?, range, pieces)
+    }
+
+    fn load(&self) -> Result<Box<dyn Load + '_>> {
+        self.database.check_writable()?;
+        Ok(Box::new(BulkLoad::new(&self.database)))
+    }
+}

@@ -1,0 +1,89 @@
+//! The world outside the engine: files, time and randomness.
+//!
+//! The engine assumes of a disk only that what `sync` has returned for is kept, and that `rename`
+//! is atomic. After a power cut, any part of the rest may be there or not.
+
+mod clock;
+mod disk;
+mod memory;
+
+use std::fmt::Debug;
+use std::io;
+use std::sync::Arc;
+
+pub use clock::{Clock, ManualClock};
+pub(crate) use clock::{SystemClock, random_seed};
+pub(crate) use disk::DiskFolder;
+pub use memory::MemoryFolder;
+use rowhouse_model::{Error, ErrorKind, Result};
+
+/// One folder of files.
+pub trait Folder: Debug + Send + Sync {
+    /// Takes the folder's lock until the guard is dropped, or fails with
+    /// [`WouldBlock`](io::ErrorKind::WouldBlock). Any number may hold it `shared`.
+    fn lock(&self, shared: bool) -> io::Result<Box<dyn Send + Sync>>;
+
+    /// The names of the files.
+    fn list(&self) -> io::Result<Vec<String>>;
+
+    /// Makes an empty file, in place of any of that name.
+    fn create(&self, name: &str) -> io::Result<Box<dyn WriteFile>>;
+
+    /// Opens a file for reading.
+    fn open(&self, name: &str) -> io::Result<Arc<dyn ReadFile>>;
+
+    /// Gives a file a new name, in place of any of that name.
+    fn rename(&self, from: &str, to: &str) -> io::Result<()>;
+
+    /// Removes a file.
+    fn remove(&self, name: &str) -> io::Result<()>;
+
+    /// Makes the files' names durable.
+    fn sync(&self) -> io::Result<()>;
+
+    /// How messages should name a file, or with an empty name the folder.
+    fn path(&self, name: &str) -> String;
+}
+
+/// A file that grows at its end.
+pub trait WriteFile: Send {
+    /// Hands bytes to the operating system.
+    fn append(&mut self, bytes: &[u8]) -> io::Result<()>;
+
+    /// Makes the file's contents durable.
+    fn sync(&mut self) -> io::Result<()>;
+}
+
+/// A file that many threads read.
+pub trait ReadFile: Send + Sync {
+    /// The file's length.
+    fn size(&self) -> io::Result<u64>;
+
+    /// Fills `buffer` from `offset` on.
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+
+    /// Makes durable what an earlier process wrote to the file.
+    fn sync(&self) -> io::Result<()>;
+}
+
+impl dyn Folder {
+    pub(crate) fn read_all(&self, name: &str) -> Result<Vec<u8>> {
+        let read = || {
+            let file = self.open(name)?;
+            let mut bytes = vec![0; file.size()? as usize];
+            file.read_at(0, &mut bytes).map(|()| bytes)
+        };
+        read().map_err(|error| self.failed("read", name, &error))
+    }
+
+    /// The error for a call that the operating system refused.
+    pub(crate) fn failed(&self, verb: &str, name: &str, error: &io::Error) -> Error {
+        Error::new(ErrorKind::Io, format!("cannot {verb} {}: {error}", self.path(name)))
+    }
+
+    /// The error for bytes that cannot be right.
+    pub(crate) fn damaged(&self, name: &str, what: impl std::fmt::Display) -> Error {
+        let message = format!("{} is damaged: {what}. Restore it from a backup", self.path(name));
+        Error::new(ErrorKind::Corrupt, message)
+    }
+}

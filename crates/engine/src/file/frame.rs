@@ -1,0 +1,106 @@
+//! The wrapping of each part of a data file: compression and a checksum.
+//!
+//! ```text
+//! frame = payload, u32 length when decompressed, byte codec, u64 XXH3 of all that
+//! codec: 0 none, 1 LZ4 block, 2 Snappy, 3 raw deflate, 4 zstd
+//! ```
+//! The checksum is seeded with the frame's offset, so a frame in the wrong place fails it too.
+
+use std::io::{self, Read};
+
+use rowhouse_model::Compression;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::codec::{Decoded, Encode, Malformed};
+
+/// Writes frames, and keeps the codec's buffers between them.
+#[derive(Default)]
+pub(super) struct FrameWriter {
+    compressed: Vec<u8>,
+    zstd: Option<zstd::bulk::Compressor<'static>>,
+}
+
+impl FrameWriter {
+    pub(super) fn write(
+        &mut self,
+        payload: &[u8],
+        compression: Compression,
+        offset: u64,
+        out: &mut Vec<u8>,
+    ) -> io::Result<()> {
+        let start = out.len();
+        let mut codec = self.compress(payload, compression)?;
+        // Every cold read pays to decompress, so it has to save a sixteenth.
+        if codec != 0 && self.compressed.len() <= payload.len() - payload.len() / 16 {
+            out.extend_from_slice(&self.compressed);
+        } else {
+            codec = 0;
+            out.extend_from_slice(payload);
+        }
+        out.extend(u32::try_from(payload.len()).map_err(io::Error::other)?.to_le_bytes());
+        out.push(codec);
+        out.put_u64(xxh3_64_with_seed(&out[start..], offset));
+        Ok(())
+    }
+
+    fn compress(&mut self, payload: &[u8], compression: Compression) -> io::Result<u8> {
+        let out = &mut self.compressed;
+        out.clear();
+        match compression {
+            Compression::None => Ok(0),
+            Compression::Lz4 => {
+                out.resize(lz4_flex::block::get_maximum_output_size(payload.len()), 0);
+                let length =
+                    lz4_flex::block::compress_into(payload, out).map_err(io::Error::other)?;
+                out.truncate(length);
+                Ok(1)
+            }
+            Compression::Snappy => {
+                out.resize(snap::raw::max_compress_len(payload.len()), 0);
+                let length = snap::raw::Encoder::new().compress(payload, out)?;
+                out.truncate(length);
+                Ok(2)
+            }
+            Compression::Gzip => {
+                flate2::bufread::DeflateEncoder::new(payload, flate2::Compression::default())
+                    .read_to_end(out)?;
+                Ok(3)
+            }
+            Compression::Zstd => {
+                let zstd = match &mut self.zstd {
+                    Some(zstd) => zstd,
+                    none => none.insert(zstd::bulk::Compressor::new(3)?),
+                };
+                out.reserve(zstd::zstd_safe::compress_bound(payload.len()));
+                zstd.compress_to_buffer(payload, out)?;
+                Ok(4)
+            }
+        }
+    }
+}
+
+/// Checks the frame that was read at `offset`, and returns its payload.
+pub(super) fn open(mut frame: Vec<u8>, offset: u64) -> Decoded<Vec<u8>> {
+    const SHORT: Malformed = Malformed("it is too short");
+    let (checked, checksum) = frame.split_last_chunk().ok_or(SHORT)?;
+    if xxh3_64_with_seed(checked, offset) != u64::from_le_bytes(*checksum) {
+        return Err(Malformed("its checksum is wrong"));
+    }
+    let (payload, &[length @ .., codec]) = checked.split_last_chunk::<5>().ok_or(SHORT)?;
+    if codec == 0 {
+        frame.truncate(payload.len());
+        return Ok(frame);
+    }
+    let mut out = vec![0; u32::from_le_bytes(length) as usize];
+    let written = match codec {
+        1 => lz4_flex::block::decompress_into(payload, &mut out).ok(),
+        2 => snap::raw::Decoder::new().decompress(payload, &mut out).ok(),
+        3 => flate2::bufread::DeflateDecoder::new(payload)
+            .read_exact(&mut out)
+            .ok()
+            .map(|()| out.len()),
+        4 => zstd::bulk::decompress_to_buffer(payload, &mut out[..]).ok(),
+        _ => None,
+    };
+    if written == Some(out.len()) { Ok(out) } else { Err(Malformed("it does not decompress")) }
+}

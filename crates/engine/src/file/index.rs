@@ -1,0 +1,104 @@
+//! A data file's list of its blocks.
+//!
+//! ```text
+//! index = block…
+//! block = varint length of its frame, bytes last row, varint rows that end in it, times,
+//!          (0x00 | 0x01 place)
+//! place = bytes qualifier, byte kind, signed timestamp, varint sequence number
+//! ```
+//! The place is that of the block's last entry, and is there only if its row goes on in the next
+//! block. With it, one column of a huge row is found by bisection.
+
+use std::ops::Range;
+
+use rowhouse_model::CellKind;
+
+use super::Times;
+use crate::codec::{Decoded, Decoder, Encode, Malformed, Span};
+use crate::entry::{OwnedPlace, Place, Seq, partition_point};
+
+pub(super) fn add_block(
+    index: &mut Vec<u8>,
+    frame_bytes: usize,
+    last_row: &[u8],
+    rows: usize,
+    times: Times,
+    cut_at: Option<Place<&[u8]>>,
+) {
+    index.put_varint(frame_bytes as u64);
+    index.put_bytes(last_row);
+    index.put_varint((rows - usize::from(cut_at.is_some())) as u64);
+    times.encode(index);
+    index.push(cut_at.is_some().into());
+    if let Some(place) = cut_at {
+        index.put_bytes(place.column.unwrap_or_default());
+        index.push(place.kind.0 as u8);
+        index.put_signed(place.timestamp.0);
+        index.put_varint(place.seq.0);
+    }
+}
+
+pub(super) struct Index {
+    /// The blocks' last rows, apart from the rest so that a search touches little memory.
+    keys: Vec<u8>,
+    last_rows: Vec<Span>,
+    pub(super) blocks: Vec<BlockInfo>,
+}
+
+pub(super) struct BlockInfo {
+    pub(super) frame: Range<u64>,
+    /// How many rows end in this block and those before it.
+    rows_so_far: u64,
+    pub(super) times: Times,
+    /// The last entry, if its row goes on in the next block.
+    pub(super) cut_at: Option<Box<OwnedPlace>>,
+}
+
+impl Index {
+    /// The blocks must fill the file up to `data_bytes`.
+    pub(super) fn parse(bytes: &[u8], data_bytes: u64, base_seq: Seq) -> Decoded<Self> {
+        let mut index = Self { keys: Vec::new(), last_rows: Vec::new(), blocks: Vec::new() };
+        let (decoder, mut offset) = (&mut Decoder::new(bytes), 0u64);
+        while !decoder.is_empty() {
+            let frame = offset..offset.saturating_add(decoder.varint()?);
+            offset = frame.end;
+            index.last_rows.push(Span::append(&mut index.keys, decoder.bytes()?));
+            let rows_so_far =
+                index.rows_before(index.blocks.len()).saturating_add(decoder.varint()?);
+            let times = Times::decode(decoder)?;
+            let cut_at = decoder.flag()?.then(|| decode_place(decoder, base_seq)).transpose()?;
+            index.blocks.push(BlockInfo { frame, rows_so_far, times, cut_at });
+        }
+        match index.blocks.last() {
+            Some(last) if offset == data_bytes && last.cut_at.is_none() => Ok(index),
+            _ => Err(Malformed("it does not cover the blocks")),
+        }
+    }
+
+    #[inline]
+    pub(super) fn last_row(&self, block: usize) -> &[u8] {
+        self.last_rows[block].of(&self.keys)
+    }
+
+    /// The first block with a row that is not before some place, or the number of blocks.
+    pub(super) fn search(&self, is_before: impl Fn(&[u8]) -> bool) -> usize {
+        partition_point(0..self.blocks.len(), |block| is_before(self.last_row(block)))
+    }
+
+    pub(super) fn rows_before(&self, block: usize) -> u64 {
+        block.checked_sub(1).map_or(0, |previous| self.blocks[previous].rows_so_far)
+    }
+
+    /// Whether the block's first row began in an earlier block.
+    pub(super) fn starts_within_row(&self, block: usize) -> bool {
+        block > 0 && self.blocks[block - 1].cut_at.is_some()
+    }
+}
+
+fn decode_place(decoder: &mut Decoder<'_>, base_seq: Seq) -> Decoded<Box<OwnedPlace>> {
+    let qualifier = decoder.bytes()?;
+    let kind =
+        CellKind::from_code(decoder.byte()?).ok_or(Malformed("a cell is of an unknown kind"))?;
+    let (timestamp, seq) = (decoder.signed()?, base_seq.wrapping_add(decoder.varint()?));
+    Ok(Place::new(qualifier, kind, timestamp, seq).owned().into())
+}

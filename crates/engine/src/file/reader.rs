@@ -1,0 +1,189 @@
+//! Reads a data file's parts on demand, through caches that all files share.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use quick_cache::sync::Cache;
+use rowhouse_model::{Error, Result};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::bloom::Bloom;
+use super::index::Index;
+use super::{FOOTER_BYTES, FileId, FileMeta, MAGIC, Probe, frame};
+use crate::block::Block;
+use crate::codec::{Decoded, Decoder, Malformed};
+use crate::entry::Seq;
+use crate::env::{Folder, ReadFile};
+
+/// Well under the 256 descriptors that some systems give a process.
+const MAX_OPEN_FILES: usize = 160;
+
+/// What the data files of one database share.
+pub(crate) struct Files {
+    pub(crate) folder: Arc<dyn Folder>,
+    next_id: AtomicU64,
+    handles: Cache<FileId, Arc<dyn ReadFile>>,
+    blocks: Cache<(FileId, usize), Arc<Block>, BlockWeight>,
+}
+
+#[derive(Clone)]
+struct BlockWeight;
+
+impl quick_cache::Weighter<(FileId, usize), Arc<Block>> for BlockWeight {
+    fn weight(&self, _: &(FileId, usize), block: &Arc<Block>) -> u64 {
+        block.weight() as u64
+    }
+}
+
+impl Files {
+    pub(crate) fn new(folder: Arc<dyn Folder>, cache_bytes: u64) -> Self {
+        let blocks =
+            Cache::with_weighter((cache_bytes >> 14).max(64) as usize, cache_bytes, BlockWeight);
+        Self { folder, next_id: AtomicU64::new(1), handles: Cache::new(MAX_OPEN_FILES), blocks }
+    }
+
+    pub(crate) fn new_id(&self) -> FileId {
+        FileId(self.next_id.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Makes sure that new ids come after `id`.
+    pub(crate) fn reserve(&self, id: FileId) {
+        self.next_id.fetch_max(id.0.saturating_add(1), Ordering::Relaxed);
+    }
+}
+
+/// A data file. Unless the manifest lists it, it is deleted when the last reader lets go.
+pub(crate) struct DataFile {
+    pub(crate) meta: FileMeta,
+    files: Arc<Files>,
+    listed: AtomicBool,
+    index: OnceLock<(Index, Range<u64>)>,
+    bloom: OnceLock<Bloom>,
+}
+
+impl DataFile {
+    pub(crate) fn new(files: &Arc<Files>, meta: FileMeta, listed: bool) -> Self {
+        let (files, listed) = (files.clone(), AtomicBool::new(listed));
+        Self { meta, files, listed, index: OnceLock::new(), bloom: OnceLock::new() }
+    }
+
+    /// Gives a file of a bulk load, which nothing has read yet, the load's sequence number.
+    pub(crate) fn loaded_at(mut self, seq: Seq) -> Self {
+        self.meta.base_seq = seq;
+        self
+    }
+
+    pub(crate) fn set_listed(&self, listed: bool) {
+        self.listed.store(listed, Ordering::Release);
+    }
+
+    pub(super) fn index(&self) -> Result<&Index> {
+        Ok(&self.outline()?.0)
+    }
+
+    pub(super) fn may_hold(&self, probe: &Probe<'_>) -> Result<bool> {
+        if let Some(bloom) = self.bloom.get() {
+            return Ok(bloom.may_hold(probe));
+        }
+        let bloom = self.read_frame("the Bloom filter", self.outline()?.1.clone(), |bytes| {
+            Ok(Bloom::parse(&bytes))
+        })?;
+        Ok(self.bloom.get_or_init(|| bloom).may_hold(probe))
+    }
+
+    pub(super) fn block(&self, block: usize, fill_cache: bool) -> Result<Arc<Block>> {
+        let (cache, key) = (&self.files.blocks, (self.meta.id, block));
+        if let Some(block) = if fill_cache { cache.get(&key) } else { cache.peek(&key) } {
+            return Ok(block);
+        }
+        let frame = self.index()?.blocks[block].frame.clone();
+        let block = Arc::new(
+            self.read_frame("the block", frame, |bytes| Block::parse(bytes, self.meta.base_seq))?,
+        );
+        if fill_cache {
+            cache.insert(key, block.clone());
+        }
+        Ok(block)
+    }
+
+    /// The index, and where the Bloom filter lies.
+    fn outline(&self) -> Result<&(Index, Range<u64>)> {
+        if let Some(outline) = self.index.get() {
+            return Ok(outline);
+        }
+        let footer_start = self.meta.bytes.saturating_sub(FOOTER_BYTES);
+        let footer = self.read(footer_start..self.meta.bytes)?;
+        let bloom = self
+            .parse_footer(&footer)
+            .map_err(|what| self.damaged("the footer", footer_start, what))?;
+        let index = self.read_frame("the index", bloom.end..footer_start, |bytes| {
+            Index::parse(&bytes, bloom.start, self.meta.base_seq)
+        })?;
+        Ok(self.index.get_or_init(|| (index, bloom)))
+    }
+
+    fn parse_footer(&self, footer: &[u8]) -> Decoded<Range<u64>> {
+        let mut decoder = Decoder::new(footer);
+        let (bloom, id) = (decoder.u64()?..decoder.u64()?, decoder.u64()?);
+        if decoder.u64()? != xxh3_64(&footer[..24]) || decoder.take(8)? != MAGIC {
+            return Err(Malformed("its checksum is wrong"));
+        }
+        if id != self.meta.id.0
+            || bloom.start > bloom.end
+            || bloom.end > self.meta.bytes - FOOTER_BYTES
+        {
+            return Err(Malformed("it belongs to another file"));
+        }
+        Ok(bloom)
+    }
+
+    fn read_frame<T>(
+        &self,
+        part: &str,
+        range: Range<u64>,
+        parse: impl FnOnce(Vec<u8>) -> Decoded<T>,
+    ) -> Result<T> {
+        let start = range.start;
+        frame::open(self.read(range)?, start)
+            .and_then(parse)
+            .map_err(|what| self.damaged(part, start, what))
+    }
+
+    fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
+        let (Files { folder, handles, .. }, id) = (&*self.files, self.meta.id);
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        let handle = handles.get_or_insert_with(&id, || folder.open(&id.to_string()));
+        match handle.and_then(|handle| handle.read_at(range.start, &mut bytes)) {
+            Ok(()) => Ok(bytes),
+            Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => Err(folder.damaged(
+                &id.to_string(),
+                format_args!("it should have {} bytes", self.meta.bytes),
+            )),
+            Err(error) => Err(folder.failed("read", &id.to_string(), &error)),
+        }
+    }
+
+    pub(super) fn damaged(&self, part: &str, offset: u64, what: Malformed) -> Error {
+        self.files
+            .folder
+            .damaged(&self.meta.id.to_string(), format_args!("in {part} at byte {offset}, {what}"))
+    }
+}
+
+impl Drop for DataFile {
+    fn drop(&mut self) {
+        if *self.listed.get_mut() {
+            return;
+        }
+        let id = self.meta.id;
+        self.files.handles.remove(&id);
+        for block in 0..self.index.get().map_or(0, |(index, _)| index.blocks.len()) {
+            self.files.blocks.remove(&(id, block));
+        }
+        // If this fails, the next open removes the file.
+        if let Err(error) = self.files.folder.remove(&id.to_string()) {
+            tracing::debug!("{}", self.files.folder.failed("remove", &id.to_string(), &error));
+        }
+    }
+}

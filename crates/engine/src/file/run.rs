@@ -1,0 +1,114 @@
+//! A run: data files whose rows do not overlap, so that together they read as one.
+
+use std::sync::Arc;
+
+use rowhouse_model::{KeyRange, Result};
+
+use super::{DataFile, Times};
+use crate::block::BlockCursor;
+use crate::entry::Seq;
+
+/// Never empty. Clones share their files, and compare equal.
+#[derive(Clone)]
+pub(crate) struct Run(Arc<[Arc<DataFile>]>);
+
+impl Run {
+    /// The files must be in order. There is no run of none.
+    pub(crate) fn new(files: impl IntoIterator<Item = impl Into<Arc<DataFile>>>) -> Option<Self> {
+        Some(Self(files.into_iter().map(Into::into).collect())).filter(|run| !run.0.is_empty())
+    }
+
+    /// Deals files in any order into as few runs as their overlaps allow.
+    pub(crate) fn arrange(mut files: Vec<DataFile>) -> Vec<Self> {
+        files.sort_by(|a, b| a.meta.first_row.cmp(&b.meta.first_row));
+        let mut runs: Vec<Vec<DataFile>> = Vec::new();
+        for file in files {
+            let ends_before = |run: &&mut Vec<DataFile>| {
+                run.last().is_some_and(|last| last.meta.last_row < file.meta.first_row)
+            };
+            match runs.iter_mut().find(ends_before) {
+                Some(run) => run.push(file),
+                None => runs.push(vec![file]),
+            }
+        }
+        runs.into_iter().filter_map(Self::new).collect()
+    }
+
+    #[inline]
+    pub(crate) fn files(&self) -> &[Arc<DataFile>] {
+        &self.0
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        self.0.iter().map(|file| file.meta.bytes).sum()
+    }
+
+    pub(crate) fn times(&self) -> Times {
+        let mut times = Times::EMPTY;
+        self.0.iter().for_each(|file| times.absorb(file.meta.times));
+        times
+    }
+
+    pub(crate) fn first_seq(&self) -> Seq {
+        self.0
+            .iter()
+            .map(|file| file.meta.base_seq.saturating_add(file.meta.first_seq))
+            .min()
+            .unwrap_or(Seq::MAX)
+    }
+
+    /// How many rows lie in `range`. If `exact`, that reads the block at each of its ends;
+    /// otherwise a block's rows count as lying where it ends.
+    pub(crate) fn count_rows(&self, range: &KeyRange, exact: bool) -> Result<u64> {
+        let rows_before = |file: &DataFile, is_before: &dyn Fn(&[u8]) -> bool| {
+            let index = file.index()?;
+            let block = index.search(is_before);
+            let mut rows = index.rows_before(block);
+            if exact && block < index.blocks.len() && is_before(&file.meta.first_row) {
+                let mut cursor = BlockCursor::new(file.block(block, true)?);
+                cursor.seek_row(is_before);
+                rows += cursor.row_index() as u64;
+            }
+            Ok(rows)
+        };
+        let rows_in = |file: &Arc<DataFile>| {
+            let below_stop: u64 = rows_before(file, &|row| range.ends_after(row))?;
+            Ok(below_stop.saturating_sub(rows_before(file, &|row| *row < *range.start)?))
+        };
+        self.files_in(range).map(rows_in).sum()
+    }
+
+    fn files_in(&self, range: &KeyRange) -> impl Iterator<Item = &Arc<DataFile>> {
+        let first = self.0.partition_point(|file| file.meta.last_row < range.start);
+        self.0[first..].iter().take_while(|file| range.ends_after(&file.meta.first_row))
+    }
+
+    /// Visits the last row and the stored size of each block that ends in `range`, in order. A
+    /// file's index and filter are spread over its blocks. No data block is read.
+    pub(crate) fn visit_blocks<'a>(
+        &'a self,
+        range: &KeyRange,
+        mut visit: impl FnMut(&'a [u8], u64),
+    ) -> Result<()> {
+        for file in self.files_in(range) {
+            let index = file.index()?;
+            let data_bytes = index.blocks.last().map_or(1, |last| last.frame.end.max(1));
+            let scaled = |offset: u64| {
+                (u128::from(offset) * u128::from(file.meta.bytes) / u128::from(data_bytes)) as u64
+            };
+            for block in
+                index.search(|row| *row < *range.start)..index.search(|row| range.ends_after(row))
+            {
+                let frame = &index.blocks[block].frame;
+                visit(index.last_row(block), scaled(frame.end) - scaled(frame.start));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl PartialEq for Run {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}

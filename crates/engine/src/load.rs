@@ -1,0 +1,185 @@
+//! Bulk loads: finished files, added in one edit of the manifest under one sequence number.
+
+use std::collections::BTreeMap;
+
+use parking_lot::Mutex;
+use rowhouse_model::{
+    Bytes, Cell, CellKind, Error, Escaped, Load, LoadCell, LoadStream, Result, TableDescriptor,
+    TableName, Timestamp, check_row,
+};
+
+use crate::catalog::Catalog;
+use crate::database::Database;
+use crate::entry::{Entry, Stamp};
+use crate::file::{DataFile, Run, RunWriter};
+use crate::write::check_cell;
+
+pub(crate) struct BulkLoad<'a> {
+    database: &'a Database,
+    changes: Mutex<Vec<TableChange>>,
+    files: Mutex<BTreeMap<(TableName, Bytes), Vec<DataFile>>>,
+}
+
+#[derive(Clone)]
+enum TableChange {
+    Create(TableDescriptor, Vec<Bytes>),
+    Alter(TableDescriptor),
+    Drop(TableName),
+}
+
+struct Stream<'a> {
+    load: &'a BulkLoad<'a>,
+    descriptor: TableDescriptor,
+    max_cell_bytes: Option<u64>,
+    /// One for each family.
+    writers: Vec<RunWriter>,
+    row: Vec<u8>,
+    /// The family of the last cell.
+    family: usize,
+}
+
+impl<'a> BulkLoad<'a> {
+    pub(crate) fn new(database: &'a Database) -> Self {
+        Self { database, changes: Mutex::default(), files: Mutex::default() }
+    }
+
+    /// The catalog as it would be if the changes were made now.
+    fn preview(&self, changes: &[TableChange]) -> Result<Catalog> {
+        let mut catalog = Catalog::clone(&self.database.catalog());
+        changes.iter().try_for_each(|change| change.apply(&mut catalog, self.database.now()))?;
+        Ok(catalog)
+    }
+
+    /// Tries the change at once, so that a wrong one fails before any file is written.
+    fn stage(&self, change: TableChange) -> Result<()> {
+        let mut changes = self.changes.lock();
+        change.apply(&mut self.preview(&changes)?, self.database.now())?;
+        changes.push(change);
+        Ok(())
+    }
+}
+
+impl TableChange {
+    fn apply(&self, catalog: &mut Catalog, now: Timestamp) -> Result<()> {
+        match self {
+            Self::Create(descriptor, splits) => catalog.create_table(descriptor, splits, now),
+            Self::Alter(descriptor) => catalog.alter_table(descriptor, now),
+            Self::Drop(table) => {
+                catalog.table(table)?;
+                catalog.tables.remove(table);
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Load for BulkLoad<'_> {
+    fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()> {
+        self.stage(TableChange::Create(descriptor.clone(), splits.to_vec()))
+    }
+
+    fn alter_table(&self, descriptor: &TableDescriptor) -> Result<()> {
+        self.stage(TableChange::Alter(descriptor.clone()))
+    }
+
+    fn drop_table(&self, table: &TableName) -> Result<()> {
+        self.stage(TableChange::Drop(table.clone()))
+    }
+
+    fn stream(&self, table: &TableName) -> Result<Box<dyn LoadStream + '_>> {
+        let catalog = self.preview(&self.changes.lock())?;
+        let (table, Database { files, options, .. }) =
+            (catalog.writable_table(table)?, self.database);
+        Ok(Box::new(Stream {
+            load: self,
+            descriptor: TableDescriptor::clone(&table.descriptor),
+            max_cell_bytes: table.settings.max_cell_bytes,
+            writers: table
+                .trees
+                .iter()
+                .map(|tree| RunWriter::new(files, &tree.settings, &options.sizes))
+                .collect(),
+            row: Vec::new(),
+            family: 0,
+        }))
+    }
+
+    fn commit(self: Box<Self>) -> Result<()> {
+        let Self { database, changes, files } = *self;
+        let (changes, files) = (changes.into_inner(), files.into_inner());
+        if changes.is_empty() && files.is_empty() {
+            return Ok(());
+        }
+        let flushing = database.flushing.lock();
+        let mut edit = database.begin_edit()?;
+        changes.iter().try_for_each(|change| change.apply(&mut edit.next, database.now()))?;
+        // Commits wait for this one manifest write. If they went on, a scanner could get a later
+        // read point before the files were there, and would see them appear under it.
+        let _old = database.pipeline.at_standstill(|writer| {
+            let seq = writer.last_seq + 1;
+            for ((table, family), files) in files {
+                let family = edit.next.writable_table(&table)?.descriptor.family_index(&family)?;
+                let runs =
+                    Run::arrange(files.into_iter().map(|file| file.loaded_at(seq)).collect());
+                edit.next.table_mut(&table)?.trees[family].add_runs(runs);
+            }
+            edit.next.last_seq = seq;
+            edit.persist()?;
+            writer.last_seq = seq;
+            Ok(edit.publish(writer))
+        })?;
+        drop(flushing);
+        database.request_upkeep();
+        Ok(())
+    }
+}
+
+impl LoadStream for Stream<'_> {
+    fn row(&mut self, key: &[u8]) -> Result<()> {
+        check_row(key)?;
+        if *key <= *self.row {
+            let (key, last) = (Escaped(key), Escaped(&self.row));
+            return Err(Error::invalid(format!(
+                "a load's rows must ascend, and {key:?} comes after {last:?}"
+            )));
+        }
+        key.clone_into(&mut self.row);
+        self.writers.iter_mut().for_each(|writer| writer.start_row(key));
+        Ok(())
+    }
+
+    fn cell(&mut self, cell: &LoadCell<'_>) -> Result<()> {
+        let &LoadCell { family, qualifier, timestamp, kind, ttl_ms, value } = cell;
+        if !self.descriptor.families()[self.family].name.iter().eq(family) {
+            self.family = self.descriptor.family_index(family)?;
+        }
+        check_row(&self.row)?;
+        check_cell(
+            self.max_cell_bytes,
+            &Cell { row: &self.row, family, qualifier, timestamp, kind, value },
+        )?;
+        let entry = match kind {
+            CellKind::Put => {
+                Entry { qualifier, kind, stamp: Stamp::new(timestamp, 0, ttl_ms), value }
+            }
+            _ => {
+                let qualifier = if kind.covers_family() { &[] } else { qualifier };
+                Entry { qualifier, kind, stamp: Stamp::new(timestamp, 0, None), value: &[] }
+            }
+        };
+        self.writers[self.family].push(&entry)
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        let files = self.writers.into_iter().map(RunWriter::finish).collect::<Result<Vec<_>>>()?;
+        let mut all = self.load.files.lock();
+        for (family, files) in
+            self.descriptor.families().iter().zip(files).filter(|(_, files)| !files.is_empty())
+        {
+            all.entry((self.descriptor.name.clone(), family.name.clone()))
+                .or_default()
+                .extend(files);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,151 @@
+//! Appends groups of commits to the log.
+
+use std::io;
+use std::sync::Arc;
+
+use rowhouse_model::Result;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{FRAME_HEAD_BYTES, MAGIC, Segment, head_check, segment_name};
+use crate::catalog::TreeId;
+use crate::codec::Encode;
+use crate::entry::Seq;
+use crate::env::{Folder, WriteFile};
+
+/// A buffer that has grown past this is not kept for the next group.
+const KEPT_BUFFER_BYTES: usize = 4 << 20;
+
+/// Edits that will be written as one frame, behind room for its head.
+pub(crate) struct Group(Vec<u8>);
+
+impl Default for Group {
+    fn default() -> Self {
+        Self(vec![0; FRAME_HEAD_BYTES])
+    }
+}
+
+impl Group {
+    pub(crate) fn add(&mut self, tree: TreeId, chunk: &[u8]) {
+        self.0.put_varint(tree.0);
+        self.0.put_bytes(chunk);
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.0.len() - FRAME_HEAD_BYTES
+    }
+}
+
+/// After any error it must not be used again: what the disk holds is then unknown.
+pub(crate) struct LogWriter {
+    folder: Arc<dyn Folder>,
+    /// Sealed, and still needed. Oldest first.
+    sealed: Vec<Segment>,
+    /// Begun by the first write, so that a database that is only read is not changed.
+    open: Option<OpenSegment>,
+    next_number: u64,
+}
+
+struct OpenSegment {
+    segment: Segment,
+    handle: Box<dyn WriteFile>,
+    synced: u64,
+}
+
+impl LogWriter {
+    pub(crate) fn new(folder: Arc<dyn Folder>, first_number: u64, sealed: Vec<Segment>) -> Self {
+        let next_number = sealed.last().map_or(first_number, |last| last.number + 1);
+        Self { folder, sealed, open: None, next_number }
+    }
+
+    /// Hands a group to the operating system, and empties it.
+    pub(crate) fn write(&mut self, group: &mut Group, last_seq: Seq) -> Result<()> {
+        if group.bytes() == 0 {
+            return Ok(());
+        }
+        self.try_write(group, last_seq).map_err(|error| self.failed("write", &error))?;
+        group.0.truncate(FRAME_HEAD_BYTES);
+        group.0.shrink_to(KEPT_BUFFER_BYTES);
+        Ok(())
+    }
+
+    fn try_write(&mut self, group: &mut Group, last_seq: Seq) -> io::Result<()> {
+        let open = match &mut self.open {
+            Some(open) => open,
+            none => {
+                let handle = self.folder.create(&segment_name(self.next_number))?;
+                let segment = Segment { number: self.next_number, ..Segment::default() };
+                let open = none.insert(OpenSegment { segment, handle, synced: 0 });
+                let mut header = Group::default();
+                header.0.extend(MAGIC);
+                header.0.put_varint(self.sealed.last().map_or(0, |last| last.bytes));
+                open.append(&mut header)?;
+                open
+            }
+        };
+        open.segment.last_seq = last_seq;
+        open.append(group)
+    }
+
+    pub(crate) fn sync(&mut self) -> Result<()> {
+        let Some(open) = self.open.as_mut().filter(|open| open.synced < open.segment.bytes) else {
+            return Ok(());
+        };
+        let name_is_durable = std::mem::replace(&mut open.synced, open.segment.bytes) > 0;
+        let synced = open
+            .handle
+            .sync()
+            .and_then(|()| if name_is_durable { Ok(()) } else { self.folder.sync() });
+        synced.map_err(|error| self.failed("sync", &error))
+    }
+
+    /// Syncs the segment and ends it.
+    pub(crate) fn seal(&mut self) -> Result<()> {
+        self.sync()?;
+        let Some(mut open) = self.open.take() else { return Ok(()) };
+        self.sealed.push(open.segment);
+        open.append(&mut Group::default()).map_err(|error| self.failed("write", &error))?;
+        self.next_number += 1;
+        Ok(())
+    }
+
+    /// The name of the segment that is being written.
+    pub(crate) fn open_name(&self) -> Option<String> {
+        self.open.as_ref().map(|open| segment_name(open.segment.number))
+    }
+
+    pub(crate) fn sealed(&self) -> &[Segment] {
+        &self.sealed
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        self.sealed
+            .iter()
+            .chain(self.open.as_ref().map(|open| &open.segment))
+            .map(|segment| segment.bytes)
+            .sum()
+    }
+
+    /// Forgets the segments before `number`, and returns them.
+    pub(crate) fn release_before(&mut self, number: u64) -> Vec<Segment> {
+        self.sealed.extract_if(.., |segment| segment.number < number).collect()
+    }
+
+    fn failed(&self, verb: &str, error: &io::Error) -> rowhouse_model::Error {
+        self.folder.failed(verb, &segment_name(self.next_number), error)
+    }
+}
+
+impl OpenSegment {
+    fn append(&mut self, Group(frame): &mut Group) -> io::Result<()> {
+        let (head, payload) = frame.split_at_mut(FRAME_HEAD_BYTES);
+        let fields = [payload.len() as u64, self.synced, xxh3_64(payload)].map(u64::to_le_bytes);
+        head[..24].copy_from_slice(fields.as_flattened());
+        head[24..].copy_from_slice(&head_check(
+            fields.as_flattened(),
+            self.segment.number,
+            self.segment.bytes,
+        ));
+        self.segment.bytes += frame.len() as u64;
+        self.handle.append(frame)
+    }
+}

@@ -1,0 +1,129 @@
+//! Reads of single rows: for callers, and for the writes that depend on what is stored.
+
+use std::sync::atomic::Ordering;
+
+use rowhouse_model::filter::{Evaluator, RowVerdict};
+use rowhouse_model::{
+    Budget, Bytes, Cell, Filter, KeyRange, ReadStats, Result, RowSink, Selection, TimeRange,
+    Timestamp, check_row,
+};
+
+use super::output::{Output, Sink};
+use super::row::{RowEnd, RowReader};
+use super::{View, family};
+use crate::catalog::Table;
+use crate::file::{Probe, Tally};
+
+/// What a write needs to know of a stored cell.
+pub(crate) struct Found {
+    pub(crate) timestamp: Timestamp,
+    pub(crate) ttl_ms: Option<u64>,
+    pub(crate) value: Vec<u8>,
+}
+
+struct Get<'a> {
+    table: &'a Table,
+    selection: &'a Selection,
+    view: View,
+    memory_only: bool,
+}
+
+pub(crate) fn read_rows(
+    table: &Table,
+    rows: &[&[u8]],
+    selection: &Selection,
+    view: View,
+    sink: &mut dyn RowSink,
+) -> Result<ReadStats> {
+    rows.iter().try_for_each(|row| check_row(row))?;
+    for row in rows {
+        table.regions.holding(row).reads.fetch_add(1, Ordering::Relaxed);
+    }
+    Get { table, selection, view, memory_only: false }.run(
+        rows,
+        Sink::Caller(sink),
+        Budget::UNLIMITED,
+    )
+}
+
+/// The first `count` selected cells of a row.
+pub(crate) fn cells_of(
+    table: &Table,
+    row: &[u8],
+    selection: &Selection,
+    count: usize,
+    view: View,
+) -> Result<Vec<Found>> {
+    Get { table, selection, view, memory_only: false }.first_cells(row, count)
+}
+
+pub(crate) fn newest_cell(
+    table: &Table,
+    row: &[u8],
+    family: &Bytes,
+    qualifier: &Bytes,
+    range: TimeRange,
+    view: View,
+) -> Result<Option<Found>> {
+    let runs = &table.tree(family)?.runs;
+    let selection = &Selection::all().column(family.clone(), qualifier.clone()).during(range);
+    // Clients choose timestamps, so the files can be left unread only if all of theirs are lower.
+    let in_memory = Get { table, selection, view, memory_only: true }.first_cells(row, 1)?.pop();
+    match in_memory {
+        Some(found) if runs.iter().all(|run| run.times().newest < found.timestamp) => {
+            Ok(Some(found))
+        }
+        _ => Ok(cells_of(table, row, selection, 1, view)?.pop()),
+    }
+}
+
+impl Get<'_> {
+    fn first_cells(&self, row: &[u8], count: usize) -> Result<Vec<Found>> {
+        let mut cells = Vec::new();
+        let mut keep = |cell: &Cell<'_>, ttl_ms| {
+            if cells.len() < count {
+                cells.push(Found { timestamp: cell.timestamp, ttl_ms, value: cell.value.to_vec() });
+            }
+        };
+        let mut budget = Budget::UNLIMITED;
+        (budget.cells, budget.split_rows) = (count as u64, true);
+        self.run(&[row], Sink::Engine(&mut keep), budget)?;
+        Ok(cells)
+    }
+
+    fn run(&self, rows: &[&[u8]], sink: Sink<'_>, budget: Budget) -> Result<ReadStats> {
+        let (everywhere, tally, filter) =
+            (KeyRange::all(), Tally::default(), self.selection.filter.as_ref());
+        let mut families = family::plan(self.table, self.selection, self.view)?;
+        let mut out = Output::new(sink, budget, filter.is_some_and(Filter::judges_whole_rows));
+        let (mut reader, mut stats) = (RowReader::default(), ReadStats::default());
+        for row in rows {
+            reader.filter =
+                filter.map(|filter| Evaluator::new(filter, false, self.view.seed_for(row)));
+            if reader
+                .filter
+                .as_mut()
+                .map_or(Ok(RowVerdict::Enter), |filter| filter.start_row(row))?
+                != RowVerdict::Enter
+            {
+                continue;
+            }
+            for family::FamilyRead { rules, merge } in &mut families {
+                let runs = if self.memory_only { &[] } else { &rules.tree.runs[..] };
+                let probe = Probe::new(row, rules.qualifiers);
+                merge.find(
+                    rules.tree.memtables(),
+                    runs,
+                    rules.access(&everywhere, &tally),
+                    &probe,
+                )?;
+            }
+            if families.iter().any(|family| family.merge.has_row()) {
+                stats.rows_scanned += 1;
+                stats.rows_filtered +=
+                    u64::from(reader.read(row, &mut families, &mut out)? == RowEnd::Empty);
+            }
+        }
+        Ok(tally.added_to(stats))
+    }
+}

@@ -1,0 +1,49 @@
+//! The read path.
+//!
+//! [`merge`] puts a tree's memtables and runs into one order. [`visibility`] knows which puts the
+//! markers hide. [`family`] picks what a selection asks of one row in one tree, and [`row`] joins
+//! the families and applies what filters say of whole rows. [`get`] and [`scan`] find the rows.
+
+mod family;
+mod get;
+mod merge;
+mod output;
+mod points;
+mod row;
+mod scan;
+mod visibility;
+
+pub(crate) use get::{Found, cells_of, newest_cell, read_rows};
+pub(crate) use merge::Merge;
+pub(crate) use points::ReadPoints;
+use rowhouse_model::{FamilySettings, Timestamp};
+pub(crate) use scan::TableScanner;
+pub(crate) use visibility::{Fate, Visibility};
+
+use crate::entry::Seq;
+
+/// The moment that a read sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct View {
+    /// Later writes are not seen.
+    pub(crate) read_point: Seq,
+    /// Decides what has expired.
+    pub(crate) now: Timestamp,
+}
+
+impl View {
+    /// A seed for the random filter of a read that starts at `row`.
+    fn seed_for(self, row: &[u8]) -> u64 {
+        xxhash_rust::xxh3::xxh3_64_with_seed(row, self.read_point.rotate_left(42) ^ self.now as u64)
+    }
+
+    /// The oldest timestamp that a family's TTL lets be read, `MIN_VERSIONS` aside.
+    pub(crate) fn oldest_live(self, family: &FamilySettings) -> Timestamp {
+        family.ttl_ms.map_or(Timestamp::MIN, |ttl| self.now.saturating_sub(ttl))
+    }
+
+    /// The oldest timestamp that can matter to any read of a family.
+    pub(crate) fn oldest_needed(self, family: &FamilySettings) -> Timestamp {
+        if family.min_versions == 0 { self.oldest_live(family) } else { Timestamp::MIN }
+    }
+}

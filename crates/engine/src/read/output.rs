@@ -1,0 +1,138 @@
+//! Where a read's cells go: against the budget, and into the sink or a row held for its filter.
+
+use rowhouse_model::{Budget, Cell, CellKind, RowSink, Timestamp};
+
+use crate::block::MAX_COLUMNS;
+
+/// A row of a grid is returned whole while this much of the byte budget is left.
+const AMPLE_BYTES: u64 = 64 << 10;
+
+/// A [`RowSink`] that is also told each cell's TTL.
+pub(super) enum Sink<'a> {
+    Caller(&'a mut dyn RowSink),
+    Engine(&'a mut dyn FnMut(&Cell<'_>, Option<u64>)),
+}
+
+pub(super) struct Output<'a> {
+    sink: Sink<'a>,
+    /// What is left.
+    budget: Budget,
+    /// Takes the cells instead of the sink, if the filter judges whole rows.
+    held: Option<HeldRow>,
+    pub(super) row_has_cells: bool,
+}
+
+#[derive(Default)]
+struct HeldRow {
+    bytes: Vec<u8>,
+    cells: Vec<HeldCell>,
+}
+
+struct HeldCell {
+    /// Of the family, the qualifier and the value, which follow each other.
+    lengths: [usize; 3],
+    timestamp: Timestamp,
+    kind: CellKind,
+    ttl_ms: Option<u64>,
+}
+
+impl<'a> Output<'a> {
+    pub(super) fn new(sink: Sink<'a>, mut budget: Budget, hold_rows: bool) -> Self {
+        budget.split_rows &= !hold_rows;
+        Self { sink, budget, held: hold_rows.then(HeldRow::default), row_has_cells: false }
+    }
+
+    #[inline]
+    pub(super) fn is_spent(&self) -> bool {
+        let Budget { rows, cells, bytes, steps, .. } = self.budget;
+        rows == 0 || cells == 0 || bytes == 0 || steps == 0
+    }
+
+    #[inline]
+    pub(super) fn must_split_row(&self) -> bool {
+        self.budget.split_rows && self.is_spent()
+    }
+
+    /// Whether a row of a grid can be returned without looking at the budget after each cell.
+    #[inline]
+    pub(super) fn has_room_for_grid_row(&self) -> bool {
+        !self.budget.split_rows
+            || (self.budget.cells >= MAX_COLUMNS as u64 && self.budget.bytes >= AMPLE_BYTES)
+    }
+
+    #[inline]
+    pub(super) fn step(&mut self) {
+        self.budget.steps = self.budget.steps.saturating_sub(1);
+    }
+
+    #[inline]
+    pub(super) fn cell(&mut self, cell: &Cell<'_>, ttl_ms: Option<u64>) {
+        match &mut self.held {
+            Some(held) => held.push(cell, ttl_ms),
+            None => self.deliver(cell, ttl_ms),
+        }
+    }
+
+    #[inline]
+    fn deliver(&mut self, cell: &Cell<'_>, ttl_ms: Option<u64>) {
+        let bytes = cell.row.len() + cell.family.len() + cell.qualifier.len() + cell.value.len();
+        self.budget.bytes = self.budget.bytes.saturating_sub(bytes as u64);
+        self.budget.cells = self.budget.cells.saturating_sub(1);
+        self.row_has_cells = true;
+        match &mut self.sink {
+            Sink::Caller(sink) => sink.cell(cell),
+            Sink::Engine(sink) => sink(cell, ttl_ms),
+        }
+    }
+
+    /// Returns the held cells that `filter` still wants, if any are held.
+    pub(super) fn release_row(
+        &mut self,
+        row: &[u8],
+        filter: &mut rowhouse_model::filter::Evaluator,
+    ) {
+        let Some(mut held) = self.held.take() else { return };
+        if held.cells(row).any(|(cell, _)| filter.retains(&cell)) && !filter.refuses_row() {
+            held.cells(row)
+                .filter(|(cell, _)| filter.retains(cell))
+                .for_each(|(cell, ttl)| self.deliver(&cell, ttl));
+        }
+        held.bytes.clear();
+        held.cells.clear();
+        self.held = Some(held);
+    }
+
+    /// Says whether the row had any cell.
+    #[inline]
+    pub(super) fn end_row(&mut self, row: &[u8]) -> bool {
+        if self.row_has_cells {
+            self.budget.rows = self.budget.rows.saturating_sub(1);
+            if let Sink::Caller(sink) = &mut self.sink {
+                sink.end_row(row);
+            }
+        }
+        std::mem::take(&mut self.row_has_cells)
+    }
+}
+
+impl HeldRow {
+    fn push(&mut self, cell: &Cell<'_>, ttl_ms: Option<u64>) {
+        let parts = [cell.family, cell.qualifier, cell.value];
+        parts.iter().for_each(|part| self.bytes.extend_from_slice(part));
+        self.cells.push(HeldCell {
+            lengths: parts.map(<[u8]>::len),
+            timestamp: cell.timestamp,
+            kind: cell.kind,
+            ttl_ms,
+        });
+    }
+
+    fn cells<'a>(&'a self, row: &'a [u8]) -> impl Iterator<Item = (Cell<'a>, Option<u64>)> {
+        let mut rest = &self.bytes[..];
+        self.cells.iter().map(move |&HeldCell { lengths, timestamp, kind, ttl_ms }| {
+            let [family, qualifier, value] =
+                lengths.map(|length| rest.split_off(..length).unwrap_or_default());
+            (Cell { row, family, qualifier, timestamp, kind, value }, ttl_ms)
+        })
+    }
+}

@@ -1,0 +1,57 @@
+//! Reads one row across its families.
+
+use rowhouse_model::Result;
+use rowhouse_model::filter::Evaluator;
+
+use super::family::{FamilyRead, Walk};
+use super::output::Output;
+
+/// How far the reading of a row has got. A scanner keeps this between calls.
+#[derive(Default)]
+pub(super) struct RowReader {
+    pub(super) filter: Option<Evaluator>,
+    family: usize,
+    walk: Walk,
+    had_cells: bool,
+}
+
+#[derive(PartialEq, Eq)]
+pub(super) enum RowEnd {
+    Returned,
+    Empty,
+    /// The budget ran out. The next call must be for the same row and families.
+    Paused,
+}
+
+impl RowReader {
+    #[inline]
+    pub(super) fn is_paused(&self) -> bool {
+        self.walk.paused_at.is_some()
+    }
+
+    /// Reads the row that the families have selected, which the filter has let in.
+    #[inline]
+    pub(super) fn read(
+        &mut self,
+        row: &[u8],
+        families: &mut [FamilyRead<'_>],
+        out: &mut Output<'_>,
+    ) -> Result<RowEnd> {
+        out.row_has_cells = std::mem::take(&mut self.had_cells);
+        for (index, family) in
+            families.iter_mut().enumerate().skip(std::mem::take(&mut self.family))
+        {
+            if family.merge.has_row() || self.is_paused() {
+                family.read(row, &mut self.walk, self.filter.as_mut(), out)?;
+            }
+            if self.is_paused() {
+                (self.family, self.had_cells) = (index, out.row_has_cells);
+                return Ok(RowEnd::Paused);
+            }
+        }
+        if let Some(filter) = &mut self.filter {
+            out.release_row(row, filter);
+        }
+        Ok(if out.end_row(row) { RowEnd::Returned } else { RowEnd::Empty })
+    }
+}

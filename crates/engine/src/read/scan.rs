@@ -1,0 +1,264 @@
+//! Scans.
+//!
+//! Between calls a scanner holds only its view, its place and its filter's state. Each call takes
+//! the current catalog and seeks again.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use rowhouse_model::filter::{Evaluator, RowVerdict};
+use rowhouse_model::{
+    Budget, Bytes, Error, ErrorKind, Filter, KeyRange, Progress, ReadStats, Result, RowSink, Scan,
+    Scanner, TableName,
+};
+use smallvec::SmallVec;
+
+use super::family::{self, FamilyRead};
+use super::output::{Output, Sink};
+use super::row::{RowEnd, RowReader};
+use super::{Merge, View};
+use crate::catalog::{RegionState, Table, TreeId};
+use crate::database::Database;
+use crate::entry::KeyBuf;
+use crate::file::Tally;
+
+pub(crate) struct TableScanner {
+    database: Arc<Database>,
+    table: TableName,
+    /// Its range shrinks to what is left.
+    scan: Scan,
+    trees: SmallVec<[TreeId; 2]>,
+    tally: Tally,
+    place: Place,
+    /// How the scan ended. After an error its place is unknown, so it stays failed.
+    end: Option<Result<Progress>>,
+}
+
+/// What changes as rows go by.
+struct Place {
+    view: View,
+    row: KeyBuf,
+    reader: RowReader,
+    /// The region of the last row, as it was when the scan entered it.
+    region: Option<KeyRange>,
+    region_gave_rows: bool,
+    stats: ReadStats,
+}
+
+/// Adds the rows read in a region to its counter, once instead of row by row.
+struct RegionTally<'a>(&'a RegionState, u64);
+
+impl TableScanner {
+    pub(crate) fn open(database: &Arc<Database>, table: &TableName, scan: Scan) -> Result<Self> {
+        let mut scanner = Self::new(database, table, scan, None, Tally::for_scan());
+        let catalog = database.catalog();
+        let families = family::plan(
+            catalog.enabled_table(table)?,
+            &scanner.scan.selection,
+            scanner.place.view,
+        )?;
+        scanner.trees = families.into_iter().map(|family| family.rules.tree.id).collect();
+        Ok(scanner)
+    }
+
+    fn new(
+        database: &Arc<Database>,
+        table: &TableName,
+        scan: Scan,
+        view: Option<View>,
+        tally: Tally,
+    ) -> Self {
+        let (view, (row, reader, stats)) = (database.hold_view(table, view), Default::default());
+        let place = Place { view, row, reader, region: None, region_gave_rows: false, stats };
+        Self {
+            database: database.clone(),
+            table: table.clone(),
+            scan,
+            trees: SmallVec::new(),
+            tally,
+            place,
+            end: None,
+        }
+    }
+
+    fn read(&mut self, budget: Budget, sink: &mut dyn RowSink) -> Result<Progress> {
+        let catalog = self.database.catalog();
+        let (table, scan) = (catalog.enabled_table(&self.table)?, &self.scan);
+        if scan.range.is_empty() {
+            return Ok(Progress::Finished);
+        }
+        let mut families = family::plan(table, &scan.selection, self.place.view)?;
+        families.retain(|family| self.trees.contains(&family.rules.tree.id));
+        if families.len() < self.trees.len() {
+            let message = format!(
+                "table {} was replaced or lost a family during the scan: scan again",
+                self.table
+            );
+            return Err(Error::new(ErrorKind::ScannerReset, message));
+        }
+        for FamilyRead { rules, merge } in &mut families {
+            let access = rules.access(&scan.range, &self.tally);
+            *merge = Merge::over(rules.tree.memtables(), &rules.tree.runs, access, scan.reversed)?;
+        }
+        let hold_rows = scan.selection.filter.as_ref().is_some_and(Filter::judges_whole_rows);
+        self.place.run(
+            table,
+            scan,
+            &mut families,
+            &mut Output::new(Sink::Caller(sink), budget, hold_rows),
+        )
+    }
+}
+
+impl Scanner for TableScanner {
+    fn next(&mut self, budget: Budget, sink: &mut dyn RowSink) -> Result<Progress> {
+        if let Some(end) = &self.end {
+            return end.clone();
+        }
+        let progress = self.read(budget, sink);
+        match progress {
+            Ok(Progress::Paused | Progress::PausedInRow) if self.scan.reversed => {
+                self.scan.range.stop = KeyRange::key_after(&self.place.row);
+            }
+            Ok(Progress::Paused | Progress::PausedInRow) => {
+                self.scan.range.start = Bytes::copy_from_slice(&self.place.row)
+            }
+            _ => self.end = Some(progress.clone()),
+        }
+        progress
+    }
+
+    fn fork(&self, range: KeyRange) -> Result<Box<dyn Scanner>> {
+        let scan = Scan::new(range, self.scan.selection.clone()).reversed(self.scan.reversed);
+        let mut fork =
+            Self::new(&self.database, &self.table, scan, Some(self.place.view), self.tally.fork());
+        fork.trees.clone_from(&self.trees);
+        Ok(Box::new(fork))
+    }
+
+    fn stats(&self) -> ReadStats {
+        self.tally.added_to(self.place.stats)
+    }
+}
+
+impl Drop for TableScanner {
+    fn drop(&mut self) {
+        self.database.release_view(&self.table, self.place.view);
+    }
+}
+
+impl Place {
+    /// When this pauses, `self.row` is the row to go on with.
+    fn run(
+        &mut self,
+        table: &Table,
+        scan: &Scan,
+        families: &mut [FamilyRead<'_>],
+        out: &mut Output<'_>,
+    ) -> Result<Progress> {
+        let mut tally = None;
+        loop {
+            if !self.reader.is_paused() {
+                if self.reader.filter.as_ref().is_some_and(Evaluator::is_done)
+                    && !self.skip_region(scan, families)?
+                {
+                    return Ok(Progress::FilterFinished);
+                }
+                if !self.find_row(scan, families) {
+                    return Ok(Progress::Finished);
+                }
+                if out.is_spent() {
+                    return Ok(Progress::Paused);
+                }
+                if !self
+                    .region
+                    .as_ref()
+                    .is_some_and(|region| is_short_of_end(region, &self.row, scan.reversed))
+                {
+                    self.enter_region(table, scan);
+                    tally = None;
+                }
+                out.step();
+            }
+            families.iter_mut().for_each(|family| family.merge.select_row(&self.row));
+            let verdict = match &mut self.reader {
+                reader if reader.is_paused() => RowVerdict::Enter,
+                reader => reader
+                    .filter
+                    .as_mut()
+                    .map_or(Ok(RowVerdict::Enter), |filter| filter.start_row(&self.row))?,
+            };
+            let end = if verdict == RowVerdict::Enter {
+                self.reader.read(&self.row, families, out)?
+            } else {
+                RowEnd::Empty
+            };
+            match end {
+                RowEnd::Paused => return Ok(Progress::PausedInRow),
+                RowEnd::Empty => self.stats.rows_filtered += 1,
+                RowEnd::Returned => {
+                    self.region_gave_rows = true;
+                    tally
+                        .get_or_insert_with(|| RegionTally(table.regions.holding(&self.row), 0))
+                        .1 += 1;
+                }
+            }
+            let ended_by_key = verdict != RowVerdict::Enter
+                && self.reader.filter.as_ref().is_some_and(Evaluator::is_done);
+            self.stats.rows_scanned += u64::from(!ended_by_key);
+            families.iter_mut().try_for_each(|family| match &verdict {
+                RowVerdict::Seek(key) => family.merge.seek_row(key),
+                _ => family.merge.leave_row(),
+            })?;
+        }
+    }
+
+    /// Puts the next row of any family into `self.row`, if the range has one.
+    #[inline]
+    fn find_row(&mut self, scan: &Scan, families: &[FamilyRead<'_>]) -> bool {
+        let rows = families.iter().filter_map(|family| family.merge.next_row());
+        let next = if scan.reversed { rows.max() } else { rows.min() };
+        let Some(row) = next.filter(|row| is_short_of_end(&scan.range, row, scan.reversed)) else {
+            return false;
+        };
+        self.row.clear();
+        self.row.extend_from_slice(row);
+        true
+    }
+
+    /// As in HBase, a filter starts afresh in each region.
+    fn enter_region(&mut self, table: &Table, scan: &Scan) {
+        self.region = Some(table.regions.range(table.regions.index_of(&self.row)));
+        self.region_gave_rows = false;
+        let filter = scan.selection.filter.as_ref();
+        self.reader.filter = filter
+            .map(|filter| Evaluator::new(filter, scan.reversed, self.view.seed_for(&self.row)));
+    }
+
+    /// Leaves a region whose filter is done, and says whether the scan goes on. As in HBase, it
+    /// does if that region gave any row.
+    fn skip_region(&mut self, scan: &Scan, families: &mut [FamilyRead<'_>]) -> Result<bool> {
+        let Some(region) = self.region.take().filter(|_| self.region_gave_rows) else {
+            return Ok(false);
+        };
+        let border = if scan.reversed { &region.start } else { &region.stop };
+        if border.is_empty() || *border <= scan.range.start || !scan.range.ends_after(border) {
+            return Ok(false);
+        }
+        self.reader.filter = None;
+        families.iter_mut().try_for_each(|family| family.merge.seek_row(border))?;
+        Ok(true)
+    }
+}
+
+/// Whether a scan that has come to `row` has yet to pass the far end of `range`.
+#[inline]
+fn is_short_of_end(range: &KeyRange, row: &[u8], reversed: bool) -> bool {
+    if reversed { *range.start <= *row } else { range.ends_after(row) }
+}
+
+impl Drop for RegionTally<'_> {
+    fn drop(&mut self) {
+        self.0.reads.fetch_add(self.1, Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,206 @@
+//! Replaces some runs of a tree with one.
+
+use parking_lot::{Condvar, Mutex};
+use rowhouse_model::{Compaction, Result, TableName, Timestamp};
+
+use super::pick;
+use super::regions::merge_emptied;
+use super::sieve::{Policy, Sifted};
+use crate::catalog::{Table, Tree, TreeId};
+use crate::database::Database;
+use crate::entry::Seq;
+use crate::file::{DataFile, Run};
+use crate::read::View;
+
+/// The runs that compactions are working on. No run is in two.
+#[derive(Default)]
+pub(super) struct Claims {
+    runs: Mutex<Vec<(TreeId, Run)>>,
+    released: Condvar,
+}
+
+/// Holds its runs' claims until it is dropped.
+struct Job<'a> {
+    claims: &'a Claims,
+    table: TableName,
+    tree: TreeId,
+    runs: Vec<Run>,
+    policy: Policy,
+    /// Drops the expired files, and leaves the others as they are.
+    only_expired: bool,
+}
+
+enum Task {
+    DropExpired,
+    Merge(Compaction),
+}
+
+impl Database {
+    /// Runs one compaction if any is due, and says whether it did.
+    pub(super) fn compact_due(&self) -> Result<bool> {
+        let mut claimed = self.upkeep.claims.runs.lock();
+        let catalog = self.catalog();
+        let due = catalog
+            .trees()
+            .filter_map(|(table, tree)| Some((table, tree, self.due(table, tree, &claimed)?)));
+        let Some((table, tree, (task, runs))) = due.max_by_key(|(_, tree, _)| tree.runs.len())
+        else {
+            return Ok(false);
+        };
+        let job = self.claim(&mut claimed, table, tree, runs, task);
+        drop((claimed, catalog));
+        self.run(&job).map(|()| true)
+    }
+
+    /// Compacts all of a tree's runs, once other compactions have let go of them.
+    pub(crate) fn compact(&self, id: TreeId, how: Compaction) -> Result<()> {
+        self.check_writable()?;
+        let mut claimed = self.upkeep.claims.runs.lock();
+        self.upkeep
+            .claims
+            .released
+            .wait_while(&mut claimed, |claimed| claimed.iter().any(|(tree, _)| *tree == id));
+        let catalog = self.catalog();
+        let Some((table, tree)) = catalog.trees().find(|(_, tree)| tree.id == id) else {
+            return Ok(());
+        };
+        let is_needed = match how {
+            Compaction::Minor => tree.runs.len() > 1,
+            Compaction::Major => needs_major(tree, self.horizon(table.name())),
+        };
+        if !is_needed {
+            return Ok(());
+        }
+        let job = self.claim(&mut claimed, table, tree, &tree.runs, Task::Merge(how));
+        drop((claimed, catalog));
+        self.run(&job)
+    }
+
+    /// Merges until no tree has more than [`MAX_RUNS`](super::MAX_RUNS).
+    pub(crate) fn compact_backlog(&self) -> Result<()> {
+        let has_backlog = |(table, tree): (&Table, &Tree)| {
+            table.settings.auto_compact && tree.runs.len() > pick::MAX_RUNS
+        };
+        while self.catalog().trees().any(has_backlog) && self.compact_due()? {}
+        Ok(())
+    }
+
+    fn due<'t>(
+        &self,
+        table: &Table,
+        tree: &'t Tree,
+        claimed: &[(TreeId, Run)],
+    ) -> Option<(Task, &'t [Run])> {
+        // Only the runs that are newer than every claimed one are free, so merged runs stay neighbours.
+        let is_free =
+            |run: &&Run| !claimed.iter().any(|(id, claimed)| *id == tree.id && claimed == *run);
+        let free = &tree.runs[..tree.runs.iter().take_while(is_free).count()];
+        if free.is_empty() || !table.settings.auto_compact {
+            return None;
+        }
+        let horizon = self.horizon(table.name());
+        let has_expired_file =
+            |run: &&Run| run.files().iter().any(|file| has_expired(file, tree.settings, horizon));
+        if let Some(run) = free.iter().find(has_expired_file) {
+            return Some((Task::DropExpired, std::slice::from_ref(run)));
+        }
+        let time_for_major = table
+            .settings
+            .major_compaction_ms
+            .is_some_and(|period| pick::next_major(tree, period) <= horizon.now);
+        if time_for_major && free.len() == tree.runs.len() && needs_major(tree, horizon) {
+            return Some((Task::Merge(Compaction::Major), free));
+        }
+        let sizes: Vec<_> = free.iter().map(Run::bytes).collect();
+        pick::minor(&sizes).map(|picked| (Task::Merge(Compaction::Minor), &free[picked]))
+    }
+
+    fn claim(
+        &self,
+        claimed: &mut Vec<(TreeId, Run)>,
+        table: &Table,
+        tree: &Tree,
+        runs: &[Run],
+        task: Task,
+    ) -> Job<'_> {
+        claimed.extend(runs.iter().map(|run| (tree.id, run.clone())));
+        let outside = tree.runs.iter().filter(|run| !runs.contains(run));
+        let oldest_put = runs
+            .iter()
+            .flat_map(Run::files)
+            .map(|file| file.meta.oldest_put)
+            .min()
+            .unwrap_or(Timestamp::MAX);
+        let policy = Policy {
+            family: tree.settings,
+            horizon: self.horizon(table.name()),
+            first_outside: outside.map(Run::first_seq).fold(tree.first_unflushed(), Seq::min),
+            major: matches!(task, Task::Merge(Compaction::Major)).then_some(oldest_put),
+        };
+        let (claims, only_expired) = (&self.upkeep.claims, matches!(task, Task::DropExpired));
+        Job {
+            claims,
+            table: table.name().clone(),
+            tree: tree.id,
+            runs: runs.to_vec(),
+            policy,
+            only_expired,
+        }
+    }
+
+    fn run(&self, job: &Job<'_>) -> Result<()> {
+        let Policy { family, horizon, major, .. } = job.policy;
+        let sifted = if job.only_expired {
+            let live = job
+                .runs
+                .iter()
+                .flat_map(Run::files)
+                .filter(|file| !has_expired(file, family, horizon));
+            Some(Sifted { run: Run::new(live.cloned()), dropped_expired: true, held_back: false })
+        } else {
+            self.sift([].into_iter(), &job.runs, job.policy, || self.upkeep.is_stopping())?
+        };
+        let Some(Sifted { run, dropped_expired, held_back }) = sifted else { return Ok(()) };
+        let now = self.now();
+        self.edit(|catalog| {
+            let before = catalog.tables.get(&job.table).cloned();
+            let Some(tree) = catalog.tree_mut(job.tree) else { return Ok(()) };
+            if major.is_some() {
+                tree.is_compact = !held_back && tree.runs == job.runs && tree.settings == family;
+                tree.last_major = now;
+            }
+            let place = tree.runs.iter().take_while(|run| **run != job.runs[0]).count();
+            tree.runs.splice(place..place + job.runs.len(), run);
+            match before.filter(|before| dropped_expired && before.settings.auto_merge) {
+                Some(before) => merge_emptied(&before, catalog.table_mut(&job.table)?, now),
+                None => Ok(()),
+            }
+        })
+    }
+}
+
+/// Whether no reader can see any cell of the file, or be kept by one from seeing another.
+fn has_expired(file: &DataFile, family: rowhouse_model::FamilySettings, horizon: View) -> bool {
+    file.meta.times.newest < horizon.oldest_needed(&family)
+        || file.meta.any_live_until < horizon.now
+}
+
+fn needs_major(tree: &Tree, horizon: View) -> bool {
+    let oldest_live = horizon.oldest_live(&tree.settings);
+    let mut files = tree.runs.iter().flat_map(Run::files);
+    files.any(|file| {
+        !tree.is_compact
+            || file.meta.times.oldest < oldest_live
+            || file.meta.all_live_until < horizon.now
+    })
+}
+
+impl Drop for Job<'_> {
+    fn drop(&mut self) {
+        self.claims
+            .runs
+            .lock()
+            .retain(|(tree, run)| *tree != self.tree || !self.runs.contains(run));
+        self.claims.released.notify_all();
+    }
+}

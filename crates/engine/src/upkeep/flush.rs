@@ -1,0 +1,149 @@
+//! Turns memtables into files, and cuts the log back.
+
+use std::sync::Arc;
+
+use parking_lot::MutexGuard;
+use rowhouse_model::{Result, Timestamp};
+
+use super::sieve::Policy;
+use crate::catalog::{Catalog, Table, Tree, TreeId};
+use crate::database::Database;
+use crate::entry::Seq;
+use crate::log::{Segment, segment_name};
+use crate::memtable::Memtable;
+
+/// No write stays in memory longer, so an idle table holds no log and sheds what has expired.
+const MAX_MEMTABLE_AGE_MS: Timestamp = 60 * 60 * 1000;
+
+impl Database {
+    pub(crate) fn is_full(&self, table: &Table, tree: &Tree) -> bool {
+        tree.active.bytes() >= table.settings.flush_bytes.unwrap_or(self.options.sizes.flush_bytes)
+    }
+
+    /// Whether memory or the log calls for a flush. Half of the budget is left for the writes that
+    /// come during it.
+    pub(crate) fn is_short_of_room(&self) -> bool {
+        let sizes = &self.options.sizes;
+        self.throttle.memtable_bytes() >= sizes.memtables_bytes / 2
+            || self.pipeline.log_bytes() >= sizes.log_bytes
+    }
+
+    /// Flushes the trees that are due, and says whether there were any.
+    pub(super) fn flush_due(&self) -> Result<bool> {
+        let flushing = self.flushing.lock();
+        let (catalog, sizes, now) = (self.catalog(), &self.options.sizes, self.now());
+        let log_is_long = self.pipeline.log_bytes() >= sizes.log_bytes;
+        let oldest_segment = self.pipeline.with_log(|log| Ok(log.sealed().first().copied()))?;
+        let pinning_seq = oldest_segment.map_or(Seq::MAX - 1, |segment| segment.last_seq);
+        let in_memory: u64 = catalog.trees().map(|(_, tree)| tree.active.bytes()).sum();
+        let largest = catalog.trees().map(|(_, tree)| (tree.active.bytes(), tree.id)).max();
+        let for_room = largest.filter(|_| in_memory >= sizes.memtables_bytes / 2).map(|(_, id)| id);
+        let is_due = |(table, tree): &(&Table, &Tree)| {
+            self.is_full(table, tree)
+                || for_room == Some(tree.id)
+                || !tree.frozen.is_empty()
+                || tree.active.first_write() < now - MAX_MEMTABLE_AGE_MS
+                || (log_is_long && tree.first_unflushed() <= pinning_seq)
+        };
+        let due: Vec<_> = catalog.trees().filter(is_due).map(|(_, tree)| tree.id).collect();
+        drop(catalog);
+        if due.is_empty() && !log_is_long {
+            return Ok(false);
+        }
+        self.flush_trees(&flushing, &due).map(|()| true)
+    }
+
+    /// Flushes some trees as of one moment, if they hold anything.
+    pub(crate) fn flush(&self, flushing: &MutexGuard<'_, ()>, ids: &[TreeId]) -> Result<()> {
+        self.check_writable()?;
+        if self
+            .catalog()
+            .trees()
+            .any(|(_, tree)| ids.contains(&tree.id) && tree.memtables().next().is_some())
+        {
+            self.flush_trees(flushing, ids)?;
+        }
+        Ok(())
+    }
+
+    /// Leaves the memtables and the log empty, but for what is written meanwhile.
+    pub(crate) fn flush_all(&self) -> Result<()> {
+        let ids: Vec<_> = self.catalog().trees().map(|(_, tree)| tree.id).collect();
+        self.flush_trees(&self.flushing.lock(), &ids)
+    }
+
+    fn flush_trees(&self, _flushing: &MutexGuard<'_, ()>, ids: &[TreeId]) -> Result<()> {
+        let frozen_seq = self.freeze(ids)?;
+        // A file must not outlive a crash that the rest of its batches, in the log, did not.
+        let sealed = self.seal_log()?;
+        let mut runs = Vec::new();
+        for (table, tree) in self.catalog().trees().filter(|(_, tree)| ids.contains(&tree.id)) {
+            let first_outside =
+                tree.runs.iter().map(|run| run.first_seq()).min().unwrap_or(Seq::MAX);
+            let policy = Policy {
+                family: tree.settings,
+                horizon: self.horizon(table.name()),
+                first_outside,
+                major: None,
+            };
+            let sifted =
+                self.sift(tree.frozen.iter().map(|memtable| &**memtable), &[], policy, || false)?;
+            runs.push((tree.id, sifted.and_then(|sifted| sifted.run)));
+        }
+        let first_segment = self.edit(|catalog| {
+            for (id, run) in runs {
+                if let Some(tree) = catalog.tree_mut(id) {
+                    tree.add_runs(run);
+                    tree.frozen.clear();
+                    tree.flushed_seq = frozen_seq;
+                }
+            }
+            catalog.last_seq = catalog.last_seq.max(frozen_seq);
+            release_segments(catalog, &sealed);
+            Ok(catalog.first_segment)
+        })?;
+        self.upkeep.compaction_wanted.raise();
+        let released = self.pipeline.with_log(|log| Ok(log.release_before(first_segment)))?;
+        released.iter().map(|segment| segment_name(segment.number)).try_for_each(|name| {
+            self.files
+                .folder
+                .remove(&name)
+                .map_err(|error| self.files.folder.failed("remove", &name, &error))
+        })
+    }
+
+    /// Gives the trees new memtables, and returns the last write that the old ones can hold.
+    fn freeze(&self, ids: &[TreeId]) -> Result<Seq> {
+        let mut edit = self.begin_edit()?;
+        let all_bytes = edit.next.memtable_bytes.clone();
+        for &id in ids {
+            if let Some(tree) = edit.next.tree_mut(id) {
+                tree.frozen.push(std::mem::replace(&mut tree.active, Memtable::new(&all_bytes)));
+            }
+        }
+        let writer = self.pipeline.writer();
+        let _old: Arc<Catalog> = edit.publish(&writer);
+        Ok(writer.last_seq)
+    }
+
+    pub(crate) fn seal_log(&self) -> Result<Vec<Segment>> {
+        // Most of the syncing is done first, while commits can still use the log.
+        if let Some(name) = self.pipeline.with_log(|log| Ok(log.open_name()))? {
+            let folder = &self.files.folder;
+            let file = folder.open(&name).map_err(|error| folder.failed("open", &name, &error))?;
+            file.sync()
+                .map_err(|error| folder.failed("sync", &name, &error))
+                .inspect_err(|error| self.pipeline.fail(error))?;
+        }
+        self.pipeline.with_log(|log| log.seal().map(|()| log.sealed().to_vec()))
+    }
+}
+
+/// Moves the start of the log past the sealed segments that no memtable needs.
+fn release_segments(catalog: &mut Catalog, sealed: &[Segment]) {
+    let first_needed =
+        catalog.trees().map(|(_, tree)| tree.first_unflushed()).min().unwrap_or(Seq::MAX);
+    if let Some(last) = sealed.iter().take_while(|segment| segment.last_seq < first_needed).last() {
+        catalog.first_segment = last.number + 1;
+    }
+}

@@ -1,0 +1,102 @@
+//! The write path.
+//!
+//! Under one short lock a commit checks its conditions, takes its sequence numbers and timestamp,
+//! adds its cells to the memtables and buffers its log record. Later commits see it at once.
+//! Readers see it when the [`Pipeline`] has made it as durable as it asked and raised the watermark.
+
+mod pipeline;
+mod resolve;
+mod throttle;
+
+use std::sync::atomic::Ordering;
+
+pub use pipeline::Ticket;
+pub(crate) use pipeline::{Pipeline, Writer};
+use resolve::{Resolved, Resolver};
+use rowhouse_model::{Condition, Durability, Mutation, Outcome, Result, TableName, Timestamp};
+use smallvec::SmallVec;
+pub(crate) use throttle::Throttle;
+
+use crate::SyncMode;
+use crate::database::Database;
+use crate::entry::{Entry, Stamp};
+use crate::memtable::chunk;
+
+pub(crate) use resolve::check_cell;
+
+impl Database {
+    /// The outcome must not be told to anyone until the ticket has been waited for: even a failed
+    /// condition may rest on a write that is not yet durable.
+    pub(crate) fn submit<'a>(
+        &self,
+        conditions: &[(TableName, Condition)],
+        mutations: impl Iterator<Item = (&'a TableName, &'a Mutation)> + Clone,
+    ) -> Result<(Outcome, Ticket)> {
+        self.check_writable()?;
+        self.wait_for_room()?;
+        let mut writer = self.pipeline.writer();
+        let (catalog, now) = (self.catalog(), self.now());
+        let mut resolver = Resolver::new(&catalog, now);
+        let applied = resolver.holds(conditions)?;
+        let mut batch = SmallVec::<[Resolved<'_>; 1]>::new();
+        for (table, mutation) in mutations {
+            batch.push(resolver.resolve(table, mutation, applied)?);
+        }
+        if !applied {
+            return Ok((Outcome::default(), writer.ticket()));
+        }
+
+        // Nothing fails from here on, so the batch is applied whole.
+        let first_seq = writer.last_seq + 1;
+        let bytes = batch.iter().map(|resolved| apply(&mut writer, resolved, now)).sum();
+        let durability =
+            batch.iter().map(|resolved| resolved.durability).max().unwrap_or(Durability::SkipLog);
+        let ticket = self.pipeline.admit(&mut writer, first_seq, self.effective(durability));
+        drop(writer);
+
+        let filled_memtable = batch
+            .iter()
+            .any(|resolved| resolved.trees().any(|tree| self.is_full(resolved.table, tree)));
+        let outcome = Outcome {
+            applied,
+            rows: batch.drain(..).filter_map(Resolved::into_computed).collect(),
+        };
+        drop(batch);
+        drop(catalog);
+        self.after_write(bytes, filled_memtable);
+        Ok((outcome, ticket))
+    }
+
+    fn effective(&self, durability: Durability) -> Durability {
+        match (durability, self.options.sync) {
+            (Durability::Sync, SyncMode::Disk) => Durability::Fsync,
+            _ => durability,
+        }
+    }
+}
+
+/// Gives a mutation the next sequence number, and returns how many bytes it wrote.
+fn apply(writer: &mut Writer, resolved: &Resolved<'_>, now: Timestamp) -> u64 {
+    writer.last_seq += 1;
+    let (row, seq, mut bytes) = (resolved.row, writer.last_seq, 0);
+    let mut entries = SmallVec::<[Entry<'_>; 20]>::new();
+    for cells in resolved.cells.chunk_by(|a, b| a.tree.id == b.tree.id) {
+        entries.clear();
+        entries.extend(cells.iter().map(|cell| Entry {
+            qualifier: cell.qualifier,
+            kind: cell.kind,
+            stamp: Stamp::new(cell.timestamp, seq, cell.ttl_ms),
+            value: &cell.value,
+        }));
+        writer.scratch.clear();
+        chunk::encode(row, &entries, &mut writer.scratch);
+        cells[0].tree.active.insert(row, &entries, &writer.scratch, now);
+        match resolved.durability {
+            Durability::SkipLog => writer.skipped_log = true,
+            _ => writer.group.add(cells[0].tree.id, &writer.scratch),
+        }
+        bytes += writer.scratch.len() as u64;
+    }
+    resolved.table.regions.holding(row).writes.fetch_add(1, Ordering::Relaxed);
+    bytes
+}

@@ -1,0 +1,198 @@
+//! Group commit, and the watermark that readers see.
+//!
+//! - The watermark passes a write only when it, and every write before it, is as durable as it
+//!   asked to be. It never stops inside a batch.
+//! - There is no log thread. The first waiter that finds the log free leads: it writes whatever
+//!   has gathered, for everyone. Commits go on meanwhile and form the next group.
+//! - After a failed write or sync nothing more is accepted and the watermark stays. A sync is never
+//!   retried, since the kernel may have dropped the pages and would report success.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use rowhouse_model::{Durability, Error, Result};
+
+use crate::entry::Seq;
+use crate::log::{Group, LogWriter};
+
+/// Writes that do not wait for the log still make their caller write it once this much is buffered.
+const MAX_BUFFERED_BYTES: usize = 1 << 20;
+
+/// Stands for a submitted write. A later ticket covers all earlier ones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[must_use = "a write is neither durable nor visible until its ticket has been waited for"]
+pub struct Ticket(Seq);
+
+/// What the writer lock guards.
+#[derive(Default)]
+pub(crate) struct Writer {
+    pub(crate) last_seq: Seq,
+    pub(super) group: Group,
+    group_needs_sync: bool,
+    /// Some write since the database was opened is in no log.
+    pub(crate) skipped_log: bool,
+    pub(super) scratch: Vec<u8>,
+}
+
+impl Writer {
+    pub(super) fn ticket(&self) -> Ticket {
+        Ticket(self.last_seq)
+    }
+}
+
+pub(crate) struct Pipeline {
+    writer: Mutex<Writer>,
+    visible: AtomicU64,
+    /// Empty while a leader has the log. The group is a spare buffer.
+    log: Mutex<Option<(LogWriter, Group)>>,
+    log_returned: Condvar,
+    log_bytes: AtomicU64,
+    failure: OnceLock<Error>,
+}
+
+/// The use of the log, until this is dropped.
+struct Lead<'a> {
+    pipeline: &'a Pipeline,
+    log: Option<(LogWriter, Group)>,
+}
+
+impl Pipeline {
+    pub(crate) fn new(log: LogWriter, last_seq: Seq) -> Self {
+        Self {
+            writer: Mutex::new(Writer { last_seq, ..Writer::default() }),
+            visible: AtomicU64::new(last_seq),
+            log_bytes: AtomicU64::new(log.bytes()),
+            log: Mutex::new(Some((log, Group::default()))),
+            log_returned: Condvar::new(),
+            failure: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn writer(&self) -> MutexGuard<'_, Writer> {
+        self.writer.lock()
+    }
+
+    #[inline]
+    pub(crate) fn visible(&self) -> Seq {
+        self.visible.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn log_bytes(&self) -> u64 {
+        self.log_bytes.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn check(&self) -> Result<()> {
+        self.failure.get().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    pub(crate) fn fail(&self, error: &Error) {
+        let message =
+            format!("{error}. No more writes are taken: mend that and open the database again");
+        self.failure.get_or_init(|| Error::new(error.kind(), message));
+    }
+
+    /// Ends the batch that began at `first_seq`.
+    pub(super) fn admit(
+        &self,
+        writer: &mut Writer,
+        first_seq: Seq,
+        durability: Durability,
+    ) -> Ticket {
+        writer.group_needs_sync |= durability == Durability::Fsync;
+        if durability < Durability::Sync
+            && self.visible() + 1 == first_seq
+            && writer.group.bytes() < MAX_BUFFERED_BYTES
+        {
+            self.visible.fetch_max(writer.last_seq, Ordering::Release);
+        }
+        writer.ticket()
+    }
+
+    pub(crate) fn is_done(&self, Ticket(seq): Ticket) -> bool {
+        self.visible() >= seq
+    }
+
+    pub(crate) fn wait(&self, ticket: Ticket) -> Result<()> {
+        if self.is_done(ticket) {
+            return Ok(());
+        }
+        match self.lead_unless(|| self.is_done(ticket)) {
+            Some(mut lead) => lead.write_group(),
+            None => Ok(()),
+        }
+    }
+
+    /// Writes all that has been committed so far, and then lets `action` have the log.
+    pub(crate) fn with_log<T>(
+        &self,
+        action: impl FnOnce(&mut LogWriter) -> Result<T>,
+    ) -> Result<T> {
+        let mut lead = self.lead();
+        lead.write_group()?;
+        lead.attempt(|log, _| action(log))
+    }
+
+    /// Runs `action` with every commit so far on the disk and with none let in. Any sequence number
+    /// that it takes is visible afterwards.
+    pub(crate) fn at_standstill<T>(
+        &self,
+        action: impl FnOnce(&mut Writer) -> Result<T>,
+    ) -> Result<T> {
+        let mut lead = self.lead();
+        let mut writer = self.writer();
+        let last_seq = writer.last_seq;
+        lead.attempt(|log, _| log.write(&mut writer.group, last_seq).and_then(|()| log.sync()))?;
+        let result = action(&mut writer);
+        self.visible.fetch_max(writer.last_seq, Ordering::Release);
+        result
+    }
+
+    fn lead(&self) -> Lead<'_> {
+        self.lead_unless(|| false).expect("nothing lets the wait end without the log")
+    }
+
+    fn lead_unless(&self, satisfied: impl Fn() -> bool) -> Option<Lead<'_>> {
+        let mut slot = self.log.lock();
+        self.log_returned.wait_while(&mut slot, |slot| slot.is_none() && !satisfied());
+        (!satisfied()).then(|| Lead { pipeline: self, log: slot.take() })
+    }
+}
+
+impl Lead<'_> {
+    fn write_group(&mut self) -> Result<()> {
+        let pipeline = self.pipeline;
+        self.attempt(|log, group| {
+            let mut writer = pipeline.writer();
+            std::mem::swap(group, &mut writer.group);
+            let (last_seq, needs_sync) =
+                (writer.last_seq, std::mem::take(&mut writer.group_needs_sync));
+            drop(writer);
+            log.write(group, last_seq)?;
+            if needs_sync {
+                log.sync()?;
+            }
+            pipeline.visible.fetch_max(last_seq, Ordering::Release);
+            Ok(())
+        })
+    }
+
+    fn attempt<T>(
+        &mut self,
+        action: impl FnOnce(&mut LogWriter, &mut Group) -> Result<T>,
+    ) -> Result<T> {
+        self.pipeline.check()?;
+        let (log, spare) = self.log.as_mut().expect("a lead has the log until it is dropped");
+        let result = action(log, spare).inspect_err(|error| self.pipeline.fail(error));
+        self.pipeline.log_bytes.store(log.bytes(), Ordering::Relaxed);
+        result
+    }
+}
+
+impl Drop for Lead<'_> {
+    fn drop(&mut self) {
+        *self.pipeline.log.lock() = self.log.take();
+        self.pipeline.log_returned.notify_all();
+    }
+}
