@@ -5,10 +5,9 @@
 
 mod cells;
 mod design;
-#[allow(dead_code, unused_imports, reason = "the range planner needs these")]
 mod key;
+pub mod ranges;
 mod suggest;
-#[allow(dead_code, reason = "the range planner needs these")]
 mod time;
 mod value;
 

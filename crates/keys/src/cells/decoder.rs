@@ -1,6 +1,7 @@
 //! Turns a stream of cells back into records.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use rowhouse_model::{Bytes, Cell, Escaped, OwnedCell, Selection};
 
@@ -11,7 +12,6 @@ use crate::value::{Record, Type, Value};
 
 /// A record that was read, borrowed from its decoder.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Decoded<'a> {
     /// The row key.
     pub row: &'a [u8],
@@ -26,14 +26,7 @@ pub struct Decoded<'a> {
 /// Reads chosen fields from the cells of a key order, newest versions only, in a scan's order.
 #[derive(Clone, Debug)]
 pub struct Decoder {
-    order: KeyOrder,
-    /// Which segments of the row key, and of the column key, hold something wanted.
-    row_wanted: Vec<bool>,
-    column_wanted: Vec<bool>,
-    /// The wanted fields that are in cells, in the cells' order.
-    slots: Vec<Slot>,
-    cell_times: Vec<CellTime>,
-    selection: Selection,
+    reading: Arc<Reading>,
     /// The slots before this one are settled for the current record.
     next_slot: usize,
     written: i64,
@@ -44,6 +37,19 @@ pub struct Decoder {
     pending: Option<Vec<OwnedCell>>,
     record: Record,
     scratch: Vec<u8>,
+}
+
+/// What a decoder reads. Clones share it, since a merge has a decoder for each stream.
+#[derive(Debug)]
+struct Reading {
+    order: KeyOrder,
+    /// Which segments of the row key, and of the column key, hold something wanted.
+    row_wanted: Vec<bool>,
+    column_wanted: Vec<bool>,
+    /// The wanted fields that are in cells, in the cells' order.
+    slots: Vec<Slot>,
+    cell_times: Vec<CellTime>,
+    selection: Selection,
 }
 
 #[derive(Clone, Debug)]
@@ -81,13 +87,15 @@ impl KeyOrder {
             self.cell_times.iter().filter(|time| wanted(time.field)).cloned().collect();
         let selection = self.selection(&slots, !cell_times.is_empty());
         Decoder {
-            order: self.clone(),
-            row_wanted,
-            column_wanted,
-            slots,
-            cell_times,
             pending: (self.is_wide() && selection.columns.len() > 1).then(Vec::new),
-            selection,
+            reading: Arc::new(Reading {
+                order: self.clone(),
+                row_wanted,
+                column_wanted,
+                slots,
+                cell_times,
+                selection,
+            }),
             next_slot: 0,
             written: 0,
             open: None,
@@ -129,7 +137,7 @@ impl KeyOrder {
 impl Decoder {
     /// What to ask the store for. Further cells do no harm.
     pub fn selection(&self) -> &Selection {
-        &self.selection
+        &self.reading.selection
     }
 
     /// Takes the next cell. In a wide row this may complete a record, which goes to `found`.
@@ -142,11 +150,11 @@ impl Decoder {
         cell: &Cell<'_>,
         found: impl FnMut(Decoded<'_>),
     ) -> Result<(), DecodeError> {
-        if !self.order.is_wide() {
+        if !self.reading.order.is_wide() {
             return self.take_value(cell, cell.qualifier);
         }
         match &mut self.pending {
-            _ if !self.selection.columns.contains_key(cell.family) => {}
+            _ if !self.reading.selection.columns.contains_key(cell.family) => {}
             Some(pending) => pending.push((*cell).into()),
             None => self.wide_cell(cell, found)?,
         }
@@ -163,14 +171,15 @@ impl Decoder {
         row: &[u8],
         mut found: impl FnMut(Decoded<'_>),
     ) -> Result<(), DecodeError> {
-        if !self.order.is_wide() {
+        if !self.reading.order.is_wide() {
             self.read_row_key(row)?;
             self.finish(row, &[], found);
             return Ok(());
         }
         let mut cells = self.pending.as_mut().map(std::mem::take).unwrap_or_default();
         cells.sort_by_cached_key(|cell| {
-            self.order
+            self.reading
+                .order
                 .split_qualifier(&cell.qualifier)
                 .map(|(key, _)| cell.qualifier.slice_ref(key))
         });
@@ -193,15 +202,16 @@ impl Decoder {
                 ),
             )
         };
-        let (key, name) = self.order.split_qualifier(cell.qualifier).ok_or_else(misfit)?;
+        let (key, name) = self.reading.order.split_qualifier(cell.qualifier).ok_or_else(misfit)?;
         if self.open.as_deref() != Some(key) {
             if self.open.is_none() {
                 self.read_row_key(cell.row)?;
             }
             self.close(cell.row, found);
-            self.order
+            self.reading
+                .order
                 .column
-                .decode(key, &self.column_wanted, &mut self.scratch, &mut self.record)
+                .decode(key, &self.reading.column_wanted, &mut self.scratch, &mut self.record)
                 .map_err(|_| misfit())?;
             key.clone_into(&mut self.spare);
             self.open = Some(std::mem::take(&mut self.spare));
@@ -218,11 +228,19 @@ impl Decoder {
 
     #[inline]
     fn read_row_key(&mut self, row: &[u8]) -> Result<(), DecodeError> {
-        match self.order.row.decode(row, &self.row_wanted, &mut self.scratch, &mut self.record) {
+        match self.reading.order.row.decode(
+            row,
+            &self.reading.row_wanted,
+            &mut self.scratch,
+            &mut self.record,
+        ) {
             Ok(length) if length == row.len() => Ok(()),
             Ok(length) => Err(DecodeError::new(
                 row,
-                format!("its key goes on after the {length} bytes of `{}`", self.order.key_text),
+                format!(
+                    "its key goes on after the {length} bytes of `{}`",
+                    self.reading.order.key_text
+                ),
             )),
             Err(segment) => {
                 Err(DecodeError::new(row, format!("its key has no valid `{}`", segment.label)))
@@ -234,10 +252,10 @@ impl Decoder {
     #[inline]
     fn take_value(&mut self, cell: &Cell<'_>, name: &[u8]) -> Result<(), DecodeError> {
         self.written = self.written.max(cell.timestamp);
-        if !self.cell_times.is_empty() {
+        if !self.reading.cell_times.is_empty() {
             self.take_time(cell, name);
         }
-        let rest = &self.slots[self.next_slot..];
+        let rest = &self.reading.slots[self.next_slot..];
         let Some(passed) = rest
             .iter()
             .position(|slot| same(&slot.qualifier, name) && same(&slot.family, cell.family))
@@ -255,7 +273,7 @@ impl Decoder {
     }
 
     fn take_time(&mut self, cell: &Cell<'_>, name: &[u8]) {
-        for time in &self.cell_times {
+        for time in &self.reading.cell_times {
             let timestamp = match &time.column {
                 None => self.written,
                 Some((family, qualifier)) if family == cell.family && qualifier == name => {
@@ -263,18 +281,18 @@ impl Decoder {
                 }
                 Some(_) => continue,
             };
-            let ty: Type = self.order.fields[time.field].ty();
+            let ty: Type = self.reading.order.fields[time.field].ty();
             self.record.set(time.field, ty.value_at(timestamp.into()).unwrap_or_default());
         }
     }
 
     #[inline]
     fn finish(&mut self, row: &[u8], column: &[u8], mut found: impl FnMut(Decoded<'_>)) {
-        for slot in &self.slots[self.next_slot..] {
+        for slot in &self.reading.slots[self.next_slot..] {
             self.record.set(slot.field.index(), Value::Missing);
         }
         found(Decoded { row, column, record: &self.record, written: self.written });
-        for time in &self.cell_times {
+        for time in &self.reading.cell_times {
             self.record.set(time.field, Value::Missing);
         }
         (self.next_slot, self.written) = (0, 0);

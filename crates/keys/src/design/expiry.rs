@@ -106,11 +106,7 @@ impl Expiry {
 
     fn check_cycles(&mut self, segment: &Segment, fields: &[Field]) -> Result<(), Problem> {
         // Under a hash, a cycle only picks a bucket and reuses nothing.
-        let mut term = &segment.term;
-        while let Some(inner) = term.inner() {
-            term = inner;
-        }
-        let (field, period, length) = match term {
+        let (field, period, length) = match segment.term.innermost() {
             Term::Period(field, clock, Numbering::Cycle(length)) => {
                 (field.index, clock.period(), Some(*length))
             }

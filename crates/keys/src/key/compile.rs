@@ -89,11 +89,8 @@ impl Compiler<'_> {
     }
 
     fn segment(self, expr: &Expr, term: Term, codec: Codec) -> Segment {
-        let mut leaf = &term;
-        while let Some(inner) = leaf.inner() {
-            leaf = inner;
-        }
-        let optional = leaf.source().is_some_and(|field| self.fields[field.index].is_optional());
+        let optional =
+            term.innermost().source().is_some_and(|field| self.fields[field.index].is_optional());
         let absence = match (codec, self.layout) {
             // A slice beyond the end of its value is empty too.
             (Codec::Terminated | Codec::Bare, _) if matches!(term, Term::Slice { .. }) => {

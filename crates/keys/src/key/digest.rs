@@ -3,10 +3,10 @@
 use super::JavaHash;
 use crate::value::Unique;
 
-/// Murmur3 for x86, 32 bits, seed 0.
+/// Murmur3 for x86, 32 bits, seed 0, unsigned, modulo `count`.
 #[inline]
-pub(super) fn murmur(bytes: &[u8]) -> u32 {
-    murmur3::murmur3_32_of_slice(bytes, 0)
+pub(crate) fn bucket(bytes: &[u8], count: u32) -> u32 {
+    murmur3::murmur3_32_of_slice(bytes, 0) % count
 }
 
 /// Java's `hashCode` of the object that has these bytes. That of no bytes, a missing value, is 0.

@@ -21,6 +21,7 @@ use std::ops::Range;
 
 pub use compile::MAX_BUCKETS;
 pub(crate) use compile::{Compiler, period_call};
+pub(crate) use digest::bucket;
 pub(crate) use frame::{Then, for_key};
 pub use segment::{Absence, Codec, End, Segment};
 pub use splits::Presplit;
@@ -99,7 +100,7 @@ impl Key {
             let end = out.len();
             out.extend_from_within(..place.start);
             out.extend_from_within(place.end..end);
-            let bucket = digest::murmur(&out[end..]) % count;
+            let bucket = bucket(&out[end..], count);
             out.truncate(end);
             segment
                 .write(Scalar::Number(bucket.into()), end, out)

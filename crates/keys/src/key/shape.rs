@@ -1,7 +1,7 @@
 //! What can be told of a term without a record.
 
 use super::{Numbering, Segment, Source, Term};
-use crate::time::Zone;
+use crate::time::{Clock, Zone};
 
 impl Term {
     /// The field that this term reads directly.
@@ -29,6 +29,15 @@ impl Term {
             Term::Encoded(segment) => Some(&segment.term),
             _ => None,
         }
+    }
+
+    /// The term at the bottom of a chain of [`inner`](Term::inner) terms.
+    pub fn innermost(&self) -> &Term {
+        self.inner().map_or(self, Term::innermost)
+    }
+
+    pub(crate) fn clock(&self) -> Option<&Clock> {
+        if let Term::Period(_, clock, _) = self { Some(clock) } else { None }
     }
 
     pub(super) fn segments(&self) -> &[Segment] {

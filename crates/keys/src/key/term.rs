@@ -3,7 +3,7 @@
 use md5::{Digest, Md5};
 
 use super::Segment;
-use super::digest::{java_hash, murmur, push_hex, push_unique};
+use super::digest::{bucket, java_hash, push_hex, push_unique};
 use crate::cells::push_java;
 use crate::time::{Civil, Clock, DAY_MS, Period, TimeFormat, Zone};
 use crate::value::{Record, Type, Unique, Value, parse_as, parse_digits, push_padded};
@@ -175,7 +175,7 @@ impl Term {
             }
         }
         let bucket = match self {
-            Term::Bucket(count, _) => murmur(&out[start..]) % count,
+            Term::Bucket(count, _) => bucket(&out[start..], *count),
             Term::JavaBucket(count, kind, _) => {
                 java_hash(*kind, &out[start..]).unsigned_abs() % count
             }

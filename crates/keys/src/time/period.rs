@@ -44,7 +44,9 @@ impl Period {
     pub fn number_of(self, value: &Value<'_>, zone: &Zone) -> Option<i64> {
         match value {
             Value::Date(days) => Some(self.number(i64::from(*days) * DAY_MS)),
-            Value::DateTime(instant) => Some(self.number(instant + zone.offset_ms(*instant))),
+            Value::DateTime(instant) => {
+                Some(self.number((instant + zone.offset_ms(*instant)).clamp(FIRST_MS, LAST_MS)))
+            }
             _ => None,
         }
     }
