@@ -4,6 +4,7 @@
 
 mod catalog;
 mod database;
+pub mod emit;
 mod error;
 mod load;
 mod parallel;

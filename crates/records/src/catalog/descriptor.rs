@@ -82,7 +82,11 @@ pub(crate) fn new_descriptor(
     }
     // With a time field each cell carries its own TTL, which a family's would cut short.
     let ttl_ms = design.ttl_ms().filter(|_| design.time_field().is_none());
-    order.families().iter().cloned().fold(descriptor, |descriptor, family| match ttl_ms {
+    let compressed = |family: &FamilyDescriptor| match family.attributes.get("COMPRESSION") {
+        None => family.clone().with("COMPRESSION", "LZ4"),
+        Some(_) => family.clone(),
+    };
+    order.families().iter().map(compressed).fold(descriptor, |descriptor, family| match ttl_ms {
         Some(ms) => descriptor.with_family(family.with("TTL", (ms / 1000).min(i32::MAX.into()))),
         None => descriptor.with_family(family),
     })
