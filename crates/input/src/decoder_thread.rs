@@ -108,7 +108,7 @@ impl DecoderThread {
             let mut outlet = Outlet { sender, rows: Rows::default() };
             decode(&mut outlet).and_then(|()| outlet.flush())
         };
-        let thread = std::thread::Builder::new().name("decoder".to_owned()).spawn(run);
+        let thread = std::thread::Builder::new().name(crate::DECODER_THREAD.to_owned()).spawn(run);
         let thread = Some(thread.map_err(|cause| Error::io(file, cause))?);
         let mut decoder = Self { file: file.to_owned(), receiver, thread };
         Ok(match decoder.receive()? {

@@ -53,3 +53,7 @@ pub use part::{Column, Declared, Format, Part, Place};
 pub use reader::Reader;
 pub use record::{Malformed, Record};
 pub use survey::{ColumnSurvey, Guess, Survey};
+
+/// The name of the threads that decode binary formats. A panic on one is taken for a damaged file
+/// and becomes an [`Error`], so a program need not print it.
+pub const DECODER_THREAD: &str = "rowhouse-decoder";

@@ -16,5 +16,5 @@ mod write;
 pub use catalog::{Applied, Compacted, Physical, RegionSummary, Role, Table, TableSummary};
 pub use database::{Database, Resources};
 pub use error::{Error, Refusal, Result};
-pub use load::{LoadOptions, LoadSummary, Target};
+pub use load::{LoadOptions, LoadSummary, Target, takes_sample};
 pub use write::{Counts, Duplicates, Progress, Stage, Writer};

@@ -1,5 +1,6 @@
 //! What a design puts in the descriptors of its tables.
 
+use rowhouse_keys::parts::{Numbering, Term};
 use rowhouse_keys::{Design, KeyOrder};
 use rowhouse_model::{Attributes, FamilyDescriptor, TableDescriptor, TableName};
 
@@ -77,6 +78,10 @@ pub(crate) fn new_descriptor(
     if !design.auto_split() {
         descriptor = descriptor.with("SPLIT_ENABLED", false);
     }
+    // The regions of a cycle empty and fill again by design.
+    if order.segments().any(|part| turns(&part.term)) {
+        descriptor = descriptor.with("MERGE_ENABLED", false);
+    }
     if design.draft().major_compaction.is_some() {
         descriptor = descriptor.with(MAJOR_COMPACTION, design.major_compaction_ms().unwrap_or(0));
     }
@@ -90,6 +95,11 @@ pub(crate) fn new_descriptor(
         Some(ms) => descriptor.with_family(family.with("TTL", (ms / 1000).min(i32::MAX.into()))),
         None => descriptor.with_family(family),
     })
+}
+
+fn turns(term: &Term) -> bool {
+    matches!(term, Term::Period(_, _, Numbering::Cycle(_) | Numbering::MonthDay))
+        || term.inner().is_some_and(turns)
 }
 
 /// Changes in `actual` what differs between the descriptors that two designs ask for. Whatever

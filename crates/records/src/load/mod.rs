@@ -74,6 +74,13 @@ impl LoadOptions {
     }
 }
 
+/// Whether a sample would decide where the design's regions are cut.
+pub fn takes_sample(design: &Design) -> bool {
+    let by_quantiles =
+        design.orders().iter().any(|order| matches!(order.presplit(), Presplit::Quantiles(_)));
+    by_quantiles && design.table_per().is_none()
+}
+
 impl Database {
     /// Creates the design's table, or makes the changes to it that need no rewrite.
     pub fn apply(&self, design: &Design) -> Result<Applied> {
@@ -86,9 +93,7 @@ impl Database {
 
     /// The same, with regions cut at the quantiles of `sample`. None of its records is stored.
     pub fn apply_with_sample(&self, design: &Design, sample: &Input) -> Result<Applied> {
-        let needs_one =
-            |order: &rowhouse_keys::KeyOrder| matches!(order.presplit(), Presplit::Quantiles(_));
-        if design.table_per().is_some() || !design.orders().iter().any(needs_one) {
+        if !takes_sample(design) {
             return self.apply(design);
         }
         let options = LoadOptions { duplicates: Duplicates::Last, ..LoadOptions::default() };

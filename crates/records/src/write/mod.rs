@@ -97,7 +97,7 @@ pub enum Stage {
     Surveying,
     /// Reading and sorting the input. Counts bytes.
     Reading,
-    /// Reading and sorting stored records. Counts regions.
+    /// Reading and sorting stored records. Counts pieces of the table.
     Scanning,
     /// Writing the table. Counts records.
     Writing,
