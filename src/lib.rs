@@ -1,1 +1,74 @@
 //! A wide-column database whose row keys are declared designs.
+//!
+//! [`open`] gives a [`Database`] of typed records, each table under a [`Design`]:
+//!
+//! ```
+//! use rowhouse::{Design, Input, Target};
+//!
+//! let db = rowhouse::in_memory()?;
+//! let design = Design::parse(r#"
+//!     table = "visits"
+//!     key = "bucket(8, user), user, desc(time)"
+//!     fields = { user = "text", time = "datetime", page = "text" }
+//! "#)?;
+//! let csv = "user,time,page\nann,2024-05-01 09:00,/\nann,2024-05-01 09:02,/cart\n";
+//! let input = Input::from_bytes("visits.csv", csv, Default::default());
+//! let summary = db.load(Target::Design(&design), &input, &Default::default())?;
+//! assert_eq!(summary.counts.added, 2);
+//! # Ok::<(), rowhouse::Error>(())
+//! ```
+//!
+//! Beneath the records are HBase's rows, families, versions and TTLs. The module [`store`] has them.
+
+use std::path::Path;
+use std::sync::Arc;
+
+pub use rowhouse_input::Input;
+pub use rowhouse_keys::{Decimal, Design, DesignError, Field, Type, Unique, Value, Zone};
+pub use rowhouse_records::{
+    Applied, Counts, Database, Duplicates, Error, LoadOptions, LoadSummary, Progress, Resources,
+    Result, Stage, Table, Target, Writer, emit,
+};
+
+/// How input files are read.
+pub mod input {
+    pub use rowhouse_input::spelling::{DateOrder, DecimalMark};
+    pub use rowhouse_input::{Error, Options, decode_text};
+}
+
+/// Raw cells: the [`Store`](store::Store) and [`Admin`](store::Admin) traits, and the engine that
+/// implements them in a folder.
+///
+/// ```
+/// use rowhouse::store::{FamilyDescriptor, Mutation, Selection, TableDescriptor};
+///
+/// let db = rowhouse::in_memory()?;
+/// let family = FamilyDescriptor::new("d").with("VERSIONS", 3);
+/// let users = TableDescriptor::new("users".parse()?).with_family(family);
+/// db.store().create_table(&users, &[])?;
+/// db.store().mutate(&users.name, Mutation::new("ann").put("d", "city", "Oslo"))?;
+///
+/// let ann = db.store().get(&users.name, b"ann", &Selection::all())?;
+/// assert_eq!(ann.unwrap().value("d", "city"), Some(&b"Oslo"[..]));
+/// # Ok::<(), rowhouse::Error>(())
+/// ```
+pub mod store {
+    pub use rowhouse_engine::{Engine, Options, SyncMode};
+    pub use rowhouse_model::*;
+}
+
+/// Opens the database in a folder, and makes both if they are not there. The folder is locked until
+/// the last clone of the database is dropped.
+///
+/// For other settings, open a [`store::Engine`] and give it to [`Database::new`].
+pub fn open(folder: impl AsRef<Path>) -> Result<Database> {
+    let engine = store::Engine::open(&folder, store::Options::default())?;
+    let mut resources = Resources::default();
+    resources.spill_folder = folder.as_ref().to_owned();
+    Ok(Database::new(Arc::new(engine)).with_resources(resources))
+}
+
+/// Makes a database of which nothing is kept.
+pub fn in_memory() -> Result<Database> {
+    Ok(Database::new(Arc::new(store::Engine::in_memory(store::Options::default())?)))
+}

@@ -1,0 +1,28 @@
+use clap::Args;
+use indicatif::HumanBytes;
+
+use super::failure::Result;
+use super::location::{Access, Location};
+use super::terminal::tell;
+
+/// Flush and major-compact a table with its copies, and drop its expired periods
+#[derive(Args)]
+#[command(after_help = "Example:\n  rowhouse compact calls")]
+pub(super) struct Compact {
+    /// The table
+    table: String,
+}
+
+impl Compact {
+    pub(super) fn run(self, location: &Location) -> Result {
+        let compacted = location.with(Access::Change, |db| Ok(db.compact(&self.table)?))?;
+        compacted
+            .dropped
+            .iter()
+            .for_each(|name| tell(format_args!("Dropped {name}, which had expired")));
+        let (before, after) =
+            (HumanBytes(compacted.bytes_before), HumanBytes(compacted.bytes_after));
+        tell(format_args!("Compacted {} from {before} to {after}", self.table));
+        Ok(())
+    }
+}

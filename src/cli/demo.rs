@@ -1,0 +1,98 @@
+use std::io::Write;
+
+use clap::Args;
+use rowhouse::store::Region;
+use rowhouse::{Database, Design, Input, LoadOptions, Target};
+use rowhouse_keys::RecordKey;
+
+use super::failure::{Failure, Result};
+use super::output::Destination;
+use super::samples::Sample;
+use super::summary::grouped;
+
+/// Load generated call records under a naive key and a good one, and compare the two
+///
+/// It works in memory, and leaves nothing behind.
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Demo {
+    /// Print the generated records of one of the designs in examples/ instead, as CSV
+    #[arg(long, value_enum, value_name = "NAME")]
+    data: Option<Sample>,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  rowhouse demo
+  rowhouse demo --data orders | rowhouse load - --design examples/orders/design.toml";
+
+const GOOD_DESIGN: &str = include_str!("../../examples/calls/design.toml");
+const NAIVE_KEY: &str = "time, caller, callee";
+
+/// The newest records, which stand for the writes that a live table is taking.
+const RECENT_RECORDS: usize = 3000;
+const BAR_WIDTH: usize = 40;
+
+impl Demo {
+    pub(super) fn run(self) -> Result {
+        let mut out = Destination::open(None)?;
+        match self.data {
+            Some(sample) => sample.write(&mut out)?,
+            None => compare(&mut out)?,
+        }
+        Ok(out.finish()?)
+    }
+}
+
+fn compare(out: &mut impl Write) -> Result {
+    let mut csv = Vec::new();
+    Sample::Calls.write(&mut csv)?;
+    let csv = String::from_utf8_lossy(&csv);
+    let mut good = Design::parse(GOOD_DESIGN)?.draft().clone();
+    good.copies.clear();
+    let mut naive = good.clone();
+    naive.key = NAIVE_KEY.to_owned();
+    let records = grouped(csv.lines().count() as u64 - 1);
+    writeln!(out, "{records} generated phone calls, loaded into ten regions under two row keys.")?;
+    for (title, draft) in [("The naive key", naive), ("A designed key", good)] {
+        let (db, design) = (rowhouse::in_memory()?, draft.build()?);
+        let input = Input::from_bytes("calls", csv.as_bytes(), Default::default());
+        db.load(Target::Design(&design), &input, &LoadOptions::default())?;
+        writeln!(out, "\n{title}: {}\n", design.main().key_text())?;
+        show_balance(&db, &design, &csv, out)?;
+        out.flush()?;
+    }
+    writeln!(out, "\nTry your own: rowhouse load FILE --key 'bucket(16, id), id, desc(time)'")?;
+    Ok(())
+}
+
+fn show_balance(db: &Database, design: &Design, csv: &str, out: &mut impl Write) -> Result {
+    let regions = db.store().regions(design.table())?;
+    let mut writes = vec![0; regions.len()];
+    for line in csv.lines().rev().take(RECENT_RECORDS) {
+        writes[region_of(design, &regions, line)?] += 1;
+    }
+    writeln!(out, "  region    rows  share of the newest writes")?;
+    for (number, (region, writes)) in
+        (1..).zip(db.regions(design.table().as_str())?.iter().zip(writes))
+    {
+        let bar = "█".repeat((writes * BAR_WIDTH).div_ceil(RECENT_RECORDS));
+        let percent = 100.0 * writes as f64 / RECENT_RECORDS as f64;
+        let line = format!("  {number:>6}  {:>6}  {percent:>3.0}% {bar}", grouped(region.rows));
+        writeln!(out, "{}", line.trim_end())?;
+    }
+    Ok(())
+}
+
+fn region_of(design: &Design, regions: &[Region], line: &str) -> Result<usize> {
+    let unfit = |error: &dyn std::error::Error| Failure::new(format!("{line}: {error}"));
+    let values = design.fields().iter().zip(line.split(',')).map(|(field, text)| field.parse(text));
+    let values =
+        values.collect::<std::result::Result<Vec<_>, _>>().map_err(|error| unfit(&error))?;
+    let mut key = RecordKey::default();
+    design
+        .main()
+        .encode_key(&values, Default::default(), &mut key)
+        .map_err(|error| unfit(&error))?;
+    Ok(regions.partition_point(|region| !region.range.ends_after(&key.row)))
+}

@@ -1,0 +1,135 @@
+//! What a command fails with, and how that is shown.
+
+use std::io::{self, IsTerminal, Write};
+use std::ops::Range;
+use std::process::ExitCode;
+
+use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource};
+use rowhouse::{DesignError, Error};
+
+use super::terminal::{inert, inert_lines};
+
+pub(super) type Result<T = ()> = std::result::Result<T, Failure>;
+
+#[derive(Debug)]
+pub(super) struct Failure {
+    status: u8,
+    message: String,
+    help: Option<String>,
+    source: Option<Box<Source>>,
+}
+
+/// A design or query, and the part of it that is at fault.
+#[derive(Debug)]
+struct Source {
+    name: String,
+    text: String,
+    span: Range<usize>,
+}
+
+/// Of a longer line, only this much around the fault is shown.
+const CONTEXT_BYTES: usize = 200;
+
+impl Failure {
+    pub(super) fn new(message: impl Into<String>) -> Self {
+        Self { status: 1, message: message.into(), help: None, source: None }
+    }
+
+    pub(super) fn usage(message: impl Into<String>) -> Self {
+        Self { status: 2, ..Self::new(message) }
+    }
+
+    pub(super) fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+
+    fn pointing(message: &str, help: Option<&str>, text: &str, span: Option<Range<usize>>) -> Self {
+        let source =
+            span.map(|span| Box::new(Source { name: String::new(), text: text.to_owned(), span }));
+        Self { help: help.map(str::to_owned), source, ..Self::new(message) }
+    }
+
+    /// Says which file holds the text that is at fault.
+    pub(super) fn within(mut self, name: &str) -> Self {
+        match &mut self.source {
+            Some(source) => source.name = name.to_owned(),
+            None => self.message = format!("{name}: {}", self.message),
+        }
+        self
+    }
+
+    pub(super) fn report(self) -> ExitCode {
+        if self.status != 0 {
+            let mut text = format!("error: {}\n", inert(&self.message));
+            text += &self.source.as_deref().map(Source::underlined).unwrap_or_default();
+            text.extend(self.help.iter().map(|help| format!("help: {}\n", inert(help))));
+            let _ = io::stderr().write_all(text.as_bytes());
+        }
+        ExitCode::from(self.status)
+    }
+}
+
+impl Source {
+    fn underlined(&self) -> String {
+        let text = &self.text;
+        let start = text.floor_char_boundary(self.span.start);
+        let end = text.ceil_char_boundary(self.span.end.min(start + CONTEXT_BYTES).max(start));
+        let line_start = text[..start].rfind('\n').map_or(0, |at| at + 1);
+        let line_end = text[end..].find(['\r', '\n']).map_or(text.len(), |at| end + at);
+        let first = text.floor_char_boundary(line_start.max(start.saturating_sub(CONTEXT_BYTES)));
+        let last = text.ceil_char_boundary(line_end.min(end + CONTEXT_BYTES));
+        let safe = |piece: &str| inert_lines(&piece.replace('\t', " ").replace("\r\n", "\n"));
+        // Empty lines stand for those above, which keeps the line's number.
+        let before = "\n".repeat(text[..start].matches('\n').count()) + &safe(&text[first..start]);
+        let fault = safe(&text[start..end]);
+        let label = LabeledSpan::underline(before.len()..before.len() + fault.len());
+        let shown =
+            NamedSource::new(inert(&self.name), before + &fault + &safe(&text[end..last]) + " ");
+        let report = miette::Report::new(MietteDiagnostic::new("").with_label(label))
+            .with_source_code(shown);
+        let colours = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+        let theme =
+            if colours { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
+        let mut drawn = String::new();
+        let handler = GraphicalReportHandler::new_themed(theme).with_context_lines(0);
+        let _ = handler.render_report(&mut drawn, report.as_ref());
+        // The first line is for the message, which has been given.
+        drawn.split_once('\n').map_or(String::new(), |(_, snippet)| snippet.to_owned())
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Design(error) => error.into(),
+            Error::Refused(refusal) => Self::new(refusal.message()).help(refusal.help()),
+            other => Self::new(other.to_string()),
+        }
+    }
+}
+
+impl From<DesignError> for Failure {
+    fn from(error: DesignError) -> Self {
+        Self::pointing(error.message(), error.help(), error.text(), error.span())
+    }
+}
+
+impl From<rowhouse::input::Error> for Failure {
+    fn from(error: rowhouse::input::Error) -> Self {
+        Error::from(error).into()
+    }
+}
+
+impl From<rowhouse::store::Error> for Failure {
+    fn from(error: rowhouse::store::Error) -> Self {
+        Error::from(error).into()
+    }
+}
+
+/// A reader that has seen enough, as `head` does, is no failure.
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        let status = u8::from(error.kind() != io::ErrorKind::BrokenPipe);
+        Self { status, ..Self::new(error.to_string()) }
+    }
+}

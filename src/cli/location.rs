@@ -1,0 +1,74 @@
+//! `--db`, and opening what it names.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use clap::Args;
+use rowhouse::store::{Engine, Options};
+use rowhouse::{Database, Resources};
+
+use super::failure::{Failure, Result};
+use super::terminal::tell;
+
+#[derive(Args)]
+pub(super) struct Location {
+    /// The database's folder
+    #[arg(
+        long,
+        global = true,
+        env = "ROWHOUSE_DB",
+        default_value = "rowhouse-data",
+        display_order = 100
+    )]
+    db: PathBuf,
+}
+
+/// What a command does to the database.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Access {
+    /// Nothing, so other readers may have it open too.
+    Read,
+    /// It changes tables that exist.
+    Change,
+    /// It may be the first, and make the folder.
+    Create,
+}
+
+impl Location {
+    pub(super) fn folder(&self) -> Result<&Path> {
+        match self.db.to_str().filter(|name| name.contains("://")) {
+            Some(address) => Err(Failure::new(format!("cannot open {address}"))
+                .help("this version opens folders only; give one with --db")),
+            None => Ok(&self.db),
+        }
+    }
+
+    /// Runs `work` on the database, and closes it.
+    pub(super) fn with<T>(
+        &self,
+        access: Access,
+        work: impl FnOnce(&Database) -> Result<T>,
+    ) -> Result<T> {
+        let folder = self.folder()?;
+        let is_absent =
+            folder.read_dir().map_or(!folder.exists(), |mut entries| entries.next().is_none());
+        if is_absent && access != Access::Create {
+            tell(format_args!("note: there is no database in {} yet", folder.display()));
+            return work(&rowhouse::in_memory()?);
+        }
+        let options = if access == Access::Read {
+            Options::default().read_only()
+        } else {
+            Options::default()
+        };
+        let engine = Arc::new(Engine::open(folder, options)?);
+        let mut resources = Resources::default();
+        if access != Access::Read {
+            // The folder for temporary files may be in memory.
+            resources.spill_folder = folder.to_owned();
+        }
+        let result = work(&Database::new(engine.clone()).with_resources(resources))?;
+        Arc::into_inner(engine).map_or(Ok(()), Engine::close)?;
+        Ok(result)
+    }
+}

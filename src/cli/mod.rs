@@ -1,0 +1,106 @@
+//! The command line. Each command has a file, with its arguments and a `run`.
+//!
+//! Results go to standard output and all else to standard error. The exit status is 0 when done, 1
+//! after a failure or refusal, and 2 after wrong usage.
+
+mod apply;
+mod compact;
+mod demo;
+mod emit;
+mod key;
+mod load;
+mod regions;
+mod rekey;
+mod tables;
+
+mod failure;
+mod files;
+mod location;
+mod output;
+mod progress;
+mod samples;
+mod summary;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use failure::Result;
+use location::Location;
+
+/// A wide-column database whose row keys are declared designs
+#[derive(Parser)]
+#[command(name = "rowhouse", version, max_term_width = 100, after_help = EXAMPLES)]
+struct Arguments {
+    #[command(flatten)]
+    location: Location,
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  rowhouse demo
+  rowhouse load calls.csv --key 'bucket(16, caller), caller, desc(time)'
+  rowhouse query \"SELECT * FROM calls WHERE caller = 42 ORDER BY time DESC LIMIT 5\"";
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Demo),
+    Load(load::Load),
+    Apply(apply::Apply),
+    Tables(tables::Tables),
+    Regions(regions::Regions),
+    Key(key::Key),
+    Rekey(rekey::Rekey),
+    Emit(emit::Emit),
+    Compact(compact::Compact),
+}
+
+impl Command {
+    fn run(self, location: &Location) -> Result {
+        match self {
+            Self::Demo(command) => command.run(),
+            Self::Load(command) => command.run(location),
+            Self::Apply(command) => command.run(location),
+            Self::Tables(command) => command.run(location),
+            Self::Regions(command) => command.run(location),
+            Self::Key(command) => command.run(),
+            Self::Rekey(command) => command.run(location),
+            Self::Emit(command) => command.run(),
+            Self::Compact(command) => command.run(location),
+        }
+    }
+}
+
+pub(crate) fn main() -> ExitCode {
+    // A decoder that panics on a damaged file is reported as an error, which is enough.
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if std::thread::current().name() != Some(rowhouse_input::DECODER_THREAD) {
+            report_panic(panic);
+        }
+    }));
+    let Arguments { location, command } = Arguments::parse();
+    command.run(&location).map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn every_command_has_an_example() {
+        let root = super::Arguments::command();
+        for command in root.get_subcommands() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            assert!(
+                help.contains(&format!("rowhouse {}", command.get_name())),
+                "{}",
+                command.get_name()
+            );
+        }
+        root.debug_assert();
+    }
+}

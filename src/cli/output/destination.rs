@@ -1,0 +1,73 @@
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+/// Standard output, or a file that takes its name only when it is finished.
+pub(in crate::cli) struct Destination {
+    out: BufWriter<Box<dyn Write + Send>>,
+    terminal: bool,
+    rename: Option<(TempPath, PathBuf)>,
+}
+
+impl Destination {
+    pub(in crate::cli) fn open(path: Option<&Path>) -> io::Result<Self> {
+        let Some(path) = path.filter(|&path| path != Path::new("-")) else {
+            return Ok(Self::new(Box::new(io::stdout()), io::stdout().is_terminal(), None));
+        };
+        Self::file(path).map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
+        })
+    }
+
+    fn file(path: &Path) -> io::Result<Self> {
+        // A device, a pipe or a link is written through, not replaced.
+        if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+            let file = File::create(path)?;
+            let terminal = file.is_terminal();
+            return Ok(Self::new(Box::new(file), terminal, None));
+        }
+        let folder =
+            path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(".".as_ref());
+        let temporary = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        if let Ok(replaced) = path.metadata() {
+            temporary.as_file().set_permissions(replaced.permissions())?;
+        }
+        let (file, temporary) = temporary.into_parts();
+        Ok(Self::new(Box::new(file), false, Some((temporary, path.to_owned()))))
+    }
+
+    fn new(
+        out: Box<dyn Write + Send>,
+        terminal: bool,
+        rename: Option<(TempPath, PathBuf)>,
+    ) -> Self {
+        Self { out: BufWriter::with_capacity(64 << 10, out), terminal, rename }
+    }
+
+    pub(in crate::cli) fn is_terminal(&self) -> bool {
+        self.terminal
+    }
+
+    pub(in crate::cli) fn finish(mut self) -> io::Result<()> {
+        self.out.flush()?;
+        self.rename.map_or(Ok(()), |(temporary, path)| Ok(temporary.persist(path)?))
+    }
+}
+
+impl Write for Destination {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.out.write(bytes)
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.out.write_all(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}

@@ -1,0 +1,134 @@
+//! Prints rows as a table, CSV, JSON Lines, Parquet or xlsx. Every format streams.
+
+mod csv;
+mod destination;
+mod jsonl;
+mod parquet;
+mod table;
+mod xlsx;
+
+use std::io;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use rowhouse::{Type, Value, Zone};
+
+pub(super) use destination::Destination;
+
+use super::failure::{Failure, Result};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(super) enum Format {
+    Table,
+    Csv,
+    Jsonl,
+    Parquet,
+    Xlsx,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Output")]
+pub(super) struct OutputArgs {
+    /// How to print rows [default: table, or what --output's extension says]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// Write to this file, which appears only once it is whole
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// CSV for a spreadsheet: a byte order mark, and ' before text that would run as a formula
+    #[arg(long)]
+    spreadsheet: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Column {
+    pub name: String,
+    /// `None` where only the values tell.
+    pub ty: Option<Type>,
+    pub zone: Zone,
+}
+
+impl Column {
+    pub(super) fn new(name: &str, ty: Type) -> Self {
+        Self { name: name.to_owned(), ty: Some(ty), zone: Zone::default() }
+    }
+
+    pub(super) fn all(columns: &[(&str, Type)]) -> Vec<Self> {
+        columns.iter().map(|&(name, ty)| Self::new(name, ty)).collect()
+    }
+
+    /// Sets `text` to the value as it prints.
+    fn print<'a>(&self, value: &'a Value<'_>, text: &'a mut Vec<u8>) -> &'a str {
+        if let Value::Text(text) = value {
+            return text;
+        }
+        text.clear();
+        value.print(&self.zone, text);
+        str::from_utf8(text).expect("values print as UTF-8")
+    }
+}
+
+pub(super) trait RowWriter {
+    fn row(&mut self, values: &[Value<'_>]) -> io::Result<()>;
+
+    /// Writes what is pending. A writer that is dropped instead leaves no output file.
+    fn finish(self: Box<Self>) -> io::Result<()>;
+}
+
+impl OutputArgs {
+    pub(super) fn format(&self) -> Format {
+        let extension = self.output.as_ref().and_then(|path| path.extension()?.to_str());
+        let implied = match extension.map(str::to_ascii_lowercase).as_deref() {
+            Some("jsonl" | "ndjson" | "json") => Format::Jsonl,
+            Some("parquet") => Format::Parquet,
+            Some("xlsx") => Format::Xlsx,
+            Some("csv") => Format::Csv,
+            _ if self.spreadsheet => Format::Csv,
+            _ => Format::Table,
+        };
+        self.format.unwrap_or(implied)
+    }
+
+    pub(super) fn open(&self, columns: Vec<Column>) -> Result<Box<dyn RowWriter>> {
+        let format = self.format();
+        if self.spreadsheet && format != Format::Csv {
+            return Err(Failure::usage("--spreadsheet is for --format csv"));
+        }
+        let out = Destination::open(self.output.as_deref())?;
+        if out.is_terminal() && matches!(format, Format::Parquet | Format::Xlsx) {
+            return Err(Failure::usage("that format is not text; name a file with --output"));
+        }
+        Ok(match format {
+            Format::Table => Box::new(table::TableWriter::new(out, columns)),
+            Format::Csv => Box::new(csv::CsvWriter::new(out, columns, self.spreadsheet)?),
+            Format::Jsonl => Box::new(jsonl::JsonWriter::new(out, distinct(columns))),
+            Format::Parquet => Box::new(parquet::ParquetWriter::new(out, distinct(columns))),
+            Format::Xlsx => Box::new(xlsx::XlsxWriter::new(out, columns)?),
+        })
+    }
+
+    /// Prints rows that are all at hand.
+    pub(super) fn print<'a, R: AsRef<[Value<'a>]>>(
+        &self,
+        columns: Vec<Column>,
+        rows: impl IntoIterator<Item = R>,
+    ) -> Result {
+        let mut writer = self.open(columns)?;
+        rows.into_iter().try_for_each(|row| writer.row(row.as_ref()))?;
+        Ok(writer.finish()?)
+    }
+}
+
+/// Numbers repeated names, for the formats in which a name finds its value.
+fn distinct(mut columns: Vec<Column>) -> Vec<Column> {
+    let mut taken = std::collections::HashSet::new();
+    for column in &mut columns {
+        let mut number = 1;
+        let name = column.name.clone();
+        while !taken.insert(column.name.clone()) {
+            number += 1;
+            column.name = format!("{name}_{number}");
+        }
+    }
+    columns
+}

@@ -1,0 +1,1 @@
+//! The binary, as a user runs it.
