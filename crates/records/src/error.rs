@@ -15,6 +15,12 @@ pub enum Error {
     /// The design cannot be used.
     #[error(transparent)]
     Design(#[from] DesignError),
+    /// A statement is wrong.
+    #[error(transparent)]
+    Sql(#[from] crate::sql::SqlError),
+    /// The records have no answer of the kind that a query asks for.
+    #[error("{0}")]
+    Compute(String),
     /// An input file cannot be read.
     #[error(transparent)]
     Input(#[from] rowhouse_input::Error),

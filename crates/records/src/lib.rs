@@ -6,11 +6,14 @@ mod catalog;
 mod database;
 pub mod emit;
 mod error;
+mod execute;
 mod load;
 mod parallel;
+pub mod query;
 mod rekey;
 mod scan;
 mod sort;
+pub mod sql;
 mod write;
 
 pub use catalog::{Applied, Compacted, Physical, RegionSummary, Role, Table, TableSummary};

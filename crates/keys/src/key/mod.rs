@@ -8,6 +8,7 @@
 
 mod compile;
 mod digest;
+mod explain;
 mod frame;
 mod segment;
 mod shape;

@@ -70,6 +70,13 @@ impl Record {
         buffer
     }
 
+    /// Makes this a copy of `other`, in its own buffers.
+    pub fn copy_from(&mut self, other: &Record) {
+        self.values.resize(other.len(), Value::Missing);
+        other.iter().enumerate().for_each(|(field, value)| self.set(field, value.as_ref()));
+        self.unique = other.unique;
+    }
+
     /// The values, without the buffers.
     pub fn into_values(self) -> Vec<Value<'static>> {
         self.values

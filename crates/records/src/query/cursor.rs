@@ -1,0 +1,226 @@
+//! Reads one stream of ranges, a batch at a time.
+
+use rowhouse_keys::{Decoded, Decoder};
+use rowhouse_model::{Budget, Cell, KeyRange, RowSink, Scanner, TableName};
+
+use super::merge::Held;
+use super::reader::{Consumer, Gate, Reader, Roots};
+use super::skipping::{Skipping, Step};
+use super::{QueryError, QueryStats, Result};
+
+pub(super) struct Cursor<'a> {
+    reader: &'a Reader<'a>,
+    roots: &'a Roots,
+    pub table: TableName,
+    /// Those that are not yet begun.
+    ranges: &'a [KeyRange],
+    scanner: Option<Box<dyn Scanner>>,
+    skipping: Option<Skipping<'a>>,
+    decoder: Decoder,
+    stats: QueryStats,
+}
+
+impl<'a> Cursor<'a> {
+    pub(super) fn new(
+        reader: &'a Reader<'a>,
+        roots: &'a Roots,
+        table: TableName,
+        ranges: &'a [KeyRange],
+    ) -> Self {
+        let skipping =
+            reader.route().sieve.as_ref().map(|sieve| Skipping::new(sieve, reader.reversed()));
+        Cursor {
+            reader,
+            roots,
+            table,
+            ranges,
+            scanner: None,
+            skipping,
+            decoder: reader.decoder.clone(),
+            stats: QueryStats::default(),
+        }
+    }
+
+    pub(super) fn rows_read(&self) -> u64 {
+        self.stats.rows_read
+    }
+
+    pub(super) fn finish(mut self) -> QueryStats {
+        self.close();
+        self.stats
+    }
+
+    /// Reads about `records` more, and hands those that match to `consumer`. Says whether there may
+    /// be more.
+    pub(super) fn advance(&mut self, records: u64, consumer: &mut dyn Consumer) -> Result<bool> {
+        if self.reader.gets() {
+            return self.get(records, consumer);
+        }
+        if self.scanner.is_none() && !self.open_next()? {
+            return Ok(false);
+        }
+        let budget =
+            self.budget(self.skipping.as_ref().map_or(records, |skipping| skipping.batch(records)));
+        let Some(scanner) = &mut self.scanner else { return Ok(false) };
+        let mut sink = Sink::new(&mut self.decoder, &self.reader.gate, &self.table, consumer);
+        sink.backwards = (self.reader.reversed() && self.reader.order.is_wide()).then(Vec::new);
+        sink.skipping = self.skipping.as_mut();
+        let progress = scanner.next(budget, &mut sink)?;
+        self.stats.rows_read += sink.finish()?;
+        if progress.is_finished()
+            || self.skipping.as_mut().is_some_and(|skipping| skipping.steer() == Step::Leave)
+        {
+            self.close();
+        }
+        Ok(true)
+    }
+
+    fn get(&mut self, records: u64, consumer: &mut dyn Consumer) -> Result<bool> {
+        let rows: Vec<&[u8]> = std::iter::from_fn(|| self.next_range())
+            .take(records as usize)
+            .map(|range| &range.start[..])
+            .collect();
+        if rows.is_empty() {
+            return Ok(false);
+        }
+        let mut sink = Sink::new(&mut self.decoder, &self.reader.gate, &self.table, consumer);
+        self.stats +=
+            self.reader.store.read_rows(&self.table, &rows, &self.reader.selection, &mut sink)?;
+        self.stats.rows_read += sink.finish()?;
+        Ok(true)
+    }
+
+    fn next_range(&mut self) -> Option<&'a KeyRange> {
+        if self.reader.reversed() {
+            self.ranges.split_off_last()
+        } else {
+            self.ranges.split_off_first()
+        }
+    }
+
+    fn open_next(&mut self) -> Result<bool> {
+        let range = match self.skipping.as_mut().and_then(Skipping::next_piece) {
+            Some(piece) => piece,
+            None => {
+                let Some(range) = self.next_range() else { return Ok(false) };
+                self.skipping.iter_mut().for_each(|skipping| skipping.enter(range.clone()));
+                range.clone()
+            }
+        };
+        self.scanner = Some(self.roots[&self.table].fork(range)?);
+        Ok(true)
+    }
+
+    fn close(&mut self) {
+        if let Some(scanner) = self.scanner.take() {
+            self.stats += scanner.stats();
+        }
+    }
+
+    /// A wide row can be left half read only where its records come whole and in the wanted order.
+    fn budget(&self, records: u64) -> Budget {
+        let mut budget = Budget::rows(records);
+        if self.reader.order.is_wide() {
+            let families = &self.reader.selection.columns;
+            let columns = self
+                .reader
+                .order
+                .columns()
+                .iter()
+                .filter(|column| families.contains_key(column.family()));
+            // A record is known to be whole at the first cell of the next.
+            budget.cells = records * columns.count() as u64 + 1;
+            budget.split_rows =
+                families.len() == 1 && !self.reader.reversed() && self.skipping.is_none();
+        }
+        budget
+    }
+}
+
+/// Decodes cells, counts the records, and passes on those that the gate admits.
+pub(super) struct Sink<'s, 'a> {
+    decoder: &'s mut Decoder,
+    outlet: Outlet<'s>,
+    /// The records of a wide row that is being read backwards.
+    backwards: Option<Vec<Held>>,
+    skipping: Option<&'s mut Skipping<'a>>,
+}
+
+struct Outlet<'s> {
+    gate: &'s Gate<'s>,
+    table: &'s TableName,
+    consumer: &'s mut dyn Consumer,
+    records: u64,
+    /// A store cannot be stopped within a batch, so the first error waits here.
+    error: Option<QueryError>,
+}
+
+impl Outlet<'_> {
+    #[inline]
+    fn found(&mut self, found: Decoded<'_>, backwards: &mut Option<Vec<Held>>) {
+        self.records += 1;
+        let outcome = self.gate.admits(found).and_then(|admitted| match backwards {
+            _ if !admitted => Ok(()),
+            None => self.consumer.take(self.table, found),
+            Some(held) => {
+                held.push(Held::from(found));
+                Ok(())
+            }
+        });
+        self.note(outcome);
+    }
+
+    #[inline]
+    fn note(&mut self, outcome: Result<(), impl Into<QueryError>>) {
+        if let Err(error) = outcome {
+            self.error.get_or_insert(error.into());
+        }
+    }
+}
+
+impl<'s> Sink<'s, '_> {
+    pub(super) fn new(
+        decoder: &'s mut Decoder,
+        gate: &'s Gate<'s>,
+        table: &'s TableName,
+        consumer: &'s mut dyn Consumer,
+    ) -> Self {
+        Sink {
+            decoder,
+            outlet: Outlet { gate, table, consumer, records: 0, error: None },
+            backwards: None,
+            skipping: None,
+        }
+    }
+
+    /// How many records were read.
+    pub(super) fn finish(self) -> Result<u64> {
+        self.outlet.error.map_or(Ok(self.outlet.records), Err)
+    }
+}
+
+impl RowSink for Sink<'_, '_> {
+    fn cell(&mut self, cell: &Cell<'_>) {
+        if self.outlet.error.is_none() {
+            let outcome =
+                self.decoder.cell(cell, |found| self.outlet.found(found, &mut self.backwards));
+            self.outlet.note(outcome);
+        }
+    }
+
+    fn end_row(&mut self, row: &[u8]) {
+        if self.outlet.error.is_some() {
+            return;
+        }
+        let outcome =
+            self.decoder.end_row(row, |found| self.outlet.found(found, &mut self.backwards));
+        self.outlet.note(outcome);
+        while let Some(held) = self.backwards.as_mut().and_then(Vec::pop) {
+            let outcome = self.outlet.consumer.take(self.outlet.table, held.decoded());
+            self.outlet.note(outcome);
+        }
+        if let Some(skipping) = &mut self.skipping {
+            skipping.saw(row);
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Running a `SELECT`, or finding the records of a `DELETE`, on any store.
+//!
+//! Records flow from [`cursor`]s, which follow the chosen route and apply the whole condition,
+//! through an ordered [`merge`] and a [`lookup`] behind a narrow copy where those are needed, into
+//! [`groups`] or straight to the [`output`].
+//!
+//! Invariants:
+//! - A route only decides what is read. Every record is still tested in full, so no design can
+//!   change an answer.
+//! - All scans of one table share one read point.
+//! - Nothing is allocated per record unless it must be held for sorting or merging.
+
+mod aggregate;
+mod conditions;
+mod cursor;
+mod error;
+mod explain;
+mod groups;
+mod lookup;
+mod merge;
+mod output;
+mod plan;
+mod reader;
+mod skipping;
+mod stats;
+
+use std::ops::ControlFlow;
+
+use rowhouse_keys::{Decoded, Design, Value};
+use rowhouse_model::{Store, TableName};
+
+pub use error::QueryError;
+pub use explain::Explanation;
+use groups::Groups;
+use output::Output;
+use plan::Plan;
+use reader::{Consumer, Reader};
+pub use stats::QueryStats;
+
+pub use crate::sql::ResultColumn;
+use crate::sql::{Select, Statement};
+
+type Result<T, E = QueryError> = std::result::Result<T, E>;
+
+/// A statement with its plan.
+pub struct Query<'a> {
+    store: &'a dyn Store,
+    design: Design,
+    select: Select,
+    plan: Plan,
+    threads: usize,
+}
+
+impl<'a> Query<'a> {
+    /// Looks up a statement's names in `design`, and chooses what to read.
+    ///
+    /// # Errors
+    /// If the statement does not fit the design, or the store cannot be asked.
+    pub fn prepare(store: &'a dyn Store, design: &Design, statement: &Statement) -> Result<Self> {
+        let select = statement.bind(design)?;
+        let from_main = statement.kind() == crate::sql::Kind::Delete;
+        let plan = Plan::choose(store, design, &select, from_main)?;
+        Ok(Query { store, design: design.clone(), select, plan, threads: 1 })
+    }
+
+    /// Lets a query that aggregates read on this many threads instead of one.
+    #[must_use]
+    pub fn with_threads(self, threads: usize) -> Self {
+        Query { threads: threads.max(1), ..self }
+    }
+
+    /// The columns of the result.
+    pub fn columns(&self) -> &[ResultColumn] {
+        &self.select.columns
+    }
+
+    /// Hands each row of the result to `sink` as soon as it is known, until `sink` breaks.
+    ///
+    /// # Errors
+    /// If the store fails, a row does not fit the design, or an exact result overflows.
+    pub fn run(&self, mut sink: impl FnMut(&[Value<'_>]) -> ControlFlow<()>) -> Result<QueryStats> {
+        let reader = Reader::new(self.store, &self.design, &self.select, &self.plan);
+        let sorted = self.plan.route.sorted.as_ref().filter(|_| self.select.grouping.is_none());
+        let mut output = Output::new(&self.select, sorted, &mut sink);
+        let stats = match &self.select.grouping {
+            None => reader.read(&mut output)?,
+            Some(grouping) => {
+                let (groups, stats) =
+                    Groups::gather(&reader, &self.design, grouping, self.threads)?;
+                groups.finish(&mut output)?;
+                stats
+            }
+        };
+        Ok(QueryStats { rows_returned: output.finish(), ..stats })
+    }
+
+    /// Hands each record that a `DELETE` matches to `sink`, whole and with its place in the table
+    /// itself, until `sink` breaks. It deletes nothing.
+    ///
+    /// # Errors
+    /// As [`Query::run`].
+    pub fn records(
+        &self,
+        sink: impl FnMut(&TableName, Decoded<'_>) -> ControlFlow<()>,
+    ) -> Result<QueryStats> {
+        let mut records = Records { sink, count: 0, stopped: false };
+        let stats =
+            Reader::new(self.store, &self.design, &self.select, &self.plan).read(&mut records)?;
+        Ok(QueryStats { rows_returned: records.count, ..stats })
+    }
+
+    /// Describes the plan without running it.
+    ///
+    /// # Errors
+    /// If the store cannot be asked for its estimates.
+    pub fn explain(&self) -> Result<Explanation> {
+        Explanation::new(self.store, &self.design, &self.select, &self.plan)
+    }
+}
+
+struct Records<F> {
+    sink: F,
+    count: u64,
+    stopped: bool,
+}
+
+impl<F: FnMut(&TableName, Decoded<'_>) -> ControlFlow<()>> Consumer for Records<F> {
+    fn take(&mut self, table: &TableName, found: Decoded<'_>) -> Result<()> {
+        if !self.stopped {
+            self.count += 1;
+            self.stopped = (self.sink)(table, found).is_break();
+        }
+        Ok(())
+    }
+
+    fn wanted(&self) -> u64 {
+        if self.stopped { 0 } else { u64::MAX }
+    }
+}

@@ -1,0 +1,248 @@
+//! What kind of value an expression gives, and how the two sides of a comparison are made to meet.
+//!
+//! Text and numbers follow SQLite's affinities. Times, periods, digits, bytes and decimals, which
+//! SQLite lacks, read a literal on the other side as one of their own.
+
+use std::ops::Range;
+
+use rowhouse_keys::{DAY_MS, Decimal, Field, Period, Type, Value, Zone};
+
+use super::error::Fault;
+use super::expr::Expr;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Kind<'a> {
+    /// The literal `NULL`, or a number whose type only the row decides.
+    Unknown,
+    Plain(Type),
+    /// A date or time of this field.
+    Time(&'a Field),
+    /// The number of a period of this field.
+    Period(Period, &'a Field),
+}
+
+/// A bound expression.
+#[derive(Clone, Debug)]
+pub(super) struct Typed<'a> {
+    pub expr: Expr,
+    pub kind: Kind<'a>,
+    /// Whether it is just a field, which gives it an affinity.
+    pub is_field: bool,
+    /// A numeric literal's own digits, which a float may have rounded.
+    pub exact: Option<Decimal>,
+    pub span: Range<usize>,
+}
+
+impl<'a> Kind<'a> {
+    pub(super) fn of(field: &'a Field) -> Kind<'a> {
+        if field.ty().is_time() { Kind::Time(field) } else { Kind::Plain(field.ty()) }
+    }
+
+    pub(super) fn zone(self) -> Zone {
+        match self {
+            Kind::Time(field) | Kind::Period(_, field) => field.zone().clone(),
+            _ => Zone::UTC,
+        }
+    }
+
+    /// The type of the values as they are shown.
+    pub(super) fn ty(self) -> Option<Type> {
+        match self {
+            Kind::Unknown => None,
+            Kind::Plain(ty) => Some(ty),
+            Kind::Time(field) => Some(field.ty()),
+            Kind::Period(..) => Some(Type::Text),
+        }
+    }
+
+    pub(super) fn is_text(self) -> bool {
+        matches!(self, Kind::Plain(Type::Text | Type::Digits(_)))
+    }
+
+    fn is_number(self) -> bool {
+        matches!(self, Kind::Unknown | Kind::Plain(_))
+            && !self.is_text()
+            && self.ty() != Some(Type::Bytes)
+    }
+
+    fn noun(self) -> String {
+        match self {
+            Kind::Period(period, _) => format!("{}()", period.name()),
+            _ => self.ty().map_or("a number".to_owned(), |ty| format!("a value of type {ty}")),
+        }
+    }
+}
+
+impl<'a> Typed<'a> {
+    pub(super) fn new(expr: Expr, kind: Kind<'a>, span: &Range<usize>) -> Typed<'a> {
+        Typed { expr: expr.folded(), kind, is_field: false, exact: None, span: span.clone() }
+    }
+
+    fn constant(&self) -> Option<&Value<'static>> {
+        if let Expr::Constant(value) = &self.expr { Some(value) } else { None }
+    }
+
+    /// The expression with a period as its text.
+    pub(super) fn shown(self) -> Expr {
+        match self.kind {
+            Kind::Period(period, _) => Expr::PeriodText(period, Box::new(self.expr)),
+            _ => self.expr,
+        }
+    }
+
+    pub(super) fn text(self) -> Expr {
+        match self.kind {
+            Kind::Period(..) | Kind::Plain(Type::Text | Type::Digits(_)) => self.shown(),
+            kind => Expr::Text(kind.zone(), Box::new(self.expr)).folded(),
+        }
+    }
+
+    /// The expression as something to calculate with, or to take the truth of.
+    pub(super) fn operand(self) -> Result<Typed<'a>, Fault> {
+        match self.kind {
+            Kind::Period(Period::Year, _) => {
+                let year = Expr::Arithmetic(
+                    super::syntax::Operator::Add,
+                    Box::new([self.expr, Expr::Constant(Value::Int(1970))]),
+                );
+                Ok(Typed::new(year, Kind::Plain(Type::Int), &self.span))
+            }
+            kind if kind.is_number() || kind.is_text() => Ok(self),
+            kind => Err(Fault::new(
+                &self.span,
+                format!("arithmetic and truth are not supported on {}", kind.noun()),
+            )
+            .help("compare it with a literal, or group by a period such as day(time)")),
+        }
+    }
+
+    /// A literal takes its own digits when it meets a decimal.
+    pub(super) fn beside(self, other: Kind<'_>) -> Typed<'a> {
+        match (self.exact, other) {
+            (Some(exact), Kind::Plain(Type::Decimal(_))) => Typed {
+                expr: Expr::Constant(Value::Decimal(exact)),
+                kind: Kind::Plain(Type::Decimal(exact.scale())),
+                ..self
+            },
+            _ => self,
+        }
+    }
+
+    /// A date or period as the number of a period.
+    fn period_number(self) -> Option<(Period, Expr)> {
+        match self.kind {
+            Kind::Period(period, _) => Some((period, self.expr)),
+            Kind::Time(field) if field.ty() == Type::Date => {
+                Some((Period::Day, Expr::Period(Period::Day, Zone::UTC, Box::new(self.expr))))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The two sides of a comparison, converted so that [`Value::compare`] gives SQL's answer.
+pub(super) fn meet(left: Typed<'_>, right: Typed<'_>) -> Result<[Expr; 2], Fault> {
+    if left.constant().is_some() && right.constant().is_none() {
+        return meet(right, left).map(|[right, left]| [left, right]);
+    }
+    let (left, right) = (left.clone().beside(right.kind), right.beside(left.kind));
+    match (left.kind, right.kind, right.constant()) {
+        (.., Some(Value::Missing)) => Ok([left.expr, right.expr]),
+        (Kind::Time(field) | Kind::Period(_, field), _, Some(literal)) => {
+            let text = literal.display(&Zone::UTC).to_string();
+            meet_time_literal(left, field, &text).ok_or_else(|| not_a_time(&right.span, &text))
+        }
+        (Kind::Time(_) | Kind::Period(..), ..) | (_, Kind::Time(_) | Kind::Period(..), _) => {
+            meet_times(left, right)
+        }
+        (Kind::Plain(Type::Bytes), _, Some(Value::Text(text))) => {
+            Ok([left.expr, Expr::Constant(Value::Bytes(rowhouse_model::unescape(text).into()))])
+        }
+        (Kind::Plain(Type::Digits(width)), kind, Some(_)) if kind.is_number() => {
+            Ok(meet_digits(left.expr, width, right))
+        }
+        (Kind::Plain(Type::Bool), _, Some(Value::Text(text)))
+            if let Ok(flag) = text.to_lowercase().parse() =>
+        {
+            Ok([left.expr, Expr::Constant(Value::Bool(flag))])
+        }
+        (Kind::Plain(Type::Decimal(_)), _, Some(Value::Text(text)))
+            if let Some(exact) = Decimal::parse(text.trim()) =>
+        {
+            Ok([left.expr, Expr::Constant(Value::Decimal(exact))])
+        }
+        _ => Ok([with_affinity_of(&right, &left), with_affinity_of(&left, &right)]),
+    }
+}
+
+fn with_affinity_of(other: &Typed<'_>, side: &Typed<'_>) -> Expr {
+    if other.is_field && other.kind.is_number() && side.kind.is_text() {
+        Expr::Numeric(Box::new(side.expr.clone())).folded()
+    } else if other.is_field && other.kind.is_text() && side.kind.is_number() && !side.is_field {
+        side.clone().text()
+    } else {
+        side.expr.clone()
+    }
+}
+
+/// A number gets the leading zeros that make it digits, or else is compared as a number.
+fn meet_digits(digits: Expr, width: u8, number: Typed<'_>) -> [Expr; 2] {
+    let whole = number.exact.filter(|exact| exact.scale() == 0 && exact.units() >= 0);
+    let padded = whole.map(|exact| format!("{:0width$}", exact.units(), width = width.into()));
+    match padded.filter(|text| text.len() == usize::from(width)) {
+        Some(text) => [digits, Expr::Constant(text.into())],
+        None => [Expr::Numeric(Box::new(digits)), number.expr],
+    }
+}
+
+fn meet_time_literal(time: Typed<'_>, field: &Field, text: &str) -> Option<[Expr; 2]> {
+    let (format, zone) = (field.time_format(), field.zone());
+    let own_format = || match field.ty() {
+        Type::Date => format.parse_date(text).ok().map(|days| i64::from(days) * DAY_MS),
+        _ => format.parse_datetime(text).ok().map(|instant| instant + zone.offset_ms(instant)),
+    };
+    let Some((period, number)) = time.clone().period_number() else {
+        let instant = format.parse_bound(text).or_else(|| format.parse_datetime(text).ok())?;
+        return Some([time.expr, Expr::Constant(Value::DateTime(instant))]);
+    };
+    let local_ms = Period::parse(text, zone).map(|(local_ms, _)| local_ms).or_else(own_format)?;
+    let holding = period.number_of(&Value::DateTime(local_ms), &Zone::UTC)?;
+    // A time within a period is after that period's start and before the next one's.
+    let literal = if period.start(holding) == local_ms {
+        Value::Int(holding)
+    } else {
+        Value::Float(holding as f64 + 0.5)
+    };
+    Some([number, Expr::Constant(literal)])
+}
+
+fn not_a_time(span: &Range<usize>, text: &str) -> Fault {
+    Fault::new(span, format!("`{text}` is not a time or a period"))
+        .help("write ISO 8601 in quotes, to the millisecond at most: '2018-06', '2018-06-12' or '2018-06-12T15:02:00+08:00'")
+}
+
+fn meet_times(left: Typed<'_>, right: Typed<'_>) -> Result<[Expr; 2], Fault> {
+    let is_year = |side: &Typed<'_>| matches!(side.kind, Kind::Period(Period::Year, _));
+    match (left.clone().period_number(), right.clone().period_number()) {
+        (Some((a, left)), Some((b, right))) if a == b => Ok([left, right]),
+        _ if left.kind.ty() == Some(Type::DateTime) && right.kind.ty() == Some(Type::DateTime) => {
+            Ok([left.expr, right.expr])
+        }
+        _ if left.kind.is_text() || right.kind.is_text() => Ok([left.text(), right.text()]),
+        _ if is_year(&left) && right.kind.is_number()
+            || left.kind.is_number() && is_year(&right) =>
+        {
+            Ok([left.operand()?.expr, right.operand()?.expr])
+        }
+        _ => {
+            let message = format!(
+                "comparing {} with {} is not supported",
+                left.kind.noun(),
+                right.kind.noun()
+            );
+            let span = left.span.start.min(right.span.start)..left.span.end.max(right.span.end);
+            Err(Fault::new(&span, message)
+                .help("put the same period, such as day(…), round both sides"))
+        }
+    }
+}

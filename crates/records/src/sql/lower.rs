@@ -1,0 +1,280 @@
+//! From `sqlparser`'s expressions to the few that Rowhouse supports.
+
+use std::ops::Range;
+
+use rowhouse_keys::ranges::Comparison;
+use rowhouse_keys::{Period, nearest};
+use sqlparser::ast::{
+    self, BinaryOperator, DuplicateTreatment, Expr, FunctionArg, FunctionArgExpr,
+    FunctionArguments, InTarget, Spanned, UnaryOperator,
+};
+
+use super::error::Fault;
+use super::syntax::{Function, Name, Node, Operator, Shape};
+use super::tokens::{Places, is_reserved};
+
+/// How deep a tree may be. Chains of `AND` or `OR` are flat, and count once.
+const MAX_DEPTH: usize = 200;
+
+type Lowered<T = Node> = Result<T, Fault>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Lowering<'a> {
+    pub places: &'a Places,
+    /// The whole expression, to point at when a part has no place of its own.
+    pub whole: &'a Range<usize>,
+}
+
+impl Lowering<'_> {
+    pub(super) fn node(self, expr: &Expr, depth: usize) -> Lowered {
+        if depth > MAX_DEPTH {
+            return Err(Fault::new(self.whole, "this expression is nested too deeply"));
+        }
+        let depth = depth + 1;
+        match expr {
+            Expr::Nested(inner) => self.node(inner, depth),
+            Expr::Value(value) | Expr::TypedString(ast::TypedString { value, .. }) => {
+                self.literal(value)
+            }
+            Expr::Identifier(name) => self.name(None, name),
+            Expr::CompoundIdentifier(names) if names.len() == 2 => {
+                self.name(Some(&names[0]), &names[1])
+            }
+            Expr::UnaryOp { op, expr: inner } => self.unary(op, self.node(inner, depth)?),
+            Expr::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => {
+                self.chain(op, expr, depth)
+            }
+            Expr::BinaryOp { left, op, right } => {
+                binary(op, [self.node(left, depth)?, self.node(right, depth)?])
+            }
+            Expr::Function(function) => self.function(function, depth),
+            _ => self.predicate(expr, depth),
+        }
+    }
+
+    fn predicate(self, expr: &Expr, depth: usize) -> Lowered {
+        let lower = |expr: &Expr| self.node(expr, depth);
+        let (node, negated) = match expr {
+            Expr::IsNull(inner) | Expr::IsNotNull(inner) => {
+                (wrap(Shape::IsNull, lower(inner)?), matches!(expr, Expr::IsNotNull(_)))
+            }
+            Expr::Between { expr, negated, low, high } => {
+                let parts = [lower(expr)?, lower(low)?, lower(high)?];
+                (Node { span: covering(&parts), shape: Shape::Between(Box::new(parts)) }, *negated)
+            }
+            Expr::In { expr, target: InTarget::List(list), negated, global: false } => {
+                let (subject, list) =
+                    (lower(expr)?, list.iter().map(lower).collect::<Lowered<Vec<_>>>()?);
+                let span = subject.span.start..list.last().unwrap_or(&subject).span.end;
+                (Node { span, shape: Shape::In(Box::new(subject), list) }, *negated)
+            }
+            Expr::Like { negated, any: false, expr, pattern, escape_char } => {
+                let escape = escape_char
+                    .as_deref()
+                    .map(|escape| single_character(&lower(escape)?))
+                    .transpose()?;
+                let parts = [lower(expr)?, lower(pattern)?];
+                (
+                    Node { span: covering(&parts), shape: Shape::Like(Box::new(parts), escape) },
+                    *negated,
+                )
+            }
+            _ => return Err(Fault::unsupported(self.whole, describe(expr))),
+        };
+        Ok(if negated { wrap(Shape::Not, node) } else { node })
+    }
+
+    fn literal(self, literal: &ast::ValueWithSpan) -> Lowered {
+        let span = self.places.range(literal.span);
+        let shape = match &literal.value {
+            ast::Value::Null => Shape::Null,
+            ast::Value::Boolean(flag) => Shape::Bool(*flag),
+            ast::Value::Number(digits, false) => Shape::Number(digits.replace('_', "")),
+            ast::Value::SingleQuotedString(text) => Shape::Text(text.clone()),
+            // `0x1F` comes as the same token as `X'1F'`, one character shorter.
+            ast::Value::HexStringLiteral(digits) if span.len() == digits.len() + 2 => {
+                let bits = u64::from_str_radix(digits, 16)
+                    .map_err(|_| Fault::new(&span, "this is no 64-bit number"))?;
+                Shape::Number(bits.cast_signed().to_string())
+            }
+            ast::Value::HexStringLiteral(digits) => Shape::Bytes(
+                hex(digits)
+                    .ok_or_else(|| Fault::new(&span, "bytes are written as pairs of hex digits"))?,
+            ),
+            other => {
+                return Err(Fault::unsupported(&span, format!("the literal or parameter {other}")));
+            }
+        };
+        Ok(Node { shape, span })
+    }
+
+    fn name(self, table: Option<&ast::Ident>, field: &ast::Ident) -> Lowered {
+        let name = |ident: &ast::Ident| Name {
+            text: ident.value.clone(),
+            quoted: ident.quote_style.is_some(),
+            span: self.places.range(ident.span),
+        };
+        let (table, field) = (table.map(name), name(field));
+        if table.is_none() && !field.quoted && is_reserved(&field.text) {
+            let fault = Fault::new(
+                &field.span,
+                format!("expected an expression here, not `{}`", field.text),
+            );
+            return Err(
+                fault.help(format!("if it is the name of a field, write \"{}\"", field.text))
+            );
+        }
+        Ok(Node {
+            span: table.as_ref().unwrap_or(&field).span.start..field.span.end,
+            shape: Shape::Name(table, field),
+        })
+    }
+
+    fn unary(self, op: &UnaryOperator, inner: Node) -> Lowered {
+        Ok(match (op, &inner.shape) {
+            (UnaryOperator::Not, _) => wrap(Shape::Not, inner),
+            // The lowest integer has no positive twin, so the sign belongs to the literal.
+            (UnaryOperator::Minus, Shape::Number(digits)) if !digits.starts_with('-') => Node {
+                shape: Shape::Number(format!("-{digits}")),
+                span: inner.span.start.saturating_sub(1)..inner.span.end,
+            },
+            (UnaryOperator::Minus, _) => wrap(Shape::Negate, inner),
+            (UnaryOperator::Plus, _) => inner,
+            _ => return Err(Fault::unsupported(self.whole, format!("the operator {op}"))),
+        })
+    }
+
+    /// `a AND b AND c` leans left, and is walked without recursion.
+    fn chain(self, op: &BinaryOperator, mut expr: &Expr, depth: usize) -> Lowered {
+        let mut parts = Vec::new();
+        while let Expr::BinaryOp { left, op: own, right } = expr
+            && own == op
+        {
+            parts.push(self.node(right, depth)?);
+            expr = left;
+        }
+        parts.push(self.node(expr, depth)?);
+        parts.reverse();
+        Ok(Node {
+            span: covering(&parts),
+            shape: if *op == BinaryOperator::And { Shape::And(parts) } else { Shape::Or(parts) },
+        })
+    }
+
+    fn function(self, call: &ast::Function, depth: usize) -> Lowered {
+        let (name, name_span) =
+            (call.name.to_string().to_lowercase(), self.places.range(call.name.span()));
+        let function = Function::NAMED
+            .into_iter()
+            .find(|(known, _)| *known == name)
+            .map(|(_, function)| function);
+        let period = Period::named(&name);
+        if function.is_none() && period.is_none() {
+            return Err(unknown_function(&name, &name_span));
+        }
+        let plain = call.filter.is_none()
+            && call.over.is_none()
+            && call.within_group.is_empty()
+            && call.null_treatment.is_none();
+        let list = match (&call.args, &call.parameters) {
+            (FunctionArguments::List(list), FunctionArguments::None)
+                if plain && list.clauses.is_empty() =>
+            {
+                list
+            }
+            _ => return Err(Fault::unsupported(&name_span, format!("this form of {name}()"))),
+        };
+        let distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct);
+        let argument = match &list.args[..] {
+            [FunctionArg::Unnamed(FunctionArgExpr::Expr(expr))] => {
+                Some(Box::new(self.node(expr, depth)?))
+            }
+            [] | [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]
+                if function == Some(Function::Count) && !distinct =>
+            {
+                None
+            }
+            _ => {
+                return Err(Fault::new(
+                    &name_span,
+                    format!("{name}() takes exactly one expression"),
+                ));
+            }
+        };
+        let span = name_span.start
+            ..argument
+                .as_ref()
+                .map_or(name_span.end, |argument| argument.span.end + 1)
+                .min(self.whole.end);
+        let shape = match (function, period, argument) {
+            (Some(function), _, argument) => Shape::Aggregate { function, distinct, argument },
+            (_, Some(period), Some(argument)) if !distinct => Shape::Period(period, argument),
+            _ => return Err(Fault::unsupported(&span, format!("DISTINCT in {name}()"))),
+        };
+        Ok(Node { shape, span })
+    }
+}
+
+fn binary(op: &BinaryOperator, sides: [Node; 2]) -> Lowered {
+    let (span, sides) = (covering(&sides), Box::new(sides));
+    let shape = match op {
+        BinaryOperator::Plus => Shape::Arithmetic(Operator::Add, sides),
+        BinaryOperator::Minus => Shape::Arithmetic(Operator::Subtract, sides),
+        BinaryOperator::Multiply => Shape::Arithmetic(Operator::Multiply, sides),
+        BinaryOperator::Divide => Shape::Arithmetic(Operator::Divide, sides),
+        BinaryOperator::Modulo => Shape::Arithmetic(Operator::Remainder, sides),
+        BinaryOperator::Eq => Shape::Compare(Comparison::Equal, sides),
+        BinaryOperator::NotEq => Shape::Compare(Comparison::NotEqual, sides),
+        BinaryOperator::Lt => Shape::Compare(Comparison::Less, sides),
+        BinaryOperator::LtEq => Shape::Compare(Comparison::LessOrEqual, sides),
+        BinaryOperator::Gt => Shape::Compare(Comparison::Greater, sides),
+        BinaryOperator::GtEq => Shape::Compare(Comparison::GreaterOrEqual, sides),
+        _ => return Err(Fault::unsupported(&span, format!("the operator {op}"))),
+    };
+    Ok(Node { shape, span })
+}
+
+fn wrap(shape: fn(Box<Node>) -> Shape, inner: Node) -> Node {
+    Node { span: inner.span.clone(), shape: shape(Box::new(inner)) }
+}
+
+fn covering(parts: &[Node]) -> Range<usize> {
+    parts[0].span.start..parts[parts.len() - 1].span.end
+}
+
+fn single_character(escape: &Node) -> Lowered<char> {
+    let parsed = if let Shape::Text(text) = &escape.shape { text.parse().ok() } else { None };
+    parsed.ok_or_else(|| Fault::new(&escape.span, "ESCAPE takes one character in quotes"))
+}
+
+fn hex(digits: &str) -> Option<Vec<u8>> {
+    let digits: Vec<u32> = digits.chars().map(|digit| digit.to_digit(16)).collect::<Option<_>>()?;
+    digits.chunks(2).map(|pair| Some((pair[0] << 4 | pair.get(1)?) as u8)).collect()
+}
+
+fn unknown_function(name: &str, span: &Range<usize>) -> Fault {
+    let known: Vec<&str> = Function::NAMED
+        .iter()
+        .map(|(name, _)| *name)
+        .chain(Period::ALL.map(Period::name))
+        .collect();
+    let help = match nearest(name, known.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("the functions are {}", known.join(", ")),
+    };
+    Fault::unsupported(span, format!("the function {name}()")).help(help)
+}
+
+fn describe(expr: &Expr) -> String {
+    match expr {
+        Expr::IsTrue(_) | Expr::IsNotTrue(_) | Expr::IsFalse(_) | Expr::IsNotFalse(_) => {
+            "IS TRUE or IS FALSE".to_owned()
+        }
+        Expr::IsDistinctFrom(..) | Expr::IsNotDistinctFrom(..) => {
+            "IS with anything but NULL".to_owned()
+        }
+        Expr::Tuple(_) => "a row value".to_owned(),
+        Expr::Cast { .. } => "CAST".to_owned(),
+        _ => format!("`{expr}`"),
+    }
+}

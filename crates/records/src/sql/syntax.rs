@@ -1,0 +1,119 @@
+//! The statements that Rowhouse supports, as trees whose nodes know where they were written.
+
+use std::ops::Range;
+
+use rowhouse_keys::Period;
+use rowhouse_keys::ranges::Comparison;
+
+#[derive(Clone, Debug)]
+pub(super) struct Name {
+    pub text: String,
+    pub quoted: bool,
+    pub span: Range<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Body {
+    Select(Box<SelectSyntax>),
+    Insert(InsertSyntax),
+    /// With its `WHERE`.
+    Delete(Option<Node>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct SelectSyntax {
+    pub distinct: bool,
+    pub items: Vec<Item>,
+    pub filter: Option<Node>,
+    pub group_by: Vec<Node>,
+    pub having: Option<Node>,
+    pub order_by: Vec<Ordered>,
+    pub limit: Option<Node>,
+    pub offset: Option<Node>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Item {
+    /// `*`, or `table.*`.
+    Everything(Option<Name>, Range<usize>),
+    /// With its alias.
+    One(Node, Option<String>),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Ordered {
+    pub node: Node,
+    pub descending: bool,
+    pub nulls_first: Option<bool>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct InsertSyntax {
+    /// Empty for all.
+    pub columns: Vec<Name>,
+    pub rows: Vec<(Vec<Node>, Range<usize>)>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Node {
+    pub shape: Shape,
+    pub span: Range<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Shape {
+    Null,
+    Bool(bool),
+    /// As written, with its sign.
+    Number(String),
+    Text(String),
+    Bytes(Vec<u8>),
+    /// With the table before its dot.
+    Name(Option<Name>, Name),
+    Negate(Box<Node>),
+    Arithmetic(Operator, Box<[Node; 2]>),
+    Compare(Comparison, Box<[Node; 2]>),
+    Between(Box<[Node; 3]>),
+    In(Box<Node>, Vec<Node>),
+    /// With its escape character.
+    Like(Box<[Node; 2]>, Option<char>),
+    IsNull(Box<Node>),
+    Not(Box<Node>),
+    And(Vec<Node>),
+    Or(Vec<Node>),
+    Period(Period, Box<Node>),
+    Aggregate {
+        function: Function,
+        distinct: bool,
+        /// `None` for `count(*)`.
+        argument: Option<Box<Node>>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Function {
+    Count,
+    Sum,
+    Avg,
+    Min,
+    Max,
+}
+
+impl Function {
+    pub(super) const NAMED: [(&str, Function); 5] = [
+        ("count", Function::Count),
+        ("sum", Function::Sum),
+        ("avg", Function::Avg),
+        ("min", Function::Min),
+        ("max", Function::Max),
+    ];
+}
