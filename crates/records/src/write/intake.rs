@@ -98,6 +98,10 @@ impl Intake {
         self.push(values, origin).map(Ok)
     }
 
+    pub(super) fn has_claims_in(&self, period: Option<i64>) -> bool {
+        self.known_slots.contains_key(&period)
+    }
+
     /// Claims that the record with this identity is gone.
     pub(super) fn erase(
         &mut self,

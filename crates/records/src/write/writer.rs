@@ -57,7 +57,9 @@ impl Writer<'_> {
         let design = self.table.design().clone();
         let values = self.convert(values, |field| design.main().key_fields().contains(&field))?;
         let period = design.table_per().and_then(|per| per.period_of(&values));
-        if period.is_some() && !self.job.plan.kept.contains_key(&table_name(&design, 0, period)) {
+        let has_table = self.job.plan.kept.contains_key(&table_name(&design, 0, period));
+        // A delete must not bring a period's table into being.
+        if !has_table && !self.intake.has_claims_in(period) {
             return Ok(());
         }
         let outcome = self.intake.erase(&values, unique, self.records)?;
