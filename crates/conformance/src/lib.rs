@@ -1,0 +1,39 @@
+//! HBase's behaviour as text scripts that any [`Store`] can run. The crate's README has their language.
+
+mod command;
+mod words;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rowhouse_model::Store;
+
+/// The scripts, by name. Each uses tables of its own, so they can share a store.
+pub fn scripts() -> Vec<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts");
+    let entries = fs::read_dir(folder).expect("the scripts lie beside the crate");
+    let mut paths: Vec<_> = entries.map(|entry| entry.expect("a listed script").path()).collect();
+    paths.sort();
+    paths
+}
+
+/// Runs a script, and panics at the first line that differs from what it shows.
+pub fn check(store: &dyn Store, path: &Path) {
+    let expected = fs::read_to_string(path).expect("a script is text");
+    let mut actual = String::new();
+    for line in expected.lines().filter(|line| line.is_empty() || line.starts_with(['#', '>'])) {
+        actual += &format!("{line}\n");
+        if let Some(line) = line.strip_prefix("> ") {
+            let printed = command::run(store, line)
+                .unwrap_or_else(|error| vec![format!("error: {:?}", error.kind())]);
+            actual.extend(printed.iter().map(|line| format!("{line}\n")));
+        }
+    }
+    if std::env::var_os("UPDATE_SCRIPTS").is_some() {
+        return fs::write(path, actual).expect("the script can be rewritten");
+    }
+    for ((actual, expected), number) in actual.split('\n').zip(expected.split('\n')).zip(1..) {
+        assert_eq!(actual, expected, "{}:{number}", path.display());
+    }
+    assert_eq!(actual.len(), expected.len(), "the end of {}", path.display());
+}
