@@ -150,7 +150,8 @@ fn estimate(store: &dyn Store, design: &Design, plan: &Plan) -> Result<Option<u6
     let rows = plan
         .rows_in_ranges(store, design)?
         .map(|rows| (rows as f64 * plan.share_sought()).ceil() as u64);
-    let merged = plan.route.stages.first().map_or(0, |streams| streams.len() as u64 - 1);
+    let merged =
+        plan.route.stages.first().map_or(0, |streams| streams.len().saturating_sub(1) as u64);
     Ok(rows.map(|rows| plan.enough.map_or(rows, |enough| rows.min(enough.saturating_add(merged)))))
 }
 
