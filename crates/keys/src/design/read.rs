@@ -39,8 +39,13 @@ pub(super) fn document<T>(
     read: impl FnOnce(DeTable<'_>) -> Read<T>,
 ) -> Result<T, DesignError> {
     let table = DeTable::parse(text).map_err(|error| {
-        Problem::new(format!("this is not valid TOML: {}", error.message().trim_end()))
-            .at_span(text, error.span())
+        let problem =
+            Problem::new(format!("this is not valid TOML: {}", error.message().trim_end()));
+        match error.message().contains("unquoted key") {
+            true => problem.help("put the name in double quotes"),
+            false => problem,
+        }
+        .at_span(text, error.span())
     })?;
     read(table.into_inner()).map_err(|problem| problem.located(text))
 }

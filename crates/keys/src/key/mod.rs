@@ -16,7 +16,7 @@ mod splits;
 mod syntax;
 mod term;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::ops::Range;
 
