@@ -3,7 +3,9 @@
 //! [`open`] gives a [`Database`] of typed records, each table under a [`Design`]:
 //!
 //! ```
-//! use rowhouse::{Design, Input, Target};
+//! use std::ops::ControlFlow;
+//!
+//! use rowhouse::{Design, Input, Statement, Target};
 //!
 //! let db = rowhouse::in_memory()?;
 //! let design = Design::parse(r#"
@@ -15,6 +17,14 @@
 //! let input = Input::from_bytes("visits.csv", csv, Default::default());
 //! let summary = db.load(Target::Design(&design), &input, &Default::default())?;
 //! assert_eq!(summary.counts.added, 2);
+//!
+//! let latest = "SELECT page FROM visits WHERE user = 'ann' ORDER BY time DESC LIMIT 1";
+//! let mut pages = Vec::new();
+//! db.query(&Statement::parse(latest)?)?.run(|row| {
+//!     pages.push(row[0].clone().into_owned());
+//!     ControlFlow::Continue(())
+//! })?;
+//! assert_eq!(pages, ["/cart".into()]);
 //! # Ok::<(), rowhouse::Error>(())
 //! ```
 //!
@@ -25,6 +35,8 @@ use std::sync::Arc;
 
 pub use rowhouse_input::Input;
 pub use rowhouse_keys::{Decimal, Design, DesignError, Field, Type, Unique, Value, Zone};
+pub use rowhouse_records::query::{Explanation, Query, QueryError, QueryStats};
+pub use rowhouse_records::sql::{SqlError, Statement};
 pub use rowhouse_records::{
     Applied, Counts, Database, Duplicates, Error, LoadOptions, LoadSummary, Progress, Resources,
     Result, Stage, Table, Target, Writer, emit,

@@ -1,14 +1,15 @@
 use std::io::Write;
+use std::ops::ControlFlow;
 
 use clap::Args;
 use rowhouse::store::Region;
-use rowhouse::{Database, Design, Input, LoadOptions, Target};
+use rowhouse::{Database, Design, Input, LoadOptions, Statement, Target};
 use rowhouse_keys::RecordKey;
 
 use super::failure::{Failure, Result};
 use super::output::Destination;
 use super::samples::Sample;
-use super::summary::grouped;
+use super::summary::{counted, grouped};
 
 /// Load generated call records under a naive key and a good one, and compare the two
 ///
@@ -29,6 +30,11 @@ Examples:
 const GOOD_DESIGN: &str = include_str!("../../examples/calls/design.toml");
 const NAIVE_KEY: &str = "time, caller, callee";
 
+const QUESTIONS: [&str; 2] = [
+    "SELECT * FROM calls WHERE caller = '13800000007' AND day(time) = '2018-06-12'",
+    "SELECT * FROM calls WHERE callee = '13900000042' ORDER BY time DESC LIMIT 5",
+];
+
 /// The newest records, which stand for the writes that a live table is taking.
 const RECENT_RECORDS: usize = 3000;
 const BAR_WIDTH: usize = 40;
@@ -48,9 +54,9 @@ fn compare(out: &mut impl Write) -> Result {
     let mut csv = Vec::new();
     Sample::Calls.write(&mut csv)?;
     let csv = String::from_utf8_lossy(&csv);
-    let mut good = Design::parse(GOOD_DESIGN)?.draft().clone();
-    good.copies.clear();
+    let good = Design::parse(GOOD_DESIGN)?.draft().clone();
     let mut naive = good.clone();
+    naive.copies.clear();
     naive.key = NAIVE_KEY.to_owned();
     let records = grouped(csv.lines().count() as u64 - 1);
     writeln!(out, "{records} generated phone calls, loaded into ten regions under two row keys.")?;
@@ -60,6 +66,7 @@ fn compare(out: &mut impl Write) -> Result {
         db.load(Target::Design(&design), &input, &LoadOptions::default())?;
         writeln!(out, "\n{title}: {}\n", design.main().key_text())?;
         show_balance(&db, &design, &csv, out)?;
+        QUESTIONS.iter().try_for_each(|question| show_plan(&db, question, out))?;
         out.flush()?;
     }
     writeln!(out, "\nTry your own: rowhouse load FILE --key 'bucket(16, id), id, desc(time)'")?;
@@ -82,6 +89,25 @@ fn show_balance(db: &Database, design: &Design, csv: &str, out: &mut impl Write)
         writeln!(out, "{}", line.trim_end())?;
     }
     Ok(())
+}
+
+fn show_plan(db: &Database, sql: &str, out: &mut impl Write) -> Result {
+    let answer = || -> rowhouse::Result<_> {
+        let query = db.query(&Statement::parse(sql)?)?;
+        Ok((query.explain()?.to_string(), query.run(|_| ControlFlow::Continue(()))?))
+    };
+    let (plan, cost) = answer()?;
+    writeln!(out, "\n  {sql}")?;
+    // The ranges themselves are bytes, which say little to a newcomer.
+    for line in plan.lines().take_while(|line| *line != "Ranges:") {
+        writeln!(out, "    {line}")?;
+    }
+    Ok(writeln!(
+        out,
+        "    It read {} to return {}.",
+        counted(cost.rows_read, "row"),
+        cost.rows_returned
+    )?)
 }
 
 fn region_of(design: &Design, regions: &[Region], line: &str) -> Result<usize> {

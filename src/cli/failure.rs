@@ -102,6 +102,9 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         match error {
             Error::Design(error) => error.into(),
+            Error::Sql(error) => {
+                Self::pointing(error.message(), error.help(), error.text(), error.span())
+            }
             Error::Refused(refusal) => Self::new(refusal.message()).help(refusal.help()),
             other => Self::new(other.to_string()),
         }

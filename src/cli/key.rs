@@ -114,7 +114,9 @@ impl Key {
             } else {
                 let body = &row[place.start..place.end - part.trailer.len()];
                 columns.push(Column { ty: None, ..Column::new(&part.label, Type::Text) });
-                values.push(self.spell(body).into());
+                values.push(
+                    part.explain(body, design.fields()).unwrap_or_else(|| self.spell(body).into()),
+                );
             }
         }
         self.output.print(columns, [values])

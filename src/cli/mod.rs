@@ -7,8 +7,10 @@ mod apply;
 mod compact;
 mod demo;
 mod emit;
+mod explain;
 mod key;
 mod load;
+mod query;
 mod regions;
 mod rekey;
 mod tables;
@@ -50,6 +52,8 @@ enum Command {
     Demo(demo::Demo),
     Load(load::Load),
     Apply(apply::Apply),
+    Query(query::QueryCommand),
+    Explain(explain::Explain),
     Tables(tables::Tables),
     Regions(regions::Regions),
     Key(key::Key),
@@ -64,6 +68,8 @@ impl Command {
             Self::Demo(command) => command.run(),
             Self::Load(command) => command.run(location),
             Self::Apply(command) => command.run(location),
+            Self::Query(command) => command.run(location),
+            Self::Explain(command) => command.run(location),
             Self::Tables(command) => command.run(location),
             Self::Regions(command) => command.run(location),
             Self::Key(command) => command.run(),

@@ -31,6 +31,12 @@ pub(super) fn inert_lines(text: &str) -> String {
     text.split('\n').map(inert).collect::<Vec<_>>().join("\n")
 }
 
+/// The same for compact JSON, in which only strings can hold such characters.
+pub(super) fn inert_json(json: &str) -> String {
+    let spell = |c| if is_active(c) { format!("\\u{:04x}", u32::from(c)) } else { c.to_string() };
+    json.chars().map(spell).collect()
+}
+
 /// Writes a line to standard error. If that is closed, there is no one to tell.
 pub(super) fn tell(message: impl Display) {
     let _ = writeln!(std::io::stderr(), "{}", inert(&message.to_string()));

@@ -16,7 +16,9 @@ mod sort;
 pub mod sql;
 mod write;
 
-pub use catalog::{Applied, Compacted, Physical, RegionSummary, Role, Table, TableSummary};
+pub use catalog::{
+    Applied, Compacted, Physical, RawWrites, RegionSummary, Role, Table, TableSummary, raw_writes,
+};
 pub use database::{Database, Resources};
 pub use error::{Error, Refusal, Result};
 pub use load::{LoadOptions, LoadSummary, Target, takes_sample};

@@ -36,8 +36,8 @@ impl RowWriter for CsvWriter {
             self.out.write_all(if at > 0 { b"," } else { b"" })?;
             let text = column.print(value, &mut self.text);
             if value.as_bytes().is_none() {
-                // An empty line would be no record at all.
-                let lone = text.is_empty() && values.len() == 1;
+                // A line with nothing but commas would be no record at all.
+                let lone = at == 0 && values.iter().all(Value::is_missing);
                 self.out.write_all(if lone { b"\"\"" } else { text.as_bytes() })?;
                 continue;
             }

@@ -7,7 +7,7 @@ mod parquet;
 mod table;
 mod xlsx;
 
-use std::io;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
@@ -64,6 +64,12 @@ impl Column {
         }
         text.clear();
         value.print(&self.zone, text);
+        // Bytes that spell `NA` would load back as missing.
+        if let Value::Bytes(bytes) = value
+            && str::from_utf8(text).is_ok_and(rowhouse_input::spelling::is_missing)
+        {
+            *text = bytes.iter().flat_map(|byte| format!("\\x{byte:02X}").into_bytes()).collect();
+        }
         str::from_utf8(text).expect("values print as UTF-8")
     }
 }
@@ -87,6 +93,20 @@ impl OutputArgs {
             _ => Format::Table,
         };
         self.format.unwrap_or(implied)
+    }
+
+    /// Refuses to print this many results where the file or format holds exactly one.
+    pub(super) fn check_results(&self, results: usize) -> Result {
+        let holds_one =
+            self.output.is_some() || matches!(self.format(), Format::Parquet | Format::Xlsx);
+        match holds_one && results != 1 {
+            true => Err(Failure::usage("this output takes the rows of exactly one SELECT")),
+            false => Ok(()),
+        }
+    }
+
+    pub(super) fn separate_results(&self) -> io::Result<()> {
+        if self.format() == Format::Jsonl { Ok(()) } else { writeln!(io::stdout()) }
     }
 
     pub(super) fn open(&self, columns: Vec<Column>) -> Result<Box<dyn RowWriter>> {

@@ -18,15 +18,35 @@ const SCHEMAS: &str = "http://schemas.openxmlformats.org";
 const MEDIA: &str = "application/vnd.openxmlformats";
 
 pub(super) struct XlsxWriter {
-    sheet: BufWriter<ZipWriter<StreamWriter<Destination>>>,
+    sheet: BufWriter<ZipWriter<StreamWriter<FailsOnce>>>,
     columns: Vec<Column>,
     rows: u32,
     text: Vec<u8>,
 }
 
+/// Swallows what is written after a failure. A `ZipWriter` that is dropped tries to finish, and
+/// would print the same failure again.
+struct FailsOnce {
+    out: Destination,
+    failed: bool,
+}
+
+impl Write for FailsOnce {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if !self.failed {
+            self.out.write_all(bytes).inspect_err(|_| self.failed = true)?;
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 impl XlsxWriter {
     pub(super) fn new(out: Destination, columns: Vec<Column>) -> io::Result<Self> {
-        let mut zip = ZipWriter::new_stream(out);
+        let mut zip = ZipWriter::new_stream(FailsOnce { out, failed: false });
         for (name, content) in fixed_parts() {
             zip.start_file(name, SimpleFileOptions::default())?;
             write!(zip, r#"<?xml version="1.0" encoding="UTF-8"?>{content}"#)?;
@@ -100,7 +120,13 @@ impl RowWriter for XlsxWriter {
 
     fn finish(mut self: Box<Self>) -> io::Result<()> {
         write!(self.sheet, "</sheetData></worksheet>")?;
-        self.sheet.into_inner().map_err(|error| error.into_error())?.finish()?.into_inner().finish()
+        self.sheet
+            .into_inner()
+            .map_err(|error| error.into_error())?
+            .finish()?
+            .into_inner()
+            .out
+            .finish()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Cuts one record into fields.
 
-use memchr::{memchr, memchr3};
+use memchr::memchr3;
 
 use super::dialect::{CTRL_A, Dialect, Quoting, Separator};
 use crate::chunker::count_lines;
@@ -120,13 +120,16 @@ fn is_line_end(bytes: &[u8], at: usize) -> bool {
     matches!(bytes.get(at), None | Some(b'\n' | b'\r'))
 }
 
-/// Whether the record is an empty row, or the padding that DOS and fixed-size exports leave.
+/// Whether the record is an empty row, or the padding that DOS and fixed-size exports leave. Quotes
+/// make it a record, such as `"",,`, unless they are simply around every empty field.
 #[inline]
 fn is_blank(text: &str, start: usize, end: usize, fields: &Fields) -> bool {
     let padding = |field: &str| field.bytes().all(|byte| matches!(byte, b' ' | b'\t' | 0 | 0x1A));
     fields.iter(text).all(padding)
-        && (fields.iter(text).all(str::is_empty)
-            || memchr(b'"', &text.as_bytes()[start..end]).is_none())
+        && match text[start..end].matches('"').count() {
+            0 => true,
+            quotes => quotes > 2 && fields.iter(text).all(str::is_empty),
+        }
 }
 
 fn unescape(inside: &str, escape: char, out: &mut String) {

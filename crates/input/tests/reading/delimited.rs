@@ -47,6 +47,11 @@ fn text_is_never_trimmed() {
 }
 
 #[test]
+fn a_record_of_missing_values_is_told_from_an_empty_row() {
+    assert_eq!(read("a,b\n1,2\n,\n\"\",\"\"\n\"\",\n"), ["a|b", "1|2", "|"]);
+}
+
+#[test]
 fn quotes() {
     assert_eq!(read("a,b\n\"x \"\"y\"\"\r\nz\",5\" nail\n"), ["a|b", "x \"y\"\r\nz|5\" nail"]);
     assert_eq!(read("a,b\n\"say \\\"hi\\\"\",1\n"), ["a|b", "say \"hi\"|1"]);

@@ -12,10 +12,9 @@ const DESIGN: &str = "rowhouse.design";
 /// In a copy or a period table, names the table with the design.
 const OWNER: &str = "rowhouse.owner";
 
-/// Is set in every table of a design that has copies.
-const IN_STEP: &str = "rowhouse.in_step";
-
 const MAJOR_COMPACTION: &str = "hbase.hregion.majorcompaction";
+
+const CONSTANT_SIZE: &str = "org.apache.hadoop.hbase.regionserver.ConstantSizeRegionSplitPolicy";
 
 /// What a table of the store is to the designs.
 #[derive(Clone, Debug)]
@@ -42,10 +41,57 @@ impl Role {
         })?;
         Ok(Self::Designed(if design.table() == name { design } else { renamed(&design, name)? }))
     }
+}
 
-    /// Whether a raw write to the table would leave it and its copies out of step.
-    pub fn is_kept_in_step(descriptor: &TableDescriptor) -> bool {
-        descriptor.attributes.get(IN_STEP).is_some()
+/// What raw puts and deletes, which know nothing of designs, may do to a table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RawWrites {
+    /// Anything.
+    Allowed,
+    /// Anything, once this descriptor is in place: the design must stop counting on marker cells,
+    /// which raw rows lack. For a period table it is the descriptor of the owner.
+    AfterAlter(TableDescriptor),
+    /// Nothing, for this reason.
+    Refused(String),
+}
+
+/// What raw writes may do to a table. `find` gives another table's descriptor, if it exists.
+pub fn raw_writes(
+    descriptor: &TableDescriptor,
+    find: impl FnOnce(&TableName) -> Option<TableDescriptor>,
+) -> RawWrites {
+    let (name, owner) = (&descriptor.name, owner(descriptor));
+    let Some(holder) = owner.as_ref().map_or_else(|| Some(descriptor.clone()), find) else {
+        return RawWrites::Allowed;
+    };
+    let design = match Role::of(&holder) {
+        Ok(Role::Designed(design)) => design,
+        Ok(_) => return RawWrites::Allowed,
+        Err(error) => return RawWrites::Refused(error.to_string()),
+    };
+    let table = design.table();
+    let holds = |order: &KeyOrder| match design.table_per() {
+        Some(per) => per.period_of_table(order, name).is_some(),
+        None => order.table() == name,
+    };
+    if !design.orders().iter().any(holds) {
+        return match owner {
+            Some(_) => RawWrites::Allowed,
+            None => RawWrites::Refused(format!(
+                "{table} keeps its records in a table for each period, and no query would see a \
+                 row here; write to those tables, or use `rowhouse load` or INSERT"
+            )),
+        };
+    }
+    if !design.copies().is_empty() {
+        return RawWrites::Refused(format!(
+            "a raw write to {name} would leave {table} and its copies out of step; use \
+             `rowhouse load`, INSERT or DELETE, or remove the copies from the design"
+        ));
+    }
+    match design.without_markers().to_stored() {
+        unmarked if unmarked == design.to_stored() => RawWrites::Allowed,
+        unmarked => RawWrites::AfterAlter(holder.with(DESIGN, unmarked)),
     }
 }
 
@@ -72,11 +118,9 @@ pub(crate) fn new_descriptor(
         true => descriptor.with(DESIGN, design.to_stored()),
         false => descriptor.with(OWNER, design.table()),
     };
-    if !design.copies().is_empty() {
-        descriptor = descriptor.with(IN_STEP, true);
-    }
     if !design.auto_split() {
-        descriptor = descriptor.with("SPLIT_ENABLED", false);
+        // HBase's own switch, SPLIT_ENABLED, would refuse splits on request too.
+        descriptor = descriptor.with("SPLIT_POLICY", CONSTANT_SIZE).with("MAX_FILESIZE", i64::MAX);
     }
     // The regions of a cycle empty and fill again by design.
     if order.segments().any(|part| turns(&part.term)) {

@@ -12,8 +12,8 @@ mod upkeep;
 use rowhouse_keys::{Change, Design, did_you_mean};
 use rowhouse_model::{ErrorKind, TableDescriptor, TableName};
 
-pub use descriptor::Role;
 pub(crate) use descriptor::new_descriptor;
+pub use descriptor::{RawWrites, Role, raw_writes};
 pub use plan::Applied;
 pub(crate) use plan::Plan;
 pub use upkeep::{Compacted, RegionSummary, TableSummary};

@@ -50,6 +50,56 @@ fn is_free_time(field: &Field) -> bool {
     field.ty().is_time() && field.time_format().pattern.is_none()
 }
 
+/// Reads the commonest values straight into their place in a record. Moving each through the
+/// results of [`read`] would take a fifth of a load's time.
+#[derive(Clone, Copy)]
+pub(super) enum Shortcut<'a> {
+    None,
+    /// For at most this many digits, which always fit the field.
+    Integer(usize),
+    /// For text other than these spellings of a missing value.
+    Text(&'a [String]),
+}
+
+impl<'a> Shortcut<'a> {
+    pub(super) fn of(design: &'a Design, field: &Field) -> Self {
+        match field.ty() {
+            _ if field.values().is_some() => Self::None,
+            Type::Int => Self::Integer(18),
+            Type::Int32 => Self::Integer(9),
+            Type::Int16 => Self::Integer(4),
+            Type::Text => Self::Text(&design.draft().missing),
+            _ => Self::None,
+        }
+    }
+
+    /// Returns false if `text` must take the long way.
+    #[inline]
+    pub(super) fn read<'t>(self, text: &'t str, value: &mut Value<'t>) -> bool {
+        match self {
+            Self::Integer(most) => {
+                let negative = text.starts_with('-');
+                let digits = &text.as_bytes()[usize::from(negative)..];
+                if digits.is_empty() || digits.len() > most {
+                    return false;
+                }
+                let (mut number, mut all_digits) = (0_i64, true);
+                for digit in digits.iter().map(|byte| byte.wrapping_sub(b'0')) {
+                    all_digits &= digit < 10;
+                    number = number.wrapping_mul(10).wrapping_add(digit.into());
+                }
+                *value = Value::Int(if negative { number.wrapping_neg() } else { number });
+                all_digits
+            }
+            Self::Text(missing) if !text.is_empty() && missing.iter().all(|word| word != text) => {
+                *value = text.into();
+                true
+            }
+            _ => false,
+        }
+    }
+}
+
 pub(super) enum Failure {
     /// The text has a reading that depends on the rest of its column.
     NeedsSurvey,

@@ -1,13 +1,12 @@
 //! One pass over the input, which turns its records into claims.
 
-use std::borrow::Cow;
-
 use rowhouse_input::{Batch, Input, Malformed, Place, Reader, Record};
 use rowhouse_keys::{Design, Type, Value};
+use rowhouse_model::unescape;
 
 use super::LoadOptions;
 use super::binding::Binding;
-use super::convert::{self, Failure, Spellings};
+use super::convert::{self, Failure, Shortcut, Spellings};
 use super::rejects::Rejects;
 use crate::write::{Intake, Origins, Unfit};
 use crate::{Database, Error, Progress, Result, Stage};
@@ -32,6 +31,7 @@ pub(super) struct Reading<'a> {
     reader: Reader<'a>,
     size: Option<u64>,
     spellings: Spellings,
+    shortcuts: Vec<Shortcut<'a>>,
     options: &'a LoadOptions,
     rejects: Option<Rejects>,
 }
@@ -61,6 +61,7 @@ impl<'a> Reading<'a> {
             reader: input.reader(),
             size: input.size(),
             spellings: spellings.unwrap_or_else(|| Spellings::unsettled(design)),
+            shortcuts: design.fields().iter().map(|field| Shortcut::of(design, field)).collect(),
             options,
             rejects: options.rejects.as_ref().map(|path| Rejects::new(path, db.resources())),
         }
@@ -90,6 +91,7 @@ impl<'a> Reading<'a> {
                 Err(malformed) => return self.refuse_malformed(&malformed),
             };
             let mut values = recycle(std::mem::take(&mut spare));
+            values.resize_with(self.shortcuts.len(), Value::default);
             let outcome = match self.convert(&record, binding, &mut values, scratch)? {
                 Ok(()) => intake.put(&values, origin(record.place()), None)?,
                 unfit => unfit,
@@ -102,31 +104,35 @@ impl<'a> Reading<'a> {
         Ok(())
     }
 
+    /// Fills `values`, which has a place for each field.
     #[inline]
     fn convert<'r>(
         &self,
         record: &Record<'r>,
         binding: &Binding,
-        values: &mut Vec<Value<'r>>,
+        values: &mut [Value<'r>],
         scratch: &mut String,
     ) -> Result<Result<(), Unfit>, Stop> {
-        let sources = binding.columns.iter().zip(&binding.binary).zip(&self.spellings.0);
-        for (field, ((column, binary), spelling)) in self.design.fields().iter().zip(sources) {
+        let sources = binding.columns.iter().zip(&binding.binary).zip(&self.shortcuts);
+        for (at, (value, ((column, &binary), shortcut))) in
+            values.iter_mut().zip(sources).enumerate()
+        {
             let text = column.map_or("", |column| record.get(column));
-            let value = match binary {
-                false => convert::read(field, *spelling, text, scratch),
-                true => field
-                    .convert(Value::Bytes(Cow::Owned(rowhouse_model::unescape(text))))
-                    .map_err(Failure::Refused),
+            if !binary && shortcut.read(text, value) {
+                continue;
+            }
+            let field = &self.design.fields()[at];
+            let read = match binary {
+                false => convert::read(field, self.spellings.0[at], text, scratch),
+                true => {
+                    field.convert(Value::Bytes(unescape(text).into())).map_err(Failure::Refused)
+                }
             };
-            match value {
-                Ok(value) => values.push(value),
+            match read {
+                Ok(read) => *value = read,
                 Err(Failure::NeedsSurvey) => return Err(Stop::NeedsSurvey),
                 Err(Failure::Refused(error)) => {
-                    return Ok(Err(Unfit {
-                        field: Some(field.index()),
-                        problem: error.to_string(),
-                    }));
+                    return Ok(Err(Unfit { field: Some(at), problem: error.to_string() }));
                 }
             }
         }

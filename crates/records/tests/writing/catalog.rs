@@ -1,7 +1,7 @@
 use rowhouse_input::Input;
 use rowhouse_keys::DAY_MS;
 use rowhouse_model::{Escaped, FamilyDescriptor, Mutation, TableDescriptor};
-use rowhouse_records::Applied;
+use rowhouse_records::{Applied, RawWrites, raw_writes};
 
 use crate::{Fixture, assert_refused, design, numbered};
 
@@ -154,4 +154,28 @@ fn a_table_that_belongs_to_another_is_never_taken() {
     );
     assert_eq!(f.table_names(), ["t__c"]);
     assert_refused(f.db.table("t__d"), &["no table", "`t__c`"]);
+}
+
+#[test]
+fn raw_writes_never_leave_a_design_wrong() {
+    let verdicts = |settings| {
+        let f = Fixture::new();
+        f.load(&design("at", "at = 'date', v = 'text?'", settings), "at,v\n2018-06-01,a\n")
+            .unwrap();
+        let store = f.db.store();
+        let find = |name: &_| store.table(name).ok().map(|table| table.descriptor);
+        let verdict = |name: &String| {
+            let judge = || raw_writes(&find(&name.parse().unwrap()).unwrap(), find);
+            let RawWrites::AfterAlter(descriptor) = judge() else {
+                return if judge() == RawWrites::Allowed { "allowed" } else { "refused" };
+            };
+            store.alter_table(&descriptor).unwrap();
+            assert_eq!(judge(), RawWrites::Allowed);
+            "altered"
+        };
+        f.table_names().iter().map(verdict).collect::<Vec<_>>()
+    };
+    assert_eq!(verdicts(""), ["altered"]);
+    assert_eq!(verdicts("copies = { c = 'v' }"), ["refused", "refused"]);
+    assert_eq!(verdicts("table_per = 'month(at)'"), ["refused", "altered"]);
 }

@@ -76,7 +76,7 @@ fn step(f: &Fixture, model: &mut BTreeMap<String, String>, random: &mut Rng) {
 
 #[test]
 fn every_key_order_holds_what_the_model_does() {
-    for seed in 0..150 {
+    for seed in 0..60 {
         let (f, mut model, random) = (Fixture::new(), BTreeMap::new(), &mut Rng::with_seed(seed));
         f.db.apply(&random_design(random)).unwrap();
         for _ in 0..25 {

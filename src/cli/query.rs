@@ -1,0 +1,138 @@
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use clap::Args;
+use rowhouse::{Database, Design, Query, Statement};
+use rowhouse_records::sql::Kind;
+
+use super::explain::print_plan;
+use super::failure::{Failure, Result};
+use super::files::{read_design, read_text};
+use super::location::{Access, Location};
+use super::output::{Column, Format, OutputArgs};
+use super::summary::{counted, outcome};
+use super::terminal::tell;
+
+/// Run SELECT, INSERT or DELETE
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct QueryCommand {
+    #[command(flatten)]
+    script: Script,
+    /// Add a line on standard error with what was read
+    #[arg(long)]
+    stats: bool,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  rowhouse query \"SELECT * FROM calls WHERE caller = '13800000007' ORDER BY time DESC LIMIT 5\"
+  rowhouse query 'SELECT * FROM calls' --output calls.parquet
+  rowhouse query --stats --file queries.sql";
+
+/// The statements of `query` and `explain`.
+#[derive(Args)]
+pub(super) struct Script {
+    /// One statement, or several with semicolons between them; - is standard input
+    #[arg(value_name = "SQL", required_unless_present = "file")]
+    sql: Option<String>,
+    /// Read the statements from this file
+    #[arg(long, value_name = "FILE", conflicts_with = "sql")]
+    file: Option<PathBuf>,
+    /// Read the table through this design, and alter nothing
+    #[arg(long, value_name = "D.toml")]
+    design: Option<PathBuf>,
+}
+
+impl Script {
+    /// All statements are parsed before any is run.
+    pub(super) fn read(self) -> Result<(Vec<Statement>, Option<Design>)> {
+        let text = match self.sql.filter(|sql| sql != "-") {
+            Some(sql) => sql,
+            None => read_text(&self.file.unwrap_or("-".into()))?,
+        };
+        let mut pieces = Statement::split(&text);
+        if pieces.is_empty() {
+            pieces.push(&text);
+        }
+        let parse = |piece: &str| Statement::parse(piece.trim()).map_err(rowhouse::Error::from);
+        let statements = pieces.into_iter().map(parse).collect::<rowhouse::Result<_>>()?;
+        Ok((statements, self.design.as_deref().map(read_design).transpose()?))
+    }
+}
+
+pub(super) fn prepare<'a>(
+    db: &'a Database,
+    design: Option<&Design>,
+    statement: &Statement,
+) -> Result<Query<'a>> {
+    Ok(design.map_or_else(|| db.query(statement), |design| db.query_as(design, statement))?)
+}
+
+fn writes(statement: &Statement) -> bool {
+    statement.kind() != Kind::Select && !statement.is_explain()
+}
+
+impl QueryCommand {
+    pub(super) fn run(self, location: &Location) -> Result {
+        let Self { script, stats, output } = self;
+        let (statements, design) = script.read()?;
+        let results = statements.iter().filter(|statement| !writes(statement)).count();
+        let access = if results == statements.len() { Access::Read } else { Access::Change };
+        if design.is_some() && access != Access::Read {
+            return Err(Failure::new("--design only reads")
+                .help("`apply` the design, and then write without it"));
+        }
+        output.check_results(results)?;
+        location.with(access, |db| {
+            let mut printed = false;
+            for statement in &statements {
+                if writes(statement) {
+                    write(db, statement)?;
+                    continue;
+                }
+                let query = prepare(db, design.as_ref(), statement)?;
+                if std::mem::replace(&mut printed, true) {
+                    output.separate_results()?;
+                }
+                match statement.is_explain() {
+                    true => print_plan(&query, output.format() == Format::Jsonl)?,
+                    false => select(&query, &output, stats)?,
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+fn write(db: &Database, statement: &Statement) -> Result {
+    let (counts, table) = (db.execute(statement)?, statement.table());
+    match statement.kind() {
+        Kind::Delete => {
+            tell(format_args!("Deleted {} from {table}", counted(counts.deleted, "record")))
+        }
+        _ => tell(format_args!("Inserted into {table}: {}", outcome(&counts))),
+    }
+    Ok(())
+}
+
+fn select(query: &Query<'_>, output: &OutputArgs, stats: bool) -> Result {
+    let columns = query.columns().iter().map(|c| Column {
+        name: c.name.clone(),
+        ty: c.ty,
+        zone: c.zone.clone(),
+    });
+    let (mut writer, mut written) = (output.open(columns.collect())?, Ok(()));
+    let cost = query.run(|row| {
+        written = writer.row(row);
+        if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    });
+    let cost = cost.map_err(rowhouse::Error::from)?;
+    written.and_then(|()| writer.finish())?;
+    if stats {
+        tell(cost);
+    }
+    Ok(())
+}
