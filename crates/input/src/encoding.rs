@@ -9,7 +9,9 @@ use std::io::{self, Read};
 use std::sync::{Arc, OnceLock};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{
+    Decoder, DecoderResult, Encoding, GBK, SHIFT_JIS, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252,
+};
 
 use crate::error::excerpt;
 use crate::source::{Stream, peek};
@@ -188,6 +190,8 @@ fn guess(window: &[u8], last: bool) -> Finding {
     let thin = window.iter().filter(|byte| !byte.is_ascii()).count() < THIN_EVIDENCE;
     if thin && reads_as_western(window) {
         encoding = WINDOWS_1252;
+    } else if thin && encoding.is_single_byte() && reads_as_latin(encoding, window) {
+        encoding = double_byte(window).unwrap_or(encoding);
     }
     let doubtful = thin.then(|| {
         let text = encoding.decode_without_bom_handling(window).0;
@@ -223,4 +227,24 @@ fn reads_as_western(window: &[u8]) -> bool {
         let count = foreign.clone().count();
         (count <= 1 || 2 * count < word.len()) && foreign.into_iter().all(usual)
     })
+}
+
+fn reads_as_latin(encoding: &'static Encoding, window: &[u8]) -> bool {
+    encoding
+        .decode_without_bom_handling(window)
+        .0
+        .chars()
+        .all(|c| c < '\u{370}' || !c.is_alphabetic())
+}
+
+/// No Latin word is all accents and signs, so bytes that come in pairs are a word or two of Chinese
+/// or Japanese, on which the detector has too little to go.
+fn double_byte(window: &[u8]) -> Option<&'static Encoding> {
+    let mut runs = window.split(u8::is_ascii);
+    let in_gb2312 = window.iter().all(|byte| !(0x80..=0xA0).contains(byte));
+    let encoding = if in_gb2312 { GBK } else { SHIFT_JIS };
+    let decodes = encoding.decode_without_bom_handling_and_without_replacement(window).is_some();
+    let mixed =
+        window.windows(2).any(|pair| pair.iter().any(u8::is_ascii_alphabetic) && !pair.is_ascii());
+    (decodes && !mixed && runs.all(|run| run.len() % 2 == 0)).then_some(encoding)
 }

@@ -21,5 +21,5 @@ pub use catalog::{
 };
 pub use database::{Database, Resources};
 pub use error::{Error, Refusal, Result};
-pub use load::{LoadOptions, LoadSummary, Target, takes_sample};
+pub use load::{LoadOptions, LoadSummary, Records, Skipped, Target, takes_sample};
 pub use write::{Counts, Duplicates, Progress, Stage, Writer};

@@ -7,7 +7,7 @@ use rowhouse_keys::{Decoded, Design, Field, KeyOrder, Stored, Value};
 use rowhouse_model::{Budget, Cell, Escaped, KeyRange, RowSink, Scan, Selection};
 
 use crate::catalog::Plan;
-use crate::write::{Intake, Job, Origins, Policy, Unfit, describe};
+use crate::write::{Intake, Job, Policy, Stock, Unfit, describe};
 use crate::{Applied, Counts, Database, Duplicates, Error, Progress, Result, Table};
 
 impl Database {
@@ -87,17 +87,9 @@ fn carry_over(
             .map_err(|error| Unfit { field: Some(new.index()), problem: error.to_string() })
     };
     match design.fields().iter().zip(sources).map(convert).collect::<Result<Vec<_>, _>>() {
+        // With the time of the write as their origin, identical records are numbered by age.
         Ok(values) => intake.put(&values, found.written as u64, Some(found.written)),
         Err(unfit) => Ok(Err(unfit)),
-    }
-}
-
-/// A stored record's origin is the time of its write, which orders identical ones by age.
-struct Stock;
-
-impl Origins for Stock {
-    fn locate(&self, _: u64) -> String {
-        "a stored record".to_owned()
     }
 }
 

@@ -43,6 +43,9 @@ pub(crate) fn parse(
     if shape.header == Some(line.strip_prefix('\u{FEFF}').unwrap_or(line)) {
         part.repeated_headers.fetch_add(1, Ordering::Relaxed);
         parsed.outcome = Outcome::Blank;
+    } else if fields.len() != width && line.trim_end() == "```" {
+        // The end of a snippet that was pasted from a page.
+        parsed.outcome = Outcome::Blank;
     } else if fields.len() != width {
         let mut extra = fields.iter(text).skip(width);
         if shape.ragged && fields.len() > width && extra.all(|field| field.trim().is_empty()) {

@@ -7,6 +7,8 @@ use crate::{dump, input, read};
 fn legacy_encodings_are_detected() {
     for (encoding, word) in [
         (GBK, "北京市海淀区"),
+        (GBK, "李"),
+        (SHIFT_JIS, "東京"),
         (GB18030, "上海市浦东新区𠮷"),
         (BIG5, "臺北市信義區的會議"),
         (SHIFT_JIS, "東京都の表示です"),

@@ -2,8 +2,9 @@
 
 use rowhouse_input::{Declared, Format, Input, Part};
 use rowhouse_keys::{Design, Field, Stored, nearest, toml_string};
+use rowhouse_model::KeyRange;
 
-use crate::{Error, Result};
+use crate::{Database, Error, Result, Role, scan};
 
 /// Tells the reader what the design knows of its files. What the caller set comes first.
 pub(super) fn prepare(input: &mut Input, design: &Design) {
@@ -30,9 +31,13 @@ pub(super) struct Binding {
 }
 
 impl Binding {
-    /// A field is missing throughout if the file lacks its column. In a table that is refused
-    /// unless the field is optional, since a misspelt name must not empty a column silently.
-    pub(super) fn new(design: &Design, part: &Part) -> Result<Self> {
+    /// A field is missing throughout if the file lacks its column. In a table that is refused unless
+    /// the field is optional or `may_lack` it, since a misspelt name must not empty a column silently.
+    pub(super) fn new(
+        design: &Design,
+        part: &Part,
+        may_lack: &dyn Fn(&Field) -> Result<bool>,
+    ) -> Result<Self> {
         let mut columns = vec![None; design.fields().len()];
         for field in readable(design) {
             // What `query` writes is headed by the fields' own names.
@@ -45,14 +50,16 @@ impl Binding {
         let binary = columns.iter().map(|column| column.is_some_and(is_binary)).collect();
         let binding = Self { columns, binary };
         let sparse = matches!(part.format(), Format::Json | Format::JsonLines);
-        let needed = |field: &&Field| {
-            !field.is_optional() && (!sparse || design.main().key_fields().contains(&field.index()))
-        };
-        let first_lacking = binding.lacking(design).find(needed);
-        match first_lacking.or(readable(design).next().filter(|_| binding.is_empty())) {
-            Some(field) => Err(binding.refusal(field, part)),
-            None => Ok(binding),
+        for field in binding.lacking(design) {
+            let in_key = design.main().key_fields().contains(&field.index());
+            let is_misspelt = || nearest(field.input_column(), binding.left_out(part)).is_some();
+            let excused =
+                field.is_optional() || !in_key && (sparse || !is_misspelt() && may_lack(field)?);
+            if !excused || binding.is_empty() {
+                return Err(binding.refusal(field, part));
+            }
         }
+        Ok(binding)
     }
 
     fn is_empty(&self) -> bool {
@@ -91,6 +98,32 @@ impl Binding {
         };
         Error::refused(format!("{} has no column {name:?}", part.name()), help)
     }
+}
+
+/// Whether the table has records, and none has a value for `field`. The files that were loaded
+/// before a field was added can then be loaded again.
+pub(super) fn is_unused(db: &Database, design: &Design, field: &Field) -> Result<bool> {
+    let descriptor = db.descriptor(design.table())?;
+    if !matches!(descriptor.as_ref().map(Role::of).transpose()?, Some(Role::Designed(_))) {
+        return Ok(false);
+    }
+    let table = db.table(design.table().as_str())?;
+    let (stored, mut any_record, mut any_value) = (table.design(), false, false);
+    let index = stored.field(field.name()).map(Field::index);
+    for main in table.physical(0) {
+        scan::for_each_record(
+            &**db.store(),
+            &main.name,
+            stored.main(),
+            KeyRange::all(),
+            |found| {
+                any_record = true;
+                any_value |= index.is_some_and(|index| !found.record[index].is_missing());
+                Ok(())
+            },
+        )?;
+    }
+    Ok(any_record && !any_value)
 }
 
 /// Whether some field names this column as its input.

@@ -1,59 +1,144 @@
-//! Reads a field's text as people spell it, where the field itself takes only the plain spelling.
+//! Turns the records of a batch into a design's values.
 
-use rowhouse_input::spelling::{self, DateOrder, DecimalMark};
-use rowhouse_input::{Guess, Survey};
-use rowhouse_keys::{Design, Field, Type, Value, ValueError};
+use rowhouse_input::{Batch, Malformed, Record};
+use rowhouse_keys::{Design, Field, Type, Value};
+use rowhouse_model::unescape;
 
-use super::Target;
-use crate::Result;
+use super::binding::Binding;
+use super::spelling::{self, Failure, Spellings};
+use crate::Error;
+use crate::write::Unfit;
 
-/// How a field's column spells what has two readings.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Spelling {
-    /// Not known without a survey.
-    Unsettled,
-    /// It makes no difference.
-    Plain,
-    Number(DecimalMark),
-    Time(DateOrder),
+/// Why a pass over the input ended early.
+pub(super) enum Stop {
+    NeedsSurvey,
+    Failed(Error),
 }
 
-/// By field.
-pub(super) struct Spellings(pub Vec<Spelling>);
+impl<E: Into<Error>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
+}
 
-impl Spellings {
-    pub(super) fn unsettled(design: &Design) -> Self {
-        Self(vec![Spelling::Unsettled; design.fields().len()])
+/// What a record of the input came to.
+pub(super) enum Converted<'a> {
+    Values(Record<'a>, &'a [Value<'a>]),
+    Unfit(Record<'a>, Unfit),
+    Malformed(Malformed),
+}
+
+pub(super) struct Converter<'a> {
+    design: &'a Design,
+    spellings: Spellings,
+    shortcuts: Vec<Shortcut<'a>>,
+}
+
+impl<'a> Converter<'a> {
+    pub(super) fn new(design: &'a Design, spellings: Spellings) -> Self {
+        let shortcuts = design.fields().iter().map(|field| Shortcut::of(design, field)).collect();
+        Self { design, spellings, shortcuts }
     }
 
-    pub(super) fn of(design: &Design, survey: &Survey) -> Result<Self> {
-        let spelling = |field: &Field| {
-            let column = survey.column(field.input_column()).or(survey.column(field.name()));
-            Ok(match column {
-                Some(column) if is_number(field) => {
-                    Spelling::Number(column.decimal_mark(field.ty().is_integer())?)
+    #[inline]
+    pub(super) fn for_each(
+        &self,
+        batch: &Batch,
+        binding: &Binding,
+        mut visit: impl FnMut(Converted<'_>) -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
+        let (mut spare, mut scratch) = (Vec::new(), String::new());
+        batch.for_each(|record| {
+            let record = match record {
+                Ok(record) => record,
+                Err(malformed) => return visit(Converted::Malformed(malformed)),
+            };
+            let mut values = recycle(std::mem::take(&mut spare));
+            values.resize_with(self.shortcuts.len(), Value::default);
+            visit(match self.fill(&record, binding, &mut values, &mut scratch)? {
+                None => Converted::Values(record, &values),
+                Some(unfit) => Converted::Unfit(record, unfit),
+            })?;
+            spare = recycle(values);
+            Ok(())
+        })
+    }
+
+    #[inline]
+    fn fill<'r>(
+        &self,
+        record: &Record<'r>,
+        binding: &Binding,
+        values: &mut [Value<'r>],
+        scratch: &mut String,
+    ) -> Result<Option<Unfit>, Stop> {
+        let sources = binding.columns.iter().zip(&binding.binary).zip(&self.shortcuts);
+        for (at, (value, ((column, &binary), shortcut))) in
+            values.iter_mut().zip(sources).enumerate()
+        {
+            let text = column.map_or("", |column| record.get(column));
+            if !binary && shortcut.read(text, value) {
+                continue;
+            }
+            let field = &self.design.fields()[at];
+            let read = match binary {
+                false => spelling::read(field, self.spellings.0[at], text, scratch),
+                true => {
+                    field.convert(Value::Bytes(unescape(text).into())).map_err(Failure::Refused)
                 }
-                Some(column) if is_free_time(field) => Spelling::Time(column.date_order()?),
-                _ => Spelling::Plain,
-            })
-        };
-        design.fields().iter().map(spelling).collect::<Result<_>>().map(Self)
+            };
+            match read {
+                Ok(read) => *value = read,
+                Err(Failure::NeedsSurvey) => return Err(Stop::NeedsSurvey),
+                Err(Failure::Refused(error)) => {
+                    return Ok(Some(Unfit { field: Some(at), problem: error.to_string() }));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The column, the value and what was expected.
+    #[cold]
+    pub(super) fn explain(&self, record: &Record<'_>, binding: &Binding, unfit: &Unfit) -> String {
+        let Some(at) = unfit.field else { return unfit.problem.clone() };
+        let (field, column) = (&self.design.fields()[at], binding.columns[at]);
+        let name =
+            column.map_or(field.input_column(), |column| &record.part().columns()[column].name);
+        let found = describe(column.map_or("", |column| record.get(column)), field);
+        format!("column {name:?}: found {found}, {}", unfit.problem)
     }
 }
 
-fn is_number(field: &Field) -> bool {
-    field.ty().is_integer() || matches!(field.ty(), Type::Float | Type::Decimal(_))
+fn describe(text: &str, field: &Field) -> String {
+    /// The years 1954 to 2064 as spreadsheets count days.
+    const DAY_NUMBERS: std::ops::Range<f64> = 20_000.0..60_000.0;
+    match text.char_indices().nth(80) {
+        _ if text.is_empty() => "nothing".to_owned(),
+        Some(_) if matches!(field.ty(), Type::Text | Type::Bytes) => {
+            format!("{} bytes", text.len())
+        }
+        Some((cut, _)) => format!("{:?}…", &text[..cut]),
+        None if field.ty().is_time()
+            && text.parse().is_ok_and(|days| DAY_NUMBERS.contains(&days)) =>
+        {
+            format!("{text:?} (a spreadsheet's number for a day? format the column as dates there)")
+        }
+        None => format!("{text:?}"),
+    }
 }
 
-/// A time with a `format` has been told how it is spelled.
-fn is_free_time(field: &Field) -> bool {
-    field.ty().is_time() && field.time_format().pattern.is_none()
+/// Empties a vector for values that borrow from another record. It keeps its allocation.
+#[inline]
+fn recycle<'b>(mut values: Vec<Value<'_>>) -> Vec<Value<'b>> {
+    values.clear();
+    values.into_iter().map(|_| Value::Missing).collect()
 }
 
 /// Reads the commonest values straight into their place in a record. Moving each through the
-/// results of [`read`] would take a fifth of a load's time.
+/// results of [`spelling::read`] would take a fifth of a load's time.
 #[derive(Clone, Copy)]
-pub(super) enum Shortcut<'a> {
+enum Shortcut<'a> {
     None,
     /// For at most this many digits, which always fit the field.
     Integer(usize),
@@ -62,7 +147,7 @@ pub(super) enum Shortcut<'a> {
 }
 
 impl<'a> Shortcut<'a> {
-    pub(super) fn of(design: &'a Design, field: &Field) -> Self {
+    fn of(design: &'a Design, field: &Field) -> Self {
         match field.ty() {
             _ if field.values().is_some() => Self::None,
             Type::Int => Self::Integer(18),
@@ -75,7 +160,7 @@ impl<'a> Shortcut<'a> {
 
     /// Returns false if `text` must take the long way.
     #[inline]
-    pub(super) fn read<'t>(self, text: &'t str, value: &mut Value<'t>) -> bool {
+    fn read<'t>(self, text: &'t str, value: &mut Value<'t>) -> bool {
         match self {
             Self::Integer(most) => {
                 let negative = text.starts_with('-');
@@ -98,99 +183,4 @@ impl<'a> Shortcut<'a> {
             _ => false,
         }
     }
-}
-
-pub(super) enum Failure {
-    /// The text has a reading that depends on the rest of its column.
-    NeedsSurvey,
-    Refused(ValueError),
-}
-
-#[inline]
-pub(super) fn read<'a>(
-    field: &Field,
-    spelling: Spelling,
-    text: &'a str,
-    scratch: &mut String,
-) -> Result<Value<'a>, Failure> {
-    match field.parse(text) {
-        Ok(value) if spelling != Spelling::Number(DecimalMark::Comma) => Ok(value),
-        plain => respell(field, spelling, text, plain, scratch),
-    }
-}
-
-#[cold]
-fn respell<'a>(
-    field: &Field,
-    spelling: Spelling,
-    text: &'a str,
-    plain: Result<Value<'a>, ValueError>,
-    scratch: &mut String,
-) -> Result<Value<'a>, Failure> {
-    let respelt = match spelling {
-        _ if field.ty() != Type::Text && spelling::is_missing(text) => return Ok(Value::Missing),
-        _ if is_number(field) => respell_number(spelling, text, scratch)?,
-        _ if is_free_time(field) => respell_time(field, spelling, text, scratch)?,
-        _ => false,
-    };
-    match plain {
-        _ if respelt => field.parse(scratch).map(Value::into_owned),
-        // Under a decimal comma `1.5` is no number, though `Inf` still is.
-        Ok(_) if text.contains('.') => field.parse(&text.replace('.', ",")).map(Value::into_owned),
-        plain => plain,
-    }
-    .map_err(Failure::Refused)
-}
-
-fn respell_number(spelling: Spelling, text: &str, out: &mut String) -> Result<bool, Failure> {
-    if let Spelling::Number(mark) = spelling {
-        return Ok(spelling::read_number(text, mark, out));
-    }
-    let marked = text.contains([',', '.', '，', '．']);
-    if marked
-        && spelling::read_number(text, DecimalMark::Comma, out)
-        && spelling == Spelling::Unsettled
-    {
-        return Err(Failure::NeedsSurvey);
-    }
-    Ok(spelling::read_number(text, DecimalMark::Point, out))
-}
-
-fn respell_time(
-    field: &Field,
-    spelling: Spelling,
-    text: &str,
-    out: &mut String,
-) -> Result<bool, Failure> {
-    let moment = match spelling {
-        Spelling::Time(order) => spelling::read_time(text, order),
-        _ => {
-            let by_day = spelling::read_time(text, DateOrder::DayFirst);
-            let differs = by_day != spelling::read_time(text, DateOrder::MonthFirst);
-            if differs && spelling == Spelling::Unsettled {
-                return Err(Failure::NeedsSurvey);
-            }
-            by_day.filter(|_| !differs)
-        }
-    };
-    let Some(moment) = moment.or_else(|| spelling::read_compact_time(text)) else {
-        return Ok(false);
-    };
-    let moment =
-        if field.ty() == Type::Date { moment.without_midnight() } else { moment.with_time() };
-    *out = moment.to_string();
-    Ok(true)
-}
-
-/// What the survey assumed for the fields' columns.
-pub(super) fn notes(design: &Design, survey: &Survey, target: Target<'_>) -> Vec<String> {
-    let note = |field: &Field| {
-        let guess = match field.ty() {
-            ty if ty.is_integer() => Guess::Int,
-            Type::Text if matches!(target, Target::Key { .. }) => Guess::Text,
-            _ => is_number(field).then_some(Guess::Float)?,
-        };
-        survey.column(field.input_column())?.note(guess)
-    };
-    design.fields().iter().filter_map(note).collect()
 }

@@ -45,17 +45,21 @@ pub(super) fn design(db: &Database, table: &str, key: &str, survey: &Survey) -> 
         if known.iter().any(|field| is(field.from.as_ref().unwrap_or(&field.name), column)) {
             continue;
         }
-        let guess = column.guess()?;
         let key_name = in_key.iter().find(|name| is(name, column));
-        let may_lack =
-            key_name.is_some() && column.has_missing(guess) || !column.is_in_every_file();
-        let ty = format!("{}{}", type_of(guess), if may_lack { "?" } else { "" });
+        let ty = declared_type(column, key_name.is_some())?;
         // The key's spelling names the field, if it differs from the header's in case or spacing.
         let mut field = FieldDraft::new(key_name.map_or(column.name(), String::as_str), ty);
         field.from = (field.name != column.name()).then(|| column.name().to_owned());
         draft.fields.push(field);
     }
     Ok(draft.build()?)
+}
+
+/// A column's type as a design spells it. Only a key's fields need a `?` for missing values.
+pub(super) fn declared_type(column: &ColumnSurvey, for_key: bool) -> Result<String> {
+    let guess = column.guess()?;
+    let may_lack = for_key && column.has_missing(guess) || !column.is_in_every_file();
+    Ok(format!("{}{}", type_of(guess), if may_lack { "?" } else { "" }))
 }
 
 fn type_of(guess: Guess) -> Type {

@@ -7,7 +7,9 @@ mod binding;
 mod convert;
 mod infer;
 mod read;
+mod records;
 mod rejects;
+mod spelling;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,10 +18,12 @@ use rowhouse_input::{Input, Survey};
 use rowhouse_keys::{Design, Presplit};
 
 use crate::catalog::Plan;
-use crate::write::{Job, Policy};
+use crate::write::{Job, Policy, Stock};
 use crate::{Applied, Counts, Database, Duplicates, Error, Progress, Result, Stage};
-use convert::Spellings;
-use read::{Reading, Stop};
+use convert::Stop;
+use read::Reading;
+pub use records::{Records, Skipped};
+use spelling::Spellings;
 
 /// The table that a load goes to.
 #[derive(Clone, Copy, Debug)]
@@ -86,8 +90,7 @@ impl Database {
     pub fn apply(&self, design: &Design) -> Result<Applied> {
         let turn = self.write_turn.lock();
         let job = Job::new(self, Plan::applying(self, design)?, &turn);
-        job.stage(Vec::new(), &Policy::new(Duplicates::Refuse, &read::NoInput, &|_| {}))?
-            .commit()?;
+        job.stage(Vec::new(), &Policy::new(Duplicates::Refuse, &Stock, &|_| {}))?.commit()?;
         Ok(job.plan.applied)
     }
 
@@ -152,7 +155,8 @@ impl Database {
         let counts = staged.commit()?;
 
         let (formats, left_out, mut notes) = reading.findings();
-        notes.extend(survey.iter().flat_map(|survey| convert::notes(job.design(), survey, target)));
+        notes
+            .extend(survey.iter().flat_map(|survey| spelling::notes(job.design(), survey, target)));
         notes.extend(latest_expired.map(|time| expiry_note(job.design(), counts.expired, time)));
         let Plan { design, applied, .. } = &job.plan;
         Ok(LoadSummary {

@@ -20,6 +20,15 @@ pub(crate) trait Origins: Sync {
     }
 }
 
+/// The origins of records that come from the table itself.
+pub(crate) struct Stock;
+
+impl Origins for Stock {
+    fn locate(&self, _: u64) -> String {
+        "a stored record".to_owned()
+    }
+}
+
 /// Some fields of a record, such as `caller = 138, time = 2018-06-12T15:02:00Z`.
 pub(crate) fn describe(design: &Design, fields: &[usize], values: &[Value<'_>]) -> String {
     let pair = |&index: &usize| {

@@ -28,7 +28,7 @@ mod writer;
 
 use std::ops::AddAssign;
 
-pub(crate) use conflict::{Origins, describe};
+pub(crate) use conflict::{Origins, Stock, describe};
 pub(crate) use intake::{Intake, Unfit};
 pub(crate) use job::{Job, Policy};
 pub use writer::Writer;

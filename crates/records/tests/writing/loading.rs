@@ -127,7 +127,7 @@ fn unique_keeps_identical_records_and_reloads_them_unchanged() {
             f.load(&design(key, FIELDS, "copies = { c = 'desc(id)' }"), csv).unwrap().counts.added,
             4
         );
-        let wider = design(key, &format!("new = 'int?', {FIELDS}"), "copies = { c = 'desc(id)' }");
+        let wider = design(key, &format!("new = 'int', {FIELDS}"), "copies = { c = 'desc(id)' }");
         assert_eq!(f.load(&wider, csv).unwrap().counts.unchanged, 4);
         assert_eq!((f.records().len(), f.records_of(1).len()), (4, 4));
     }
@@ -182,4 +182,13 @@ fn a_separator_in_a_value_is_refused_with_its_line() {
         Fixture::new().load(&design, "id,v,n\n1,a-b,\n"),
         &["line 2", "\"a-b\"", "`separator`"],
     );
+}
+
+#[test]
+fn a_file_may_lack_only_a_field_that_has_no_stored_value() {
+    let (f, design) = (Fixture::new(), design("id", FIELDS, ""));
+    assert_refused(f.load(&design, "id,v\n1,a\n"), &["no column \"n\""]);
+    f.load(&design, "id,v,n\n1,a,\n").unwrap();
+    assert_eq!(f.load(&design, "id,v\n2,b\n").unwrap().notes.len(), 1);
+    assert_refused(f.load(&design, "id,n\n1,5\n"), &["no column \"v\""]);
 }

@@ -1,6 +1,6 @@
 use rowhouse_input::spelling::DateOrder;
 use rowhouse_input::{Input, Options};
-use rowhouse_records::{LoadOptions, Result, Target};
+use rowhouse_records::{LoadOptions, Records, Result, Target};
 
 use crate::{Fixture, assert_refused, design};
 
@@ -43,7 +43,7 @@ fn dates_follow_their_whole_column() {
     assert_eq!(stored("datetime", &times).unwrap()[..3], ["2018-06-12T15:02:00Z"; 3]);
     assert_refused(stored("date", &["01/02/2024"]), &["line 2", "--date-order"]);
     assert_refused(stored("date", &["2018/6/12 15:02"]), &["no time of day"]);
-    assert_refused(stored("date", &["43263"]), &["line 2", "`format`"]);
+    assert_refused(stored("date", &["43263"]), &["line 2", "spreadsheet"]);
 }
 
 #[test]
@@ -68,4 +68,16 @@ fn a_key_alone_infers_the_fields() {
     assert_eq!(f.load_with(target, more, &LoadOptions::default()).unwrap().counts.added, 1);
     assert!(f.records().contains(&"17850,2018-06-12T15:02:00Z,01234,2.5,7,".to_owned()));
     assert!(f.records().contains(&"1,2018-06-14T00:00:00Z,99999,4.0,8,x".to_owned()));
+}
+
+#[test]
+fn records_are_read_without_a_store_as_a_load_reads_them() {
+    let input = Input::from_bytes("f", "a;b\n1,5;x\n2;\n3\n", Options::default());
+    let (inferred, mut seen) = (Records::inferred("t", &input, 2).unwrap(), Vec::new());
+    let skipped = inferred.for_each(|values| seen.push(format!("{values:?}"))).unwrap();
+    assert_eq!(seen, ["[Float(1.5), Text(\"x\")]", "[Float(2.0), Missing]"]);
+    assert_eq!((skipped.count, inferred.design().fields()[1].is_optional()), (1, true));
+    let whole = Records::under(&design("a", "a = 'int'", ""), &input, 2).unwrap();
+    let skipped = whole.for_each(|_| {}).unwrap();
+    assert!(skipped.count == 2 && skipped.first.unwrap().starts_with("f line 2, column \"a\""));
 }

@@ -1,0 +1,88 @@
+//! An input's records as a load would read them, for tools that store nothing.
+
+use rowhouse_input::{Input, Survey};
+use rowhouse_keys::{Design, Draft, FieldDraft, Value};
+
+use super::binding::{self, Binding};
+use super::convert::{Converted, Converter, Stop};
+use super::infer;
+use super::spelling::Spellings;
+use crate::Result;
+
+/// An input with a design for it, and its spellings settled.
+pub struct Records {
+    design: Design,
+    input: Input,
+    spellings: Spellings,
+}
+
+/// The records that were malformed, or had a value that its field cannot hold.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// How many.
+    pub count: u64,
+    /// Where the first is, and what is wrong with it.
+    pub first: Option<String>,
+}
+
+impl Records {
+    /// Surveys `input` on `threads` threads, to read it under `design`.
+    pub fn under(design: &Design, input: &Input, threads: usize) -> Result<Self> {
+        let mut input = input.clone();
+        binding::prepare(&mut input, design);
+        Self::new(design.clone(), &Survey::of(&input, threads, &|_| {})?, input)
+    }
+
+    /// The same under inferred fields, each with a `?` if it has missing values, and the key `unique()`.
+    pub fn inferred(table: &str, input: &Input, threads: usize) -> Result<Self> {
+        let mut input = input.clone();
+        input.options_mut().all_columns = true;
+        let (survey, mut draft) =
+            (Survey::of(&input, threads, &|_| {})?, Draft::new(table, "unique()"));
+        for column in survey.columns() {
+            draft.fields.push(FieldDraft::new(column.name(), infer::declared_type(column, true)?));
+        }
+        Self::new(draft.build()?, &survey, input)
+    }
+
+    fn new(design: Design, survey: &Survey, input: Input) -> Result<Self> {
+        Ok(Self { spellings: Spellings::of(&design, survey)?, design, input })
+    }
+
+    /// The design whose fields the values are of.
+    pub fn design(&self) -> &Design {
+        &self.design
+    }
+
+    /// Reads the input, and hands each record's values to `visit` in order.
+    pub fn for_each(&self, mut visit: impl FnMut(&[Value<'_>])) -> Result<Skipped> {
+        let (reader, converter) =
+            (self.input.reader(), Converter::new(&self.design, self.spellings.clone()));
+        let mut skipped = Skipped::default();
+        let mut skip = |message: &dyn Fn() -> String| {
+            skipped.count += 1;
+            skipped.first.get_or_insert_with(message);
+        };
+        while let Some(batch) = reader.next_batch()? {
+            let binding = Binding::new(&self.design, batch.part(), &|_| Ok(false))?;
+            let outcome = converter.for_each(&batch, &binding, |converted| {
+                match converted {
+                    Converted::Values(_, values) => visit(values),
+                    Converted::Malformed(malformed) => skip(&|| malformed.to_string()),
+                    Converted::Unfit(record, unfit) => skip(&|| {
+                        let reason = converter.explain(&record, &binding, &unfit);
+                        format!("{}, {reason}", reader.locate(record.place()))
+                    }),
+                }
+                Ok(())
+            });
+            match outcome {
+                Ok(()) => {}
+                Err(Stop::Failed(error)) => return Err(error),
+                Err(Stop::NeedsSurvey) => unreachable!("the spellings are settled"),
+            }
+        }
+        Ok(skipped)
+    }
+}
