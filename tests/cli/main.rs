@@ -1,5 +1,6 @@
 //! The binary, as a user runs it.
 
+mod binary_files;
 mod commands;
 mod examples;
 mod formats;

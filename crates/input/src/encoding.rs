@@ -22,14 +22,16 @@ const WINDOW_BYTES: usize = 256 << 10;
 /// With fewer bytes outside ASCII than this, a guess among legacy encodings may well be wrong.
 const THIN_EVIDENCE: usize = 64;
 
+const CONVINCING_CHARACTERS: usize = 8;
+
 /// The encoding that a file turned out to have. Unset while all of it is ASCII.
 pub(crate) type Settled = Arc<OnceLock<Finding>>;
 
 #[derive(Debug)]
 pub(crate) struct Finding {
     pub encoding: &'static Encoding,
-    /// For a guess from little evidence, a piece of the text for the user to judge.
-    pub doubtful: Option<String>,
+    /// Set if the user should check the choice.
+    pub note: Option<String>,
 }
 
 pub(crate) fn by_name(name: &str) -> Result<&'static Encoding> {
@@ -69,6 +71,7 @@ pub fn decode_text(name: &str, bytes: Vec<u8>) -> Result<String> {
 pub(crate) struct Utf8Stream {
     inner: Stream,
     state: State,
+    named: Option<&'static Encoding>,
     settled: Settled,
     raw: Vec<u8>,
     decoded: io::Cursor<Vec<u8>>,
@@ -94,9 +97,13 @@ impl Utf8Stream {
         let marked = Encoding::for_bom(&head);
         inner.read_exact(&mut [0; 3][..marked.map_or(0, |(_, length)| length)])?;
         let (raw, decoded) = Default::default();
-        let mut stream = Self { inner, state: State::Ascii, settled, raw, decoded };
-        if let Some(encoding) = marked.map(|mark| mark.0).or(named).or_else(|| bare_utf16(&head)) {
-            stream.settle(Finding { encoding, doubtful: None });
+        let mut stream = Self { inner, state: State::Ascii, named, settled, raw, decoded };
+        let at_once = match named {
+            Some(encoding) => Some(encoding).filter(|&e| e == UTF_8 || !e.is_ascii_compatible()),
+            None => bare_utf16(&head),
+        };
+        if let Some(encoding) = marked.map(|mark| mark.0).or(at_once) {
+            stream.settle(Finding { encoding, note: None });
         }
         Ok(stream)
     }
@@ -114,7 +121,10 @@ impl Utf8Stream {
         self.inner.by_ref().take(WINDOW_BYTES as u64).read_to_end(&mut self.raw)?;
         let last = self.raw.len() < WINDOW_BYTES;
         if matches!(self.state, State::Ascii) {
-            self.settle(guess(&self.raw, last));
+            self.settle(
+                self.named
+                    .map_or_else(|| guess(&self.raw, last), |named| confirm(named, &self.raw)),
+            );
         }
         self.decoded.set_position(0);
         let decoded = self.decoded.get_mut();
@@ -182,7 +192,7 @@ fn bare_utf16(head: &[u8]) -> Option<&'static Encoding> {
 
 fn guess(window: &[u8], last: bool) -> Finding {
     if is_mostly_utf8(window, last) {
-        return Finding { encoding: UTF_8, doubtful: None };
+        return Finding { encoding: UTF_8, note: None };
     }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(window, last);
@@ -193,12 +203,29 @@ fn guess(window: &[u8], last: bool) -> Finding {
     } else if thin && encoding.is_single_byte() && reads_as_latin(encoding, window) {
         encoding = double_byte(window).unwrap_or(encoding);
     }
-    let doubtful = thin.then(|| {
+    let note = thin.then(|| {
         let text = encoding.decode_without_bom_handling(window).0;
         let mut pieces = text.split([',', ';', '\t', '|', '\r', '\n']);
-        excerpt(pieces.find(|piece| !piece.is_ascii()).unwrap_or_default())
+        let piece = excerpt(pieces.find(|piece| !piece.is_ascii()).unwrap_or_default());
+        format!(
+            "{} is a guess from little text; if {piece} looks wrong, set --encoding",
+            encoding.name()
+        )
     });
-    Finding { encoding, doubtful }
+    Finding { encoding, note }
+}
+
+/// A design's `encoding` outlives the files that it was set for. Text in a legacy encoding is next
+/// to never valid UTF-8 for long, so such text is read as what it is.
+fn confirm(named: &'static Encoding, window: &[u8]) -> Finding {
+    let is_utf8 = str::from_utf8(window).err().is_none_or(|error| error.error_len().is_none());
+    if !is_utf8 || window.iter().filter(|&&byte| byte >= 0xC0).count() < CONVINCING_CHARACTERS {
+        return Finding { encoding: named, note: None };
+    }
+    Finding {
+        encoding: UTF_8,
+        note: Some(format!("it is in UTF-8, not {}, and is read so", named.name())),
+    }
 }
 
 /// A few damaged bytes do not make a file another encoding. Text in one that is not UTF-8 has

@@ -52,23 +52,28 @@ impl Opener<'_> {
         };
         if let Some((part, _)) = &mut opened {
             part.compression = compression;
-            self.refuse_idle_options(part.format)?;
+            self.check_idle_options(part)?;
         }
         Ok(opened)
     }
 
-    fn refuse_idle_options(&self, format: Format) -> Result<()> {
-        let tabular = matches!(format, Format::Delimited | Format::Xlsx);
-        let problem = match self.options {
-            Options { sheet: Some(_), .. } if format != Format::Xlsx => {
-                "a sheet was named, but this is not a workbook"
-            }
-            Options { columns: Some(_), .. } if !tabular => {
-                "`columns` is for files with no header, and this format names its own columns"
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::content(&self.source.name, problem))
+    fn check_idle_options(&self, part: &mut Part) -> Result<()> {
+        let Options { sheet, columns, delimiter, .. } = self.options;
+        if sheet.is_some() && part.format != Format::Xlsx {
+            return Err(Error::content(
+                &self.source.name,
+                "a sheet was named, but this is not a workbook",
+            ));
+        }
+        // These may come from a design, which also loads files of other formats.
+        if columns.is_some() && !matches!(part.format, Format::Delimited | Format::Xlsx) {
+            part.notes
+                .push("the format names its own columns, so `columns` does not apply".to_owned());
+        }
+        if delimiter.is_some() && part.format != Format::Delimited {
+            part.notes.push("it is not delimited text, so `delimiter` does not apply".to_owned());
+        }
+        Ok(())
     }
 
     fn unpacked(&self, progress: Arc<AtomicU64>) -> Result<(Stream, Option<&'static str>)> {

@@ -4,7 +4,8 @@ use crate::spelling::{DateOrder, DecimalMark};
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
-    /// The text encoding, such as `gbk` or `windows-1252`. A byte order mark overrides it.
+    /// The text encoding, such as `gbk` or `windows-1252`. A byte order mark overrides it, and so
+    /// does text that is plainly UTF-8.
     pub encoding: Option<String>,
     /// What separates fields: the characters themselves, or `tab`, `ctrl-a` or `spaces`.
     pub delimiter: Option<String>,

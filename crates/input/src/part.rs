@@ -186,13 +186,7 @@ impl Part {
     /// What the reader skipped or assumed. The user should see these once the file is read.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = self.notes.clone();
-        let finding = self.encoding.as_ref().and_then(|settled| settled.get());
-        if let Some((finding, piece)) = finding.and_then(|f| Some((f, f.doubtful.as_ref()?))) {
-            let name = finding.encoding.name();
-            notes.push(format!(
-                "{name} is a guess from little text; if {piece} looks wrong, set --encoding"
-            ));
-        }
+        notes.extend(self.encoding.as_ref().and_then(|settled| settled.get()?.note.clone()));
         match self.repeated_headers.load(Ordering::Relaxed) {
             0 => {}
             1 => notes.push("skipped a line that repeats the header".to_owned()),
@@ -209,6 +203,11 @@ impl Part {
     /// The number of columns in the file itself.
     pub(crate) fn width(&self) -> usize {
         self.columns.len() - self.partition.len()
+    }
+
+    /// Whether the format has numbers apart from text.
+    pub(crate) fn has_numbers(&self) -> bool {
+        self.format != Format::Delimited
     }
 
     /// Whether writers of this kind of file all but always use a decimal point.

@@ -103,7 +103,12 @@ impl ColumnSurvey {
                 match self.decimal_mark(guess == Guess::Int).ok()? {
                     DecimalMark::Point => (either?, "is read as having grouped thousands"),
                     DecimalMark::Comma => (
-                        tally.only_comma.first.as_ref().or(either)?,
+                        tally
+                            .only_comma
+                            .first
+                            .as_ref()
+                            .or(either)
+                            .or(tally.either_with_point.first.as_ref())?,
                         "is read with a decimal comma",
                     ),
                 }

@@ -43,17 +43,29 @@ pub struct ColumnSurvey {
 
 #[derive(Default)]
 struct Worker {
-    /// By file, then by column.
-    tallies: HashMap<u32, Vec<Tally>>,
+    /// The file being read, and a tally for each of its columns.
+    current: Option<(Arc<Part>, Vec<Tally>)>,
+    /// The tallies of the files before it, by the name of the column.
+    totals: HashMap<String, Tally>,
     records: u64,
     scratch: [String; 2],
 }
 
 impl Worker {
+    fn end_file(&mut self) {
+        let Some((part, tallies)) = self.current.take() else { return };
+        for (column, tally) in part.columns.iter().zip(tallies) {
+            self.totals.entry(column.name.clone()).or_default().add(&tally);
+        }
+    }
+
     fn observe(&mut self, batch: &Batch) -> Result<()> {
         let part = batch.part();
-        let new = || vec![Tally::default(); part.columns.len()];
-        let tallies = self.tallies.entry(part.file).or_insert_with(new);
+        if self.current.as_ref().is_some_and(|(current, _)| current.file != part.file) {
+            self.end_file();
+        }
+        let new = || (part.clone(), vec![Tally::default(); part.columns.len()]);
+        let (_, tallies) = self.current.get_or_insert_with(new);
         batch.for_each(|record| {
             // Whoever reads the input in earnest reports the malformed records.
             if let Ok(record) = record {
@@ -76,12 +88,13 @@ impl Survey {
         reader.share_out(&mut workers, |worker, batch| {
             worker.observe(batch).map(|()| watch(&reader))
         })?;
+        workers.iter_mut().for_each(Worker::end_file);
         let records = workers.iter().map(|worker| worker.records).sum();
         let parts: Arc<[_]> = reader.parts().into();
         let mut survey = Self { columns: Vec::new(), records };
         for part in parts.iter() {
             let known = survey.columns.len();
-            for (index, column) in part.columns.iter().enumerate() {
+            for column in &part.columns {
                 let at = position(&survey.columns[..known], &column.name).unwrap_or_else(|| {
                     survey.columns.push(ColumnSurvey::new(column, records, input, &parts));
                     survey.columns.len() - 1
@@ -90,8 +103,9 @@ impl Survey {
                 merged.declared = merged.declared.filter(|_| merged.declared == column.declared);
                 merged.files += 1;
                 merged.favours_point &= part.favours_decimal_point();
-                let tallies = workers.iter().filter_map(|worker| worker.tallies.get(&part.file));
-                tallies.for_each(|tallies| merged.tally.add(&tallies[index]));
+                let tallies =
+                    workers.iter_mut().filter_map(|worker| worker.totals.remove(&column.name));
+                tallies.for_each(|tally| merged.tally.add(&tally));
             }
         }
         survey.compare_neighbours();
@@ -166,14 +180,25 @@ impl ColumnSurvey {
     /// The decimal mark of the column's numbers. `whole` says that they are known to be integers.
     /// Fails if the input leaves open what a value such as `1,234` means.
     pub fn decimal_mark(&self, whole: bool) -> Result<DecimalMark> {
-        let settled = self.stated_mark.or(self.tally.mark());
-        match (settled, &self.tally.either_with_comma.first) {
-            (Some(mark), _) => Ok(mark),
-            (None, Some(_)) if whole => Ok(DecimalMark::Point),
-            (None, Some(example)) if self.neighbours_mark.is_none() && !self.favours_point => {
-                let problem = "may have a decimal comma or grouped thousands; say which with \
-                               --decimal comma or --decimal point";
-                Err(self.blame(example, problem))
+        let tally = &self.tally;
+        let (with_point, with_comma) =
+            (&tally.either_with_point.first, &tally.either_with_comma.first);
+        let open = |example| {
+            let problem = "may have decimals or grouped thousands; say which mark is the decimal one, with \
+                   --decimal comma or --decimal point";
+            Err(self.blame(example, problem))
+        };
+        // A format with numbers of its own writes them with a point, whatever the text beside them has.
+        let points_count = tally.only_point > 0 || self.parts.iter().any(|part| part.has_numbers());
+        match (self.stated_mark, tally.mark(), with_point, with_comma) {
+            (Some(mark), ..) => Ok(mark),
+            (_, Some(DecimalMark::Comma), Some(example), _) if points_count => open(example),
+            (_, Some(mark), ..) => Ok(mark),
+            (_, _, None, Some(_)) if whole => Ok(DecimalMark::Point),
+            (_, _, Some(_), None) if self.favours_point => Ok(DecimalMark::Point),
+            (_, _, Some(_), Some(example)) => open(example),
+            (.., Some(example)) if self.neighbours_mark.is_none() && !self.favours_point => {
+                open(example)
             }
             _ => Ok(self.neighbours_mark.unwrap_or(DecimalMark::Point)),
         }

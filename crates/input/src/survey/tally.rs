@@ -98,6 +98,8 @@ pub(super) struct Tally {
     pub only_comma: Cases,
     /// Such as `1,234`.
     pub either_with_comma: Cases,
+    /// Such as `1.234`.
+    pub either_with_point: Cases,
     /// Some number has the looks of an id, a phone number or an address, which must stay intact.
     pub any_code: bool,
     pub all_digits: u64,
@@ -158,6 +160,7 @@ impl Tally {
             (true, false) => self.only_point += 1,
             (false, true) => self.only_comma.note(text, at),
             (true, true) if text.contains(',') => self.either_with_comma.note(text, at),
+            (true, true) if text.contains('.') => self.either_with_point.note(text, at),
             (true, true) => {}
         }
         if by_point {
@@ -214,6 +217,7 @@ impl Tally {
         self.only_point += other.only_point;
         self.only_comma.add(&other.only_comma);
         self.either_with_comma.add(&other.either_with_comma);
+        self.either_with_point.add(&other.either_with_point);
         self.any_code |= other.any_code;
         self.all_digits += other.all_digits;
         self.digit_lengths |= other.digit_lengths;

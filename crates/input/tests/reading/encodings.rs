@@ -55,6 +55,9 @@ fn a_named_encoding_is_obeyed() {
     let mut named = input(b"a\n\xB3\n".to_vec());
     named.options_mut().encoding = Some("cp1250".into());
     assert_eq!(dump(&named).unwrap(), ["a", "ł"]);
+    let mut resaved = input("a\n北京市海淀区中关村\n");
+    resaved.options_mut().encoding = Some("gbk".into());
+    assert_eq!(dump(&resaved).unwrap(), ["a", "北京市海淀区中关村"]);
     named.options_mut().encoding = Some("klingon".into());
     assert!(dump(&named).unwrap_err().to_string().starts_with("unknown encoding"));
 }

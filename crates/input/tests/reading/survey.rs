@@ -72,3 +72,16 @@ fn the_decimal_mark_is_settled_by_the_column_then_the_file_or_refused() {
     assert_eq!(mark("a,b\nx,\"1,234\"\n"), Ok(DecimalMark::Point));
     assert!(mark("a;b\nx;1,234\n").unwrap_err().contains("--decimal"));
 }
+
+#[test]
+fn a_plain_number_is_never_taken_for_grouped_thousands_on_weak_evidence() {
+    let mark = |text: &str| {
+        let survey = Survey::of(&input(text), 1, &|_| {}).unwrap();
+        survey.column("b").unwrap().decimal_mark(false).ok()
+    };
+    assert_eq!(mark("a,b\n\"1,2\",1.234\n"), Some(DecimalMark::Point));
+    assert_eq!(mark("{\"a\":\"1,2\",\"b\":1.234}"), Some(DecimalMark::Point));
+    assert_eq!(mark("{\"b\":\"2,5\"}\n{\"b\":1.234}"), None);
+    assert_eq!(mark("a;b\nx;1,5\nx;2,5\nx;0.5\nx;1.234\n"), None);
+    assert_eq!(mark("a,b\nx,\"1,234\"\nx,1.234\n"), None);
+}

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use rowhouse_keys::{Change, Design};
-use rowhouse_model::{TableDescriptor, TableName};
+use rowhouse_keys::{Change, Design, Presplit};
+use rowhouse_model::{Bytes, TableDescriptor, TableName};
 
 use super::descriptor::{defaults, new_descriptor, updated};
-use super::{Role, Table, adopt};
+use super::{Physical, Role, Table, adopt};
 use crate::{Database, Error, Result};
 
 /// What became of a design.
@@ -32,14 +32,16 @@ pub(crate) struct Plan {
     pub kept: BTreeMap<TableName, TableDescriptor>,
     pub altered: Vec<TableName>,
     pub dropped: Vec<TableName>,
+    /// Where tables that stay are to be split.
+    pub splits: Vec<(TableName, Bytes)>,
     /// The stored records, and the places of the new copies that must be filled with them.
     pub backfill: Option<(Table, Vec<usize>)>,
 }
 
 impl Plan {
     fn new(design: Design, applied: Applied) -> Self {
-        let (kept, altered, dropped) = Default::default();
-        Self { design, applied, kept, altered, dropped, backfill: None }
+        let (kept, altered, dropped, splits) = Default::default();
+        Self { design, applied, kept, altered, dropped, splits, backfill: None }
     }
 
     /// Brings the design's table into being, or into line with it.
@@ -97,8 +99,34 @@ impl Plan {
                 }
             }
         }
+        plan.follow_presplit(db, &table)?;
         plan.fill_copies(table);
         Ok(plan)
+    }
+
+    /// Splits at the points that a changed pre-split adds, and says what it leaves undone.
+    fn follow_presplit(&mut self, db: &Database, table: &Table) -> Result<()> {
+        for (index, old) in table.design.orders().iter().enumerate() {
+            let new = self.design.orders().iter().find(|new| new.name() == old.name());
+            let Some(new) = new.filter(|new| new.presplit() != old.presplit()) else { continue };
+            let mut done = "keeps its regions";
+            if let Presplit::At(points) = new.presplit() {
+                done = "is split at the new points, but no regions merge";
+                for Physical { name, .. } in table.physical(index) {
+                    let regions = db.store().regions(name)?;
+                    let is_new = |point: &&Bytes| {
+                        regions.binary_search_by(|r| r.range.start.cmp(point)).is_err()
+                    };
+                    self.splits.extend(
+                        points.iter().filter(is_new).map(|point| (name.clone(), point.clone())),
+                    );
+                }
+            }
+            if let Applied::Changed(changes) = &mut self.applied {
+                changes.push(format!("{} {done} until a `rekey`", new.table()));
+            }
+        }
+        Ok(())
     }
 
     fn adopting(db: &Database, design: &Design) -> Result<Self> {

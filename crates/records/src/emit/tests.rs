@@ -21,7 +21,7 @@ fn the_shell_creates_every_table_with_its_splits() {
     );
     let lines: Vec<_> = script.lines().collect();
     assert_eq!(lines[0], "create_namespace 'ns'");
-    assert!(lines[1].starts_with(r"create 'ns:t', {NAME => 'd', "), "{script}");
+    assert!(lines[1].starts_with(r"create 'ns:t', {NAME => 'd', TTL"), "{script}");
     assert!(
         lines[1]
             .contains(r"TTL => 86400}, {SPLITS => ['\x02'], METADATA => {'rowhouse.design' => ")

@@ -81,12 +81,25 @@ impl Binding {
 
     fn refusal(&self, field: &Field, part: &Part) -> Error {
         let (name, unused): (_, Vec<_>) = (field.input_column(), self.left_out(part).collect());
-        let shown: Vec<_> = unused.iter().take(12).map(|name| format!("{name:.40?}")).collect();
+        let shown: Vec<_> = unused
+            .iter()
+            .take(12)
+            .map(|name| format!("{:?}", &name[..name.floor_char_boundary(60)]))
+            .collect();
         let more = if unused.len() > shown.len() { ", …" } else { "" };
         let optional = format!("if files may lack it, declare it as \"{}?\"", field.ty());
         let help = match nearest(name, unused.iter().copied()) {
             Some(near) => {
                 format!("to read the column {near:?}, give the field from = {}", toml_string(near))
+            }
+            None if self.is_empty()
+                && matches!(part.format(), Format::Json | Format::JsonLines) =>
+            {
+                format!(
+                    "it has {}{more}. Name a nested value by its path with `from`; if the records are a list \
+     inside one object, take that out first, as with: jq .NAME FILE",
+                    shown.join(", ")
+                )
             }
             None if self.is_empty() => format!(
                 "it was read as {part}, with the columns {}{more}. If it has no header, name its \

@@ -1,5 +1,7 @@
 //! Makes a design from a key and a survey of the input.
 
+use std::collections::HashSet;
+
 use rowhouse_input::{ColumnSurvey, Guess, Input, Survey};
 use rowhouse_keys::{Design, Draft, FieldDraft, Type};
 use rowhouse_model::TableName;
@@ -37,15 +39,13 @@ pub(super) fn design(db: &Database, table: &str, key: &str, survey: &Survey) -> 
         _ => Draft::new(table, key),
     };
     draft.key = key.to_owned();
-    let is = |name: &str, column: &ColumnSurvey| {
-        survey.column(name).is_some_and(|c| std::ptr::eq(c, column))
-    };
-    let (known, in_key) = (draft.fields.clone(), names_in(key));
-    for column in survey.columns() {
-        if known.iter().any(|field| is(field.from.as_ref().unwrap_or(&field.name), column)) {
-            continue;
-        }
-        let key_name = in_key.iter().find(|name| is(name, column));
+    let column_of = |name: &String| survey.column(name).map(ColumnSurvey::name);
+    let known: HashSet<_> =
+        draft.fields.iter().filter_map(|f| column_of(f.from.as_ref().unwrap_or(&f.name))).collect();
+    let in_key: Vec<_> = names_in(key).into_iter().map(|name| (column_of(&name), name)).collect();
+    for column in survey.columns().iter().filter(|column| !known.contains(column.name())) {
+        let key_name =
+            in_key.iter().find(|(read, _)| *read == Some(column.name())).map(|(_, name)| name);
         let ty = declared_type(column, key_name.is_some())?;
         // The key's spelling names the field, if it differs from the header's in case or spacing.
         let mut field = FieldDraft::new(key_name.map_or(column.name(), String::as_str), ty);

@@ -56,7 +56,7 @@ pub(crate) struct Job<'a> {
 pub(crate) struct Staged<'a> {
     store: &'a dyn Store,
     load: Box<dyn Load + 'a>,
-    /// For tables that were created empty, and waited for their first load to be cut.
+    /// Of tables that exist: the plan's, and those that waited for their first load.
     late_splits: Vec<(TableName, Bytes)>,
     pub counts: Counts,
 }
@@ -117,8 +117,12 @@ impl<'a> Job<'a> {
         if !store.guarantees().atomic_loads {
             self.rehearse(&claims, policy)?;
         }
-        let mut staged =
-            Staged { store, load: self.start_load(&claims)?, late_splits: Vec::new(), counts };
+        let mut staged = Staged {
+            store,
+            load: self.start_load(&claims)?,
+            late_splits: self.plan.splits.clone(),
+            counts,
+        };
 
         let (mains, copies): (Vec<_>, Vec<_>) =
             self.slots.all().partition(|&s| self.slots.order(s) == 0);
@@ -286,5 +290,30 @@ impl<'a> Job<'a> {
             watch(Progress { stage: Stage::Scanning, done, total });
             Ok(())
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rowhouse_engine::{Engine, Options};
+
+    use super::*;
+    use crate::write::Stock;
+
+    #[test]
+    fn a_rehearsal_finds_conflicts_and_writes_nothing() {
+        let db = Database::new(Arc::new(Engine::in_memory(Options::default()).unwrap()));
+        let design = Design::parse("table = 't'\nkey = 'id'\nfields.id = 'int'").unwrap();
+        let turn = db.write_turn.lock();
+        let job = Job::new(&db, Plan::applying(&db, &design).unwrap(), &turn);
+        let rehearse = |ids: [i64; 2]| {
+            let mut intake = job.intakes(1).remove(0);
+            assert!(ids.iter().all(|&id| intake.put(&[id.into()], 0, None).unwrap().is_ok()));
+            let claims = Sorted::from_sorters([intake.sorter]).unwrap();
+            job.rehearse(&claims, &Policy::new(Duplicates::Refuse, &Stock, &|_| {}))
+        };
+        rehearse([1, 2]).unwrap();
+        assert!(rehearse([1, 1]).unwrap_err().to_string().contains("the same key"));
+        assert!(db.tables().unwrap().is_empty());
     }
 }

@@ -179,3 +179,12 @@ fn raw_writes_never_leave_a_design_wrong() {
     assert_eq!(verdicts("copies = { c = 'v' }"), ["refused", "refused"]);
     assert_eq!(verdicts("table_per = 'month(at)'"), ["refused", "altered"]);
 }
+
+#[test]
+fn a_changed_presplit_adds_regions_and_says_so() {
+    let f = Fixture::new();
+    f.load(&design("salt(8), id", FIELDS, "regions = 2"), "id,v\n1,a\n").unwrap();
+    let applied = f.db.apply(&design("salt(8), id", FIELDS, "regions = 4")).unwrap();
+    assert!(format!("{applied:?}").contains("t is split at the new points"), "{applied:?}");
+    assert_eq!((f.region_rows("t").len(), f.records().len()), (4, 1));
+}
