@@ -22,12 +22,12 @@ pub(super) struct Failure {
 /// A design or query, and the part of it that is at fault.
 #[derive(Debug)]
 struct Source {
-    name: String,
+    name: Option<String>,
     text: String,
     span: Range<usize>,
 }
 
-/// Of a longer line, only this much around the fault is shown.
+/// Of long lines, only this much around the fault is shown.
 const CONTEXT_BYTES: usize = 200;
 
 impl Failure {
@@ -44,15 +44,14 @@ impl Failure {
     }
 
     fn pointing(message: &str, help: Option<&str>, text: &str, span: Option<Range<usize>>) -> Self {
-        let source =
-            span.map(|span| Box::new(Source { name: String::new(), text: text.to_owned(), span }));
+        let source = span.map(|span| Box::new(Source { name: None, text: text.to_owned(), span }));
         Self { help: help.map(str::to_owned), source, ..Self::new(message) }
     }
 
     /// Says which file holds the text that is at fault.
     pub(super) fn within(mut self, name: &str) -> Self {
         match &mut self.source {
-            Some(source) => source.name = name.to_owned(),
+            Some(source) => source.name = Some(name.to_owned()),
             None => self.message = format!("{name}: {}", self.message),
         }
         self
@@ -74,24 +73,24 @@ impl Source {
         let text = &self.text;
         let start = text.floor_char_boundary(self.span.start);
         let end = text.ceil_char_boundary(self.span.end.min(start + CONTEXT_BYTES).max(start));
-        let line_start = text[..start].rfind('\n').map_or(0, |at| at + 1);
-        let line_end = text[end..].find(['\r', '\n']).map_or(text.len(), |at| end + at);
-        let first = text.floor_char_boundary(line_start.max(start.saturating_sub(CONTEXT_BYTES)));
-        let last = text.ceil_char_boundary(line_end.min(end + CONTEXT_BYTES));
+        let first = text.floor_char_boundary(start.saturating_sub(CONTEXT_BYTES));
+        let last = text.ceil_char_boundary(end + CONTEXT_BYTES);
         let safe = |piece: &str| inert_lines(&piece.replace('\t', " ").replace("\r\n", "\n"));
-        // Empty lines stand for those above, which keeps the line's number.
-        let before = "\n".repeat(text[..start].matches('\n').count()) + &safe(&text[first..start]);
+        // Empty lines stand for those further up, which keeps the lines' numbers.
+        let before = "\n".repeat(text[..first].matches('\n').count()) + &safe(&text[first..start]);
         let fault = safe(&text[start..end]);
         let label = LabeledSpan::underline(before.len()..before.len() + fault.len());
-        let shown =
-            NamedSource::new(inert(&self.name), before + &fault + &safe(&text[end..last]) + " ");
-        let report = miette::Report::new(MietteDiagnostic::new("").with_label(label))
-            .with_source_code(shown);
+        let shown = before + &fault + safe(&text[end..last]).trim_end() + " ";
+        let report = miette::Report::new(MietteDiagnostic::new("").with_label(label));
+        let report = match &self.name {
+            Some(name) => report.with_source_code(NamedSource::new(inert(name), shown)),
+            None => report.with_source_code(shown),
+        };
         let colours = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
         let theme =
             if colours { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
         let mut drawn = String::new();
-        let handler = GraphicalReportHandler::new_themed(theme).with_context_lines(0);
+        let handler = GraphicalReportHandler::new_themed(theme);
         let _ = handler.render_report(&mut drawn, report.as_ref());
         // The first line is for the message, which has been given.
         drawn.split_once('\n').map_or(String::new(), |(_, snippet)| snippet.to_owned())

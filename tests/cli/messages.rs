@@ -23,7 +23,7 @@ fn a_wrong_design_is_underlined_however_it_was_saved() {
         let message = place.write("d.toml", text).fails(
             1,
             &["apply", "d.toml"],
-            &["d.toml:3:", "did you mean `id`?"],
+            &["d.toml:3:", "3 │ key = \"salt(4), idd\"\n", "did you mean `id`?"],
         );
         assert_eq!(underlined(&message), "idd", "{message}");
     }
@@ -32,8 +32,11 @@ fn a_wrong_design_is_underlined_however_it_was_saved() {
 #[test]
 fn a_wrong_query_is_underlined() {
     let place = Place::with_people();
-    let message =
-        place.fails(1, &["query", "SELECT id,\n\tnmae FROM people"], &["did you mean `name`?"]);
+    let message = place.fails(
+        1,
+        &["query", "SELECT id,\n\tnmae FROM people"],
+        &["nmae FROM people", "did you mean `name`?"],
+    );
     assert_eq!(underlined(&message), "nmae", "{message}");
     place.fails(1, &["query", "SELECT * FROM peple"], &["did you mean `people`?"]);
     place.fails(1, &["query", " "], &[]);
@@ -59,4 +62,18 @@ fn a_missing_or_empty_file_is_named() {
         &["empty.csv: the file is empty"],
     );
     place.fails(1, &["apply", "nowhere.toml"], &["cannot read nowhere.toml"]);
+}
+
+#[test]
+fn a_key_that_the_file_does_not_fit_is_blamed_on_the_cause() {
+    let place = Place::new();
+    for (content, pieces) in [
+        ("idd,v\n1,a\n", ["f has no column \"id\"", "\"idd\""]),
+        ("1,a\n2,b\n", ["no header", "--columns"]),
+        ("id,v,v\n1,a,b\n", ["columns 2 and 3", "--columns"]),
+        ("{\"data\":[{\"id\":1}]}", ["\"data\"", "inside one object"]),
+        ("[[1,2]]", ["f record 1", "not a JSON object"]),
+    ] {
+        place.write("f", content).fails(1, &["load", "f", "--key", "id"], &pieces);
+    }
 }

@@ -18,7 +18,7 @@ pub use design::{
     Change, CopyDraft, Design, DesignError, Draft, ENCODING, FamilyDraft, Field, FieldDraft,
     InputSettings, Layout, Split, Stored, TablePer, WeightedQuery, toml_string,
 };
-pub use key::{Key, MAX_BUCKETS, Presplit, quote_name};
+pub use key::{Key, MAX_BUCKETS, Presplit, fields_in_key, quote_name};
 pub use suggest::{did_you_mean, nearest};
 pub use time::{Ambiguous, DAY_MS, Period, TimeFormat, Zone, format_duration, parse_duration};
 pub use value::{Decimal, Printed, Record, Type, Unique, Value, ValueError};

@@ -71,6 +71,13 @@ fn choose(read: &dyn Fn(Separator) -> Reading) -> Reading {
     let best = usual.into_iter().min_by_key(|reading| Reverse(reading.rank()));
     let best = best.expect("there are candidates");
     if best.width() <= 1 {
+        let full_width = read(Separator::Text("，".to_owned()));
+        if full_width.width() > 1
+            && full_width.first() == 0
+            && full_width.matches() >= best.matches()
+        {
+            return full_width;
+        }
         let spaced = read(Separator::Spaces);
         let columnar = spaced.width() > 1 && spaced.rows.len() > 1 && spaced.misfits() == 0;
         let better = spaced.matches() > best.matches() || (best.matches() == 0 && columnar);

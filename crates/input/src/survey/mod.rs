@@ -19,6 +19,7 @@ use tally::{Example, Tally};
 
 /// What the values of an input's columns look like.
 pub struct Survey {
+    parts: Arc<[Arc<Part>]>,
     columns: Vec<ColumnSurvey>,
     records: u64,
 }
@@ -91,7 +92,7 @@ impl Survey {
         workers.iter_mut().for_each(Worker::end_file);
         let records = workers.iter().map(|worker| worker.records).sum();
         let parts: Arc<[_]> = reader.parts().into();
-        let mut survey = Self { columns: Vec::new(), records };
+        let mut survey = Self { parts: parts.clone(), columns: Vec::new(), records };
         for part in parts.iter() {
             let known = survey.columns.len();
             for column in &part.columns {
@@ -125,6 +126,11 @@ impl Survey {
     /// The number of well-formed records.
     pub fn records(&self) -> u64 {
         self.records
+    }
+
+    /// The files, but for empty ones.
+    pub fn parts(&self) -> &[Arc<Part>] {
+        &self.parts
     }
 
     /// The columns of all files, in the order first met.

@@ -19,6 +19,7 @@ fn every_shape_gives_the_same_records() {
         "id, name, score\n1, Ann, 2.5\n2, \"Bob\", 3\n",
         "\"id\",\"name\",\"score\"\n\"1\",\"Ann\",\"2.5\"\n\"2\",\"Bob\",\"3\"\n",
         "```csv\nid,name,score\n1,Ann,2.5\n2,Bob,3\n```\n",
+        "id，name，score\n1，Ann，2.5\n2，Bob，3\n",
         "sep=;\nid;name;score\n1;Ann;2.5\n2;Bob;3\n",
         "Scores, 2018\n\nid;name;score\n1;Ann;2.5\n2;Bob;3\n",
         "Scores,,\n,,\nid,name,score\n1,Ann,2.5\n,,\n  \n2,Bob,3\n,,\n",

@@ -81,36 +81,43 @@ impl Binding {
 
     fn refusal(&self, field: &Field, part: &Part) -> Error {
         let (name, unused): (_, Vec<_>) = (field.input_column(), self.left_out(part).collect());
-        let shown: Vec<_> = unused
-            .iter()
-            .take(12)
-            .map(|name| format!("{:?}", &name[..name.floor_char_boundary(60)]))
-            .collect();
-        let more = if unused.len() > shown.len() { ", …" } else { "" };
         let optional = format!("if files may lack it, declare it as \"{}?\"", field.ty());
         let help = match nearest(name, unused.iter().copied()) {
             Some(near) => {
                 format!("to read the column {near:?}, give the field from = {}", toml_string(near))
             }
-            None if self.is_empty()
-                && matches!(part.format(), Format::Json | Format::JsonLines) =>
-            {
-                format!(
-                    "it has {}{more}. Name a nested value by its path with `from`; if the records are a list \
-     inside one object, take that out first, as with: jq .NAME FILE",
-                    shown.join(", ")
-                )
-            }
-            None if self.is_empty() => format!(
-                "it was read as {part}, with the columns {}{more}. If it has no header, name its \
-                 columns with --columns or `columns` under [input]; --delimiter and --encoding set the rest",
-                shown.join(", ")
-            ),
+            None if self.is_empty() => how_it_was_read(part),
             None if unused.is_empty() => optional,
-            None => format!("name one of {}{more} with `from`, or {optional}", shown.join(", ")),
+            None => format!("name one of {} with `from`, or {optional}", listed(unused)),
         };
-        Error::refused(format!("{} has no column {name:?}", part.name()), help)
+        lacks_column(part, name, help)
     }
+}
+
+pub(super) fn lacks_column(part: &Part, name: &str, help: String) -> Error {
+    Error::refused(format!("{} has no column {name:?}", part.name()), help)
+}
+
+/// Help for a file whose columns are not the expected ones at all.
+pub(super) fn how_it_was_read(part: &Part) -> String {
+    let remedy = match part.format() {
+        Format::Json | Format::JsonLines => {
+            ". If the records are a list inside one object, take that out first, as with: jq .NAME FILE"
+        }
+        Format::Delimited | Format::Xlsx => {
+            ". If it has no header, name its columns with --columns or `columns` under [input]; \
+             --delimiter and --encoding set the rest"
+        }
+        _ => "",
+    };
+    let columns = listed(part.columns().iter().map(|column| &*column.name).collect());
+    format!("it was read as {part}, with the columns {columns}{remedy}")
+}
+
+fn listed(names: Vec<&str>) -> String {
+    let shown =
+        names.iter().take(12).map(|name| format!("{:?}", &name[..name.floor_char_boundary(60)]));
+    shown.chain((names.len() > 12).then(|| "…".to_owned())).collect::<Vec<_>>().join(", ")
 }
 
 /// Whether the table has records, and none has a value for `field`. The files that were loaded

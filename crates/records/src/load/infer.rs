@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use rowhouse_input::{ColumnSurvey, Guess, Input, Survey};
-use rowhouse_keys::{Design, Draft, FieldDraft, Type};
+use rowhouse_keys::{Design, Draft, FieldDraft, Type, nearest};
 use rowhouse_model::TableName;
 
-use crate::{Database, Result, Role};
+use super::binding::{how_it_was_read, lacks_column};
+use crate::{Database, Error, Result, Role};
 
 /// Lets the names in the key help to find the header.
 pub(super) fn expect_key_fields(input: &mut Input, key: &str) {
@@ -14,29 +15,46 @@ pub(super) fn expect_key_fields(input: &mut Input, key: &str) {
     (options.expected, options.all_columns) = (names_in(key), true);
 }
 
-/// The words of a key that may be fields: those in double quotes, and bare ones before no `(`.
+/// The fields that a key names. Of a key that does not parse, the design will say why.
 fn names_in(key: &str) -> Vec<String> {
-    let bare = |text: &str| -> Vec<String> {
-        let calls_and_names =
-            text.split_inclusive(['(', ')', ',', '|']).filter(|word| !word.ends_with('('));
-        let names = calls_and_names.map(|word| word.trim_matches([')', ',', '|', ' ']));
-        names
-            .filter(|name| name.starts_with(|c: char| c.is_alphabetic() || c == '_'))
-            .map(str::to_owned)
-            .collect()
-    };
-    let pieces = key.split('"').enumerate();
-    pieces
-        .flat_map(|(at, text)| if at % 2 == 1 { vec![text.to_owned()] } else { bare(text) })
-        .collect()
+    rowhouse_keys::fields_in_key(key).unwrap_or_default()
+}
+
+/// Refuses an input that can give no design, in its own terms rather than the design's.
+pub(super) fn check_columns(input: &Input, survey: &Survey) -> Result<()> {
+    let Some(part) = survey.parts().first() else { return Ok(()) };
+    if survey.columns().is_empty() {
+        input.reader().for_each(|_| Ok::<_, Error>(()))?;
+        return Err(Error::refused(
+            format!("{} has no columns", part.name()),
+            "give a design with --design",
+        ));
+    }
+    let mut seen = HashSet::new();
+    for column in part.columns().iter().filter(|column| !seen.insert(&column.name)) {
+        part.find(&column.name)?;
+    }
+    let lacking = input.options().expected.iter().find(|name| survey.column(name).is_none());
+    lacking.map_or(Ok(()), |name| {
+        let near = nearest(name, survey.columns().iter().map(ColumnSurvey::name));
+        let help =
+            near.map_or_else(|| how_it_was_read(part), |near| format!("did you mean {near:?}?"));
+        Err(lacks_column(part, name, help))
+    })
 }
 
 /// A table that exists keeps its design, and gains a field for each column that it lacks.
-pub(super) fn design(db: &Database, table: &str, key: &str, survey: &Survey) -> Result<Design> {
+pub(super) fn design(
+    db: &Database,
+    table: &str,
+    key: &str,
+    input: &Input,
+    survey: &Survey,
+) -> Result<Design> {
     let descriptor = db.descriptor(&TableName::new(table)?)?;
     let mut draft = match descriptor.as_ref().map(Role::of).transpose()? {
         Some(Role::Designed(stored)) => stored.draft().clone(),
-        _ => Draft::new(table, key),
+        _ => check_columns(input, survey).map(|()| Draft::new(table, key))?,
     };
     draft.key = key.to_owned();
     let column_of = |name: &String| survey.column(name).map(ColumnSurvey::name);

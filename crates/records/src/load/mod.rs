@@ -128,7 +128,7 @@ impl Database {
             Target::Key { table, key } => {
                 infer::expect_key_fields(&mut input, key);
                 let survey = survey.insert(self.survey(&input, options)?);
-                Plan::applying(self, &infer::design(self, table, key, survey)?)?
+                Plan::applying(self, &infer::design(self, table, key, &input, survey)?)?
             }
         };
         let job = Job::new(self, plan, &turn);

@@ -40,6 +40,7 @@ impl Records {
         input.options_mut().all_columns = true;
         let (survey, mut draft) =
             (Survey::of(&input, threads, &|_| {})?, Draft::new(table, "unique()"));
+        infer::check_columns(&input, &survey)?;
         for column in survey.columns() {
             draft.fields.push(FieldDraft::new(column.name(), infer::declared_type(column, true)?));
         }
