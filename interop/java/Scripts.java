@@ -18,6 +18,7 @@ import org.apache.hadoop.hbase.client.ConnectionFactory;
 import org.apache.hadoop.hbase.client.RegionInfo;
 import org.apache.hadoop.hbase.client.Result;
 import org.apache.hadoop.hbase.client.ResultScanner;
+import org.apache.hadoop.hbase.client.RetriesExhaustedWithDetailsException;
 import org.apache.hadoop.hbase.client.RowMutations;
 import org.apache.hadoop.hbase.client.Table;
 import org.apache.hadoop.hbase.util.Bytes;
@@ -80,7 +81,8 @@ public final class Scripts {
     try {
       return run(line);
     } catch (Exception thrown) {
-      for (Throwable cause = thrown; cause != null; cause = cause.getCause()) {
+      Throwable first = thrown instanceof RetriesExhaustedWithDetailsException batch ? batch.getCause(0) : thrown;
+      for (Throwable cause = first; cause != null; cause = cause.getCause()) {
         String kind = ERROR_KINDS.get(cause.getClass().getSimpleName());
         if (kind != null) {
           return List.of("error: " + kind);

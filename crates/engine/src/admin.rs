@@ -8,7 +8,6 @@ use rowhouse_model::{
 
 use crate::Engine;
 use crate::catalog::{Catalog, Snapshot};
-use crate::database::Database;
 use crate::measure::{file_bytes, memory_bytes, middle_row};
 
 impl Engine {
@@ -167,9 +166,13 @@ impl Admin for Engine {
     }
 
     fn snapshots(&self) -> Result<Vec<SnapshotInfo>> {
-        let (catalog, now) = (self.database.catalog(), self.database.now());
-        let live = catalog.snapshots.values().filter(|snapshot| !snapshot.has_expired(now));
-        Ok(live.map(|snapshot| snapshot.info.clone()).collect())
+        Ok(self
+            .database
+            .catalog()
+            .snapshots
+            .values()
+            .map(|snapshot| snapshot.info.clone())
+            .collect())
     }
 
     fn snapshot(&self, name: &str, table: &TableName, ttl_ms: Option<u64>) -> Result<()> {
@@ -221,27 +224,16 @@ impl Admin for Engine {
 }
 
 fn find_snapshot(catalog: &Catalog, name: &str, now: Timestamp) -> Result<Snapshot> {
-    catalog
-        .snapshots
-        .get(name)
-        .filter(|snapshot| !snapshot.has_expired(now))
-        .cloned()
-        .ok_or_else(|| no_snapshot(name))
+    let snapshot = catalog.snapshots.get(name).ok_or_else(|| no_snapshot(name))?;
+    if snapshot.has_expired(now) {
+        return Err(Error::new(
+            ErrorKind::SnapshotExpired,
+            format!("snapshot {name} has outlived its TTL"),
+        ));
+    }
+    Ok(snapshot.clone())
 }
 
 fn no_snapshot(name: &str) -> Error {
     Error::new(ErrorKind::SnapshotNotFound, format!("there is no snapshot {name}"))
-}
-
-impl Database {
-    pub(crate) fn drop_expired_snapshots(&self) -> Result<()> {
-        let now = self.now();
-        if !self.catalog().snapshots.values().any(|snapshot| snapshot.has_expired(now)) {
-            return Ok(());
-        }
-        self.edit(|catalog| {
-            catalog.snapshots.retain(|_, snapshot| !snapshot.has_expired(now));
-            Ok(())
-        })
-    }
 }

@@ -79,6 +79,10 @@ impl Database {
         self.catalog.read().clone()
     }
 
+    pub(crate) fn catalog_version(&self) -> u64 {
+        self.catalog.read().version
+    }
+
     /// What one call reads. The read point is taken while this catalog is current, so the catalog
     /// has every write up to it, and no compaction has dropped what it sees.
     pub(crate) fn present(&self) -> (Arc<Catalog>, View) {
@@ -133,7 +137,8 @@ impl Edit<'_> {
 
     /// Makes `next` the catalog, and returns the one before.
     #[must_use]
-    pub(crate) fn publish(self, _writer: &Writer) -> Arc<Catalog> {
+    pub(crate) fn publish(mut self, _writer: &Writer) -> Arc<Catalog> {
+        self.next.version += 1;
         self.database.throttle.note_runs(&self.next);
         std::mem::replace(&mut *self.database.catalog.write(), self.next.into())
     }

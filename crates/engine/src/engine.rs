@@ -13,7 +13,7 @@ use crate::env::{DiskFolder, Folder, MemoryFolder};
 use crate::load::BulkLoad;
 use crate::read::{TableScanner, read_rows};
 use crate::upkeep::{MAX_RUNS, Workers};
-use crate::{Options, Ticket, measure, recovery};
+use crate::{Options, measure, recovery};
 
 /// Closing flushes if the log is longer, so that the next open is quick.
 const MAX_LOG_BYTES_AT_CLOSE: u64 = 256 << 10;
@@ -65,20 +65,6 @@ impl Engine {
     /// Does the flushes, compactions, splits and merges that are due now.
     pub fn run_upkeep(&self) -> Result<()> {
         self.database.run_upkeep()
-    }
-
-    /// The first half of [`Store::write`]: applies a batch, without waiting for the log. Many
-    /// batches can then share one [`wait`](Self::wait). Tell no one the outcome before that.
-    pub fn submit(&self, batch: &Batch) -> Result<(Outcome, Ticket)> {
-        self.database.submit(
-            &batch.conditions,
-            batch.mutations.iter().map(|(table, mutation)| (table, mutation)),
-        )
-    }
-
-    /// Waits until the submitted batches up to this one are durable and visible.
-    pub fn wait(&self, ticket: Ticket) -> Result<()> {
-        self.database.pipeline.wait(ticket)
     }
 
     fn shut_down(&mut self) -> Result<()> {

@@ -33,10 +33,13 @@ mod memtable;
 mod options;
 mod read;
 mod recovery;
+mod serving;
 mod upkeep;
 mod write;
 
 pub use engine::Engine;
 pub use env::ManualClock;
 pub use options::{Options, SyncMode};
+pub use serving::TableOutline;
+pub use upkeep::Chore;
 pub use write::Ticket;

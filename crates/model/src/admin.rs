@@ -6,6 +6,7 @@ use crate::{Attributes, KeyRange, Result, TableDescriptor, TableName, Timestamp}
 
 /// A table as a store has it.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct TableInfo {
     /// Its name, families and attributes.
     pub descriptor: TableDescriptor,
@@ -15,6 +16,7 @@ pub struct TableInfo {
 
 /// One of the key ranges into which a table is cut.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Region {
     /// Its rows.
     pub range: KeyRange,
@@ -32,6 +34,7 @@ pub struct Region {
 
 /// A group of tables.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Namespace {
     /// The part of its tables' names before the colon.
@@ -50,6 +53,7 @@ impl Namespace {
 
 /// A table as it was at one moment.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct SnapshotInfo {
     /// The snapshot's name.
     pub name: String,
@@ -57,12 +61,13 @@ pub struct SnapshotInfo {
     pub table: TableName,
     /// When it was taken.
     pub created: Timestamp,
-    /// It is deleted this long after that.
+    /// It cannot be used for longer than this, and is deleted half an hour later.
     pub ttl_ms: Option<u64>,
 }
 
 /// How much a compaction does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Compaction {
     /// Merges files, and keeps markers.
     Minor,

@@ -24,6 +24,7 @@ pub fn check_row(row: &[u8]) -> Result<()> {
 /// Whether a cell holds a value or hides others. The numbers are HBase's type codes, and among
 /// cells of one column and timestamp the higher code sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[repr(u8)]
 pub enum CellKind {
     /// A value.
@@ -76,8 +77,18 @@ pub struct Cell<'a> {
     pub value: &'a [u8],
 }
 
+impl Cell<'_> {
+    /// What the cell counts for against a limit on a result's size. As in HBase, that is the memory
+    /// that it will take in a Java client.
+    #[inline]
+    pub fn weight(&self) -> u64 {
+        (52 + self.row.len() + self.family.len() + self.qualifier.len() + self.value.len()) as u64
+    }
+}
+
 /// A cell of a [`Row`].
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct OwnedCell {
     /// The column family.
     pub family: Bytes,
@@ -114,6 +125,7 @@ impl From<Cell<'_>> for OwnedCell {
 
 /// A row that owns its cells. `Vec<Row>` is the [`RowSink`] for reads that need not be fast.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Row {
     /// The row key.
     pub key: Bytes,

@@ -7,6 +7,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, in the terms that HBase's exceptions use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The request is wrong in itself, and would fail again.
@@ -35,6 +36,8 @@ pub enum ErrorKind {
     SnapshotNotFound,
     /// There is a snapshot of that name already.
     SnapshotExists,
+    /// The snapshot has outlived its TTL.
+    SnapshotExpired,
     /// No region starts at that key.
     RegionNotFound,
     /// The table was replaced under a scan. A new scan will work.

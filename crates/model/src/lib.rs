@@ -14,6 +14,8 @@ mod mutation;
 mod name;
 mod range;
 mod read;
+#[cfg(feature = "serde")]
+mod serialize;
 pub mod splits;
 mod store;
 

@@ -7,6 +7,7 @@ use crate::{CellKind, Row, TableName, TimeRange, Timestamp};
 
 /// How far a write has got when it is acknowledged. Later variants are safer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Durability {
     /// The table's setting, and failing that [`Sync`](Self::Sync). HBase's `USE_DEFAULT`.
     #[default]
@@ -23,6 +24,7 @@ pub enum Durability {
 
 /// What a [`Change`] does.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Op {
     /// Writes a value.
     Put(Bytes),
@@ -57,6 +59,7 @@ impl Op {
 
 /// One step of a [`Mutation`].
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Change {
     /// The family, which [`Op::DeleteRow`] leaves empty.
     pub family: Bytes,
@@ -78,6 +81,7 @@ pub struct Change {
 /// assert_eq!(visit.changes[0].timestamp, Some(1000));
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Mutation {
     /// The row key.
@@ -179,6 +183,7 @@ impl Mutation {
 
 /// What a [`Condition`] asks of its row.
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Test {
     /// `expected OP stored` holds for the newest version of a column. That is HBase's order, and
     /// the reverse of a filter's. An empty `expected` equals a missing or empty cell.
@@ -198,6 +203,7 @@ pub enum Test {
 
 /// A check of one row, made in the same atomic step as the writes that depend on it.
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Condition {
     /// The row key.
@@ -230,6 +236,7 @@ impl Condition {
 ///
 /// Conditions, increments and appends all see the rows as they were before the batch.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Batch {
     /// What must hold.
@@ -256,6 +263,7 @@ impl Batch {
 
 /// What became of a [`Batch`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Outcome {
     /// Whether the conditions held.
     pub applied: bool,

@@ -6,6 +6,7 @@ use crate::Timestamp;
 
 /// The row keys from `start` up to, but not including, `stop`. An empty `stop` means no end.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct KeyRange {
     /// The lowest key of the range.
     pub start: Bytes,
@@ -78,6 +79,7 @@ impl KeyRange {
 
 /// The timestamps from `from` up to, but not including, `to`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct TimeRange {
     /// The oldest timestamp of the range.
     pub from: Timestamp,

@@ -13,6 +13,7 @@ use crate::{Cell, Filter, KeyRange, TimeRange};
 /// the filter, `max_versions`, and then `offset` and `limit`. A row with no cell left is not
 /// returned.
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Selection {
     /// Qualifiers by family. No family means all, and no qualifier means the whole family.
@@ -100,6 +101,7 @@ impl Selection {
 
 /// A read of a range of rows, as they were at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Scan {
     /// The rows to read. `start` is the low end in both directions.
@@ -135,13 +137,14 @@ pub trait RowSink {
 
 /// How much one call of a [`Scanner`](crate::Scanner) may do. It stops at the first limit reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Budget {
     /// Whole rows returned.
     pub rows: u64,
     /// Cells returned.
     pub cells: u64,
-    /// Bytes of keys and values returned.
+    /// The [weight](Cell::weight) of the cells returned.
     pub bytes: u64,
     /// Rows and cells looked at, returned or not. This bounds the time that the call takes.
     pub steps: u64,
@@ -162,6 +165,7 @@ impl Budget {
 
 /// Where a call left a [`Scanner`](crate::Scanner).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Progress {
     /// The budget ran out between rows. There may be no further row.
     Paused,
@@ -182,6 +186,7 @@ impl Progress {
 
 /// What a read cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct ReadStats {
     /// Rows looked at.

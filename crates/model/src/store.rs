@@ -90,6 +90,11 @@ pub trait Scanner: Send {
     /// Pushes the next cells into `sink`, until the budget or the scan ends.
     fn next(&mut self, budget: Budget, sink: &mut dyn RowSink) -> Result<Progress>;
 
+    /// The row at which a paused scan will go on, if the store knows it.
+    fn next_row(&self) -> Option<&[u8]> {
+        None
+    }
+
     /// Starts the same scan over another range. In a folder it sees the same moment.
     fn fork(&self, range: KeyRange) -> Result<Box<dyn Scanner>>;
 

@@ -8,8 +8,8 @@
 //! table      = bytes name, attributes, list(family), byte enabled, list(region), tree…
 //! family     = bytes name, attributes, attributes
 //! region     = bytes start, varint id
-//! tree       = varint id, varint flushed sequence number, signed last major compaction,
-//!              byte is compact, list(list(varint file id))
+//! tree       = varint id, varint flushed sequence number, signed created,
+//!              signed last major compaction or -1, byte is compact, list(list(varint file id))
 //! snapshot   = bytes name, signed created, varint TTL or 0, table
 //! attributes = list(bytes name, bytes value)
 //! ```
@@ -119,7 +119,8 @@ fn put_table(out: &mut Vec<u8>, table: &Table) {
     for tree in &table.trees {
         out.put_varint(tree.id.0);
         out.put_varint(tree.flushed_seq);
-        out.put_signed(tree.last_major);
+        out.put_signed(tree.created);
+        out.put_signed(tree.last_major.unwrap_or(-1));
         out.push(tree.is_compact.into());
         put_list(out, tree.runs.iter(), |out, run| {
             put_list(out, run.files().iter(), |out, file| out.put_varint(file.meta.id.0));
@@ -203,7 +204,9 @@ fn table(
         Table { enabled, ..valid(catalog.new_table(&descriptor, Regions(regions), 0))? };
     for tree in &mut table.trees {
         (tree.id, tree.flushed_seq) = (TreeId(decoder.varint()?), decoder.varint()?);
-        (tree.last_major, tree.is_compact) = (decoder.signed()?, decoder.flag()?);
+        tree.created = decoder.signed()?;
+        tree.last_major = Some(decoder.signed()?).filter(|&time| time >= 0);
+        tree.is_compact = decoder.flag()?;
         tree.runs = decoder.list(|decoder| {
             let file =
                 |decoder: &mut Decoder<'_>| Ok(files.get(&FileId(decoder.varint()?)).cloned());

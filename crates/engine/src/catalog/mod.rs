@@ -26,6 +26,8 @@ use crate::memtable::Memtable;
 pub(crate) struct Catalog {
     /// Random, and the database's for good.
     pub(crate) id: u128,
+    /// Counts the catalogs since the database was opened.
+    pub(crate) version: u64,
     next_tree_id: u64,
     /// No file holds a later write.
     pub(crate) last_seq: Seq,
@@ -56,6 +58,7 @@ impl Catalog {
         let built_in = [DEFAULT_NAMESPACE, SYSTEM_NAMESPACE].into_iter().flat_map(Namespace::new);
         Self {
             id,
+            version: 0,
             next_tree_id: 1,
             last_seq: 0,
             first_segment: 1,
@@ -142,9 +145,10 @@ impl Catalog {
         if self.tables.contains_key(name) {
             return Err(Error::new(ErrorKind::TableExists, format!("table {name} exists already")));
         }
-        if name.namespace() == SYSTEM_NAMESPACE {
+        if name.namespace() == SYSTEM_NAMESPACE && ["meta", "namespace"].contains(&name.qualifier())
+        {
             return Err(Error::invalid(format!(
-                "table {name} cannot be made: its namespace is reserved"
+                "table {name} cannot be made: HBase keeps that name for itself"
             )));
         }
         Ok(())
@@ -236,7 +240,8 @@ impl Catalog {
             frozen: Vec::new(),
             runs: Vec::new(),
             flushed_seq: 0,
-            last_major: now,
+            created: now,
+            last_major: None,
             is_compact: false,
         })
     }

@@ -37,7 +37,8 @@ pub(crate) struct Tree {
     pub(crate) runs: Vec<Run>,
     /// The logged writes up to this one are in the runs.
     pub(crate) flushed_seq: Seq,
-    pub(crate) last_major: Timestamp,
+    pub(crate) created: Timestamp,
+    pub(crate) last_major: Option<Timestamp>,
     /// Nothing has changed since a major compaction dropped all that it could.
     pub(crate) is_compact: bool,
 }

@@ -75,8 +75,7 @@ impl<'a> Output<'a> {
 
     #[inline]
     fn deliver(&mut self, cell: &Cell<'_>, ttl_ms: Option<u64>) {
-        let bytes = cell.row.len() + cell.family.len() + cell.qualifier.len() + cell.value.len();
-        self.budget.bytes = self.budget.bytes.saturating_sub(bytes as u64);
+        self.budget.bytes = self.budget.bytes.saturating_sub(cell.weight());
         self.budget.cells = self.budget.cells.saturating_sub(1);
         self.row_has_cells = true;
         match &mut self.sink {

@@ -128,6 +128,10 @@ impl Scanner for TableScanner {
         progress
     }
 
+    fn next_row(&self) -> Option<&[u8]> {
+        Some(&self.place.row[..]).filter(|row| !row.is_empty() && self.end.is_none())
+    }
+
     fn fork(&self, range: KeyRange) -> Result<Box<dyn Scanner>> {
         let scan = Scan::new(range, self.scan.selection.clone()).reversed(self.scan.reversed);
         let mut fork =

@@ -3,9 +3,9 @@
 use parking_lot::{Condvar, Mutex};
 use rowhouse_model::{Compaction, Result, TableName, Timestamp};
 
-use super::pick;
 use super::regions::merge_emptied;
 use super::sieve::{Policy, Sifted};
+use super::{Chore, pick};
 use crate::catalog::{Table, Tree, TreeId};
 use crate::database::Database;
 use crate::entry::Seq;
@@ -167,11 +167,12 @@ impl Database {
             let Some(tree) = catalog.tree_mut(job.tree) else { return Ok(()) };
             if major.is_some() {
                 tree.is_compact = !held_back && tree.runs == job.runs && tree.settings == family;
-                tree.last_major = now;
+                tree.last_major = Some(now);
             }
             let place = tree.runs.iter().take_while(|run| **run != job.runs[0]).count();
             tree.runs.splice(place..place + job.runs.len(), run);
-            match before.filter(|before| dropped_expired && before.settings.auto_merge) {
+            let may_merge = dropped_expired && self.upkeep.is_on(Chore::Merges);
+            match before.filter(|before| may_merge && before.settings.auto_merge) {
                 Some(before) => merge_emptied(&before, catalog.table_mut(&job.table)?, now),
                 None => Ok(()),
             }

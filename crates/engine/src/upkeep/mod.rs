@@ -23,9 +23,25 @@ use crate::database::Database;
 
 const TICK: Duration = Duration::from_secs(1);
 
+/// How long an expired snapshot is still listed, so that using it can be refused with the reason.
+const SNAPSHOT_GRACE_MS: i64 = 30 * 60 * 1000;
+
+/// Upkeep that can be switched off for as long as the database is open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Chore {
+    /// Splitting regions that have grown.
+    Splits,
+    /// Merging regions that a TTL has emptied.
+    Merges,
+    /// Deleting snapshots that have expired.
+    SnapshotCleanup,
+}
+
 #[derive(Default)]
 pub(crate) struct Upkeep {
     stopping: AtomicBool,
+    switched_off: [AtomicBool; 3],
     flush_wanted: Signal,
     compaction_wanted: Signal,
     /// Why the last flush failed, if it did.
@@ -73,6 +89,14 @@ impl Upkeep {
         self.flushed.wait_for(&mut self.flush_failure.lock(), duration);
     }
 
+    pub(crate) fn is_on(&self, chore: Chore) -> bool {
+        !self.switched_off[chore as usize].load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn switch(&self, chore: Chore, on: bool) -> bool {
+        !self.switched_off[chore as usize].swap(!on, Ordering::Relaxed)
+    }
+
     fn is_stopping(&self) -> bool {
         self.stopping.load(Ordering::Relaxed)
     }
@@ -107,6 +131,19 @@ impl Database {
                 return Ok(());
             }
         }
+    }
+
+    fn drop_expired_snapshots(&self) -> Result<()> {
+        let long_ago = self.now() - SNAPSHOT_GRACE_MS;
+        if !self.upkeep.is_on(Chore::SnapshotCleanup)
+            || !self.catalog().snapshots.values().any(|snapshot| snapshot.has_expired(long_ago))
+        {
+            return Ok(());
+        }
+        self.edit(|catalog| {
+            catalog.snapshots.retain(|_, snapshot| !snapshot.has_expired(long_ago));
+            Ok(())
+        })
     }
 
     fn tend_files(&self) -> Result<()> {

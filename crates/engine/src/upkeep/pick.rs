@@ -40,8 +40,9 @@ pub(super) fn minor(sizes: &[u64]) -> Option<Range<usize>> {
 /// Between a half and one and a half periods after the last, so that trees made together are not
 /// compacted together.
 pub(super) fn next_major(tree: &Tree, period_ms: u64) -> Timestamp {
-    let jitter = xxh3_64_with_seed(&tree.last_major.to_le_bytes(), tree.id.0) % period_ms;
-    tree.last_major.saturating_add_unsigned(period_ms / 2).saturating_add_unsigned(jitter)
+    let last = tree.last_major.unwrap_or(tree.created);
+    let jitter = xxh3_64_with_seed(&last.to_le_bytes(), tree.id.0) % period_ms;
+    last.saturating_add_unsigned(period_ms / 2).saturating_add_unsigned(jitter)
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use rowhouse_model::{Bytes, KeyRange, Result, Timestamp};
 
+use super::Chore;
 use crate::catalog::Table;
 use crate::database::Database;
 use crate::file::Run;
@@ -37,7 +38,10 @@ pub(super) fn merge_emptied(before: &Table, table: &mut Table, now: Timestamp) -
 
 impl Database {
     pub(crate) fn split_large_regions(&self) -> Result<()> {
-        for table in self.catalog().tables.values().filter(|table| table.settings.auto_split) {
+        let may_split = self.upkeep.is_on(Chore::Splits);
+        for table in
+            self.catalog().tables.values().filter(|table| may_split && table.settings.auto_split)
+        {
             let limit = table.settings.region_bytes.unwrap_or(self.options.sizes.region_bytes);
             if table.runs().map(Run::bytes).sum::<u64>() <= limit {
                 continue;

@@ -151,7 +151,8 @@ fn snapshots_and_clones_share_files_until_the_last_is_gone() {
         assert_eq!(rig.data_files(), files);
     }
     rig.clock.advance(1001);
-    assert_eq!(engine.clone_snapshot("s", &clone).unwrap_err().kind(), ErrorKind::SnapshotNotFound);
+    assert_eq!(engine.clone_snapshot("s", &clone).unwrap_err().kind(), ErrorKind::SnapshotExpired);
+    rig.clock.advance(DAY_MS);
     engine.run_upkeep().unwrap();
     assert_eq!(rig.data_files(), []);
 }

@@ -9,6 +9,7 @@ use crate::{Error, Escaped, Result};
 
 /// Named values, which are text by convention.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Attributes(BTreeMap<Bytes, Bytes>);
 
 impl Attributes {

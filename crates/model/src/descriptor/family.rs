@@ -18,6 +18,7 @@ const FOREVER: u64 = i32::MAX as u64;
 /// # Ok::<(), rowhouse_model::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct FamilyDescriptor {
     /// The family's name.

@@ -7,6 +7,7 @@ const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 
 /// A table: its name, families and attributes.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct TableDescriptor {
     /// The table's name.

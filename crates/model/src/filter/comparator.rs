@@ -11,6 +11,7 @@ use crate::{Error, Result};
 
 /// A comparison operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[expect(missing_docs, reason = "the names say it all")]
 pub enum CompareOp {
     Less,
@@ -40,6 +41,7 @@ impl CompareOp {
 
 /// The right side of a [`Comparison`], and how bytes are compared with it.
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Comparator {
     /// As unsigned bytes.
     Binary(Bytes),
@@ -63,6 +65,7 @@ pub enum Comparator {
 
 /// The operation of a [`Comparator::Bit`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[expect(missing_docs, reason = "the names say it all")]
 pub enum BitOp {
     And,
@@ -72,6 +75,7 @@ pub enum BitOp {
 
 /// The test `bytes OP comparator`.
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Comparison(pub CompareOp, pub Comparator);
 
 impl Comparison {

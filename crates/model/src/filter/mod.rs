@@ -23,6 +23,7 @@ use crate::{KeyRange, Timestamp};
 /// A test that a store applies to rows and cells as it reads. Each variant is the HBase filter of
 /// the name given, and behaves as that does.
 #[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Filter {
     /// `RowFilter`: rows whose key passes.
     Row(Comparison),
@@ -108,6 +109,7 @@ pub enum Filter {
 
 /// A column that a filter names.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Column {
     /// Its family.
     pub family: Bytes,
@@ -117,6 +119,7 @@ pub struct Column {
 
 /// Where a [`Filter::ColumnPage`] starts.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum PageStart {
     /// After this many columns.
     Offset(u32),

@@ -54,6 +54,11 @@ impl Pattern {
         Ok(Self { source: source.to_owned(), flags, latin1, regex: Arc::new(regex) })
     }
 
+    /// The source, flags and character set that it was made from.
+    pub fn parts(&self) -> (&str, u32, &str) {
+        (&self.source, self.flags, if self.latin1 { "ISO-8859-1" } else { "UTF-8" })
+    }
+
     pub(super) fn is_found_in(&self, bytes: &[u8]) -> Result<bool> {
         let text = match self.latin1 {
             true => bytes.iter().copied().map(char::from).collect(),
@@ -67,7 +72,7 @@ impl Pattern {
 
 impl PartialEq for Pattern {
     fn eq(&self, other: &Self) -> bool {
-        (&self.source, self.flags, self.latin1) == (&other.source, other.flags, other.latin1)
+        self.parts() == other.parts()
     }
 }
 

@@ -1,0 +1,73 @@
+//! What a server needs of an engine beyond `Store`: writes that hold no thread while they become
+//! durable, and a cheap look at the tables.
+
+use rowhouse_model::{Batch, Outcome, Region, Result, TableInfo, Timestamp};
+
+use crate::{Chore, Engine, SyncMode, Ticket};
+
+/// A table as it is at one moment, at no more cost than copying its descriptor.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TableOutline {
+    /// Its descriptor and state.
+    pub info: TableInfo,
+    /// Its regions, with their sizes left at 0.
+    pub regions: Vec<Region>,
+    /// The most files that a get has to ask, over all its families.
+    pub runs: usize,
+    /// When a family of it last had a major compaction.
+    pub last_major_compaction: Option<Timestamp>,
+}
+
+impl Engine {
+    /// The first half of [`Store::write`](rowhouse_model::Store::write): applies a batch, without waiting for the log. Many
+    /// batches can then share one [`wait`](Self::wait). Tell no one the outcome before that.
+    pub fn submit(&self, batch: &Batch) -> Result<(Outcome, Ticket)> {
+        self.database.submit(
+            &batch.conditions,
+            batch.mutations.iter().map(|(table, mutation)| (table, mutation)),
+        )
+    }
+
+    /// Waits until the submitted batches up to this one are durable and visible.
+    pub fn wait(&self, ticket: Ticket) -> Result<()> {
+        self.database.pipeline.wait(ticket)
+    }
+
+    /// When ordinary writes are acknowledged.
+    pub fn sync_mode(&self) -> SyncMode {
+        self.database.options.sync
+    }
+
+    /// A random number that the database got when it was made.
+    pub fn id(&self) -> u128 {
+        self.database.catalog().id
+    }
+
+    /// A number that rises whenever a table, a namespace or a file comes, changes or goes.
+    pub fn version(&self) -> u64 {
+        self.database.catalog_version()
+    }
+
+    /// Every table, by name.
+    pub fn outline(&self) -> Vec<TableOutline> {
+        let catalog = self.database.catalog();
+        let outlines = catalog.tables.values().map(|table| TableOutline {
+            info: table.info(),
+            regions: table.regions.unmeasured().collect(),
+            runs: table.runs().count(),
+            last_major_compaction: table.trees.iter().filter_map(|tree| tree.last_major).max(),
+        });
+        outlines.collect()
+    }
+
+    /// Whether a chore is done when it is due. Each is at first.
+    pub fn is_on(&self, chore: Chore) -> bool {
+        self.database.upkeep.is_on(chore)
+    }
+
+    /// Switches a chore on or off, and says whether it was on.
+    pub fn switch(&self, chore: Chore, on: bool) -> bool {
+        self.database.upkeep.switch(chore, on)
+    }
+}
