@@ -6,6 +6,8 @@ use std::sync::Arc;
 use clap::Args;
 use rowhouse::store::{Engine, Options};
 use rowhouse::{Database, Resources};
+use rowhouse_model::ErrorKind;
+use rowhouse_relay::Relay;
 
 use super::failure::{Failure, Result};
 use super::terminal::tell;
@@ -43,7 +45,7 @@ impl Location {
         }
     }
 
-    /// Runs `work` on the database, and closes it.
+    /// Runs `work` on the database and closes it, or if a server holds it runs it through that.
     pub(super) fn with<T>(
         &self,
         access: Access,
@@ -61,12 +63,18 @@ impl Location {
         } else {
             Options::default()
         };
-        let engine = Arc::new(Engine::open(folder, options)?);
         let mut resources = Resources::default();
         if access != Access::Read {
             // The folder for temporary files may be in memory.
             resources.spill_folder = folder.to_owned();
         }
+        let engine = match Engine::open(folder, options) {
+            Err(locked) if locked.kind() == ErrorKind::Locked => {
+                let server = Relay::connect(folder, access != Access::Read)?.ok_or(locked)?;
+                return work(&Database::new(Arc::new(server)).with_resources(resources));
+            }
+            opened => Arc::new(opened?),
+        };
         let result = work(&Database::new(engine.clone()).with_resources(resources))?;
         Arc::into_inner(engine).map_or(Ok(()), Engine::close)?;
         Ok(result)

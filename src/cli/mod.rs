@@ -13,6 +13,7 @@ mod load;
 mod query;
 mod regions;
 mod rekey;
+mod serve;
 mod tables;
 
 mod failure;
@@ -60,6 +61,7 @@ enum Command {
     Rekey(rekey::Rekey),
     Emit(emit::Emit),
     Compact(compact::Compact),
+    Serve(serve::Serve),
 }
 
 impl Command {
@@ -76,6 +78,7 @@ impl Command {
             Self::Rekey(command) => command.run(location),
             Self::Emit(command) => command.run(),
             Self::Compact(command) => command.run(location),
+            Self::Serve(command) => command.run(location),
         }
     }
 }

@@ -1,0 +1,147 @@
+//! The command's end.
+
+mod admin;
+mod load;
+mod scanner;
+
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+use rowhouse_model::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::protocol::{Answer, Cells, Event, Hello, Request, VERSION, receive, send};
+use crate::socket;
+
+/// The store of the server that holds a folder.
+pub struct Relay(Arc<Link>);
+
+struct Link {
+    folder: PathBuf,
+    /// None is closed before the end, since scans and the turn to write live with them.
+    idle: Mutex<Vec<UnixStream>>,
+}
+
+impl Relay {
+    /// Returns `None` if no server listens in the folder. With `to_change`, it waits until no other
+    /// relay that was opened so is left.
+    pub fn connect(folder: &Path, to_change: bool) -> Result<Option<Self>> {
+        let link = Link { folder: folder.to_owned(), idle: Mutex::default() };
+        let stream = match socket::connect(folder) {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused
+                ) =>
+            {
+                return Ok(None);
+            }
+            connected => link.greet(connected, to_change)?,
+        };
+        link.idle.lock().push(stream);
+        Ok(Some(Self(link.into())))
+    }
+}
+
+impl Link {
+    fn greet(&self, connected: io::Result<UnixStream>, takes_turn: bool) -> Result<UnixStream> {
+        let stream = connected.map_err(|error| self.lost(&error))?;
+        self.ask(&stream, &Hello { version: VERSION.to_owned(), takes_turn }).map(|()| stream)
+    }
+
+    fn new_connection(&self) -> Result<UnixStream> {
+        self.greet(socket::connect(&self.folder), false)
+    }
+
+    fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
+        let idle = self.idle.lock().pop();
+        let stream = idle.map_or_else(|| self.new_connection(), Ok)?;
+        let result = self.ask(&stream, &request);
+        self.idle.lock().push(stream);
+        result
+    }
+
+    fn ask<T: DeserializeOwned>(&self, stream: &UnixStream, request: &impl Serialize) -> Result<T> {
+        let answer: Answer<T> = send(stream, request)
+            .and_then(|()| receive(stream))
+            .map_err(|error| self.lost(&error))?;
+        answer.map_err(|(kind, message)| Error::new(kind, message))
+    }
+
+    fn lost(&self, error: &io::Error) -> Error {
+        Error::new(
+            ErrorKind::Io,
+            format!("cannot talk to the server that holds {}: {error}", self.folder.display()),
+        )
+    }
+}
+
+fn owned(keys: &[&[u8]]) -> Vec<Bytes> {
+    keys.iter().copied().map(Bytes::copy_from_slice).collect()
+}
+
+/// Passes cells on to a sink, and takes them off a budget.
+fn deliver(cells: &[u8], budget: &mut Budget, sink: &mut dyn RowSink) -> Result<()> {
+    Cells::replay(cells, |event| {
+        match event {
+            Event::Row(row) => {
+                budget.rows = budget.rows.saturating_sub(1);
+                sink.end_row(row);
+            }
+            Event::Cell(cell, _) => {
+                (budget.cells, budget.bytes) =
+                    (budget.cells.saturating_sub(1), budget.bytes.saturating_sub(cell.weight()));
+                sink.cell(&cell);
+            }
+        }
+        Ok(())
+    })
+}
+
+impl Store for Relay {
+    fn guarantees(&self) -> Guarantees {
+        Guarantees { atomic_batches: true, atomic_loads: true }
+    }
+
+    /// The server is on this machine, and has this clock.
+    fn now(&self) -> Timestamp {
+        SystemTime::UNIX_EPOCH.elapsed().map_or(0, |elapsed| elapsed.as_millis() as Timestamp)
+    }
+
+    fn read_rows(
+        &self,
+        table: &TableName,
+        rows: &[&[u8]],
+        selection: &Selection,
+        sink: &mut dyn RowSink,
+    ) -> Result<ReadStats> {
+        let (stats, cells): (_, Bytes) =
+            self.0.call(Request::ReadRows(table.clone(), owned(rows), selection.clone()))?;
+        deliver(&cells, &mut { Budget::UNLIMITED }, sink).map(|()| stats)
+    }
+
+    fn scan(&self, table: &TableName, scan: Scan) -> Result<Box<dyn Scanner>> {
+        scanner::open(&self.0, Request::Scan(table.clone(), scan))
+    }
+
+    fn write(&self, batch: &Batch) -> Result<Outcome> {
+        self.0.call(Request::Write(batch.clone()))
+    }
+
+    fn load(&self) -> Result<Box<dyn Load + '_>> {
+        load::start(&self.0)
+    }
+
+    fn estimate_rows(&self, table: &TableName, ranges: &[KeyRange]) -> Result<Option<u64>> {
+        self.0.call(Request::EstimateRows(table.clone(), ranges.to_vec()))
+    }
+
+    fn cut_points(&self, table: &TableName, range: &KeyRange, pieces: usize) -> Result<Vec<Bytes>> {
+        self.0.call(Request::CutPoints(table.clone(), range.clone(), pieces))
+    }
+}

@@ -1,0 +1,154 @@
+//! What the two ends say. Each frame is a little-endian `u64` length and a postcard value.
+//!
+//! A connection starts with a [`Hello`]. Then each [`Request`] gets an [`Answer`] of what the call
+//! of that name returns. After `StartLoad` it takes only [`LoadRequest`]s, until it is closed.
+
+use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
+
+use rowhouse_model::*;
+use rowhouse_wire::cells;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub(crate) type Answer<T> = std::result::Result<T, (ErrorKind, String)>;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Hello {
+    pub(crate) version: String,
+    /// Waits for the turn to change records, and keeps it until the connection closes.
+    pub(crate) takes_turn: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Request {
+    ReadRows(TableName, Vec<Bytes>, Selection),
+    Scan(TableName, Scan),
+    Next(u64, Budget),
+    Fork(u64, KeyRange),
+    Close(u64),
+    Write(Batch),
+    EstimateRows(TableName, Vec<KeyRange>),
+    CutPoints(TableName, KeyRange, usize),
+    StartLoad,
+    Tables,
+    Table(TableName),
+    CreateTable(TableDescriptor, Vec<Bytes>),
+    AlterTable(TableDescriptor),
+    DisableTable(TableName),
+    EnableTable(TableName),
+    TruncateTable(TableName, bool),
+    DropTable(TableName),
+    Regions(TableName),
+    SplitAt(TableName, Bytes),
+    SplitRegion(TableName, Bytes),
+    MergeRegions(TableName, Vec<Bytes>),
+    Flush(TableName, Option<Bytes>),
+    Compact(TableName, Option<Bytes>, Compaction),
+    Namespaces,
+    CreateNamespace(Namespace),
+    AlterNamespace(Namespace),
+    DropNamespace(String),
+    Snapshots,
+    Snapshot(String, TableName, Option<u64>),
+    CloneSnapshot(String, TableName),
+    RestoreSnapshot(String),
+    DropSnapshot(String),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum LoadRequest {
+    CreateTable(TableDescriptor, Vec<Bytes>),
+    AlterTable(TableDescriptor),
+    DropTable(TableName),
+    OpenStream(TableName),
+    Cells(usize, Bytes),
+    /// Hands the stream's rows to the load, or else drops them.
+    EndStream(usize, bool),
+    Commit,
+}
+
+pub(crate) fn send(mut stream: &UnixStream, value: &impl Serialize) -> io::Result<()> {
+    let mut frame = postcard::to_extend(value, vec![0; 8]).map_err(io::Error::other)?;
+    let length = frame.len() as u64 - 8;
+    frame[..8].copy_from_slice(&length.to_le_bytes());
+    stream.write_all(&frame)
+}
+
+pub(crate) fn receive<T: DeserializeOwned>(mut stream: &UnixStream) -> io::Result<T> {
+    let mut length = [0; 8];
+    stream.read_exact(&mut length)?;
+    let length = u64::from_le_bytes(length);
+    let mut frame = Vec::with_capacity(length.min(8 << 20) as usize);
+    stream.take(length).read_to_end(&mut frame)?;
+    postcard::from_bytes(&frame).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
+}
+
+/// Cells in bulk, for reads and for loads. Each is a tag, a TTL if the tag says so, and a cell as
+/// HBase's blocks have it. A row's end or start is sent as a cell too.
+#[derive(Default)]
+pub(crate) struct Cells(pub(crate) Vec<u8>);
+
+pub(crate) enum Event<'a> {
+    Row(&'a [u8]),
+    Cell(Cell<'a>, Option<u64>),
+}
+
+const ROW: u8 = 0;
+const CELL: u8 = 1;
+const CELL_WITH_TTL: u8 = 2;
+
+impl Cells {
+    pub(crate) fn push(&mut self, event: Event<'_>) {
+        let cell = match event {
+            Event::Row(row) => {
+                self.0.push(ROW);
+                Cell {
+                    row: &[],
+                    family: &[],
+                    qualifier: &[],
+                    timestamp: 0,
+                    kind: CellKind::Put,
+                    value: row,
+                }
+            }
+            Event::Cell(cell, ttl_ms) => {
+                self.0.push(if ttl_ms.is_some() { CELL_WITH_TTL } else { CELL });
+                self.0.extend(ttl_ms.iter().flat_map(|ttl| ttl.to_le_bytes()));
+                cell
+            }
+        };
+        cells::encode(&cell, &mut self.0);
+    }
+
+    pub(crate) fn replay(
+        mut rest: &[u8],
+        mut visit: impl FnMut(Event<'_>) -> Result<()>,
+    ) -> Result<()> {
+        while let Some(&tag) = rest.split_off_first() {
+            let ttl = rest
+                .split_off(..if tag == CELL_WITH_TTL { 8 } else { 0 })
+                .and_then(|ttl| ttl.try_into().ok());
+            let cell =
+                cells::decode(&mut rest).map_err(|error| Error::invalid(error.to_string()))?;
+            visit(if tag == ROW {
+                Event::Row(cell.value)
+            } else {
+                Event::Cell(cell, ttl.map(u64::from_le_bytes))
+            })?;
+        }
+        Ok(())
+    }
+}
+
+impl RowSink for Cells {
+    fn cell(&mut self, cell: &Cell<'_>) {
+        self.push(Event::Cell(*cell, None));
+    }
+
+    fn end_row(&mut self, row: &[u8]) {
+        self.push(Event::Row(row));
+    }
+}

@@ -1,0 +1,65 @@
+//! Namespaces.
+
+use rowhouse_model::{Admin, Namespace};
+use rowhouse_wire::convert::{namespace, namespace_message};
+use rowhouse_wire::exception::NAMESPACE_NOT_FOUND;
+use rowhouse_wire::proto::{self, Empty, Number, OneNamespace, Text};
+use rowhouse_wire::{Exception, Result};
+
+use crate::node::Node;
+use crate::rpc::Call;
+
+pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
+    Some(match method {
+        "CreateNamespace" => call
+            .on_node(|node, request| put(node, request, |new| node.engine.create_namespace(new))),
+        "ModifyNamespace" => {
+            call.on_node(|node, request| put(node, request, |new| node.engine.alter_namespace(new)))
+        }
+        "DeleteNamespace" => {
+            call.on_node(|node, proto::OnNamespace { name, nonce_group, nonce }| {
+                node.master
+                    .procedure((nonce_group, nonce), || Ok(node.engine.drop_namespace(&name)?))
+            })
+        }
+        "GetNamespaceDescriptor" => call.on_node(|node, name: Text| {
+            Ok(OneNamespace {
+                namespace: namespace_message(&find(node, &name.value)?),
+                ..Default::default()
+            })
+        }),
+        "ListNamespaceDescriptors" => call.on_node(|node, Empty {}| {
+            Ok(proto::Namespaces {
+                namespaces: node.engine.namespaces()?.iter().map(namespace_message).collect(),
+            })
+        }),
+        "ListNamespaces" => call.on_node(|node, Empty {}| {
+            Ok(proto::Names {
+                names: node
+                    .engine
+                    .namespaces()?
+                    .into_iter()
+                    .map(|namespace| namespace.name)
+                    .collect(),
+            })
+        }),
+        _ => return None,
+    })
+}
+
+pub(super) fn find(node: &Node, name: &str) -> Result<Namespace> {
+    let found = node.engine.namespaces()?.into_iter().find(|namespace| namespace.name == name);
+    found.ok_or_else(|| NAMESPACE_NOT_FOUND.because(name))
+}
+
+fn put(
+    node: &Node,
+    request: OneNamespace,
+    work: impl FnOnce(&Namespace) -> rowhouse_model::Result<()>,
+) -> Result<Number> {
+    let namespace = namespace(&request.namespace)?;
+    if namespace.configuration.iter().any(|(name, _)| name.starts_with(b"hbase.namespace.quota.")) {
+        return Err(Exception::unsupported("namespace quotas"));
+    }
+    node.master.procedure((request.nonce_group(), request.nonce()), || Ok(work(&namespace)?))
+}

@@ -1,0 +1,40 @@
+//! `ClientService`: reads and writes.
+
+mod get;
+mod multi;
+mod mutate;
+mod results;
+mod scan;
+mod scanners;
+
+pub(crate) use mutate::Nonces;
+use rowhouse_model::{Error, ErrorKind};
+use rowhouse_wire::exception::NOT_SERVING_REGION;
+use rowhouse_wire::{Exception, Result};
+pub(crate) use scan::is_short_scan;
+pub(crate) use scanners::Scanners;
+
+use crate::rpc::Call;
+
+/// `None` if there is no such method.
+pub(crate) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
+    Some(match method {
+        "Get" => call.with(get::get),
+        "Mutate" => call.with(mutate::mutate),
+        "Multi" => call.with(multi::multi),
+        "Scan" => call.with(scan::scan),
+        "ExecService" => call.with(mutate::exec_service),
+        _ => return None,
+    })
+}
+
+/// For a call on a region, a table that has just gone is a region that is not online. The client
+/// then learns the rest from `hbase:meta`.
+fn in_region(error: Error) -> Exception {
+    match error.kind() {
+        ErrorKind::TableNotFound | ErrorKind::TableNotEnabled => {
+            NOT_SERVING_REGION.because(error.to_string())
+        }
+        _ => error.into(),
+    }
+}

@@ -1,0 +1,252 @@
+//! Mutations, with their conditions and nonces, and the endpoint that changes several rows at once.
+
+use parking_lot::Mutex;
+use rowhouse_model::{Admin, Batch, Bytes, Mutation, Op, Outcome, Row, RowSink, Selection, Store};
+use rowhouse_records::RawWrites;
+use rowhouse_wire::exception::{UNKNOWN_PROTOCOL, WRONG_REGION};
+use rowhouse_wire::{Exception, Message, Result, convert, proto};
+
+use super::in_region;
+use super::results::Results;
+use crate::layout::{ServedRegion, judge_raw_writes};
+use crate::recent::Recent;
+use crate::rpc::Call;
+
+/// The increments and appends that have been applied, so that a retry is not applied again.
+pub(crate) struct Nonces(Mutex<Recent<(u64, u64), ()>>);
+
+impl Default for Nonces {
+    fn default() -> Self {
+        Self(Mutex::new(Recent::new(900_000)))
+    }
+}
+
+impl Nonces {
+    pub(crate) fn end_period(&self) {
+        self.0.lock().end_period();
+    }
+}
+
+/// Mutations that are to be applied in one step.
+#[derive(Default)]
+pub(super) struct Step {
+    mutations: Vec<(Mutation, bool)>,
+    conditions: Vec<rowhouse_model::Condition>,
+    /// 0 is none.
+    nonce: u64,
+    /// The first thing that was wrong with it.
+    failure: Option<Exception>,
+}
+
+impl Step {
+    /// Takes the mutation's cells off the call's block even if something is wrong.
+    pub(super) fn add(&mut self, call: &mut Call<'_>, message: proto::Mutation) {
+        let wants_results = convert::wants_results(&message);
+        self.nonce = if self.nonce == 0 { message.nonce() } else { self.nonce };
+        match convert::mutation(message, &mut call.cells_in) {
+            Ok(mutation) => self.mutations.push((mutation, wants_results)),
+            Err(exception) => self.fail(exception),
+        }
+    }
+
+    pub(super) fn check(&mut self, condition: &proto::Condition) {
+        match convert::condition(condition) {
+            Ok(condition) => self.conditions.push(condition),
+            Err(exception) => self.fail(exception),
+        }
+    }
+
+    pub(super) fn fail(&mut self, exception: Exception) {
+        self.failure.get_or_insert(exception);
+    }
+
+    /// Whether it reads what it changes.
+    pub(super) fn is_relative(&self) -> bool {
+        self.mutations.iter().any(|(mutation, _)| is_relative(mutation))
+    }
+
+    /// Applies a step that is all in one row, and returns whether it was, and the cells to report.
+    pub(super) fn apply_to_row(
+        mut self,
+        call: &mut Call<'_>,
+        region: &ServedRegion,
+        group: u64,
+    ) -> Result<(bool, Vec<Row>)> {
+        let mut rows = self
+            .conditions
+            .iter()
+            .map(|condition| &condition.row)
+            .chain(self.mutations.iter().map(|(m, _)| &m.row));
+        if rows.next().is_some_and(|first| rows.any(|row| row != first)) {
+            self.fail(Exception::invalid(
+                "the condition and the mutations of one step must be of one row",
+            ));
+        }
+        self.apply(call, region, group)
+    }
+
+    fn apply(
+        self,
+        call: &mut Call<'_>,
+        region: &ServedRegion,
+        group: u64,
+    ) -> Result<(bool, Vec<Row>)> {
+        let nonce = Some((group, self.nonce)).filter(|_| self.nonce != 0 && self.is_relative());
+        let wanted: Vec<_> = self
+            .mutations
+            .iter()
+            .filter(|(mutation, _)| is_relative(mutation))
+            .map(|(_, wanted)| *wanted)
+            .collect();
+        let (batch, engine) = (self.into_batch(call, region)?, &call.node.engine);
+        // Held until the write is in, so that a retry that overtakes it finds its nonce.
+        let mut seen = nonce.map(|nonce| (call.node.nonces.0.lock(), nonce));
+        let Outcome { applied, rows } =
+            if seen.as_ref().is_some_and(|(seen, nonce)| seen.get(nonce).is_some()) {
+                drop(seen);
+                read_back(&**engine, &batch).map_err(in_region)?
+            } else {
+                let (outcome, ticket) = engine.submit(&batch).map_err(in_region)?;
+                call.ticket = call.ticket.max(Some(ticket));
+                seen.iter_mut()
+                    .filter(|_| outcome.applied)
+                    .for_each(|(seen, nonce)| seen.insert(*nonce, ()));
+                outcome
+            };
+        Ok((
+            applied,
+            rows.into_iter()
+                .zip(wanted)
+                .filter_map(|(row, wanted)| wanted.then_some(row))
+                .collect(),
+        ))
+    }
+
+    fn into_batch(self, call: &Call<'_>, region: &ServedRegion) -> Result<Batch> {
+        self.failure.map_or(Ok(()), Err)?;
+        self.mutations.iter().try_for_each(|(mutation, _)| region.check_holds(&mutation.row))?;
+        let (table, mut batch) = (region.table.name(), Batch::default());
+        match region.table.raw_writes(&call.node.engine) {
+            RawWrites::Allowed => {}
+            RawWrites::Refused(why) => return Err(Exception::invalid(why.as_str())),
+            RawWrites::AfterAlter(_) => {
+                call.node.master.exclusively(|| {
+                    match judge_raw_writes(
+                        &call.node.engine,
+                        &call.node.engine.table(table)?.descriptor,
+                    ) {
+                        RawWrites::AfterAlter(descriptor) => {
+                            call.node.engine.alter_table(&descriptor)
+                        }
+                        _ => Ok(()),
+                    }
+                })?
+            }
+        }
+        batch
+            .conditions
+            .extend(self.conditions.into_iter().map(|condition| (table.clone(), condition)));
+        batch
+            .mutations
+            .extend(self.mutations.into_iter().map(|(mutation, _)| (table.clone(), mutation)));
+        Ok(batch)
+    }
+}
+
+fn is_relative(mutation: &Mutation) -> bool {
+    mutation
+        .changes
+        .first()
+        .is_some_and(|change| matches!(change.op, Op::Increment(_) | Op::Append(_)))
+}
+
+/// Answers a retry, as HBase does, with the cells as they are now.
+fn read_back(store: &dyn Store, batch: &Batch) -> rowhouse_model::Result<Outcome> {
+    // An empty batch waits for all before it, the first try among them.
+    store.write(&Batch::default())?;
+    let rows = batch.mutations.iter().filter(|(_, mutation)| is_relative(mutation)).map(
+        |(table, mutation)| {
+            let columns = mutation
+                .changes
+                .iter()
+                .fold(Selection::all(), |all, c| all.column(c.family.clone(), c.qualifier.clone()));
+            Ok(store.get(table, &mutation.row, &columns)?.unwrap_or_default())
+        },
+    );
+    Ok(Outcome { applied: true, rows: rows.collect::<rowhouse_model::Result<_>>()? })
+}
+
+/// The cells of increments and appends of one row, as one result.
+pub(super) fn report(rows: &[Row], block: Option<&mut Vec<u8>>) -> proto::Cells {
+    let mut cells: Vec<_> =
+        rows.iter().flat_map(|row| row.cells.iter().map(|cell| cell.in_row(&row.key))).collect();
+    cells.sort_by_key(|cell| (cell.family, cell.qualifier));
+    let mut results = Results::new(block);
+    cells.iter().for_each(|cell| results.cell(cell));
+    results.into_row()
+}
+
+pub(super) fn mutate(
+    call: &mut Call<'_>,
+    request: proto::MutateRequest,
+) -> Result<proto::MutateResponse> {
+    let (layout, group, mut step) = (call.node.layout(), request.nonce_group(), Step::default());
+    let region = layout.online(&request.region.name)?;
+    step.add(call, request.mutation);
+    request.condition.iter().for_each(|condition| step.check(condition));
+    let is_relative = step.is_relative();
+    let (applied, rows) = step.apply_to_row(call, region, group)?;
+    let result = (is_relative && applied)
+        .then(|| report(&rows, call.peer.takes_blocks.then_some(call.cells_out)));
+    Ok(proto::MutateResponse { result, processed: Some(applied) })
+}
+
+pub(super) fn exec_service(
+    call: &mut Call<'_>,
+    request: proto::ServiceRequest,
+) -> Result<proto::ServiceResponse> {
+    let layout = call.node.layout();
+    let region = layout.online(&request.region.name)?;
+    let value = run_service(call, region, request.call)?;
+    Ok(proto::ServiceResponse {
+        region: proto::RegionSpecifier { kind: 1, name: region.name.clone() },
+        value,
+    })
+}
+
+/// The one coprocessor that there is: HBase's `MultiRowMutationEndpoint`.
+pub(super) fn run_service(
+    call: &mut Call<'_>,
+    region: &ServedRegion,
+    service: proto::ServiceCall,
+) -> Result<proto::Pair> {
+    let proto::ServiceCall { service, method, request, .. } = service;
+    if (service.trim_start_matches("hbase.pb."), method.as_str())
+        != ("MultiRowMutationService", "MutateRows")
+    {
+        return Err(UNKNOWN_PROTOCOL.because(format!(
+            "Rowhouse does not support the coprocessor call {service}.{method}: it runs no Java"
+        )));
+    }
+    let request = proto::MutateRowsRequest::decode(request)?;
+    let (group, mut step) =
+        (request.nonce_group(), Step { nonce: request.nonce(), ..Step::default() });
+    request.conditions.iter().for_each(|condition| step.check(condition));
+    request.mutations.into_iter().for_each(|mutation| step.add(call, mutation));
+    // If the first row is here and another is not, no other region would do better.
+    let starts_here =
+        step.mutations.first().is_some_and(|(first, _)| region.range.contains(&first.row));
+    let (applied, _) =
+        step.apply(call, region, group).map_err(|exception| match exception.class() {
+            WRONG_REGION if starts_here => {
+                exception.reclassed(rowhouse_wire::exception::DO_NOT_RETRY)
+            }
+            _ => exception,
+        })?;
+    let class =
+        "org.apache.hadoop.hbase.protobuf.generated.MultiRowMutationProtos$MutateRowsResponse";
+    Ok(proto::Pair {
+        name: Bytes::from(class),
+        value: proto::Flag { value: applied }.encode_to_vec().into(),
+    })
+}

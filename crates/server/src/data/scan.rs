@@ -1,0 +1,241 @@
+//! `Scan`: one call opens, continues, renews or closes a scan of one region.
+//!
+//! Two flags steer the client. `more_in_region` false sends it on to the next region, and `more`
+//! false ends the whole scan. A reply with no rows that is no heartbeat also reads as the region's
+//! end, so one is never sent otherwise.
+
+use std::time::Instant;
+
+use rowhouse_model::{Budget, Bytes, Progress, Scan, Scanner, Store};
+use rowhouse_wire::exception::OUT_OF_ORDER;
+use rowhouse_wire::proto::{self, ScanRequest, ScanResponse};
+use rowhouse_wire::{Exception, Message, Result, convert};
+
+use super::in_region;
+use super::results::Results;
+use super::scanners::{Found, LEASE, OpenScan};
+use crate::node::Node;
+use crate::rpc::Call;
+
+/// For a scan that names no size, and the most that one may name.
+const DEFAULT_REPLY_BYTES: u64 = 2 << 20;
+const MAX_REPLY_BYTES: u64 = 100 << 20;
+/// The clock is looked at after this many rows and cells.
+const STEPS_A_SLICE: u64 = 50_000;
+const SHORT_SCAN_ROWS: u32 = 500;
+
+/// Whether the call can only close a scan or read a few rows.
+pub(crate) fn is_short_scan(message: &Bytes) -> bool {
+    let Ok(request) = ScanRequest::decode(message.clone()) else { return true };
+    let rows =
+        max_results(&request).min(request.max_rows.filter(|&rows| rows > 0).unwrap_or(u32::MAX));
+    let passes_all = |scan: &proto::Scan| {
+        scan.filter.as_ref().is_none_or(|filter| filter.name.ends_with(b".PageFilter"))
+    };
+    rows == 0 || (rows <= SHORT_SCAN_ROWS && request.scan.as_ref().is_some_and(passes_all))
+}
+
+fn max_results(request: &ScanRequest) -> u32 {
+    request.max_results.unwrap_or((!request.close()).into())
+}
+
+pub(super) fn scan(call: &mut Call<'_>, mut request: ScanRequest) -> Result<ScanResponse> {
+    let scanners = &call.node.scanners;
+    let Some(id) = request.scanner_id else {
+        let (id, mut open) = (scanners.new_id(), open(call.node, &mut request)?);
+        let (response, is_over) = advance(call, &request, &mut open)?;
+        if is_over {
+            scanners.close(id, open.next_call)
+        } else {
+            scanners.keep(id, open)?
+        }
+        let lease_ms = Some(LEASE.as_millis() as u32);
+        return Ok(ScanResponse {
+            scanner_id: Some(id),
+            lease_ms,
+            read_point: Some(id),
+            ..response
+        });
+    };
+    let open = match scanners.find(id)? {
+        Found::Open(open) => open,
+        Found::Closed { next_call } => {
+            return check_order(&request, next_call).map(|()| ScanResponse::default());
+        }
+    };
+    let mut open = open.lock();
+    if max_results(&request) > 0 || !request.close() {
+        // The scan is left open, so that the client's next one can go on from the same moment.
+        call.node.layout().online(&open.region.name)?;
+    }
+    check_order(&request, open.next_call)?;
+    let (response, is_over) =
+        advance(call, &request, &mut open).inspect_err(|_| scanners.forget(id))?;
+    if is_over {
+        scanners.close(id, open.next_call);
+    }
+    Ok(ScanResponse { scanner_id: Some(id), ..response })
+}
+
+/// A call out of turn is the retry of one whose reply was lost, and its rows with it.
+fn check_order(request: &ScanRequest, expected: u64) -> Result<()> {
+    match request.call_number {
+        Some(number) if number != expected => {
+            Err(OUT_OF_ORDER.because(format!("Expected nextCallSeq: {expected}, and got {number}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn open(node: &Node, request: &mut ScanRequest) -> Result<OpenScan> {
+    let (Some(region), Some(scan)) = (&request.region, request.scan.take()) else {
+        return Err(Exception::invalid("a scan call needs a scanner id, or a region and a scan"));
+    };
+    let layout = node.layout();
+    let (region, selection) =
+        (layout.online(&region.name)?.clone(), convert::scan_selection(&scan)?);
+    if scan.batch() > 0
+        && selection.filter.as_ref().is_some_and(|filter| filter.judges_whole_rows())
+    {
+        return Err(Exception::invalid(
+            "Cannot set batch on a scan using a filter that returns true for filter.hasFilterRow",
+        ));
+    }
+    let (table, bounds) = (region.table.name(), convert::scan_bounds(&scan));
+    let scanner = if region.table.is_system {
+        layout.system_tables(node)?.scan(table, bounds, scan.reversed(), selection)?
+    } else {
+        let rows = Scan::new(bounds.into_range().intersect(&region.range), selection)
+            .reversed(scan.reversed());
+        resume(node, &scan, table, &rows)
+            .unwrap_or_else(|| node.engine.scan(table, rows))
+            .map_err(in_region)?
+    };
+    Ok(OpenScan {
+        scanner,
+        region,
+        scan,
+        next_call: 0,
+        reported: Default::default(),
+        last_used: Instant::now(),
+    })
+}
+
+/// When a region has split or merged under a scan, the client opens another and hands back the read
+/// point that it was given. That is the first scan's id, and the new one sees the same moment.
+fn resume(
+    node: &Node,
+    scan: &proto::Scan,
+    table: &rowhouse_model::TableName,
+    rows: &Scan,
+) -> Option<rowhouse_model::Result<Box<dyn Scanner>>> {
+    let id = scan.read_point.filter(|&id| id > 0)?;
+    let Ok(Found::Open(earlier)) = node.scanners.find(id) else { return None };
+    let earlier = earlier.try_lock()?;
+    let is_same = earlier.region.table.name() == table
+        && earlier.scan.reversed() == rows.reversed
+        && convert::scan_selection(&earlier.scan).as_ref() == Ok(&rows.selection);
+    (is_same && node.layout().online(&earlier.region.name).is_err()).then(|| {
+        node.scanners.forget(id);
+        earlier.scanner.fork(rows.range.clone())
+    })
+}
+
+/// Returns the reply, and whether the scan is over.
+fn advance(
+    call: &mut Call<'_>,
+    request: &ScanRequest,
+    open: &mut OpenScan,
+) -> Result<(ScanResponse, bool)> {
+    open.next_call += u64::from(request.call_number.is_some());
+    open.last_used = Instant::now();
+    if request.renew() {
+        return Ok((ScanResponse::default(), false));
+    }
+    let patience = call.timeout.map_or(LEASE, |timeout| timeout.min(LEASE)) / 2;
+    let deadline =
+        (request.takes_heartbeats() && request.takes_partials()).then(|| open.last_used + patience);
+    let mut results = Results::new(call.peer.takes_blocks.then_some(call.cells_out));
+    let (progress, timed_out) = fill(request, open, deadline, &mut results)?;
+
+    let reached_limit = request.max_rows() > 0 && results.whole_rows >= request.max_rows().into();
+    let more =
+        !(reached_limit || (progress == Progress::FilterFinished && results.pieces.is_empty()));
+    let mut response = ScanResponse {
+        more: Some(more),
+        more_in_region: Some(!progress.is_finished()),
+        ..Default::default()
+    };
+    if timed_out {
+        response.heartbeat = Some(true);
+        let row = open.scanner.next_row().filter(|_| open.scan.wants_cursor());
+        response.cursor = row.map(|row| proto::Cursor { row: Bytes::copy_from_slice(row) });
+    }
+    if call.peer.takes_blocks {
+        (response.cell_counts, response.partial_flags) = results
+            .pieces
+            .iter()
+            .map(|piece| (piece.count_in_block() as u32, piece.partial()))
+            .unzip();
+    } else {
+        response.results = results.pieces;
+    }
+    response.metrics = request.wants_metrics().then(|| metrics(open));
+    open.last_used = Instant::now();
+    Ok((response, !more || progress.is_finished() || request.close()))
+}
+
+/// Reads until the reply is full, and says whether it was the time that ran out.
+fn fill(
+    request: &ScanRequest,
+    open: &mut OpenScan,
+    deadline: Option<Instant>,
+    results: &mut Results<'_>,
+) -> Result<(Progress, bool)> {
+    let positive = |limit: u64| (limit > 0).then_some(limit);
+    let (batch, max_rows) = (
+        positive(open.scan.batch().into()),
+        positive(request.max_rows().into()).unwrap_or(u64::MAX),
+    );
+    let max_bytes =
+        positive(open.scan.max_result_bytes()).unwrap_or(DEFAULT_REPLY_BYTES).min(MAX_REPLY_BYTES);
+    let (mut progress, mut timed_out) = (Progress::Paused, false);
+    while !progress.is_finished() {
+        let rows = (u64::from(max_results(request)) - results.pieces.len() as u64)
+            .min(max_rows - results.whole_rows);
+        let may_stop = results.cells_in_piece == 0 || request.takes_partials();
+        timed_out = deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        if rows == 0 || (may_stop && results.weight >= max_bytes) || timed_out {
+            break;
+        }
+        let mut budget = Budget::rows(if batch.is_some() { 1 } else { rows });
+        budget.steps = STEPS_A_SLICE;
+        budget.split_rows = request.takes_partials() || batch.is_some();
+        budget.cells = batch.map_or(u64::MAX, |batch| batch - results.cells_in_piece);
+        if request.takes_partials() || batch.is_none() {
+            budget.bytes = max_bytes - results.weight;
+        }
+        progress = open.scanner.next(budget, results).map_err(in_region)?;
+        results.check_size()?;
+        if batch == Some(results.cells_in_piece) {
+            results.end_piece(true);
+        }
+    }
+    results.end_piece(true);
+    Ok((progress, timed_out))
+}
+
+/// What this call has added.
+fn metrics(open: &mut OpenScan) -> proto::Metrics {
+    let stats = open.scanner.stats();
+    let before = std::mem::replace(&mut open.reported, stats);
+    let metrics = [
+        ("ROWS_SCANNED", stats.rows_scanned - before.rows_scanned),
+        ("ROWS_FILTERED", stats.rows_filtered - before.rows_filtered),
+    ];
+    proto::Metrics {
+        metrics: metrics
+            .map(|(name, value)| proto::Metric { name: name.into(), value: value as i64 })
+            .into(),
+    }
+}

@@ -1,0 +1,92 @@
+//! What all connections share.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use parking_lot::{Mutex, RwLock};
+use rowhouse_engine::Engine;
+use rowhouse_model::Store;
+use rowhouse_wire::proto::ServerName;
+
+use crate::admin::Master;
+use crate::data::{Nonces, Scanners};
+use crate::layout::Layout;
+use crate::net::Pool;
+
+const SWEEP: Duration = Duration::from_secs(5);
+/// As in HBase, a retry is known for one at least this long.
+const NONCE_LIFE: Duration = Duration::from_secs(30 * 60);
+
+pub(crate) struct Node {
+    pub(crate) engine: Arc<Engine>,
+    /// What clients are told to call.
+    pub(crate) name: ServerName,
+    pub(crate) pool: Pool,
+    pub(crate) scanners: Scanners,
+    pub(crate) nonces: Nonces,
+    pub(crate) master: Master,
+    layout: RwLock<Arc<Layout>>,
+    /// The thread ends when the sender is dropped.
+    sweeper: Mutex<Option<(mpsc::Sender<()>, JoinHandle<()>)>>,
+}
+
+impl Node {
+    pub(crate) fn start(engine: Arc<Engine>, host: String, port: u16) -> io::Result<Arc<Self>> {
+        let start_code = engine.now() as u64;
+        let node = Arc::new(Self {
+            name: ServerName { host, port: port.into(), start_code },
+            pool: Pool::default(),
+            scanners: Scanners::new(start_code),
+            nonces: Nonces::default(),
+            master: Master::new(start_code),
+            layout: RwLock::new(Layout::of(&engine).into()),
+            sweeper: Mutex::default(),
+            engine,
+        });
+        let ((stop, stopped), weak) = (mpsc::channel(), Arc::downgrade(&node));
+        let sweep = move || {
+            for sweeps in (1u64..)
+                .take_while(|_| stopped.recv_timeout(SWEEP) == Err(RecvTimeoutError::Timeout))
+            {
+                let Some(node) = weak.upgrade() else { return };
+                node.scanners.drop_expired();
+                if sweeps.is_multiple_of(NONCE_LIFE.as_secs() / SWEEP.as_secs()) {
+                    node.nonces.end_period();
+                }
+            }
+        };
+        *node.sweeper.lock() =
+            Some((stop, thread::Builder::new().name("leases".into()).spawn(sweep)?));
+        Ok(node)
+    }
+
+    pub(crate) fn stop(&self) {
+        self.pool.wait_until_idle();
+        if let Some((stop, thread)) = self.sweeper.lock().take() {
+            drop(stop);
+            drop(thread.join());
+        }
+    }
+
+    /// The tables and regions as they are now.
+    pub(crate) fn layout(&self) -> Arc<Layout> {
+        let (version, cached) = (self.engine.version(), self.layout.read().clone());
+        if cached.version >= version {
+            return cached;
+        }
+        let mut cached = self.layout.write();
+        if cached.version < version {
+            *cached = Layout::of(&self.engine).into();
+        }
+        cached.clone()
+    }
+
+    /// The database's id, in the form of a UUID.
+    pub(crate) fn cluster_id(&self) -> String {
+        let hex = format!("{:032x}", self.engine.id());
+        [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+    }
+}

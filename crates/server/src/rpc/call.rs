@@ -1,0 +1,157 @@
+//! One call, from its request to its reply.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rowhouse_engine::Ticket;
+use rowhouse_model::{Bytes, Escaped};
+use rowhouse_wire::exception::{DO_NOT_RETRY, NOT_SERVING_REGION, UNKNOWN_PROTOCOL};
+use rowhouse_wire::rpc::Request;
+use rowhouse_wire::{Exception, Message, Result};
+
+use super::handshake::{Peer, Service};
+use crate::node::Node;
+use crate::{admin, data};
+
+/// A larger request takes long enough to be worth another thread.
+const SHORT_REQUEST_BYTES: usize = 64 << 10;
+const KEPT_BUFFER_BYTES: usize = 1 << 20;
+
+/// What a handler works with.
+pub(crate) struct Call<'a> {
+    pub(crate) node: &'a Arc<Node>,
+    pub(crate) peer: &'a Peer,
+    pub(crate) timeout: Option<Duration>,
+    /// What is left of the request's cell block.
+    pub(crate) cells_in: Bytes,
+    pub(crate) cells_out: &'a mut Vec<u8>,
+    /// The reply waits for this.
+    pub(crate) ticket: Option<Ticket>,
+    message_in: Bytes,
+    message_out: &'a mut Vec<u8>,
+}
+
+/// Kept from call to call.
+#[derive(Default)]
+pub(super) struct Buffers {
+    message: Vec<u8>,
+    cells: Vec<u8>,
+}
+
+pub(super) struct Reply<'a> {
+    pub(super) call_id: u32,
+    /// The message and the cell block.
+    pub(super) body: Result<(&'a [u8], &'a [u8])>,
+    pub(super) ticket: Option<Ticket>,
+}
+
+impl Reply<'_> {
+    pub(super) fn wrote(&self) -> bool {
+        self.ticket.is_some()
+    }
+}
+
+impl Call<'_> {
+    /// Whether the call should be answered on the connection's own thread.
+    pub(super) fn is_short(peer: &Peer, request: &Request) -> bool {
+        match (peer.service, &request.header.method[..]) {
+            (Service::Client, b"Scan") => data::is_short_scan(&request.message),
+            (Service::Client, _) => {
+                request.message.len() + request.cells.len() <= SHORT_REQUEST_BYTES
+            }
+            _ => false,
+        }
+    }
+
+    pub(super) fn answer<'b>(
+        node: &Arc<Node>,
+        peer: &Peer,
+        request: Request,
+        buffers: &'b mut Buffers,
+    ) -> Reply<'b> {
+        let (
+            Request { header, message, cells },
+            Buffers { message: message_out, cells: cells_out },
+        ) = (request, buffers);
+        for buffer in [&mut *message_out, &mut *cells_out] {
+            buffer.clear();
+            buffer.shrink_to(KEPT_BUFFER_BYTES);
+        }
+        let timeout =
+            header.timeout_ms.filter(|&ms| ms > 0).map(|ms| Duration::from_millis(ms.into()));
+        let mut call = Call {
+            node,
+            peer,
+            timeout,
+            cells_in: cells,
+            cells_out,
+            ticket: None,
+            message_in: message,
+            message_out,
+        };
+        let outcome = call.run(&header.method).inspect_err(|exception| {
+            let method = Escaped(&header.method);
+            match exception.class() {
+                DO_NOT_RETRY | UNKNOWN_PROTOCOL => {
+                    tracing::warn!("refused {method}: {:?}", exception.to_string())
+                }
+                // Clients meet this whenever a table or a region has changed.
+                NOT_SERVING_REGION => tracing::debug!("refused {method}: {exception}"),
+                _ => tracing::info!("refused {method}: {:?}", exception.to_string()),
+            }
+        });
+        Reply {
+            call_id: header.call_id,
+            ticket: call.ticket,
+            body: outcome.map(|()| (&message_out[..], &cells_out[..])),
+        }
+    }
+
+    fn run(&mut self, method: &[u8]) -> Result<()> {
+        let failed = |error| {
+            Exception::invalid(format!("a compressed cell block cannot be handled: {error}"))
+        };
+        if let Some(compressor) = self.peer.compressor.filter(|_| !self.cells_in.is_empty()) {
+            self.cells_in = compressor.decompress(&self.cells_in).map_err(failed)?.into();
+        }
+        let name = str::from_utf8(method).unwrap_or_default();
+        let served = match self.peer.service {
+            Service::Client => data::serve(self, name),
+            Service::Master => admin::serve_master(self, name),
+            Service::RegionAdmin => admin::serve_region_admin(self, name),
+            Service::Registry => admin::serve_registry(self, name),
+        };
+        served.unwrap_or_else(|| {
+            Err(Exception::unsupported(format_args!("the call {}", Escaped(method))))
+        })?;
+        if let Some(compressor) = self.peer.compressor.filter(|_| !self.cells_out.is_empty()) {
+            *self.cells_out = compressor.compress(self.cells_out).map_err(failed)?;
+        }
+        Ok(())
+    }
+
+    /// Decodes the request's message for `handler`, and encodes what it returns.
+    pub(crate) fn with<In: Message + Default, Out: Message>(
+        &mut self,
+        handler: impl FnOnce(&mut Self, In) -> Result<Out>,
+    ) -> Result<()> {
+        let request = In::decode(std::mem::take(&mut self.message_in))?;
+        handler(self, request)?
+            .encode_length_delimited(self.message_out)
+            .expect("a Vec has room for anything");
+        Ok(())
+    }
+
+    /// The same for a handler that needs only the server.
+    pub(crate) fn on_node<In: Message + Default, Out: Message>(
+        &mut self,
+        handler: impl FnOnce(&Arc<Node>, In) -> Result<Out>,
+    ) -> Result<()> {
+        self.with(|call, request| handler(call.node, request))
+    }
+
+    /// Answers a call whose request says nothing that matters.
+    pub(crate) fn reply(&mut self, response: impl Message) -> Result<()> {
+        self.with(|_, _: rowhouse_wire::proto::Empty| Ok(response))
+    }
+}

@@ -1,0 +1,141 @@
+//! The start of a connection: its preamble and its header.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use rowhouse_model::Escaped;
+use rowhouse_wire::compression::Compressor;
+use rowhouse_wire::exception::{
+    BAD_AUTH, FATAL, SECURITY_NOT_ENABLED, UNSUPPORTED_CODEC, UNSUPPORTED_COMPRESSION,
+};
+use rowhouse_wire::proto::{ConnectionHeader, Text};
+use rowhouse_wire::rpc::{self, CONNECTION_CALL_ID, Preamble};
+use rowhouse_wire::{Exception, Message, Result, cells};
+
+use super::outbox::Outbox;
+use crate::net::{malformed, read_frame};
+use crate::node::Node;
+
+const MAX_HEADER_BYTES: usize = 1 << 20;
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// What a client said of itself.
+pub(crate) struct Peer {
+    pub(super) service: Service,
+    /// Whether it takes cells in a block, or only within messages.
+    pub(crate) takes_blocks: bool,
+    pub(super) compressor: Option<Compressor>,
+    /// Of its HBase library, or (0, 0) if it gave none.
+    pub(crate) version: (u32, u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Service {
+    Client,
+    Master,
+    RegionAdmin,
+    Registry,
+}
+
+/// Returns `None` if the client wanted no more than an answer to its preamble.
+pub(super) fn greet(
+    node: &Node,
+    input: &mut BufReader<&TcpStream>,
+    outbox: &Outbox,
+) -> io::Result<Option<Peer>> {
+    let tell = |exception: &Exception| {
+        let mut frame = Vec::new();
+        rpc::put_exception(&mut frame, CONNECTION_CALL_ID, exception);
+        outbox.write(&frame)
+    };
+    let refuse = |exception: Exception| tell(&exception).and(Err(malformed(exception)));
+    input.get_ref().set_read_timeout(Some(PATIENCE))?;
+    let mut preamble = [0; 6];
+    loop {
+        if input.fill_buf()?.is_empty() {
+            return Ok(None);
+        }
+        input.read_exact(&mut preamble)?;
+        match Preamble::parse(&preamble) {
+            Some(Preamble::Simple) => break,
+            Some(Preamble::Principal) => {
+                tell(&SECURITY_NOT_ENABLED.because("Rowhouse does not support Kerberos"))?
+            }
+            Some(Preamble::ClusterId) => {
+                let (id, mut frame) = (Text { value: node.cluster_id() }, Vec::new());
+                rpc::put_response(
+                    &mut frame,
+                    CONNECTION_CALL_ID,
+                    &id.encode_length_delimited_to_vec(),
+                    &[],
+                );
+                return outbox.write(&frame).map(|()| None);
+            }
+            Some(Preamble::Authenticated) => {
+                // This is how a server without security says so. The client goes on only if it is
+                // allowed to fall back, and its first SASL message is of no use.
+                tracing::warn!(
+                    "refused authentication: Rowhouse does not support Kerberos or tokens"
+                );
+                outbox.write([0i32, -88].map(i32::to_be_bytes).as_flattened())?;
+                if read_frame(input, MAX_HEADER_BYTES)?.is_none() {
+                    return Ok(None);
+                }
+                break;
+            }
+            None => {
+                let message = format!(
+                    "Expected HEADER=HBas but received {}: this port takes HBase's RPC, without TLS",
+                    Escaped(&preamble)
+                );
+                return refuse(FATAL.because(message));
+            }
+        }
+    }
+    let Some(header) = read_frame(input, MAX_HEADER_BYTES)? else { return Ok(None) };
+    input.get_ref().set_read_timeout(None)?;
+    let header =
+        ConnectionHeader::decode(&header[..]).map_err(|error| FATAL.because(error.to_string()));
+    header.and_then(Peer::of).map_or_else(refuse, |peer| Ok(Some(peer)))
+}
+
+impl Peer {
+    fn of(header: ConnectionHeader) -> Result<Self> {
+        let service = match header.service.as_str() {
+            "ClientService" => Service::Client,
+            "MasterService" => Service::Master,
+            "AdminService" => Service::RegionAdmin,
+            "ClientMetaService" => Service::Registry,
+            other => {
+                return Err(
+                    FATAL.because(format!("Rowhouse does not support the service {other:?}"))
+                );
+            }
+        };
+        if header.cipher.is_some() {
+            return Err(BAD_AUTH.because("Rowhouse does not support SASL encryption"));
+        }
+        let [codec, compressor] = [&header.codec, &header.compressor]
+            .map(|class| class.as_deref().filter(|class| !class.is_empty()));
+        if let Some(other) = codec.filter(|&codec| codec != cells::CODEC) {
+            return Err(UNSUPPORTED_CODEC
+                .because(format!("Rowhouse does not support {other:?}: use {}", cells::CODEC)));
+        }
+        let unknown = |class| {
+            UNSUPPORTED_COMPRESSION.because(format!(
+                "Rowhouse does not support {class:?}: use Gzip, Default, Snappy or Lz4"
+            ))
+        };
+        let compressor = compressor
+            .map(|class| Compressor::of_class(class).ok_or_else(|| unknown(class)))
+            .transpose()?;
+        let [user, version] =
+            [header.user.map(|user| user.value), header.version.map(|version| version.text)]
+                .map(Option::unwrap_or_default);
+        tracing::info!(?user, client = ?version, "connected to {}", header.service);
+        let mut numbers = version.split(['.', '-']).map(|number| number.parse().unwrap_or(0));
+        let version = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
+        Ok(Self { service, takes_blocks: codec.is_some(), compressor, version })
+    }
+}

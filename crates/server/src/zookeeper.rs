@@ -1,0 +1,87 @@
+//! Answers as a ZooKeeper whose few nodes never change, so that clients find this server.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader, Write};
+use std::net::TcpStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Duration;
+
+use rowhouse_wire::proto::{MetaServer, OneServer, Text};
+use rowhouse_wire::zookeeper::{self, Question, node_data};
+
+use crate::net::{malformed, read_frame};
+use crate::node::Node;
+
+const MAX_FRAME_BYTES: usize = 1 << 20;
+const REGION_OPEN: i32 = 3;
+
+static NEXT_SESSION: AtomicI64 = AtomicI64::new(1);
+
+pub(crate) fn serve(node: &Arc<Node>, stream: Arc<TcpStream>) -> io::Result<()> {
+    let (mut input, mut output) = (BufReader::new(&*stream), &*stream);
+    stream.set_read_timeout(Some(Duration::from_secs(30)))?;
+    // The word with which health checks ask whether ZooKeeper is up.
+    if input.fill_buf()?.starts_with(b"ruok") {
+        return output.write_all(b"imok");
+    }
+    let Some(request) = read_frame(&mut input, MAX_FRAME_BYTES)? else { return Ok(()) };
+    let session = NEXT_SESSION.fetch_add(1, Ordering::Relaxed);
+    let (reply, timeout_ms) = zookeeper::connect(&request, session)
+        .ok_or_else(|| malformed("this is not a ZooKeeper client"))?;
+    output.write_all(&reply)?;
+    stream.set_read_timeout(Some(2 * Duration::from_millis(timeout_ms.into())))?;
+
+    let nodes = nodes(node);
+    while let Some(request) = read_frame(&mut input, MAX_FRAME_BYTES)? {
+        let (xid, question) = zookeeper::parse(&request)
+            .ok_or_else(|| malformed("a ZooKeeper request is cut short"))?;
+        match question {
+            Question::Other(code) => {
+                tracing::warn!("refused ZooKeeper operation {code}: nodes can only be read")
+            }
+            Question::Data(path) | Question::Children { path, .. }
+                if !path.starts_with("/hbase") && path != "/" =>
+            {
+                tracing::warn!(
+                    "there is no node {path:?}: set the client's zookeeper.znode.parent to /hbase"
+                );
+            }
+            _ => {}
+        }
+        output.write_all(&zookeeper::answer(xid, question, |path| nodes.get(path)))?;
+        if question == Question::Close {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn nodes(node: &Node) -> HashMap<String, zookeeper::Node> {
+    let server = &node.name;
+    let paths_and_data = [
+        ("/".to_owned(), Vec::new()),
+        ("/hbase".to_owned(), Vec::new()),
+        ("/hbase/hbaseid".to_owned(), node_data(&Text { value: node.cluster_id() })),
+        ("/hbase/master".to_owned(), node_data(&OneServer { server: server.clone() })),
+        (
+            "/hbase/meta-region-server".to_owned(),
+            node_data(&MetaServer { server: server.clone(), state: REGION_OPEN }),
+        ),
+        ("/hbase/backup-masters".to_owned(), Vec::new()),
+        ("/hbase/rs".to_owned(), Vec::new()),
+        (format!("/hbase/rs/{},{},{}", server.host, server.port, server.start_code), Vec::new()),
+    ];
+    let mut nodes = HashMap::<String, zookeeper::Node>::new();
+    for (path, data) in paths_and_data {
+        if let Some((parent, name)) = path.rsplit_once('/').filter(|(_, name)| !name.is_empty()) {
+            nodes
+                .entry(if parent.is_empty() { "/" } else { parent }.to_owned())
+                .or_default()
+                .children
+                .push(name.to_owned());
+        }
+        nodes.entry(path).or_default().data = data;
+    }
+    nodes
+}

@@ -1,0 +1,102 @@
+//! Cell blocks: the cells of a call, sent after its message.
+//!
+//! ```text
+//! cell = i32 length of the rest, i32 key length, i32 value length, key, value
+//! key  = i16 row length, row, u8 family length, family, qualifier, i64 timestamp, u8 kind
+//! ```
+//! Numbers are big-endian.
+
+use bytes::{Buf, Bytes};
+use rowhouse_model::{Cell, CellKind, OwnedCell};
+
+use crate::{Exception, Result};
+
+/// The Java class that names this format.
+pub const CODEC: &str = "org.apache.hadoop.hbase.codec.KeyValueCodec";
+
+/// The bytes of a key that are not its row, family or qualifier.
+const KEY_OVERHEAD: usize = 2 + 1 + 8 + 1;
+
+/// Adds a cell to a block.
+#[inline]
+pub fn encode(cell: &Cell<'_>, block: &mut Vec<u8>) {
+    let key = KEY_OVERHEAD + cell.row.len() + cell.family.len() + cell.qualifier.len();
+    let lengths = [8 + key + cell.value.len(), key, cell.value.len()]
+        .map(|length| (length as u32).to_be_bytes());
+    block.reserve(12 + key + cell.value.len());
+    block.extend_from_slice(lengths.as_flattened());
+    block.extend_from_slice(&(cell.row.len() as u16).to_be_bytes());
+    block.extend_from_slice(cell.row);
+    block.push(cell.family.len() as u8);
+    block.extend_from_slice(cell.family);
+    block.extend_from_slice(cell.qualifier);
+    block.extend_from_slice(&cell.timestamp.to_be_bytes());
+    block.push(cell.kind as u8);
+    block.extend_from_slice(cell.value);
+}
+
+/// Takes the first cell off `rest`.
+#[inline]
+pub fn decode<'a>(rest: &mut &'a [u8]) -> Result<Cell<'a>> {
+    try_decode(rest).ok_or_else(|| {
+        Exception::invalid("the cell block is too short for its cells, or one of them is malformed")
+    })
+}
+
+#[inline]
+fn try_decode<'a>(rest: &mut &'a [u8]) -> Option<Cell<'a>> {
+    let length = rest.try_get_u32().ok()?;
+    let mut cell = rest.split_off(..length as usize)?;
+    let (key_length, value_length) = (cell.try_get_u32().ok()?, cell.try_get_u32().ok()?);
+    let (mut key, value) =
+        (cell.split_off(..key_length as usize)?, cell.split_off(..value_length as usize)?);
+    let row_length = key.try_get_u16().ok()?;
+    let row = key.split_off(..usize::from(row_length))?;
+    let family_length = key.try_get_u8().ok()?;
+    let family = key.split_off(..usize::from(family_length))?;
+    let (qualifier, &[timestamp @ .., kind]) = key.split_last_chunk::<9>()?;
+    Some(Cell {
+        row,
+        family,
+        qualifier,
+        timestamp: i64::from_be_bytes(timestamp),
+        kind: CellKind::from_code(kind)?,
+        value,
+    })
+}
+
+/// Takes the first `count` cells off a block, with their rows. They share its memory.
+pub fn take(block: &mut Bytes, count: usize) -> Result<Vec<(Bytes, OwnedCell)>> {
+    let (mut rest, mut cells) = (&block[..], Vec::new());
+    for _ in 0..count {
+        let Cell { row, family, qualifier, timestamp, kind, value } = decode(&mut rest)?;
+        let [row, family, qualifier, value] =
+            [row, family, qualifier, value].map(|part| block.slice_ref(part));
+        cells.push((row, OwnedCell { family, qualifier, timestamp, kind, value }));
+    }
+    let used = block.len() - rest.len();
+    block.advance(used);
+    Ok(cells)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cell_is_laid_out_as_a_key_value_and_no_part_of_one_decodes() {
+        let cell = Cell {
+            row: b"r",
+            family: b"f",
+            qualifier: b"q",
+            timestamp: 258,
+            kind: CellKind::Put,
+            value: b"v",
+        };
+        let mut block = Vec::new();
+        encode(&cell, &mut block);
+        assert_eq!(block, b"\0\0\0\x18\0\0\0\x0f\0\0\0\x01\0\x01r\x01fq\0\0\0\0\0\0\x01\x02\x04v");
+        assert_eq!(decode(&mut &block[..]), Ok(cell));
+        assert!((0..block.len()).all(|length| decode(&mut &block[..length]).is_err()));
+    }
+}

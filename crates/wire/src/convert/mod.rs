@@ -1,0 +1,35 @@
+//! What the messages mean in the data model.
+
+mod filter;
+mod mutation;
+mod read;
+mod schema;
+
+pub use mutation::{condition, mutation, wants_results};
+pub use read::{Bounds, cell, get_selection, scan_bounds, scan_selection};
+use rowhouse_model::TimeRange;
+pub use schema::*;
+
+use crate::{Exception, Result, proto};
+
+fn time_range(range: Option<&proto::TimeRange>) -> Result<TimeRange> {
+    let (from, to) = range.map_or((None, None), |range| (range.from, range.to));
+    match (from.unwrap_or(0), to.unwrap_or(i64::MAX)) {
+        (from, to) if (0..=to).contains(&from) => Ok(TimeRange { from, to }),
+        (from, to) => {
+            Err(Exception::invalid(format!("{from} to {to} is not a range of timestamps")))
+        }
+    }
+}
+
+/// An operation's attributes are the application's own, but for those that ask for access control.
+fn check_attributes(attributes: &[proto::Pair]) -> Result<()> {
+    match attributes.iter().find(|pair| pair.name == "VISIBILITY" || pair.name == "acl") {
+        Some(_) => Err(Exception::unsupported("visibility labels or cell ACLs")),
+        None => Ok(()),
+    }
+}
+
+fn attribute<'a>(attributes: &'a [proto::Pair], name: &str) -> Option<&'a [u8]> {
+    attributes.iter().find(|pair| pair.name == name).map(|pair| &pair.value[..])
+}

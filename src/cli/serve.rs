@@ -1,0 +1,196 @@
+use std::io::Write;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use clap::{Args, ValueEnum};
+use rowhouse_engine::{Engine, Options, SyncMode};
+use rowhouse_server::{Config, Server};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use tracing_subscriber::filter::LevelFilter;
+
+use super::failure::{Failure, Result};
+use super::location::Location;
+use super::terminal::tell;
+
+/// Serve the database to HBase's clients, until SIGTERM or Ctrl-C
+#[derive(Args)]
+#[command(
+    after_help = "Examples:\n  rowhouse serve\n  rowhouse serve --ephemeral --zookeeper-port 0 --rpc-port 0"
+)]
+pub(super) struct Serve {
+    /// Where clients find the server. 0 picks a free port, and `off` turns it off
+    #[arg(long, default_value = "2181", value_name = "PORT", value_parser = port)]
+    zookeeper_port: Port,
+    /// Where they call it. 0 picks a free port, and `off` turns it off
+    #[arg(long, default_value = "16020", value_name = "PORT", value_parser = port)]
+    rpc_port: Port,
+    /// The address to listen on
+    #[arg(long, default_value = "127.0.0.1", value_name = "ADDRESS", value_parser = address)]
+    bind: IpAddr,
+    /// Allow an address other than loopback, although whoever reaches it can read and change everything
+    #[arg(long)]
+    insecure: bool,
+    /// The name that clients are told to call, if not the address listened on
+    #[arg(long, value_name = "HOST[:PORT]", value_parser = host_and_port)]
+    advertise: Option<(String, Option<u16>)>,
+    /// When a write is acknowledged [default: disk]
+    #[arg(long, conflicts_with = "ephemeral")]
+    sync: Option<Acknowledge>,
+    /// One budget for the cache and the memtables
+    #[arg(long, default_value = "512MiB", value_name = "SIZE", value_parser = memory)]
+    memory: u64,
+    /// Start empty, and keep everything in memory only
+    #[arg(long)]
+    ephemeral: bool,
+    /// How much to log on standard error: error, warn, info or debug
+    #[arg(long, default_value = "info", value_name = "LEVEL")]
+    log: LevelFilter,
+
+    #[arg(long, hide = true, value_parser = port)]
+    thrift_port: Option<Port>,
+    #[arg(long, hide = true, value_parser = port)]
+    thrift2_port: Option<Port>,
+    #[arg(long, hide = true, value_parser = port)]
+    rest_port: Option<Port>,
+    #[arg(long, hide = true, value_parser = port)]
+    console_port: Option<Port>,
+}
+
+type Parsed<T> = std::result::Result<T, &'static str>;
+
+/// `None` is off.
+#[derive(Clone, Copy)]
+struct Port(Option<u16>);
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Acknowledge {
+    /// Once it is on the disk, so that it survives a power cut
+    Disk,
+    /// Once the operating system has it, so that it survives a killed process
+    Os,
+}
+
+impl Serve {
+    pub(super) fn run(self, location: &Location) -> Result {
+        let config = self.config(location)?;
+        tracing_subscriber::fmt()
+            .with_writer(std::io::stderr)
+            .with_target(false)
+            .with_max_level(self.log)
+            .init();
+        let failed = |error: std::io::Error| Failure::new(error.to_string());
+        let mut signals = Signals::new([SIGTERM, SIGINT]).map_err(failed)?;
+
+        let sync = if self.ephemeral || self.sync == Some(Acknowledge::Os) {
+            SyncMode::Os
+        } else {
+            SyncMode::Disk
+        };
+        let options = Options::default().with_sync(sync).with_memory(self.memory);
+        let engine = Arc::new(match &config.folder {
+            Some(folder) => Engine::open(folder, options)?,
+            None => Engine::in_memory(options)?,
+        });
+        let server = Server::start(engine.clone(), &config).map_err(failed)?;
+        let addresses = [("zookeeper", server.zookeeper_address()), ("rpc", server.rpc_address())];
+        let lines: String = addresses
+            .iter()
+            .filter_map(|(name, address)| Some(format!("{name} {}\n", (*address)?)))
+            .collect();
+        // A server whose output is closed still serves.
+        drop(writeln!(std::io::stdout(), "{lines}ready"));
+
+        signals.forever().next();
+        drop(server);
+        Ok(Arc::into_inner(engine).map_or(Ok(()), Engine::close)?)
+    }
+
+    fn config(&self, location: &Location) -> Result<Config> {
+        if !self.bind.is_loopback() && !self.insecure {
+            return Err(Failure::new(format!(
+                "{} is not a loopback address, and the server has no authentication",
+                self.bind
+            ))
+            .help("add --insecure if only trusted clients can reach it"));
+        }
+        let absent = [
+            ("Thrift", self.thrift_port),
+            ("Thrift 2", self.thrift2_port),
+            ("REST", self.rest_port),
+            ("a console", self.console_port),
+        ];
+        for (what, port) in absent {
+            match port {
+                Some(Port(Some(0))) => {
+                    tell(format_args!("warning: this version does not serve {what}"))
+                }
+                Some(Port(Some(port))) => {
+                    return Err(Failure::new(format!("this version does not serve {what}, so it cannot on port {port}"))
+                        .help("leave the flag out; HBase's own Thrift and REST gateways work in front of this server"));
+                }
+                _ => {}
+            }
+        }
+        let mut config = Config::default();
+        (config.bind, config.zookeeper_port, config.rpc_port) =
+            (self.bind, self.zookeeper_port.0, self.rpc_port.0);
+        (config.advertised_host, config.advertised_port) =
+            self.advertise.clone().map_or((None, None), |(host, port)| (Some(host), port));
+        config.folder = if self.ephemeral { None } else { Some(location.folder()?.to_owned()) };
+        Ok(config)
+    }
+}
+
+fn port(text: &str) -> Parsed<Port> {
+    match text {
+        "off" => Ok(Port(None)),
+        _ => text
+            .parse()
+            .map(|port| Port(Some(port)))
+            .map_err(|_| "give a number up to 65535, or off"),
+    }
+}
+
+fn address(text: &str) -> Parsed<IpAddr> {
+    if text == "localhost" { "127.0.0.1" } else { text }
+        .parse()
+        .map_err(|_| "give an address such as 127.0.0.1")
+}
+
+fn host_and_port(text: &str) -> Parsed<(String, Option<u16>)> {
+    let (host, port) =
+        text.split_once(':').map_or((text, None), |(host, port)| (host, Some(port.parse())));
+    let is_name = !host.is_empty()
+        && host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte));
+    match port.transpose() {
+        Ok(port) if is_name && port != Some(0) => Ok((host.to_owned(), port)),
+        _ => Err(
+            "give a name or an IPv4 address, with or without a port, such as db1.example.com:16020",
+        ),
+    }
+}
+
+fn memory(text: &str) -> Parsed<u64> {
+    let (number, unit) =
+        text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
+    let scale: Option<u64> = match unit.to_ascii_lowercase().as_str() {
+        "" | "b" => Some(1),
+        "k" | "kib" => Some(1 << 10),
+        "m" | "mib" => Some(1 << 20),
+        "g" | "gib" => Some(1 << 30),
+        "kb" => Some(1_000),
+        "mb" => Some(1_000_000),
+        "gb" => Some(1_000_000_000),
+        _ => None,
+    };
+    let bytes = number
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .zip(scale)
+        .map(|(number, scale)| (number * scale as f64) as u64);
+    bytes
+        .filter(|&bytes| bytes >= 4 << 20)
+        .ok_or("give a size of at least 4MiB, such as 256MiB or 2GiB")
+}
