@@ -27,11 +27,17 @@ pub(crate) fn columns() -> Vec<Column> {
     COLUMNS.into_iter().map(Column::named).collect()
 }
 
-/// Whether most of the first lines of `head` are log entries.
+/// Whether most of the first lines of `head` are log entries, and not a table with some in a column.
 pub(crate) fn is_log(head: &str) -> bool {
     let lines = head.split(['\r', '\n']).filter(|line| !line.trim().is_empty()).take(10);
     let entries = lines.clone().filter(|line| split(line.trim()).is_some()).count();
-    2 * entries >= lines.count().max(1)
+    let starts_with_field = |line: &str| {
+        line.split(' ').next().is_some_and(|word| word.contains(['\t', ',', ';', '|']))
+    };
+    let has_header = lines.clone().next().is_some_and(|line| !line.trim().contains(' '));
+    2 * entries >= lines.clone().count().max(1)
+        && !has_header
+        && !lines.clone().all(starts_with_field)
 }
 
 pub(crate) fn parse(line: &str, fields: &mut Fields) -> Result<(), String> {

@@ -20,7 +20,7 @@ impl Input {
             if path == Path::new("-") {
                 let twice = || Error::Option("standard input can be named only once".to_owned());
                 let stdin = Box::new(stdin.take().ok_or_else(twice)?);
-                sources.push(Source::pipe("standard input".to_owned(), stdin)?);
+                sources.push(Source::pipe("standard input".to_owned(), stdin));
             } else if path.is_dir() {
                 folder::list(path, &mut sources)?;
             } else {
@@ -39,12 +39,8 @@ impl Input {
     }
 
     /// One file that comes from `reader`. What it gives is kept in a temporary file.
-    pub fn from_reader(
-        name: &str,
-        reader: impl Read + Send + 'static,
-        options: Options,
-    ) -> Result<Self> {
-        Ok(Self { sources: vec![Source::pipe(name.to_owned(), Box::new(reader))?], options })
+    pub fn from_reader(name: &str, reader: impl Read + Send + 'static, options: Options) -> Self {
+        Self { sources: vec![Source::pipe(name.to_owned(), Box::new(reader))], options }
     }
 
     /// How the files are read.

@@ -77,7 +77,7 @@ impl Opener<'_> {
     }
 
     fn unpacked(&self, progress: Arc<AtomicU64>) -> Result<(Stream, Option<&'static str>)> {
-        self.source.stream(progress).and_then(unpack).map_err(|cause| self.io(cause))
+        self.source.stream(self.options, progress).and_then(unpack).map_err(|cause| self.io(cause))
     }
 
     fn decoded(&self, stream: Stream, settled: Settled) -> Result<Stream> {
@@ -168,7 +168,7 @@ impl Opener<'_> {
         let packed = self.unpacked(Arc::default())?.1.is_some();
         let file = match self.source.path().filter(|_| !packed) {
             Some(path) => std::fs::File::open(path),
-            None => tempfile::tempfile().and_then(|mut file| {
+            None => self.options.temporary_file().and_then(|mut file| {
                 io::copy(&mut stream, &mut file)?;
                 file.rewind().map(|()| file)
             }),

@@ -1,3 +1,7 @@
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+
 use crate::spelling::{DateOrder, DecimalMark};
 
 /// What the caller knows of the files. Whatever is left out is detected.
@@ -22,4 +26,13 @@ pub struct Options {
     pub expected: Vec<String>,
     /// Search a whole JSON file for its columns, not just until the expected ones are found.
     pub all_columns: bool,
+    /// Where pipes and packed Parquet files are copied to. By default, the folder for temporary files.
+    pub spill_folder: Option<PathBuf>,
+}
+
+impl Options {
+    /// A file with no name, which goes when it is closed.
+    pub(crate) fn temporary_file(&self) -> io::Result<File> {
+        self.spill_folder.as_ref().map_or_else(tempfile::tempfile, tempfile::tempfile_in)
+    }
 }

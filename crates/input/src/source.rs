@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::{Error, Result};
+use crate::{Error, Options, Result};
 
 pub(crate) type Stream = Box<dyn Read + Send>;
 
@@ -37,13 +37,12 @@ impl Source {
             return Ok(Self::new(name, Some(metadata.len()), Origin::File(path.to_owned())));
         }
         let pipe = File::open(path).map_err(|cause| Error::io(&name, cause))?;
-        Self::pipe(name, Box::new(pipe))
+        Ok(Self::pipe(name, Box::new(pipe)))
     }
 
-    pub(crate) fn pipe(name: String, pipe: Stream) -> Result<Self> {
-        let kept = tempfile::tempfile().map_err(|cause| Error::io(&name, cause))?;
-        let spool = Spool { pipe: Some(pipe), kept, kept_bytes: 0 };
-        Ok(Self::new(name, None, Origin::Pipe(Arc::new(Mutex::new(spool)))))
+    pub(crate) fn pipe(name: String, pipe: Stream) -> Self {
+        let spool = Spool { pipe: Some(pipe), kept: None, kept_bytes: 0 };
+        Self::new(name, None, Origin::Pipe(Arc::new(Mutex::new(spool))))
     }
 
     pub(crate) fn memory(name: String, bytes: Vec<u8>) -> Self {
@@ -63,11 +62,17 @@ impl Source {
     }
 
     /// The bytes from the start. Each one read is added to `progress`.
-    pub(crate) fn stream(&self, progress: Arc<AtomicU64>) -> io::Result<Stream> {
+    pub(crate) fn stream(&self, options: &Options, progress: Arc<AtomicU64>) -> io::Result<Stream> {
         let inner: Stream = match &self.origin {
             Origin::File(path) => Box::new(File::open(path)?),
             Origin::Memory(bytes) => Box::new(io::Cursor::new(bytes.clone())),
-            Origin::Pipe(spool) => Box::new(SpoolReader { spool: spool.clone(), offset: 0 }),
+            Origin::Pipe(spool) => {
+                let kept = &mut spool.lock().kept;
+                if kept.is_none() {
+                    *kept = Some(options.temporary_file()?);
+                }
+                Box::new(SpoolReader { spool: spool.clone(), offset: 0 })
+            }
         };
         Ok(Box::new(Counted { inner, progress }))
     }
@@ -89,7 +94,8 @@ impl Read for Counted {
 struct Spool {
     /// `None` once it has ended: a terminal would wait for more.
     pipe: Option<Stream>,
-    kept: File,
+    /// Made for the first reader.
+    kept: Option<File>,
     kept_bytes: u64,
 }
 
@@ -101,18 +107,19 @@ struct SpoolReader {
 impl Read for SpoolReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let spool = &mut *self.spool.lock();
-        spool.kept.seek(SeekFrom::Start(self.offset))?;
+        let kept = spool.kept.as_mut().expect("it is made with the first reader");
+        kept.seek(SeekFrom::Start(self.offset))?;
         let read = match &mut spool.pipe {
             Some(pipe) if self.offset == spool.kept_bytes && !buffer.is_empty() => {
                 let read = pipe.read(buffer)?;
-                spool.kept.write_all(&buffer[..read])?;
+                kept.write_all(&buffer[..read])?;
                 spool.kept_bytes += read as u64;
                 if read == 0 {
                     spool.pipe = None;
                 }
                 read
             }
-            _ => spool.kept.read(buffer)?,
+            _ => kept.read(buffer)?,
         };
         self.offset += read as u64;
         Ok(read)

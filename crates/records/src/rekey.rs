@@ -4,11 +4,13 @@
 //! table answers, and a process that is killed leaves it as it was.
 
 use rowhouse_keys::{Decoded, Design, Field, KeyOrder, Stored, Value};
-use rowhouse_model::{Budget, Cell, Escaped, KeyRange, RowSink, Scan, Selection};
+use rowhouse_model::{Budget, Cell, Escaped, RowSink, Scan, Selection};
 
 use crate::catalog::Plan;
 use crate::write::{Intake, Job, Policy, Stock, Unfit, describe};
-use crate::{Applied, Counts, Database, Duplicates, Error, Progress, Result, Table};
+use crate::{
+    Applied, Counts, Database, Duplicates, Error, Progress, Result, Table, parallel, scan,
+};
 
 impl Database {
     /// Rewrites the design's table under it. Fields are matched by name, and converted without loss.
@@ -52,21 +54,18 @@ impl Database {
 
     /// Cells that other programs wrote, and the design does not know of, would be lost.
     fn refuse_unnamed_columns(&self, table: &Table) -> Result<()> {
-        let mut sink = UnnamedColumn { order: table.design().main(), found: None };
-        for main in table.physical(0) {
-            let mut scanner =
-                self.store().scan(&main.name, Scan::new(KeyRange::all(), Selection::all()))?;
+        let (store, threads) = (&**self.store(), self.resources.threads);
+        let pieces = scan::pieces(store, table, threads)?;
+        parallel::share_out(&mut vec![(); threads], &pieces, |(), (name, range)| {
+            let mut sink = UnnamedColumn { order: table.design().main(), next: 0, found: None };
+            let mut scanner = store.scan(name, Scan::new(range.clone(), Selection::all()))?;
             while sink.found.is_none()
                 && !scanner.next(Budget::rows(4096), &mut sink)?.is_finished()
             {}
-        }
-        sink.found.map_or(Ok(()), |found| {
-            let help =
-                "`apply` the stored design with a field for that column first, or delete its cells";
-            Err(Error::refused(
-                format!("{found}, which no field names and a rewrite would lose"),
-                help,
-            ))
+            sink.found.map_or(Ok(()), |found| {
+        let help = "`apply` the stored design with a field for that column first, or delete its cells";
+        Err(Error::refused(format!("{found}, which no field names and a rewrite would lose"), help))
+    })
         })
     }
 }
@@ -95,6 +94,8 @@ fn carry_over(
 
 struct UnnamedColumn<'a> {
     order: &'a KeyOrder,
+    /// Where the next cell's column is likely to be, since both come in order.
+    next: usize,
     found: Option<String>,
 }
 
@@ -102,14 +103,13 @@ impl RowSink for UnnamedColumn<'_> {
     fn cell(&mut self, cell: &Cell<'_>) {
         let name =
             self.order.split_qualifier(cell.qualifier).map_or(cell.qualifier, |(_, name)| name);
-        let by_name = |column: &rowhouse_keys::Column| {
-            (&column.family()[..], &column.qualifier()[..]).cmp(&(cell.family, name))
-        };
+        let columns = self.order.columns();
+        let is_named =
+            |at: &usize| columns[*at].qualifier() == name && columns[*at].family() == cell.family;
         let is_marker = name.is_empty() && cell.value.is_empty();
-        if self.found.is_none()
-            && !is_marker
-            && self.order.columns().binary_search_by(by_name).is_err()
-        {
+        if let Some(at) = (self.next..columns.len()).chain(0..self.next).find(is_named) {
+            self.next = at + 1;
+        } else if self.found.is_none() && !is_marker {
             let [row, family, qualifier] = [cell.row, cell.family, cell.qualifier].map(Escaped);
             self.found = Some(format!("the row {row} has the column {family}:{qualifier}"));
         }

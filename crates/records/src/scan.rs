@@ -1,9 +1,9 @@
 //! Reads whole records, for the writes and checks that need all that is stored.
 
 use rowhouse_keys::{Decoded, Decoder, KeyOrder};
-use rowhouse_model::{Budget, Cell, KeyRange, RowSink, Scan, Selection, Store, TableName};
+use rowhouse_model::{Budget, Bytes, Cell, KeyRange, RowSink, Scan, Selection, Store, TableName};
 
-use crate::Result;
+use crate::{Result, Table};
 
 /// Decodes cells, and hands the records to `visit` until something fails.
 pub(crate) struct RecordSink<F> {
@@ -69,6 +69,22 @@ pub(crate) fn for_each_record(
             return Ok(());
         }
     }
+}
+
+/// Cuts the records of `table` into enough ranges to keep `threads` busy, and their progress moving.
+pub(crate) fn pieces(
+    store: &dyn Store,
+    table: &Table,
+    threads: usize,
+) -> Result<Vec<(TableName, KeyRange)>> {
+    let mut pieces = Vec::new();
+    for main in table.physical(0) {
+        let cuts = store.cut_points(&main.name, &KeyRange::all(), 8 * threads)?;
+        let borders = [&[Bytes::new()], &cuts[..], &[Bytes::new()]].concat();
+        let ranges = borders.windows(2).map(|ends| KeyRange::new(ends[0].clone(), ends[1].clone()));
+        pieces.extend(ranges.map(|range| (main.name.clone(), range)));
+    }
+    Ok(pieces)
 }
 
 /// Whether a table has no cell that `selection` would return.

@@ -34,7 +34,7 @@ fn other_kinds_of_file_are_named() {
 #[test]
 fn a_pipe_can_be_read_twice() {
     let pipe = Cursor::new(format!("n\n{}", "1\n".repeat(400_000)));
-    let input = Input::from_reader("pipe", pipe, Options::default()).unwrap();
+    let input = Input::from_reader("pipe", pipe, Options::default());
     input.reader().next_batch().unwrap();
     assert_eq!(dump(&input).unwrap().len(), 400_001);
     assert_eq!(dump(&input).unwrap().len(), 400_001);

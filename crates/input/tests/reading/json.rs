@@ -58,4 +58,6 @@ fn access_logs() {
     );
     assert_eq!(lines[2], "10.0.0.2|||17/May/2015:10:05:04 +0000||||408||||");
     assert!(lines[3].starts_with("!f line 3:"));
+    let entry = "10.0.0.2 - - [17/May/2015:10:05:04 +0000] \"GET /\" 200 5";
+    assert_eq!(read(format!("id\tlog line\n1\t{entry}\n2\t{entry}\n"))[2], format!("2|{entry}"));
 }

@@ -122,6 +122,7 @@ impl Database {
     ) -> Result<LoadSummary> {
         let turn = self.write_turn.lock();
         let (mut input, mut survey) = (input.clone(), None);
+        input.options_mut().spill_folder.get_or_insert_with(|| self.resources.spill_folder.clone());
         let plan = match target {
             Target::Design(design) => Plan::applying(self, design)?,
             Target::Table(name) => Plan::keeping(self, &self.table(name)?)?,

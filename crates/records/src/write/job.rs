@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::MutexGuard;
 use rowhouse_keys::{Decoded, Design, Presplit};
-use rowhouse_model::{Bytes, KeyRange, Load, Namespace, Selection, Store, TableName};
+use rowhouse_model::{Bytes, Load, Namespace, Selection, Store, TableName};
 
 use super::batched::Batched;
 use super::claim::Intent;
@@ -23,9 +23,6 @@ const BATCHED_BYTES: usize = 256 << 10;
 
 /// The keys from which quantiles are taken, for each region.
 const SAMPLES_A_REGION: usize = 200;
-
-/// A scan is cut this finely, to keep all threads busy and its progress moving.
-const PIECES_A_THREAD: usize = 8;
 
 /// How a job's claims are judged.
 pub(crate) struct Policy<'a> {
@@ -265,20 +262,7 @@ impl<'a> Job<'a> {
         watch: Watch<'_>,
         visit: impl Fn(&mut W, Decoded<'_>) -> Result<()> + Sync,
     ) -> Result<()> {
-        let mut pieces = Vec::new();
-        for main in table.physical(0) {
-            let cuts = self.store().cut_points(
-                &main.name,
-                &KeyRange::all(),
-                PIECES_A_THREAD * workers.len(),
-            )?;
-            let borders = [&[Bytes::new()], &cuts[..], &[Bytes::new()]].concat();
-            pieces.extend(
-                borders
-                    .windows(2)
-                    .map(|ends| (&main.name, KeyRange::new(ends[0].clone(), ends[1].clone()))),
-            );
-        }
+        let pieces = scan::pieces(self.store(), table, workers.len())?;
         let (done, total) = (AtomicU64::new(0), Some(pieces.len() as u64));
         parallel::share_out(workers, &pieces, |worker, (name, range)| {
             scan::for_each_record(self.store(), name, design.main(), range.clone(), |found| {
