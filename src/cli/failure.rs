@@ -1,13 +1,13 @@
 //! What a command fails with, and how that is shown.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::ops::Range;
 use std::process::ExitCode;
 
-use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource};
 use rowhouse::{DesignError, Error};
 
-use super::terminal::{inert, inert_lines};
+use super::terminal::inert;
+use super::underline::underline;
 
 pub(super) type Result<T = ()> = std::result::Result<T, Failure>;
 
@@ -26,9 +26,6 @@ struct Source {
     text: String,
     span: Range<usize>,
 }
-
-/// Of long lines, only this much around the fault is shown.
-const CONTEXT_BYTES: usize = 200;
 
 impl Failure {
     pub(super) fn new(message: impl Into<String>) -> Self {
@@ -60,40 +57,11 @@ impl Failure {
     pub(super) fn report(self) -> ExitCode {
         if self.status != 0 {
             let mut text = format!("error: {}\n", inert(&self.message));
-            text += &self.source.as_deref().map(Source::underlined).unwrap_or_default();
+            text.extend(self.source.map(|at| underline(at.name.as_deref(), &at.text, &at.span)));
             text.extend(self.help.iter().map(|help| format!("help: {}\n", inert(help))));
             let _ = io::stderr().write_all(text.as_bytes());
         }
         ExitCode::from(self.status)
-    }
-}
-
-impl Source {
-    fn underlined(&self) -> String {
-        let text = &self.text;
-        let start = text.floor_char_boundary(self.span.start);
-        let end = text.ceil_char_boundary(self.span.end.min(start + CONTEXT_BYTES).max(start));
-        let first = text.floor_char_boundary(start.saturating_sub(CONTEXT_BYTES));
-        let last = text.ceil_char_boundary(end + CONTEXT_BYTES);
-        let safe = |piece: &str| inert_lines(&piece.replace('\t', " ").replace("\r\n", "\n"));
-        // Empty lines stand for those further up, which keeps the lines' numbers.
-        let before = "\n".repeat(text[..first].matches('\n').count()) + &safe(&text[first..start]);
-        let fault = safe(&text[start..end]);
-        let label = LabeledSpan::underline(before.len()..before.len() + fault.len());
-        let shown = before + &fault + safe(&text[end..last]).trim_end() + " ";
-        let report = miette::Report::new(MietteDiagnostic::new("").with_label(label));
-        let report = match &self.name {
-            Some(name) => report.with_source_code(NamedSource::new(inert(name), shown)),
-            None => report.with_source_code(shown),
-        };
-        let colours = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-        let theme =
-            if colours { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
-        let mut drawn = String::new();
-        let handler = GraphicalReportHandler::new_themed(theme);
-        let _ = handler.render_report(&mut drawn, report.as_ref());
-        // The first line is for the message, which has been given.
-        drawn.split_once('\n').map_or(String::new(), |(_, snippet)| snippet.to_owned())
     }
 }
 

@@ -24,6 +24,7 @@ mod progress;
 mod samples;
 mod summary;
 mod terminal;
+mod underline;
 
 use std::process::ExitCode;
 
