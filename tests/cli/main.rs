@@ -6,6 +6,7 @@ mod examples;
 mod formats;
 mod interruptions;
 mod messages;
+mod serving;
 
 use std::fs;
 use std::io::Write;

@@ -64,7 +64,11 @@ impl SystemTables {
                 convert::namespace_message(&namespace).encode_to_vec(),
             )
         });
-        let fill = |mut descriptor: TableDescriptor, rows: Vec<Mutation>| {
+        let fill = |mut descriptor: TableDescriptor, mut rows: Vec<Mutation>| {
+            // Clients ask for what was written before their own present, which is earlier than now.
+            rows.iter_mut()
+                .flat_map(|row| &mut row.changes)
+                .for_each(|change| change.timestamp = Some(node.name.start_code as i64));
             let (name, mut batch) = (descriptor.name.clone(), Batch::default());
             let mut keys: Vec<_> = rows.iter().map(|row| row.row.clone()).collect();
             keys.sort_by(|a, b| compare_meta_rows(a, b));

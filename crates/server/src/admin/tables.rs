@@ -15,6 +15,9 @@ use crate::rpc::Call;
 
 const BUILT_IN_COPROCESSOR: &[u8] = b"org.apache.hadoop.hbase.coprocessor.MultiRowMutationEndpoint";
 
+/// HBase gives every new table this attribute, and programs that compare descriptors expect it.
+const FILE_TRACKER: &str = "hbase.store.file-tracker.impl";
+
 pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
     Some(match method {
         "CreateTable" => call.on_node(create),
@@ -87,7 +90,10 @@ pub(super) fn named(request: &proto::OnTable) -> Result<TableName> {
 }
 
 fn create(node: &Arc<Node>, request: proto::CreateTable) -> Result<Number> {
-    let descriptor = supported(convert::descriptor(&request.schema)?)?;
+    let mut descriptor = supported(convert::descriptor(&request.schema)?)?;
+    if descriptor.attributes.get(FILE_TRACKER).is_none() {
+        descriptor.attributes.set(FILE_TRACKER, "DEFAULT");
+    }
     node.master.procedure((request.nonce_group, request.nonce), || {
         if node.layout().table(&descriptor.name).is_ok() {
             return Err(TABLE_EXISTS.because(descriptor.name.to_string()));

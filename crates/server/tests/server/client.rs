@@ -1,0 +1,74 @@
+//! Just enough of a client to say anything.
+
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::time::Duration;
+
+use rowhouse_wire::{Message, proto};
+
+pub(crate) struct Client(pub(crate) TcpStream);
+
+impl Client {
+    pub(crate) fn raw(address: SocketAddr) -> Self {
+        let stream = TcpStream::connect(address).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
+        Self(stream)
+    }
+
+    pub(crate) fn connect(address: SocketAddr, service: &str) -> Self {
+        let mut client = Self::raw(address);
+        client.0.write_all(b"HBas\0\x50").unwrap();
+        client.send(
+            &proto::ConnectionHeader { service: service.into(), ..Default::default() }
+                .encode_to_vec(),
+        );
+        client
+    }
+
+    pub(crate) fn send(&mut self, frame: &[u8]) {
+        self.0.write_all(&[&(frame.len() as u32).to_be_bytes(), frame].concat()).unwrap();
+    }
+
+    /// `None` if the server has closed the connection.
+    pub(crate) fn receive(&mut self) -> Option<Vec<u8>> {
+        let mut length = [0; 4];
+        match self.0.read_exact(&mut length) {
+            Err(error) if error.kind() == std::io::ErrorKind::WouldBlock => {
+                panic!("the server said nothing")
+            }
+            read => read.ok()?,
+        }
+        let mut frame = vec![0; u32::from_be_bytes(length) as usize];
+        self.0.read_exact(&mut frame).unwrap();
+        Some(frame)
+    }
+
+    pub(crate) fn frame(method: &'static str, request: &impl Message) -> Vec<u8> {
+        let header = proto::RequestHeader {
+            call_id: 7,
+            method: method.into(),
+            has_parameter: true,
+            ..Default::default()
+        };
+        [header.encode_length_delimited_to_vec(), request.encode_length_delimited_to_vec()].concat()
+    }
+
+    /// The response, or the exception's class and message.
+    pub(crate) fn call<T: Message + Default>(
+        &mut self,
+        method: &'static str,
+        request: &impl Message,
+    ) -> Result<T, String> {
+        self.send(&Self::frame(method, request));
+        self.response()
+    }
+
+    pub(crate) fn response<T: Message + Default>(&mut self) -> Result<T, String> {
+        let frame = self.receive().expect("a response");
+        let mut rest = &frame[..];
+        match proto::ResponseHeader::decode_length_delimited(&mut rest).unwrap().exception {
+            Some(exception) => Err(exception.stack_trace.replace("org.apache.hadoop.hbase.", "")),
+            None => Ok(T::decode_length_delimited(rest).unwrap()),
+        }
+    }
+}

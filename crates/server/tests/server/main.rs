@@ -1,0 +1,85 @@
+//! The server as a client that misbehaves would meet it. `interop/run` has the real clients.
+
+mod client;
+mod connections;
+mod retries;
+
+use std::sync::Arc;
+
+use client::Client;
+use rowhouse_engine::{Engine, Options};
+use rowhouse_model::{Admin, Bytes, FamilyDescriptor, Mutation, Store, TableDescriptor, TableName};
+use rowhouse_relay::Relay;
+use rowhouse_server::{Config, Server};
+use rowhouse_wire::{proto, region};
+
+/// A server with the table `t`, whose family `f` has the rows `r0` to `r9`.
+struct Served {
+    server: Server,
+    engine: Arc<Engine>,
+    table: TableName,
+}
+
+fn any_ports() -> Config {
+    let mut config = Config::default();
+    (config.zookeeper_port, config.rpc_port) = (Some(0), Some(0));
+    config
+}
+
+impl Served {
+    fn new() -> Self {
+        Self::on(Engine::in_memory(Options::default()).unwrap())
+    }
+
+    fn on(engine: Engine) -> Self {
+        let descriptor =
+            TableDescriptor::new("t".parse().unwrap()).with_family(FamilyDescriptor::new("f"));
+        engine.create_table(&descriptor, &[]).unwrap();
+        for row in 0..10 {
+            engine
+                .mutate(&descriptor.name, Mutation::new(format!("r{row}")).put("f", "q", "old"))
+                .unwrap();
+        }
+        let engine = Arc::new(engine);
+        Self {
+            server: Server::start(engine.clone(), &any_ports()).unwrap(),
+            engine,
+            table: descriptor.name,
+        }
+    }
+
+    fn client(&self, service: &str) -> Client {
+        Client::connect(self.server.rpc_address().unwrap(), service)
+    }
+
+    fn region(&self, index: usize) -> proto::RegionSpecifier {
+        let region = &self.engine.regions(&self.table).unwrap()[index];
+        proto::RegionSpecifier {
+            kind: 1,
+            name: region::name(&self.table, &region.range.start, region.id),
+        }
+    }
+
+    fn get(&self, row: &'static str) -> proto::GetRequest {
+        proto::GetRequest {
+            region: self.region(0),
+            get: proto::Get { row: Bytes::from(row), ..Default::default() },
+        }
+    }
+}
+
+#[test]
+fn the_store_scripts_pass_through_the_socket_of_a_folder_with_a_long_path() {
+    let directory = tempfile::tempdir().unwrap();
+    let folder = directory.path().join("a long name ".repeat(12));
+    let (engine, mut config) = (Engine::open(&folder, Options::default()).unwrap(), any_ports());
+    assert!(Relay::connect(&folder, true).unwrap().is_none());
+    config.folder = Some(folder.clone());
+    let server = Server::start(engine.into(), &config).unwrap();
+    let relay = Relay::connect(&folder, true).unwrap().unwrap();
+    rowhouse_conformance::scripts()
+        .iter()
+        .for_each(|script| rowhouse_conformance::check(&relay, script));
+    drop(server);
+    assert!(relay.tables().unwrap_err().to_string().starts_with("cannot talk to the server"));
+}

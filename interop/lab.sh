@@ -1,0 +1,127 @@
+# shellcheck shell=bash
+# What the suites share: HBase's jars, Python's packages, and servers on free loopback ports.
+# A suite sources this first. Whatever it starts through `launch` ends with the suite.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+tools=${INTEROP_TOOLS:-$PWD/target/interop}
+work=$(mktemp -d)
+declare -A pids
+trap 'kill -9 "${pids[@]}" 2> /dev/null || true; rm -rf "$work"' EXIT
+
+# fetch_jars POM: prints the class path of the jars that it names.
+fetch_jars() {
+  local folder
+  folder=$tools/jars-$(cksum < "$1" | cut -d' ' -f1)
+  if [ ! -e "$folder/whole" ]; then
+    mvn -q -B -f "$1" dependency:copy-dependencies -DoutputDirectory="$folder" >&2 || return
+    touch "$folder/whole"
+  fi
+  echo "$folder/*"
+}
+
+# use_python: puts a Python with interop/requirements.txt first on the path.
+use_python() {
+  local folder
+  folder=$tools/python-$(cksum < interop/requirements.txt | cut -d' ' -f1)
+  if [ ! -e "$folder/whole" ]; then
+    python3 -m venv "$folder"
+    "$folder/bin/pip" install --quiet --disable-pip-version-check -r interop/requirements.txt
+    touch "$folder/whole"
+  fi
+  export PATH=$folder/bin:$PATH PYTHONDONTWRITEBYTECODE=1
+}
+
+# use_java SOURCE...: compiles the sources. "${jvm[@]}" then runs them, or any class of HBase.
+use_java() {
+  local jars package
+  jars=$(fetch_jars interop/pom.xml)
+  # HBase's jars name annotations and other jars that they do not ship.
+  [ $# = 0 ] || javac -proc:none -Xlint:all,-classfile,-path -Werror -d "$work" -cp "$jars" "$@"
+  jvm=(java -cp "$work:$jars" --add-exports java.base/jdk.internal.misc=ALL-UNNAMED)
+  for package in java.lang java.lang.reflect java.nio java.util sun.nio.ch; do
+    jvm+=(--add-opens "java.base/$package=ALL-UNNAMED")
+  done
+  cat > "$work/log4j.properties" <<LOG
+log4j.rootLogger=WARN,console
+log4j.appender.console=org.apache.log4j.ConsoleAppender
+log4j.appender.console.Target=System.err
+log4j.appender.console.layout=org.apache.log4j.SimpleLayout
+log4j.logger.org.apache.hadoop.hbase.master.HMaster=INFO
+LOG
+}
+
+# use_rowhouse: sets $rowhouse to the binary that ROWHOUSE names, or else builds one.
+use_rowhouse() {
+  [ -n "${ROWHOUSE:-}" ] || cargo build --quiet --locked --workspace
+  rowhouse=${ROWHOUSE:-$PWD/target/debug/rowhouse}
+}
+
+# configure NAME=VALUE...: writes the hbase-site.xml that Java reads from now on.
+configure() {
+  local setting
+  for setting in hbase.zookeeper.quorum=127.0.0.1 {hbase,hadoop}.tmp.dir="$work/tmp" "$@"; do
+    echo "<property><name>${setting%%=*}</name><value>${setting#*=}</value></property>"
+  done | { echo '<configuration>'; cat; echo '</configuration>'; } > "$work/hbase-site.xml"
+}
+
+# step TITLE COMMAND...: the command's standard error is shown only if it fails.
+step() {
+  echo "== $1 (at ${SECONDS} s)"
+  timeout 600 "${@:2}" 2> "$work/step.log" || { tail -n 60 "$work/step.log"; exit 1; }
+}
+
+free_port() {
+  python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
+}
+
+# launch NAME COMMAND...: starts it in the background, with its output in $work/NAME.log.
+launch() {
+  "${@:2}" > "$work/$1.log" 2>&1 < /dev/null &
+  pids[$1]=$!
+}
+
+# await NAME COMMAND...: waits until the command succeeds, as long as NAME lives.
+await() {
+  for _ in $(seq 1800); do
+    "${@:2}" 2> /dev/null && return
+    kill -0 "${pids[$1]}" || break
+    sleep 0.1
+  done
+  tail -n 40 "$work/$1.log"
+  exit 1
+}
+
+# stop NAME [SIGNAL]: only after TERM, the default, does it have to exit with 0.
+stop() {
+  kill "-${2:-TERM}" "${pids[$1]}"
+  wait "${pids[$1]}" 2> /dev/null || [ "${2:-TERM}" != TERM ]
+  unset "pids[$1]"
+}
+
+# address_of PROTOCOL: where the server of start_rowhouse speaks it.
+address_of() {
+  sed -n "s/^$1 //p" "$work/rowhouse.log"
+}
+
+# start_rowhouse FLAG...: serves $work/db, sets $zookeeper, and points Java at it.
+start_rowhouse() {
+  use_rowhouse
+  launch rowhouse "$rowhouse" serve --db "$work/db" --{zookeeper,rpc}-port=0 "$@"
+  await rowhouse grep -q '^ready' "$work/rowhouse.log"
+  zookeeper=$(address_of zookeeper)
+  configure "hbase.zookeeper.property.clientPort=${zookeeper#*:}"
+}
+
+# start_hbase NAME=VALUE...: Apache HBase in one JVM. Sets $zookeeper, and points Java at it.
+start_hbase() {
+  zookeeper=127.0.0.1:$(free_port)
+  configure "hbase.zookeeper.property.clientPort=${zookeeper#*:}" \
+    "hbase.master.port=$(free_port)" "hbase.regionserver.port=$(free_port)" \
+    hbase.zookeeper.property.clientPortAddress=127.0.0.1 \
+    hbase.{master,regionserver}.ipc.address=127.0.0.1 hbase.{master,regionserver}.info.port=-1 \
+    hbase.{master,unsafe.regionserver}.hostname=localhost \
+    "hbase.rootdir=file://$work/hbase" hbase.unsafe.stream.capability.enforce=false "$@"
+  launch hbase "${jvm[@]}" -Xmx2g org.apache.hadoop.hbase.master.HMaster start
+  await hbase grep -q 'completed initialization' "$work/hbase.log"
+}

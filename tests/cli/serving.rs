@@ -1,0 +1,78 @@
+//! `serve`, and the other commands while it holds their folder.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command};
+
+use super::Place;
+
+const ANY_PORTS: [&str; 5] = ["serve", "--zookeeper-port", "0", "--rpc-port", "0"];
+
+/// Killed when dropped.
+struct Server(Child);
+
+impl Server {
+    fn start(place: &Place) -> Self {
+        let mut server = Self(place.command(&ANY_PORTS).spawn().unwrap());
+        let lines = BufReader::new(server.0.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let addresses: Vec<_> = lines.take_while(|line| line != "ready").collect();
+        assert!(
+            addresses[0].starts_with("zookeeper 127.0.0.1:")
+                && addresses[1].starts_with("rpc 127.0.0.1:")
+        );
+        server
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        drop(self.0.kill().and_then(|()| self.0.wait()));
+    }
+}
+
+fn names(place: &Place) -> String {
+    place.ok(&["query", "--format", "csv", "SELECT name FROM people ORDER BY id"]).out
+}
+
+#[test]
+fn commands_go_through_the_server_and_their_work_survives_its_being_killed() {
+    let place = Place::with_people();
+    let server = Server::start(&place);
+    place
+        .write("more.csv", "id,name\n2,Bea\n3,Cy\n")
+        .ok(&["load", "more.csv", "--table", "people"]);
+    place.ok(&["query", "DELETE FROM people WHERE id = 1"]);
+    place
+        .write("wider.toml", super::PEOPLE.replace("salt(4)", "salt(8)"))
+        .ok(&["rekey", "wider.toml"]);
+    place.ok(&["compact", "people"]);
+    place.ok(&["query", "INSERT INTO people (id, name) VALUES (4, 'Di')"]);
+    assert_eq!(names(&place), "name\nBea\nCy\nDi\n");
+    assert!(place.run(&ANY_PORTS).err.contains("is in use by another process"));
+    drop(server);
+    assert_eq!(names(&place), "name\nBea\nCy\nDi\n");
+}
+
+#[test]
+fn sigterm_stops_the_server_cleanly() {
+    let place = Place::with_people();
+    let mut server = Server::start(&place);
+    assert!(place.path("rowhouse-data/rowhouse.sock").exists());
+    let kill = format!("kill -TERM {}", server.0.id());
+    assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+    assert!(server.0.wait().unwrap().success());
+    assert!(!place.path("rowhouse-data/rowhouse.sock").exists());
+}
+
+#[test]
+fn what_cannot_be_served_is_refused_before_anything_listens() {
+    let place = Place::new();
+    for (flags, status, message) in [
+        (["--bind", "192.0.2.1"], 1, "add --insecure"),
+        (["--thrift-port", "9090"], 1, "does not serve Thrift"),
+        (["--memory", "lots"], 2, "such as 256MiB"),
+        (["--advertise", "host:port"], 2, "with or without a port"),
+    ] {
+        let outcome = place.run(&[&ANY_PORTS[..], &flags].concat());
+        assert!(outcome.status == Some(status) && outcome.err.contains(message), "{outcome:?}");
+    }
+}
