@@ -1,9 +1,9 @@
 //! Tables, regions, namespaces and snapshots. Each change is one edit of the catalog.
 
 use rowhouse_model::{
-    Admin, Bytes, Compaction, DEFAULT_NAMESPACE, Error, ErrorKind, Namespace, Region, Result,
-    SYSTEM_NAMESPACE, SnapshotInfo, TableDescriptor, TableInfo, TableName, Timestamp, check_row,
-    check_snapshot_name,
+    Admin, Bytes, Compaction, DEFAULT_NAMESPACE, Error, ErrorKind, Escaped, Namespace, Region,
+    Result, SYSTEM_NAMESPACE, SnapshotInfo, TableDescriptor, TableInfo, TableName, Timestamp,
+    check_row, check_snapshot_name,
 };
 
 use crate::Engine;
@@ -16,6 +16,27 @@ impl Engine {
     }
 }
 
+/// Refuses what a client would rely on and not get.
+fn check_supported(descriptor: &TableDescriptor) -> Result<()> {
+    const BUILT_IN: &[u8] = b"org.apache.hadoop.hbase.coprocessor.MultiRowMutationEndpoint";
+    for (name, value) in descriptor.attributes.iter() {
+        let class = value.split(|&byte| byte == b'|').nth(1).map(<[u8]>::trim_ascii);
+        let is_coprocessor = name.to_ascii_lowercase().starts_with(b"coprocessor$");
+        let what = if is_coprocessor && class != Some(BUILT_IN) {
+            format!("the coprocessor {}: it runs no Java", Escaped(value))
+        } else if name == "REGION_REPLICATION" && value != "1" {
+            "region replicas: set REGION_REPLICATION to 1".to_owned()
+        } else {
+            continue;
+        };
+        return Err(Error::new(
+            ErrorKind::Unsupported,
+            format!("Rowhouse does not support {what}"),
+        ));
+    }
+    Ok(())
+}
+
 impl Admin for Engine {
     fn tables(&self) -> Result<Vec<TableInfo>> {
         Ok(self.database.catalog().tables.values().map(|table| table.info()).collect())
@@ -26,10 +47,12 @@ impl Admin for Engine {
     }
 
     fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()> {
+        check_supported(descriptor)?;
         self.edit(|catalog, now| catalog.create_table(descriptor, splits, now))
     }
 
     fn alter_table(&self, descriptor: &TableDescriptor) -> Result<()> {
+        check_supported(descriptor)?;
         self.edit(|catalog, now| catalog.alter_table(descriptor, now))
     }
 

@@ -43,9 +43,8 @@ pub(crate) fn next(
     stream: &mut BufReader<impl Read + Write>,
 ) -> Result<Option<(Request, Manner)>, Failure> {
     let Some((mut request, is_modern)) = head(stream)? else { return Ok(None) };
-    let says = |name, word: &str| {
-        request.header_items(name).any(|item| item.eq_ignore_ascii_case(word))
-    };
+    let says =
+        |name, word: &str| request.header_items(name).any(|item| item.eq_ignore_ascii_case(word));
     let manner = Manner {
         keep_alive: !says("connection", "close") && (is_modern || says("connection", "keep-alive")),
         takes_chunks: is_modern,
@@ -152,7 +151,8 @@ fn take(stream: &mut impl Read, length: u64, body: &mut Vec<u8>) -> io::Result<(
 fn chunks(stream: &mut impl BufRead, body: &mut Vec<u8>) -> Result<(), Failure> {
     let damaged = || refused(400, "the body's chunks are not well formed");
     loop {
-        let Ok(httparse::Status::Complete((_, length))) = httparse::parse_chunk_size(&line(stream)?)
+        let Ok(httparse::Status::Complete((_, length))) =
+            httparse::parse_chunk_size(&line(stream)?)
         else {
             return Err(damaged());
         };

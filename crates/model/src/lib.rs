@@ -16,6 +16,7 @@ mod range;
 mod read;
 #[cfg(feature = "serde")]
 mod serialize;
+mod spacing;
 pub mod splits;
 mod store;
 
@@ -31,7 +32,10 @@ pub use escape::{Escaped, unescape};
 pub use filter::Filter;
 pub use load::{Load, LoadCell, LoadStream};
 pub use mutation::{Batch, Change, Condition, Durability, Mutation, Op, Outcome, Test};
-pub use name::{DEFAULT_NAMESPACE, SYSTEM_NAMESPACE, TableName, check_snapshot_name};
+pub use name::{
+    DEFAULT_NAMESPACE, NamePattern, SYSTEM_NAMESPACE, TableName, check_snapshot_name, split_column,
+};
 pub use range::{KeyRange, TimeRange};
 pub use read::{Budget, Progress, ReadStats, RowSink, Scan, Selection};
+pub use spacing::Spacing;
 pub use store::{Guarantees, Scanner, Store};

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use crate::filter::{CompareOp, Filter};
-use crate::{CellKind, Row, TableName, TimeRange, Timestamp};
+use crate::{CellKind, Row, TableName, TimeRange, Timestamp, split_column};
 
 /// How far a write has got when it is acknowledged. Later variants are safer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -111,11 +111,11 @@ impl Mutation {
         self
     }
 
-    /// Gives the last change a timestamp.
+    /// Gives the last change a timestamp. As in HBase, the highest stands for the store's clock.
     #[must_use]
     pub fn at(mut self, timestamp: Timestamp) -> Self {
         if let Some(change) = self.changes.last_mut() {
-            change.timestamp = Some(timestamp);
+            change.timestamp = (timestamp != Timestamp::MAX).then_some(timestamp);
         }
         self
     }
@@ -158,6 +158,15 @@ impl Mutation {
     #[must_use]
     pub fn delete_family(self, family: impl Into<Bytes>) -> Self {
         self.change(family, Bytes::new(), Op::DeleteFamily)
+    }
+
+    /// Deletes `family`, or every version of `family:qualifier`.
+    #[must_use]
+    pub fn delete_named(self, column: Bytes) -> Self {
+        match split_column(column) {
+            (family, Some(qualifier)) => self.delete_column(family, qualifier),
+            (family, None) => self.delete_family(family),
+        }
     }
 
     /// Deletes the whole row.

@@ -4,6 +4,9 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use bytes::Bytes;
+
+use crate::filter::Pattern;
 use crate::{Error, Escaped, Result};
 
 /// The namespace of a table whose name has no colon.
@@ -58,6 +61,44 @@ impl fmt::Debug for TableName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
+}
+
+/// A regular expression in Java's syntax that a whole name must match.
+#[derive(Clone, Debug)]
+pub struct NamePattern(Pattern);
+
+impl NamePattern {
+    /// Compiles a pattern.
+    pub fn new(source: &str) -> Result<Self> {
+        Pattern::new(source, 0, "UTF-8")?;
+        Pattern::new(&format!("^(?:{source})$"), 0, "UTF-8").map(Self)
+    }
+
+    /// Whether a name matches.
+    pub fn matches(&self, name: &str) -> bool {
+        self.0.is_found_in(name.as_bytes()) == Ok(true)
+    }
+
+    /// Whether a table's name matches, with or without `default:`.
+    pub fn matches_table(&self, name: &TableName) -> bool {
+        self.matches(name.as_str())
+            || self.matches(&format!("{}:{}", name.namespace(), name.qualifier()))
+    }
+}
+
+/// Splits `family:qualifier` at its first colon. With no colon it names a whole family.
+///
+/// ```
+/// # use rowhouse_model::split_column;
+/// assert_eq!(split_column("f:a:b".into()), ("f".into(), Some("a:b".into())));
+/// assert_eq!(split_column("f:".into()), ("f".into(), Some("".into())));
+/// assert_eq!(split_column("f".into()), ("f".into(), None));
+/// ```
+pub fn split_column(mut column: Bytes) -> (Bytes, Option<Bytes>) {
+    let Some(colon) = column.iter().position(|&byte| byte == b':') else { return (column, None) };
+    let qualifier = column.slice(colon + 1..);
+    column.truncate(colon);
+    (column, Some(qualifier))
 }
 
 /// Checks the name of a snapshot, which follows the rule for a table's.

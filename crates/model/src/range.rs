@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::Timestamp;
+use crate::{Error, Result, Timestamp};
 
 /// The row keys from `start` up to, but not including, `stop`. An empty `stop` means no end.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -90,6 +90,14 @@ pub struct TimeRange {
 impl TimeRange {
     /// Every timestamp.
     pub const ALL: Self = Self { from: 0, to: Timestamp::MAX };
+
+    /// Refuses a range that is negative or runs backwards.
+    pub fn new(from: Timestamp, to: Timestamp) -> Result<Self> {
+        match (0..=to).contains(&from) {
+            true => Ok(Self { from, to }),
+            false => Err(Error::invalid(format!("{from} to {to} is not a range of timestamps"))),
+        }
+    }
 
     /// One timestamp.
     pub fn at(timestamp: Timestamp) -> Self {

@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 
 use bytes::Bytes;
 
-use crate::{Cell, Filter, KeyRange, TimeRange};
+use crate::{Cell, Filter, KeyRange, TimeRange, split_column};
 
 /// Which cells of a row a read returns. By default, the newest version of every column.
 ///
@@ -70,6 +70,15 @@ impl Selection {
         self
     }
 
+    /// Adds `family` or `family:qualifier`.
+    #[must_use]
+    pub fn named(self, column: Bytes) -> Self {
+        match split_column(column) {
+            (family, Some(qualifier)) => self.column(family, qualifier),
+            (family, None) => self.family(family),
+        }
+    }
+
     /// Sets [`max_versions`](Self::max_versions).
     #[must_use]
     pub fn versions(mut self, max_versions: u32) -> Self {
@@ -116,6 +125,18 @@ impl Scan {
     /// A forward scan.
     pub fn new(range: KeyRange, selection: Selection) -> Self {
         Self { range, reversed: false, selection }
+    }
+
+    /// A scan in the terms of HBase's shell and gateways: from `first` up or down to just before
+    /// `stop`. An empty key is no bound, and one key given twice is that row.
+    pub fn between(first: Bytes, stop: Bytes, reversed: bool, selection: Selection) -> Self {
+        let after = |key: Bytes| if key.is_empty() { key } else { KeyRange::key_after(&key) };
+        let range = match reversed {
+            _ if first == stop => KeyRange::new(first, after(stop)),
+            true => KeyRange::new(after(stop), after(first)),
+            false => KeyRange::new(first, stop),
+        };
+        Self { range, reversed, selection }
     }
 
     /// Sets [`reversed`](Self::reversed).

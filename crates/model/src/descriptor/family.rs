@@ -88,6 +88,21 @@ pub enum BloomType {
 }
 
 impl FamilyDescriptor {
+    /// The attributes that HBase shows for every family, in its order, with their defaults.
+    pub const DEFAULTS: [(&str, &str); 11] = [
+        ("VERSIONS", "1"),
+        ("KEEP_DELETED_CELLS", "FALSE"),
+        ("DATA_BLOCK_ENCODING", "NONE"),
+        ("TTL", "2147483647"),
+        ("MIN_VERSIONS", "0"),
+        ("REPLICATION_SCOPE", "0"),
+        ("BLOOMFILTER", "ROW"),
+        ("IN_MEMORY", "false"),
+        ("COMPRESSION", "NONE"),
+        ("BLOCKCACHE", "true"),
+        ("BLOCKSIZE", "65536"),
+    ];
+
     /// A family with HBase's defaults.
     pub fn new(name: impl AsRef<[u8]>) -> Self {
         let name = Bytes::copy_from_slice(name.as_ref());
@@ -99,6 +114,13 @@ impl FamilyDescriptor {
     pub fn with(mut self, attribute: &str, value: impl ToString) -> Self {
         self.attributes.set(attribute, value.to_string());
         self
+    }
+
+    /// Its attributes, and the [`DEFAULTS`](Self::DEFAULTS) of those that it lacks.
+    pub fn attributes_or_defaults(&self) -> Attributes {
+        let defaults = Self::DEFAULTS.map(|(name, value)| (name.as_bytes(), value.as_bytes()));
+        let own = self.attributes.iter().map(|(name, value)| (&name[..], &value[..]));
+        defaults.into_iter().chain(own).collect()
     }
 
     /// Checks the name and reads the attributes.

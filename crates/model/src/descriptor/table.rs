@@ -72,6 +72,36 @@ impl TableDescriptor {
         self
     }
 
+    /// Adds a family, and refuses one that is there.
+    pub fn add_family(self, family: FamilyDescriptor) -> Result<Self> {
+        match self.family(&family.name) {
+            Some(_) => Err(self.refuse_family(&family.name, "already exists")),
+            None => Ok(self.with_family(family)),
+        }
+    }
+
+    /// Replaces a family, and refuses one that is not there.
+    pub fn modify_family(self, family: FamilyDescriptor) -> Result<Self> {
+        match self.family(&family.name) {
+            Some(_) => Ok(self.with_family(family)),
+            None => Err(self.refuse_family(&family.name, "does not exist")),
+        }
+    }
+
+    /// Removes a family, and refuses one that is not there or is the last.
+    pub fn delete_family(self, name: &[u8]) -> Result<Self> {
+        match (self.family(name), self.families.len()) {
+            (None, _) => Err(self.refuse_family(name, "does not exist")),
+            (_, 1) => Err(self.refuse_family(name, "cannot be deleted, since it is the only one")),
+            _ => Ok(self.without_family(name)),
+        }
+    }
+
+    fn refuse_family(&self, name: &[u8], why: &str) -> Error {
+        let message = format!("Family '{}' {why} in table {}", Escaped(name), self.name);
+        Error::new(ErrorKind::InvalidFamilyOperation, message)
+    }
+
     /// The families, by name.
     pub fn families(&self) -> &[FamilyDescriptor] {
         &self.families

@@ -59,7 +59,7 @@ impl Pattern {
         (&self.source, self.flags, if self.latin1 { "ISO-8859-1" } else { "UTF-8" })
     }
 
-    pub(super) fn is_found_in(&self, bytes: &[u8]) -> Result<bool> {
+    pub(crate) fn is_found_in(&self, bytes: &[u8]) -> Result<bool> {
         let text = match self.latin1 {
             true => bytes.iter().copied().map(char::from).collect(),
             false => String::from_utf8_lossy(bytes),

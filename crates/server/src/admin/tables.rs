@@ -2,18 +2,15 @@
 
 use std::sync::Arc;
 
-use rowhouse_model::filter::{Comparator, CompareOp, Comparison, Pattern};
-use rowhouse_model::{Admin, Escaped, SYSTEM_NAMESPACE, TableDescriptor, TableName};
+use rowhouse_model::{Admin, NamePattern, SYSTEM_NAMESPACE, TableDescriptor, TableName};
 use rowhouse_wire::convert::{self, descriptor_message, table_name, table_name_message};
-use rowhouse_wire::exception::{CONSTRAINT, INVALID_FAMILY_OPERATION, TABLE_EXISTS};
+use rowhouse_wire::exception::{CONSTRAINT, TABLE_EXISTS};
 use rowhouse_wire::proto::{self, Flag, Number, Text};
 use rowhouse_wire::{Exception, Result};
 
 use crate::layout::ServedTable;
 use crate::node::Node;
 use crate::rpc::Call;
-
-const BUILT_IN_COPROCESSOR: &[u8] = b"org.apache.hadoop.hbase.coprocessor.MultiRowMutationEndpoint";
 
 /// HBase gives every new table this attribute, and programs that compare descriptors expect it.
 const FILE_TRACKER: &str = "hbase.store.file-tracker.impl";
@@ -90,7 +87,7 @@ pub(super) fn named(request: &proto::OnTable) -> Result<TableName> {
 }
 
 fn create(node: &Arc<Node>, request: proto::CreateTable) -> Result<Number> {
-    let mut descriptor = supported(convert::descriptor(&request.schema)?)?;
+    let mut descriptor = convert::descriptor(&request.schema)?;
     if descriptor.attributes.get(FILE_TRACKER).is_none() {
         descriptor.attributes.set(FILE_TRACKER, "DEFAULT");
     }
@@ -137,61 +134,21 @@ fn alter(
     edit: impl FnOnce(TableDescriptor) -> Result<TableDescriptor>,
 ) -> Result<Number> {
     change(node, table, nonce, |table| {
-        Ok(node.engine.alter_table(&supported(edit(node.engine.table(table)?.descriptor)?)?)?)
+        Ok(node.engine.alter_table(&edit(node.engine.table(table)?.descriptor)?)?)
     })
 }
 
 fn put_family(node: &Node, request: proto::PutFamily, must_exist: bool) -> Result<Number> {
+    let put = if must_exist { TableDescriptor::modify_family } else { TableDescriptor::add_family };
     alter(node, &request.table, (request.nonce_group, request.nonce), |descriptor| {
-        check_family(&descriptor, &request.family.name, must_exist)?;
-        Ok(descriptor.with_family(convert::family(&request.family)))
+        Ok(put(descriptor, convert::family(&request.family))?)
     })
 }
 
 fn delete_family(node: &Arc<Node>, request: proto::OnFamilies) -> Result<Number> {
     alter(node, &request.table, (request.nonce_group, request.nonce), |descriptor| {
-        let family = request.families.first().cloned().unwrap_or_default();
-        check_family(&descriptor, &family, true)?;
-        if descriptor.families().len() == 1 {
-            return Err(INVALID_FAMILY_OPERATION.because(format!(
-                "Family '{}' is the only one, so it cannot be deleted",
-                Escaped(&family)
-            )));
-        }
-        Ok(descriptor.without_family(family))
+        Ok(descriptor.delete_family(&request.families.first().cloned().unwrap_or_default())?)
     })
-}
-
-fn check_family(descriptor: &TableDescriptor, family: &[u8], must_exist: bool) -> Result<()> {
-    if descriptor.family(family).is_some() == must_exist {
-        return Ok(());
-    }
-    let state = if must_exist { "does not exist" } else { "already exists" };
-    Err(INVALID_FAMILY_OPERATION.because(format!(
-        "Family '{}' {state} in table {}",
-        Escaped(family),
-        descriptor.name
-    )))
-}
-
-/// Refuses what a client would rely on and not get.
-fn supported(descriptor: TableDescriptor) -> Result<TableDescriptor> {
-    for (name, value) in descriptor.attributes.iter() {
-        let is_coprocessor = name.to_ascii_lowercase().starts_with(b"coprocessor$");
-        if is_coprocessor
-            && value.split(|&byte| byte == b'|').nth(1).map(<[u8]>::trim_ascii)
-                != Some(BUILT_IN_COPROCESSOR)
-        {
-            return Err(Exception::unsupported(format_args!(
-                "the coprocessor {}: it runs no Java",
-                Escaped(value)
-            )));
-        }
-        if name == "REGION_REPLICATION" && value != "1" {
-            return Err(Exception::unsupported("region replicas: set REGION_REPLICATION to 1"));
-        }
-    }
-    Ok(descriptor)
 }
 
 type Tables = Vec<Arc<ServedTable>>;
@@ -212,14 +169,7 @@ fn in_namespace(node: &Node, namespace: &str) -> Result<Tables> {
 
 fn list_asked(node: &Node, request: proto::ListSchemas) -> Result<Tables> {
     let names = request.names.iter().map(table_name).collect::<Result<Vec<_>>>()?;
-    let pattern = request
-        .pattern
-        .as_ref()
-        .map(|pattern| Pattern::new(&format!("^(?:{pattern})$"), 0, "UTF-8"))
-        .transpose()?;
-    let test = pattern.map(|pattern| Comparison(CompareOp::Equal, Comparator::Regex(pattern)));
-    let matches =
-        |name: &str| test.as_ref().is_none_or(|test| test.holds(name.as_bytes()) == Ok(true));
+    let pattern = request.pattern.as_deref().map(NamePattern::new).transpose()?;
     let mut tables = match request.namespace.as_deref().filter(|namespace| !namespace.is_empty()) {
         Some(namespace) => in_namespace(node, namespace)?,
         None => list(node, |_| true),
@@ -231,9 +181,7 @@ fn list_asked(node: &Node, request: proto::ListSchemas) -> Result<Tables> {
         } else {
             names.contains(name)
         };
-        is_asked_for
-            && (matches(name.as_str())
-                || matches(&format!("{}:{}", name.namespace(), name.qualifier())))
+        is_asked_for && pattern.as_ref().is_none_or(|pattern| pattern.matches_table(name))
     });
     Ok(tables)
 }

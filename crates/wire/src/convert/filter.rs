@@ -16,7 +16,8 @@ use crate::{Exception, Result};
 
 const PACKAGE: &[u8] = b"org.apache.hadoop.hbase.filter.";
 
-pub(super) fn filter(pair: &Pair) -> Result<Filter> {
+/// One of HBase's built-in filters.
+pub fn filter(pair: &Pair) -> Result<Filter> {
     nested(pair, 0)
 }
 
@@ -199,7 +200,8 @@ fn comparison(op: i32, pair: Option<&Pair>) -> Result<Comparison> {
     Ok(Comparison(op, comparator))
 }
 
-pub(super) fn compare_op(code: i32) -> Result<CompareOp> {
+/// The comparison with one of HBase's codes.
+pub fn compare_op(code: i32) -> Result<CompareOp> {
     use CompareOp::*;
     let known = [Less, LessOrEqual, Equal, NotEqual, GreaterOrEqual, Greater, Never]
         .get(code as usize)

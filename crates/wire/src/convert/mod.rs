@@ -5,8 +5,9 @@ mod mutation;
 mod read;
 mod schema;
 
-pub use mutation::{condition, mutation, wants_results};
-pub use read::{Bounds, cell, get_selection, scan_bounds, scan_selection};
+pub use filter::{compare_op, filter};
+pub use mutation::{condition, durability, empty_mutation, mutation, wants_results};
+pub use read::{Bounds, cell, default_selection, get_selection, scan_bounds, scan_selection};
 use rowhouse_model::TimeRange;
 pub use schema::*;
 
@@ -14,12 +15,7 @@ use crate::{Exception, Result, proto};
 
 fn time_range(range: Option<&proto::TimeRange>) -> Result<TimeRange> {
     let (from, to) = range.map_or((None, None), |range| (range.from, range.to));
-    match (from.unwrap_or(0), to.unwrap_or(i64::MAX)) {
-        (from, to) if (0..=to).contains(&from) => Ok(TimeRange { from, to }),
-        (from, to) => {
-            Err(Exception::invalid(format!("{from} to {to} is not a range of timestamps")))
-        }
-    }
+    Ok(TimeRange::new(from.unwrap_or(0), to.unwrap_or(i64::MAX))?)
 }
 
 /// An operation's attributes are the application's own, but for those that ask for access control.

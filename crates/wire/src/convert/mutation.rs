@@ -18,13 +18,10 @@ const DELETE: i32 = 3;
 /// mutation finds its own.
 pub fn mutation(message: proto::Mutation, block: &mut Bytes) -> Result<Mutation> {
     let in_block = cells::take(block, message.count_in_block().max(0) as usize)?;
-    check_attributes(&message.attributes)?;
     let row = message.row.clone().or_else(|| in_block.first().map(|(row, _)| row.clone()));
-    let mut mutation = Mutation::new(row.unwrap_or_default());
+    let mut mutation = empty_mutation(row.unwrap_or_default(), &message.attributes)?;
     mutation.durability = durability(message.durability())?;
     mutation.time_range = time_range(message.time_range.as_ref())?;
-    mutation.ttl_ms =
-        attribute(&message.attributes, "_ttl").map(long).transpose()?.map(|ttl| ttl.max(0) as u64);
 
     mutation.changes.reserve(in_block.len());
     for (row, cell) in in_block {
@@ -46,6 +43,15 @@ pub fn mutation(message: proto::Mutation, block: &mut Bytes) -> Result<Mutation>
         mutation = mutation.delete_row();
         mutation.changes[0].timestamp = message.timestamp.and_then(chosen);
     }
+    Ok(mutation)
+}
+
+/// A mutation with no change yet, under an operation's attributes.
+pub fn empty_mutation(row: Bytes, attributes: &[proto::Pair]) -> Result<Mutation> {
+    check_attributes(attributes)?;
+    let mut mutation = Mutation::new(row);
+    mutation.ttl_ms =
+        attribute(attributes, "_ttl").map(long).transpose()?.map(|ttl| ttl.max(0) as u64);
     Ok(mutation)
 }
 
@@ -113,7 +119,8 @@ pub(super) fn long(bytes: &[u8]) -> Result<i64> {
     bytes.map(i64::from_be_bytes)
 }
 
-fn durability(code: i32) -> Result<Durability> {
+/// The durability with one of HBase's codes.
+pub fn durability(code: i32) -> Result<Durability> {
     use Durability::*;
     let known = [Default, SkipLog, Async, Sync, Fsync].get(code as usize).copied();
     known.ok_or_else(|| Exception::invalid(format!("{code} is not a durability")))

@@ -86,14 +86,20 @@ fn selection(
     family_ranges: &[proto::FamilyTimeRange],
     attributes: &[proto::Pair],
 ) -> Result<Selection> {
-    check_attributes(attributes)?;
-    let mut selection = Selection::all().during(time_range(range)?);
+    let mut selection = default_selection(attributes)?.during(time_range(range)?);
     for proto::Columns { family, qualifiers } in columns {
         selection.columns.entry(family.clone()).or_default().extend(qualifiers.iter().cloned());
     }
     for proto::FamilyTimeRange { family, range } in family_ranges {
         selection.family_time_ranges.insert(family.clone(), time_range(Some(range))?);
     }
+    Ok(selection)
+}
+
+/// The newest version of every column, under an operation's attributes.
+pub fn default_selection(attributes: &[proto::Pair]) -> Result<Selection> {
+    check_attributes(attributes)?;
+    let mut selection = Selection::all();
     selection.raw = attribute(attributes, "_raw_").is_some_and(|flag| flag != [0]);
     Ok(selection)
 }

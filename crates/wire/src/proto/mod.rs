@@ -32,6 +32,7 @@ macro_rules! message {
     (@type String, $($rest:tt)*) => { message! { @field [string] $($rest)* } };
     (@type bool, $($rest:tt)*) => { message! { @field [bool] $($rest)* } };
     (@type f32, $($rest:tt)*) => { message! { @field [float] $($rest)* } };
+    (@type f64, $($rest:tt)*) => { message! { @field [double] $($rest)* } };
     (@type i32, $($rest:tt)*) => { message! { @field [int32] $($rest)* } };
     (@type i64, $($rest:tt)*) => { message! { @field [int64] $($rest)* } };
     (@type u32, $($rest:tt)*) => { message! { @field [uint32] $($rest)* } };
@@ -47,6 +48,7 @@ mod cluster;
 mod common;
 mod data;
 pub mod filter;
+pub mod rest;
 
 pub use admin::*;
 pub use cluster::*;
