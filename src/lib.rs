@@ -65,7 +65,7 @@ pub mod input {
 /// # Ok::<(), rowhouse::Error>(())
 /// ```
 pub mod store {
-    pub use rowhouse_engine::{Engine, Options, SyncMode};
+    pub use rowhouse_engine::{Copied, Engine, Options, SyncMode, Verified};
     pub use rowhouse_model::*;
 }
 

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use clap::Args;
 use rowhouse::store::{Engine, Options};
 use rowhouse::{Database, Resources};
-use rowhouse_model::ErrorKind;
-use rowhouse_relay::Relay;
 
 use super::failure::{Failure, Result};
+use super::folder::Folder;
 use super::terminal::tell;
 
 #[derive(Args)]
@@ -52,9 +51,7 @@ impl Location {
         work: impl FnOnce(&Database) -> Result<T>,
     ) -> Result<T> {
         let folder = self.folder()?;
-        let is_absent =
-            folder.read_dir().map_or(!folder.exists(), |mut entries| entries.next().is_none());
-        if is_absent && access != Access::Create {
+        if Folder::is_absent(folder) && access != Access::Create {
             tell(format_args!("note: there is no database in {} yet", folder.display()));
             return work(&rowhouse::in_memory()?);
         }
@@ -68,12 +65,11 @@ impl Location {
             // The folder for temporary files may be in memory.
             resources.spill_folder = folder.to_owned();
         }
-        let engine = match Engine::open(folder, options) {
-            Err(locked) if locked.kind() == ErrorKind::Locked => {
-                let server = Relay::connect(folder, access != Access::Read)?.ok_or(locked)?;
+        let engine = match Folder::open(folder, options, access != Access::Read)? {
+            Folder::Served(server) => {
                 return work(&Database::new(Arc::new(server)).with_resources(resources));
             }
-            opened => Arc::new(opened?),
+            Folder::Here(engine) => Arc::new(engine),
         };
         let result = work(&Database::new(engine.clone()).with_resources(resources))?;
         Arc::into_inner(engine).map_or(Ok(()), Engine::close)?;

@@ -4,6 +4,7 @@
 //! after a failure or refusal, and 2 after wrong usage.
 
 mod apply;
+mod backup;
 mod compact;
 mod demo;
 mod emit;
@@ -13,11 +14,14 @@ mod load;
 mod query;
 mod regions;
 mod rekey;
+mod restore;
 mod serve;
 mod tables;
+mod verify;
 
 mod failure;
 mod files;
+mod folder;
 mod location;
 mod output;
 mod progress;
@@ -62,6 +66,9 @@ enum Command {
     Rekey(rekey::Rekey),
     Emit(emit::Emit),
     Compact(compact::Compact),
+    Verify(verify::Verify),
+    Backup(backup::Backup),
+    Restore(restore::Restore),
     Serve(serve::Serve),
 }
 
@@ -79,6 +86,9 @@ impl Command {
             Self::Rekey(command) => command.run(location),
             Self::Emit(command) => command.run(),
             Self::Compact(command) => command.run(location),
+            Self::Verify(command) => command.run(location),
+            Self::Backup(command) => command.run(location),
+            Self::Restore(command) => command.run(location),
             Self::Serve(command) => command.run(location),
         }
     }

@@ -1,6 +1,7 @@
 //! The binary, as a user runs it.
 
 mod binary_files;
+mod care;
 mod commands;
 mod examples;
 mod formats;

@@ -8,10 +8,10 @@ use super::Place;
 const ANY_PORTS: [&str; 5] = ["serve", "--zookeeper-port", "0", "--rpc-port", "0"];
 
 /// Killed when dropped.
-struct Server(Child);
+pub(super) struct Server(Child);
 
 impl Server {
-    fn start(place: &Place) -> Self {
+    pub(super) fn start(place: &Place) -> Self {
         let mut server = Self(place.command(&ANY_PORTS).spawn().unwrap());
         let lines = BufReader::new(server.0.stdout.take().unwrap()).lines().map(Result::unwrap);
         let addresses: Vec<_> = lines.take_while(|line| line != "ready").collect();

@@ -105,7 +105,9 @@ impl Database {
     pub(crate) fn begin_edit(&self) -> Result<Edit<'_>> {
         let _editing = self.editing.lock();
         self.check_writable()?;
-        Ok(Edit { database: self, next: Catalog::clone(&self.catalog()), _editing })
+        let mut next = Catalog::clone(&self.catalog());
+        next.next_file_id = self.files.next_id();
+        Ok(Edit { database: self, next, _editing })
     }
 
     /// Changes the catalog durably, or if `change` fails not at all.

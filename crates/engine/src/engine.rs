@@ -8,11 +8,12 @@ use rowhouse_model::{
     Scan, Scanner, Selection, Store, TableName, Timestamp,
 };
 
+use crate::care::Faults;
 use crate::database::Database;
-use crate::env::{DiskFolder, Folder, MemoryFolder};
+use crate::env::{DiskFolder, Folder, MemoryFolder, without_remedy};
 use crate::load::BulkLoad;
 use crate::read::{TableScanner, read_rows};
-use crate::upkeep::{MAX_RUNS, Workers};
+use crate::upkeep::{self, MAX_RUNS, Workers};
 use crate::{Options, measure, recovery};
 
 /// Closing flushes if the log is longer, so that the next open is quick.
@@ -28,11 +29,12 @@ pub struct Engine {
 impl Engine {
     /// Opens the database in a folder, and makes both if they are not there.
     pub fn open(path: impl AsRef<Path>, options: Options) -> Result<Self> {
-        let disk = Arc::new(DiskFolder(path.as_ref().to_owned()));
-        let folder: Arc<dyn Folder> = disk.clone();
-        if !options.read_only {
-            disk.make().map_err(|error| folder.failed("make the folder", "", &error))?;
-        }
+        let path = path.as_ref();
+        let folder = if options.read_only {
+            Arc::new(DiskFolder(path.to_owned()))
+        } else {
+            DiskFolder::made(path)?
+        };
         Self::open_in(folder, options)
     }
 
@@ -45,11 +47,17 @@ impl Engine {
     pub fn open_in(folder: Arc<dyn Folder>, options: Options) -> Result<Self> {
         let wants_threads = options.background && !options.read_only;
         let is_open = !options.read_only;
+        let mut faults = Faults { are_tolerated: options.despite_damage, ..Faults::default() };
         let mut engine = Self {
-            database: recovery::open(folder, options)?.into(),
+            database: recovery::open(folder, options, &mut faults)?.into(),
             workers: Workers::default(),
             is_open,
         };
+        if is_open && !faults.found.is_empty() {
+            faults.found.iter().for_each(|(_, error)| tracing::warn!("{}", without_remedy(error)));
+            // That replaces the manifest and the log, which is where such faults are.
+            upkeep::report(engine.database.flush_all());
+        }
         if wants_threads {
             engine.workers.start(&engine.database)?;
         }

@@ -19,6 +19,7 @@
 
 mod admin;
 mod block;
+mod care;
 mod catalog;
 mod codec;
 mod database;
@@ -37,6 +38,7 @@ mod serving;
 mod upkeep;
 mod write;
 
+pub use care::{Copied, Verified};
 pub use engine::Engine;
 pub use env::ManualClock;
 pub use options::{Options, SyncMode};

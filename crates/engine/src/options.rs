@@ -21,6 +21,7 @@ pub enum SyncMode {
 pub struct Options {
     pub(crate) sync: SyncMode,
     pub(crate) read_only: bool,
+    pub(crate) despite_damage: bool,
     pub(crate) background: bool,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) sizes: Sizes,
@@ -63,6 +64,7 @@ impl Default for Options {
         Self {
             sync: SyncMode::Disk,
             read_only: false,
+            despite_damage: false,
             background: true,
             clock: Arc::new(SystemClock),
             sizes,
@@ -105,6 +107,14 @@ impl Options {
     pub fn read_only(mut self) -> Self {
         self.read_only = true;
         self
+    }
+
+    /// Like [`read_only`](Self::read_only), and opens a folder even if files are missing or writes in
+    /// its log are damaged. Reads may then lack those writes.
+    #[must_use]
+    pub fn despite_damage(mut self) -> Self {
+        self.despite_damage = true;
+        self.read_only()
     }
 
     /// Starts no threads. Upkeep then runs in the write that fills a memtable, and in

@@ -1,11 +1,11 @@
 //! Opens a folder: reads the manifest, replays the log, and clears away what a crash left.
 
 use std::collections::{HashMap, HashSet};
-use std::io;
 use std::sync::Arc;
 
-use rowhouse_model::{Error, ErrorKind, Result};
+use rowhouse_model::{Error, Result};
 
+use crate::care::{BACKUP_MARKER, Faults};
 use crate::catalog::{Catalog, manifest};
 use crate::database::Database;
 use crate::entry::Seq;
@@ -15,37 +15,39 @@ use crate::log::{self, LogWriter, Segment};
 use crate::memtable::chunk;
 use crate::options::Options;
 
-pub(crate) fn open(folder: Arc<dyn Folder>, options: Options) -> Result<Database> {
-    let lock = folder.lock(options.read_only).map_err(|error| match error.kind() {
-        io::ErrorKind::WouldBlock => {
-            let message =
-                format!("{} is in use by another process: wait for it to end", folder.path(""));
-            Error::new(ErrorKind::Locked, message)
-        }
-        _ => folder.failed("open", "", &error),
-    })?;
+pub(crate) fn open(
+    folder: Arc<dyn Folder>,
+    options: Options,
+    faults: &mut Faults,
+) -> Result<Database> {
+    let (lock, names) = (folder.locked(options.read_only)?, folder.names()?);
+    let has = |wanted: &str| names.iter().any(|name| name == wanted);
     let files = Arc::new(Files::new(folder.clone(), options.sizes.cache_bytes));
-    let names = folder.list().map_err(|error| folder.failed("list", "", &error))?;
     let data_files: HashSet<_> = names.iter().filter_map(|name| FileId::from_name(name)).collect();
-    let segments: Vec<_> = names.iter().filter_map(|name| log::segment_number(name)).collect();
     data_files.iter().for_each(|&id| files.reserve(id));
 
-    let catalog = if names.iter().any(|name| name == manifest::NAME) {
-        manifest::read(&files)?
-    } else if data_files.is_empty() && segments.is_empty() {
+    if has(BACKUP_MARKER) && !(options.read_only && has(manifest::NAME)) {
+        let what = match has(manifest::NAME) {
+            true => "is a backup, which is not changed: restore it to another folder",
+            false => "is left from a backup or a restore that did not finish: run that again",
+        };
+        return Err(Error::invalid(format!("{} {what}", folder.path(""))));
+    }
+    let catalog = if has(manifest::NAME) {
+        manifest::read(&files, faults)?
+    } else if data_files.is_empty() && !names.iter().any(|name| log::segment_number(name).is_some())
+    {
         create(&*folder, &options)?
     } else {
-        return Err(folder.damaged("", "it has data files or logs, and no MANIFEST"));
+        return Err(folder.damaged(manifest::NAME, "it is missing"));
     };
-    if let Some(file) = catalog.files().find(|file| !data_files.contains(&file.meta.id)) {
-        return Err(folder.damaged("", format_args!("{} is missing", file.meta.id)));
+    // Whoever tolerates faults goes on to check every data file, and finds this one there.
+    if let Some(file) = catalog.files().find(|file| !data_files.contains(&file.meta.id))
+        && !faults.are_tolerated
+    {
+        return Err(folder.damaged(&file.meta.id.to_string(), "it is missing"));
     }
-    let needed =
-        catalog.first_segment..segments.iter().max().map_or(0, |last| last.saturating_add(1));
-    if let Some(number) = needed.clone().find(|number| !segments.contains(number)) {
-        return Err(folder.damaged("", format_args!("{} is missing", log::segment_name(number))));
-    }
-    let (sealed, last_seq) = replay(&*folder, &catalog, needed, &options)?;
+    let (sealed, last_seq) = replay(&*folder, &catalog, &options, faults)?;
     if !options.read_only {
         settle(&*folder, sealed.last())?;
         remove_leftovers(&*folder, &catalog, &names)?;
@@ -67,12 +69,12 @@ fn create(folder: &(dyn Folder + 'static), options: &Options) -> Result<Catalog>
 fn replay(
     folder: &(dyn Folder + 'static),
     catalog: &Catalog,
-    numbers: std::ops::Range<u64>,
     options: &Options,
+    faults: &mut Faults,
 ) -> Result<(Vec<Segment>, Seq)> {
     let trees: HashMap<_, _> = catalog.trees().map(|(_, tree)| (tree.id, tree)).collect();
     let now = options.clock.now();
-    let segments = log::replay(folder, numbers, |id, encoded| {
+    let segments = log::replay(folder, catalog.first_segment, faults, |id, encoded| {
         let (row, entries) = chunk::decode(encoded)?;
         let seq = entries[0].stamp.seq;
         if let Some(tree) = trees.get(&id).filter(|tree| seq > tree.flushed_seq) {
@@ -93,10 +95,10 @@ fn settle(folder: &(dyn Folder + 'static), last_segment: Option<&Segment>) -> Re
             .and_then(|file| file.sync())
             .map_err(|error| folder.failed("sync", &name, &error))?;
     }
-    folder.sync().map_err(|error| folder.failed("sync", "", &error))
+    folder.sync_names()
 }
 
-fn remove_leftovers(
+pub(crate) fn remove_leftovers(
     folder: &(dyn Folder + 'static),
     catalog: &Catalog,
     names: &[String],
@@ -106,7 +108,5 @@ fn remove_leftovers(
         FileId::from_name(name).is_some_and(|id| !listed.contains(&id))
             || log::segment_number(name).is_some_and(|number| number < catalog.first_segment)
     };
-    let remove =
-        |name: &String| folder.remove(name).map_err(|error| folder.failed("remove", name, &error));
-    names.iter().filter(is_leftover).try_for_each(remove)
+    names.iter().filter(is_leftover).try_for_each(|name| folder.delete(name))
 }

@@ -30,7 +30,7 @@ pub enum ErrorKind {
     NamespaceNotFound,
     /// There is a namespace of that name already.
     NamespaceExists,
-    /// The namespace is built in, or still holds tables.
+    /// What would be removed is built in, or still holds tables.
     Constraint,
     /// There is no snapshot of that name.
     SnapshotNotFound,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
+use rowhouse_engine::Engine;
 use rowhouse_model::*;
 use serde::Serialize;
 
@@ -16,7 +17,7 @@ type SharedScanner = Arc<Mutex<Box<dyn Scanner>>>;
 
 /// Makes the calls that [`Relay`](crate::Relay)s ask for.
 pub struct Host {
-    store: Arc<dyn Store>,
+    store: Arc<Engine>,
     /// Commands read records and then write them, so those that change any take turns.
     turn: Mutex<()>,
     next_id: AtomicU64,
@@ -34,8 +35,8 @@ fn borrowed(keys: &[Bytes]) -> Vec<&[u8]> {
 }
 
 impl Host {
-    /// A host for one store.
-    pub fn new(store: Arc<dyn Store>) -> Self {
+    /// A host for one engine.
+    pub fn new(store: Arc<Engine>) -> Self {
         Self {
             store,
             turn: Mutex::default(),
@@ -145,6 +146,8 @@ impl Host {
             }
             Request::RestoreSnapshot(name) => answer(stream, store.restore_snapshot(&name)),
             Request::DropSnapshot(name) => answer(stream, store.drop_snapshot(&name)),
+            Request::Verify => answer(stream, store.verify()),
+            Request::BackUp(to) => answer(stream, store.back_up(to)),
         }
     }
 

@@ -5,6 +5,7 @@
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 
 use rowhouse_model::*;
 use rowhouse_wire::cells;
@@ -56,6 +57,8 @@ pub(crate) enum Request {
     CloneSnapshot(String, TableName),
     RestoreSnapshot(String),
     DropSnapshot(String),
+    Verify,
+    BackUp(PathBuf),
 }
 
 #[derive(Serialize, Deserialize)]

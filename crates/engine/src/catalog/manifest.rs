@@ -1,9 +1,10 @@
 //! The manifest: the catalog on disk, replaced whole.
 //!
 //! ```text
-//! manifest   = "ROWHOUSE", varint version, u64 u64 id, varint next tree id, varint last sequence
-//!              number, varint first log segment, list(file), list(namespace), list(table),
-//!              list(snapshot), u64 XXH3 of all that
+//! manifest   = copy, copy
+//! copy       = "ROWHOUSE", varint version, catalog, u64 XXH3 of all that
+//! catalog    = u64 u64 id, varint next tree id, varint next file id, varint last sequence number,
+//!              varint first log segment, list(file), list(namespace), list(table), list(snapshot)
 //! namespace  = bytes name, attributes
 //! table      = bytes name, attributes, list(family), byte enabled, list(region), tree…
 //! family     = bytes name, attributes, attributes
@@ -14,7 +15,8 @@
 //! attributes = list(bytes name, bytes value)
 //! ```
 //! A `list` is a varint count and its items, and a `file` is a [`FileMeta`]. The version covers the
-//! whole folder.
+//! whole folder, and may change anything from `catalog` down. There are two copies because no other
+//! file can be understood without this one.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -26,6 +28,7 @@ use rowhouse_model::{
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Catalog, RegionState, Regions, Snapshot, Table, TreeId};
+use crate::care::Faults;
 use crate::codec::{Decoded, Decoder, Encode, Malformed};
 use crate::env::Folder;
 use crate::file::{DataFile, FileId, FileMeta, Files, Run};
@@ -40,7 +43,7 @@ const VERSION: u64 = 1;
 pub(crate) fn prepare(folder: &(dyn Folder + 'static), catalog: &Catalog) -> Result<()> {
     let write = || {
         let mut file = folder.create(NEXT_NAME)?;
-        file.append(&encode(catalog))?;
+        file.append(&encode(catalog).repeat(2))?;
         file.sync()?;
         folder.sync()
     };
@@ -55,18 +58,17 @@ pub(crate) fn switch(folder: &(dyn Folder + 'static)) -> Result<()> {
         .map_err(|error| folder.failed("replace", NAME, &error))
 }
 
-pub(crate) fn read(files: &Arc<Files>) -> Result<Catalog> {
+pub(crate) fn read(files: &Arc<Files>, faults: &mut Faults) -> Result<Catalog> {
     let folder = &*files.folder;
     let bytes = folder.read_all(NAME)?;
     let damaged = |what| folder.damaged(NAME, what);
-    let mut decoder = match bytes.split_last_chunk() {
-        Some((body, checksum))
-            if body.starts_with(MAGIC) && xxh3_64(body) == u64::from_le_bytes(*checksum) =>
-        {
-            Decoder::starting_at(body, MAGIC.len())
-        }
-        _ => return Err(damaged(Malformed("its checksum is wrong"))),
-    };
+    let (first, second) = bytes.split_at(bytes.len() / 2);
+    let body = checked(first).or_else(|| checked(second));
+    let body = body.ok_or_else(|| damaged(Malformed("its checksum is wrong")))?;
+    if first != second {
+        faults.survive(NAME, damaged(Malformed("one of its two copies fails its checksum")));
+    }
+    let mut decoder = Decoder::starting_at(body, MAGIC.len());
     match decoder.varint().map_err(damaged)? {
         VERSION => decode(&mut decoder, files).map_err(damaged),
         version => Err(Error::new(
@@ -79,15 +81,19 @@ pub(crate) fn read(files: &Arc<Files>) -> Result<Catalog> {
     }
 }
 
+fn checked(copy: &[u8]) -> Option<&[u8]> {
+    let (body, checksum) = copy.split_last_chunk()?;
+    (body.starts_with(MAGIC) && xxh3_64(body) == u64::from_le_bytes(*checksum)).then_some(body)
+}
+
 fn encode(catalog: &Catalog) -> Vec<u8> {
     let mut out = MAGIC.to_vec();
     out.put_varint(VERSION);
     out.extend(catalog.id.to_le_bytes());
-    [catalog.next_tree_id, catalog.last_seq, catalog.first_segment]
+    [catalog.next_tree_id, catalog.next_file_id.0, catalog.last_seq, catalog.first_segment]
         .into_iter()
         .for_each(|n| out.put_varint(n));
-    let files: BTreeMap<_, _> = catalog.files().map(|file| (file.meta.id, &file.meta)).collect();
-    put_list(&mut out, files.values(), |out, meta| meta.encode(out));
+    put_list(&mut out, catalog.distinct_files(), |out, file| file.meta.encode(out));
     put_list(&mut out, catalog.namespaces.values(), |out, namespace| {
         out.put_bytes(namespace.name.as_bytes());
         put_attributes(out, &namespace.configuration);
@@ -149,6 +155,8 @@ type FilesById = BTreeMap<FileId, Arc<DataFile>>;
 fn decode(decoder: &mut Decoder<'_>, store: &Arc<Files>) -> Decoded<Catalog> {
     let mut catalog = Catalog::new(u128::from(decoder.u64()?) | u128::from(decoder.u64()?) << 64);
     let next_tree_id = decoder.varint()?;
+    catalog.next_file_id = FileId(decoder.varint()?);
+    store.reserve(FileId(catalog.next_file_id.0.saturating_sub(1)));
     (catalog.last_seq, catalog.first_segment) = (decoder.varint()?, decoder.varint()?);
     let files: FilesById = decoder.list(|decoder| {
         let meta = FileMeta::decode(decoder)?;

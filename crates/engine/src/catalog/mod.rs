@@ -19,7 +19,7 @@ use rowhouse_model::{
 pub(crate) use table::{Table, Tree, TreeId};
 
 use crate::entry::Seq;
-use crate::file::{DataFile, Run};
+use crate::file::{DataFile, FileId};
 use crate::memtable::Memtable;
 
 #[derive(Clone)]
@@ -29,6 +29,8 @@ pub(crate) struct Catalog {
     /// Counts the catalogs since the database was opened.
     pub(crate) version: u64,
     next_tree_id: u64,
+    /// Kept so that the name of a file that is gone is not given to another.
+    pub(crate) next_file_id: FileId,
     /// No file holds a later write.
     pub(crate) last_seq: Seq,
     /// Earlier segments of the log hold nothing that is not in a file.
@@ -60,6 +62,7 @@ impl Catalog {
             id,
             version: 0,
             next_tree_id: 1,
+            next_file_id: FileId(1),
             last_seq: 0,
             first_segment: 1,
             namespaces: built_in.map(|namespace| (namespace.name.clone(), namespace)).collect(),
@@ -122,11 +125,29 @@ impl Catalog {
         Arc::make_mut(table).trees.iter_mut().find(|tree| tree.id == id)
     }
 
+    /// The same files and settings, for one who must not keep memory from being freed.
+    pub(crate) fn without_memtables(mut self) -> Self {
+        let unused = Memtable::new(&Arc::default());
+        for tree in self.tables.values_mut().flat_map(|table| &mut Arc::make_mut(table).trees) {
+            (tree.active, tree.frozen) = (unused.clone(), Vec::new());
+        }
+        self
+    }
+
+    /// Those of snapshots too.
+    pub(crate) fn all_tables(&self) -> impl Iterator<Item = &Arc<Table>> {
+        self.tables.values().chain(self.snapshots.values().map(|snapshot| &snapshot.table))
+    }
+
     /// Every file, once for each table or snapshot that has it.
     pub(crate) fn files(&self) -> impl Iterator<Item = &Arc<DataFile>> {
-        let tables =
-            self.tables.values().chain(self.snapshots.values().map(|snapshot| &snapshot.table));
-        tables.flat_map(|table| &table.trees).flat_map(|tree| &tree.runs).flat_map(Run::files)
+        self.all_tables().flat_map(|table| &table.trees).flat_map(Tree::files)
+    }
+
+    /// Every file once, by id.
+    pub(crate) fn distinct_files(&self) -> impl ExactSizeIterator<Item = &DataFile> {
+        let by_id: BTreeMap<_, _> = self.files().map(|file| (file.meta.id, &**file)).collect();
+        by_id.into_values()
     }
 
     pub(crate) fn check_namespace(&self, name: &str) -> Result<()> {

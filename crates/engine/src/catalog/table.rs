@@ -8,7 +8,7 @@ use rowhouse_model::{
 
 use super::Regions;
 use crate::entry::Seq;
-use crate::file::Run;
+use crate::file::{DataFile, Run};
 use crate::memtable::Memtable;
 
 #[derive(Clone)]
@@ -79,6 +79,10 @@ impl Tree {
             .chain(&self.frozen)
             .map(|memtable| &**memtable)
             .filter(|memtable| !memtable.is_empty())
+    }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Arc<DataFile>> {
+        self.runs.iter().flat_map(Run::files)
     }
 
     /// The first write that is in no file, or `Seq::MAX`.

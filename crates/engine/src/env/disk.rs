@@ -2,8 +2,8 @@
 #![expect(clippy::disallowed_types, clippy::disallowed_methods, reason = "this is their one home")]
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,7 +14,14 @@ pub(crate) struct DiskFolder(pub(crate) PathBuf);
 
 impl DiskFolder {
     /// Makes the folder if it is not there, durably and for its owner alone.
-    pub(crate) fn make(&self) -> io::Result<()> {
+    pub(crate) fn made(path: &Path) -> rowhouse_model::Result<Arc<dyn Folder>> {
+        let folder = Self(path.to_owned());
+        let made = folder.make();
+        let folder: Arc<dyn Folder> = Arc::new(folder);
+        made.map_err(|error| folder.failed("make the folder", "", &error)).map(|()| folder)
+    }
+
+    fn make(&self) -> io::Result<()> {
         let path = std::path::absolute(&self.0)?;
         let missing: Vec<&Path> = path.ancestors().take_while(|path| !path.exists()).collect();
         DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
@@ -39,7 +46,13 @@ impl Folder for DiskFolder {
     }
 
     fn create(&self, name: &str) -> io::Result<Box<dyn WriteFile>> {
-        Ok(Box::new(File::create(self.0.join(name))?))
+        let file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(self.0.join(name))?;
+        Ok(Box::new(Appender { file, length: 0 }))
     }
 
     fn open(&self, name: &str) -> io::Result<Arc<dyn ReadFile>> {
@@ -63,13 +76,18 @@ impl Folder for DiskFolder {
     }
 }
 
-impl WriteFile for File {
+struct Appender {
+    file: File,
+    length: u64,
+}
+
+impl WriteFile for Appender {
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.write_all(bytes)
+        self.file.write_all_at(bytes, self.length).map(|()| self.length += bytes.len() as u64)
     }
 
     fn sync(&mut self) -> io::Result<()> {
-        self.sync_data()
+        self.file.sync_data()
     }
 }
 

@@ -45,6 +45,8 @@ struct Contents {
 struct Power {
     calls: AtomicU64,
     cut_at: AtomicU64,
+    /// How many more bytes the disk takes.
+    room: AtomicU64,
 }
 
 #[derive(Default)]
@@ -57,6 +59,8 @@ struct Guard(Arc<Mutex<Holders>>);
 
 struct Handle {
     inode: Inode,
+    /// Where the next append starts.
+    length: usize,
     power: Arc<Power>,
 }
 
@@ -67,6 +71,11 @@ impl MemoryFolder {
         power
             .cut_at
             .store(power.calls.load(Ordering::SeqCst).saturating_add(calls), Ordering::SeqCst);
+    }
+
+    /// Lets this many more bytes be written. The disk is then full, until this is called again.
+    pub fn leave_room(&self, bytes: u64) {
+        self.0.power.room.store(bytes, Ordering::SeqCst);
     }
 
     /// Whether a call has failed for lack of power.
@@ -173,11 +182,11 @@ impl Folder for MemoryFolder {
     fn create(&self, name: &str) -> io::Result<Box<dyn WriteFile>> {
         let inode = Inode::default();
         self.change_names(vec![(name.to_owned(), Some(inode.clone()))])?;
-        Ok(Box::new(Handle { inode, power: self.0.power.clone() }))
+        Ok(Box::new(Handle { inode, length: 0, power: self.0.power.clone() }))
     }
 
     fn open(&self, name: &str) -> io::Result<Arc<dyn ReadFile>> {
-        Ok(Arc::new(Handle { inode: self.inode(name)?, power: self.0.power.clone() }))
+        Ok(Arc::new(Handle { inode: self.inode(name)?, length: 0, power: self.0.power.clone() }))
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
@@ -205,7 +214,18 @@ impl Folder for MemoryFolder {
 impl WriteFile for Handle {
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.power.spend()?;
-        self.inode.write().bytes.extend_from_slice(bytes);
+        let (wanted, mut contents) = (bytes.len() as u64, self.inode.write());
+        let room = self
+            .power
+            .room
+            .update(Ordering::SeqCst, Ordering::SeqCst, |room| room.saturating_sub(wanted));
+        contents.bytes.truncate(self.length);
+        contents.synced = contents.synced.min(self.length);
+        contents.bytes.extend_from_slice(&bytes[..wanted.min(room) as usize]);
+        if room < wanted {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
+        self.length += bytes.len();
         Ok(())
     }
 
@@ -243,7 +263,11 @@ impl Power {
 
 impl Default for Power {
     fn default() -> Self {
-        Self { calls: AtomicU64::new(0), cut_at: AtomicU64::new(u64::MAX) }
+        Self {
+            calls: AtomicU64::new(0),
+            cut_at: AtomicU64::new(u64::MAX),
+            room: AtomicU64::new(u64::MAX),
+        }
     }
 }
 

@@ -47,7 +47,7 @@ pub trait Folder: Debug + Send + Sync {
 
 /// A file that grows at its end.
 pub trait WriteFile: Send {
-    /// Hands bytes to the operating system.
+    /// Hands bytes to the operating system. After a failure, the next call starts where that one did.
     fn append(&mut self, bytes: &[u8]) -> io::Result<()>;
 
     /// Makes the file's contents durable.
@@ -66,7 +66,37 @@ pub trait ReadFile: Send + Sync {
     fn sync(&self) -> io::Result<()>;
 }
 
+const REMEDY: &str = ". Restore a backup, or save the rest with `rowhouse verify --salvage`";
+
+/// What an error from [`Folder::damaged`] says of the damage alone.
+pub(crate) fn without_remedy(error: &Error) -> String {
+    error.to_string().replace(REMEDY, "")
+}
+
 impl dyn Folder {
+    pub(crate) fn locked(&self, shared: bool) -> Result<Box<dyn Send + Sync>> {
+        self.lock(shared).map_err(|error| match error.kind() {
+            io::ErrorKind::WouldBlock => {
+                let message =
+                    format!("{} is in use by another process: wait for it to end", self.path(""));
+                Error::new(ErrorKind::Locked, message)
+            }
+            _ => self.failed("open", "", &error),
+        })
+    }
+
+    pub(crate) fn names(&self) -> Result<Vec<String>> {
+        self.list().map_err(|error| self.failed("list", "", &error))
+    }
+
+    pub(crate) fn delete(&self, name: &str) -> Result<()> {
+        self.remove(name).map_err(|error| self.failed("remove", name, &error))
+    }
+
+    pub(crate) fn sync_names(&self) -> Result<()> {
+        self.sync().map_err(|error| self.failed("sync", "", &error))
+    }
+
     pub(crate) fn read_all(&self, name: &str) -> Result<Vec<u8>> {
         let read = || {
             let file = self.open(name)?;
@@ -83,7 +113,7 @@ impl dyn Folder {
 
     /// The error for bytes that cannot be right.
     pub(crate) fn damaged(&self, name: &str, what: impl std::fmt::Display) -> Error {
-        let message = format!("{} is damaged: {what}. Restore it from a backup", self.path(name));
+        let message = format!("{} is damaged: {what}{REMEDY}", self.path(name));
         Error::new(ErrorKind::Corrupt, message)
     }
 }

@@ -6,12 +6,16 @@
 //! ```
 //! The checksum is seeded with the frame's offset, so a frame in the wrong place fails it too.
 
+use std::cmp::Ordering;
 use std::io::{self, Read};
+use std::ops::Range;
 
 use rowhouse_model::Compression;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64_with_seed};
 
 use crate::codec::{Decoded, Encode, Malformed};
+
+const TRAILER_BYTES: usize = 13;
 
 /// Writes frames, and keeps the codec's buffers between them.
 #[derive(Default)]
@@ -103,4 +107,28 @@ pub(super) fn open(mut frame: Vec<u8>, offset: u64) -> Decoded<Vec<u8>> {
         _ => None,
     };
     if written == Some(out.len()) { Ok(out) } else { Err(Malformed("it does not decompress")) }
+}
+
+/// The frames at the start of a file, up to the first that is not whole. Nothing tells where one
+/// ends but its own end: a codec, after a length that suits it, and then the right checksum.
+pub(super) fn delimit(file: &[u8]) -> impl Iterator<Item = Range<u64>> {
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let (rest, mut hashed) = (&file[start..], 0);
+        let mut hasher = Xxh3::with_seed(start as u64);
+        let payload_bytes = rest.windows(TRAILER_BYTES).enumerate().position(|(at, trailer)| {
+            let length =
+                u32::from_le_bytes([trailer[0], trailer[1], trailer[2], trailer[3]]) as usize;
+            if !matches!(
+                (trailer[4], length.cmp(&at)),
+                (0, Ordering::Equal) | (1..=4, Ordering::Greater)
+            ) {
+                return false;
+            }
+            hasher.update(&rest[std::mem::replace(&mut hashed, at + 5)..at + 5]);
+            hasher.digest().to_le_bytes() == trailer[5..]
+        })?;
+        let end = start + payload_bytes + TRAILER_BYTES;
+        Some(std::mem::replace(&mut start, end) as u64..end as u64)
+    })
 }

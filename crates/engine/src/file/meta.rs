@@ -70,6 +70,8 @@ impl Times {
 pub(crate) struct FileMeta {
     pub(crate) id: FileId,
     pub(crate) bytes: u64,
+    /// XXH3 of the whole file.
+    pub(crate) checksum: u64,
     pub(crate) first_row: Bytes,
     pub(crate) last_row: Bytes,
     pub(crate) times: Times,
@@ -89,6 +91,7 @@ impl FileMeta {
     pub(crate) fn encode(&self, out: &mut Vec<u8>) {
         out.put_varint(self.id.0);
         out.put_varint(self.bytes);
+        out.put_u64(self.checksum);
         out.put_bytes(&self.first_row);
         out.put_bytes(&self.last_row);
         self.times.encode(out);
@@ -103,6 +106,7 @@ impl FileMeta {
         Ok(Self {
             id: FileId(decoder.varint()?),
             bytes: decoder.varint()?,
+            checksum: decoder.u64()?,
             first_row: Bytes::copy_from_slice(decoder.bytes()?),
             last_row: Bytes::copy_from_slice(decoder.bytes()?),
             times: Times::decode(decoder)?,

@@ -14,6 +14,7 @@ mod frame;
 mod index;
 mod meta;
 mod reader;
+mod rescue;
 mod run;
 mod tally;
 mod writer;

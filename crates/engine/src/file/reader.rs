@@ -1,12 +1,13 @@
 //! Reads a data file's parts on demand, through caches that all files share.
 
+use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use quick_cache::sync::Cache;
 use rowhouse_model::{Error, Result};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use super::bloom::Bloom;
 use super::index::Index;
@@ -18,6 +19,8 @@ use crate::env::{Folder, ReadFile};
 
 /// Well under the 256 descriptors that some systems give a process.
 const MAX_OPEN_FILES: usize = 160;
+
+const PIECE_BYTES: u64 = 1 << 20;
 
 /// What the data files of one database share.
 pub(crate) struct Files {
@@ -45,6 +48,10 @@ impl Files {
 
     pub(crate) fn new_id(&self) -> FileId {
         FileId(self.next_id.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub(crate) fn next_id(&self) -> FileId {
+        FileId(self.next_id.load(Ordering::Relaxed))
     }
 
     /// Makes sure that new ids come after `id`.
@@ -76,6 +83,30 @@ impl DataFile {
 
     pub(crate) fn set_listed(&self, listed: bool) {
         self.listed.store(listed, Ordering::Release);
+    }
+
+    /// Reads the file from the disk piece by piece, and fails at the end if it is not as it was written.
+    pub(crate) fn read_whole(&self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let (folder, name) = (&self.files.folder, self.meta.id.to_string());
+        let handle = folder.open(&name).map_err(|error| self.failed(&error))?;
+        if handle.size().map_err(|error| self.failed(&error))? != self.meta.bytes {
+            return Err(self.failed(&io::ErrorKind::UnexpectedEof.into()));
+        }
+        let (mut piece, mut checksum) = (Vec::new(), Xxh3Default::new());
+        for start in (0..self.meta.bytes).step_by(PIECE_BYTES as usize) {
+            piece.resize(PIECE_BYTES.min(self.meta.bytes - start) as usize, 0);
+            handle.read_at(start, &mut piece).map_err(|error| self.failed(&error))?;
+            checksum.update(&piece);
+            visit(&piece)?;
+        }
+        if checksum.digest() != self.meta.checksum {
+            return Err(folder.damaged(&name, "its checksum is wrong"));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        self.read_whole(|_| Ok(()))
     }
 
     pub(super) fn index(&self) -> Result<&Index> {
@@ -154,13 +185,18 @@ impl DataFile {
         let (Files { folder, handles, .. }, id) = (&*self.files, self.meta.id);
         let mut bytes = vec![0; (range.end - range.start) as usize];
         let handle = handles.get_or_insert_with(&id, || folder.open(&id.to_string()));
-        match handle.and_then(|handle| handle.read_at(range.start, &mut bytes)) {
-            Ok(()) => Ok(bytes),
-            Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => Err(folder.damaged(
-                &id.to_string(),
-                format_args!("it should have {} bytes", self.meta.bytes),
-            )),
-            Err(error) => Err(folder.failed("read", &id.to_string(), &error)),
+        let read = handle.and_then(|handle| handle.read_at(range.start, &mut bytes));
+        read.map(|()| bytes).map_err(|error| self.failed(&error))
+    }
+
+    fn failed(&self, error: &io::Error) -> Error {
+        let (folder, name) = (&self.files.folder, self.meta.id.to_string());
+        match error.kind() {
+            io::ErrorKind::UnexpectedEof => {
+                folder.damaged(&name, format_args!("it should have {} bytes", self.meta.bytes))
+            }
+            io::ErrorKind::NotFound => folder.damaged(&name, "it is missing"),
+            _ => folder.failed("read", &name, error),
         }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rowhouse_model::{
     Bytes, CellKind, Compression, Error, Escaped, FamilySettings, Result, Timestamp,
 };
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use super::bloom::BloomBuilder;
 use super::frame::FrameWriter;
@@ -46,6 +46,7 @@ struct OpenFile {
     handle: Box<dyn WriteFile>,
     file: DataFile,
     buffer: Vec<u8>,
+    checksum: Xxh3Default,
     index: Vec<u8>,
 }
 
@@ -168,6 +169,7 @@ impl OpenFile {
         let meta = FileMeta {
             id: files.new_id(),
             bytes: 0,
+            checksum: 0,
             first_row: Bytes::copy_from_slice(first_row),
             last_row: Bytes::new(),
             times: Times::EMPTY,
@@ -186,6 +188,7 @@ impl OpenFile {
             handle,
             file: DataFile::new(files, meta, false),
             buffer: Vec::new(),
+            checksum: Xxh3Default::new(),
             index: Vec::new(),
         })
     }
@@ -202,8 +205,7 @@ impl OpenFile {
         let length = self.buffer.len() - before;
         self.file.meta.bytes += length as u64;
         if self.buffer.len() >= WRITE_BUFFER_BYTES {
-            self.handle.append(&self.buffer)?;
-            self.buffer.clear();
+            self.write_buffer()?;
         }
         Ok(length)
     }
@@ -220,8 +222,14 @@ impl OpenFile {
         footer.extend(MAGIC);
         self.file.meta.bytes += footer.len() as u64;
         self.buffer.extend(footer);
-        self.handle.append(&self.buffer)?;
+        self.write_buffer()?;
+        self.file.meta.checksum = self.checksum.digest();
         self.handle.sync()
+    }
+
+    fn write_buffer(&mut self) -> io::Result<()> {
+        self.checksum.update(&self.buffer);
+        self.handle.append(&self.buffer).map(|()| self.buffer.clear())
     }
 
     fn failed(&self, files: &Files, error: &io::Error) -> Error {

@@ -3,83 +3,151 @@
 use rowhouse_model::Result;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{FRAME_HEAD_BYTES, MAGIC, Segment, head_check, segment_name};
+use super::{FRAME_HEAD_BYTES, MAGIC, Segment, head_check, segment_name, segment_number};
+use crate::care::Faults;
 use crate::catalog::TreeId;
 use crate::codec::{Decoded, Decoder, Malformed};
 use crate::entry::Seq;
 use crate::env::Folder;
 
-struct Frame<'a> {
-    synced: u64,
-    payload: &'a [u8],
-}
-
-/// Passes each edit in the given segments to `apply`, which returns the edit's sequence number.
+/// Passes each edit from segment `first` on to `apply`, which returns the edit's sequence number.
 pub(crate) fn replay(
     folder: &(dyn Folder + 'static),
-    numbers: std::ops::Range<u64>,
+    first: u64,
+    faults: &mut Faults,
     mut apply: impl FnMut(TreeId, &[u8]) -> Decoded<Seq>,
 ) -> Result<Vec<Segment>> {
+    let mut numbers: Vec<_> =
+        folder.names()?.iter().filter_map(|name| segment_number(name)).collect();
+    numbers.retain(|&number| number >= first);
+    numbers.sort_unstable();
     let mut segments: Vec<Segment> = Vec::new();
     for number in numbers {
-        let name = segment_name(number);
-        let bytes = folder.read_all(&name)?;
-        let mut segment = Segment { number, ..Segment::default() };
-        let bytes_before = replay_segment(&bytes, &mut segment, &mut apply).map_err(|what| {
-            folder.damaged(&name, format_args!("at byte {}, {what}", segment.bytes))
-        })?;
-        if let (Some(before), Some(expected)) = (segments.last(), bytes_before)
-            && before.bytes != expected
-        {
-            let what = format_args!(
-                "{} of its bytes are whole, and {expected} were written",
-                before.bytes
-            );
-            return Err(folder.damaged(&segment_name(before.number), what));
+        let expected = segments.last().map_or(first, |last| last.number + 1);
+        if number != expected {
+            let name = segment_name(expected);
+            faults.suffer(&name, folder.damaged(&name, "it is missing"))?;
         }
-        segments.push(segment);
+        let bytes = folder.read_all(&segment_name(number))?;
+        let mut reader = Reader {
+            bytes: &bytes,
+            segment: Segment { number, ..Segment::default() },
+            bytes_before: None,
+        };
+        reader.read(folder, faults, &mut apply)?;
+        if let (Some(before), Some(written)) = (segments.last(), reader.bytes_before)
+            && number == expected
+            && before.bytes < written
+        {
+            let name = segment_name(before.number);
+            let what =
+                format_args!("{} of its bytes are whole, and {written} were written", before.bytes);
+            faults.suffer(&name, folder.damaged(&name, what))?;
+        }
+        segments.push(reader.segment);
     }
     Ok(segments)
 }
 
-/// Returns the length that the header gives for the segment before, unless the header is torn.
-fn replay_segment(
-    bytes: &[u8],
-    segment: &mut Segment,
-    apply: &mut impl FnMut(TreeId, &[u8]) -> Decoded<Seq>,
-) -> Decoded<Option<u64>> {
-    let (mut offset, mut bytes_before) = (0, None);
-    while let Some(Frame { payload, .. }) = frame_at(bytes, segment.number, offset) {
+struct Reader<'a> {
+    bytes: &'a [u8],
+    segment: Segment,
+    /// The length that the header gives for the segment before, unless the header is torn.
+    bytes_before: Option<u64>,
+}
+
+struct Head {
+    length: u64,
+    synced: u64,
+    checksum: u64,
+}
+
+impl<'a> Reader<'a> {
+    fn read(
+        &mut self,
+        folder: &(dyn Folder + 'static),
+        faults: &mut Faults,
+        apply: &mut impl FnMut(TreeId, &[u8]) -> Decoded<Seq>,
+    ) -> Result<()> {
+        let (name, mut offset) = (segment_name(self.segment.number), 0);
+        let damaged = |offset, what: &dyn std::fmt::Display| {
+            folder.damaged(&name, format_args!("at byte {offset}, {what}"))
+        };
+        loop {
+            while let Some((_, payload)) = self.frame_at(offset) {
+                if let Err(what) = self.take(offset, payload, apply) {
+                    faults.suffer(&name, damaged(offset, &what))?;
+                }
+                offset += FRAME_HEAD_BYTES + payload.len();
+            }
+            if self.is_cut_short(offset) {
+                return Ok(());
+            }
+            let mut later =
+                (offset + 1..self.bytes.len()).filter_map(|at| Some((at, self.frame_at(at)?.0)));
+            let next = later.clone().next();
+            if later.any(|(_, head)| head.synced > offset as u64) {
+                let what = "a write that had reached the disk fails its checksum";
+                faults.suffer(&name, damaged(offset, &what))?;
+            } else {
+                let what = "its end fails its checksum. After a power cut that is no fault, and goes at the next change";
+                faults.survive(&name, damaged(offset, &what));
+            }
+            match next.filter(|_| faults.are_tolerated) {
+                Some((next, _)) => offset = next,
+                None => return Ok(()),
+            }
+        }
+    }
+
+    fn take(
+        &mut self,
+        offset: usize,
+        payload: &[u8],
+        apply: &mut impl FnMut(TreeId, &[u8]) -> Decoded<Seq>,
+    ) -> Decoded<()> {
         let mut decoder = Decoder::new(payload);
         if offset == 0 {
             if decoder.take(8)? != MAGIC {
                 return Err(Malformed("it is not a log that this version can read"));
             }
-            bytes_before = Some(decoder.varint()?);
+            self.bytes_before = Some(decoder.varint()?);
         }
         while !decoder.is_empty() {
-            segment.last_seq = apply(TreeId(decoder.varint()?), decoder.bytes()?)?;
+            self.segment.last_seq = apply(TreeId(decoder.varint()?), decoder.bytes()?)?;
         }
-        offset += FRAME_HEAD_BYTES + payload.len();
         if !payload.is_empty() {
-            segment.bytes = offset as u64;
+            self.segment.bytes = (offset + FRAME_HEAD_BYTES + payload.len()) as u64;
         }
+        Ok(())
     }
-    let mut later =
-        (offset + 1..bytes.len()).filter_map(|offset| frame_at(bytes, segment.number, offset));
-    if later.any(|frame| frame.synced > offset as u64) {
-        return Err(Malformed("a write that had reached the disk fails its checksum"));
-    }
-    Ok(bytes_before)
-}
 
-fn frame_at(bytes: &[u8], segment: u64, offset: usize) -> Option<Frame<'_>> {
-    let mut decoder = Decoder::starting_at(bytes, offset);
-    let fields = decoder.take(24).ok()?;
-    if decoder.take(4).ok()? != head_check(fields, segment, offset as u64) {
-        return None;
+    /// Whether the file ends at or within the frame, as it does when its writer is killed.
+    fn is_cut_short(&self, offset: usize) -> bool {
+        let Some(room) = (self.bytes.len() - offset).checked_sub(FRAME_HEAD_BYTES) else {
+            return true;
+        };
+        self.head_at(offset).is_some_and(|head| head.length > room as u64)
     }
-    let mut fields = Decoder::new(fields);
-    let (payload, synced) = (decoder.take(fields.u64().ok()?).ok()?, fields.u64().ok()?);
-    (fields.u64().ok()? == xxh3_64(payload)).then_some(Frame { synced, payload })
+
+    fn head_at(&self, offset: usize) -> Option<Head> {
+        let mut decoder = Decoder::starting_at(self.bytes, offset);
+        let fields = decoder.take(24).ok()?;
+        if decoder.take(4).ok()? != head_check(fields, self.segment.number, offset as u64) {
+            return None;
+        }
+        let mut fields = Decoder::new(fields);
+        Some(Head {
+            length: fields.u64().ok()?,
+            synced: fields.u64().ok()?,
+            checksum: fields.u64().ok()?,
+        })
+    }
+
+    fn frame_at(&self, offset: usize) -> Option<(Head, &'a [u8])> {
+        let head = self.head_at(offset)?;
+        let payload =
+            Decoder::starting_at(self.bytes, offset + FRAME_HEAD_BYTES).take(head.length).ok()?;
+        (head.checksum == xxh3_64(payload)).then_some((head, payload))
+    }
 }

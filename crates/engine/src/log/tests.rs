@@ -3,6 +3,7 @@ use std::sync::Arc;
 use rowhouse_model::{ErrorKind, Result};
 
 use super::*;
+use crate::care::Faults;
 use crate::catalog::TreeId;
 use crate::env::{Folder, MemoryFolder};
 
@@ -14,7 +15,7 @@ fn write(log: &mut LogWriter, number: u8) {
 
 fn read(folder: &MemoryFolder) -> Result<Vec<u8>> {
     let mut numbers = Vec::new();
-    replay(folder, 1..1 + folder.sizes().len() as u64, |_, chunk| {
+    replay(folder, 1, &mut Faults::default(), |_, chunk| {
         numbers.push(chunk[0]);
         Ok(chunk[0].into())
     })?;

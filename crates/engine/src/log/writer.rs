@@ -1,6 +1,7 @@
 //! Appends groups of commits to the log.
 
 use std::io;
+use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
 use std::sync::Arc;
 
 use rowhouse_model::Result;
@@ -30,12 +31,22 @@ impl Group {
         self.0.put_bytes(chunk);
     }
 
+    /// Adds the edits of `other` to the end, and empties it.
+    pub(crate) fn take_from(&mut self, other: &mut Self) {
+        if self.bytes() == 0 {
+            std::mem::swap(self, other);
+        } else {
+            self.0.extend(other.0.drain(FRAME_HEAD_BYTES..));
+        }
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         self.0.len() - FRAME_HEAD_BYTES
     }
 }
 
-/// After any error it must not be used again: what the disk holds is then unknown.
+/// After an error it must not be used again, since what the disk holds is unknown. The exception is
+/// a write that found the disk full, which may be tried again with the same group or a longer one.
 pub(crate) struct LogWriter {
     folder: Arc<dyn Folder>,
     /// Sealed, and still needed. Oldest first.
@@ -43,6 +54,7 @@ pub(crate) struct LogWriter {
     /// Begun by the first write, so that a database that is only read is not changed.
     open: Option<OpenSegment>,
     next_number: u64,
+    lacks_room: bool,
 }
 
 struct OpenSegment {
@@ -54,7 +66,7 @@ struct OpenSegment {
 impl LogWriter {
     pub(crate) fn new(folder: Arc<dyn Folder>, first_number: u64, sealed: Vec<Segment>) -> Self {
         let next_number = sealed.last().map_or(first_number, |last| last.number + 1);
-        Self { folder, sealed, open: None, next_number }
+        Self { folder, sealed, open: None, next_number, lacks_room: false }
     }
 
     /// Hands a group to the operating system, and empties it.
@@ -62,7 +74,11 @@ impl LogWriter {
         if group.bytes() == 0 {
             return Ok(());
         }
-        self.try_write(group, last_seq).map_err(|error| self.failed("write", &error))?;
+        let written = self.try_write(group, last_seq);
+        self.lacks_room = written
+            .as_ref()
+            .is_err_and(|error| matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge));
+        written.map_err(|error| self.failed("write", &error))?;
         group.0.truncate(FRAME_HEAD_BYTES);
         group.0.shrink_to(KEPT_BUFFER_BYTES);
         Ok(())
@@ -74,14 +90,15 @@ impl LogWriter {
             none => {
                 let handle = self.folder.create(&segment_name(self.next_number))?;
                 let segment = Segment { number: self.next_number, ..Segment::default() };
-                let open = none.insert(OpenSegment { segment, handle, synced: 0 });
-                let mut header = Group::default();
-                header.0.extend(MAGIC);
-                header.0.put_varint(self.sealed.last().map_or(0, |last| last.bytes));
-                open.append(&mut header)?;
-                open
+                none.insert(OpenSegment { segment, handle, synced: 0 })
             }
         };
+        if open.segment.bytes == 0 {
+            let mut header = Group::default();
+            header.0.extend(MAGIC);
+            header.0.put_varint(self.sealed.last().map_or(0, |last| last.bytes));
+            open.append(&mut header)?;
+        }
         open.segment.last_seq = last_seq;
         open.append(group)
     }
@@ -103,9 +120,17 @@ impl LogWriter {
         self.sync()?;
         let Some(mut open) = self.open.take() else { return Ok(()) };
         self.sealed.push(open.segment);
-        open.append(&mut Group::default()).map_err(|error| self.failed("write", &error))?;
+        // Everything is on the disk, and the next header says so too: a seal may be missing.
+        if let Err(error) = open.append(&mut Group::default()) {
+            tracing::debug!("{}", self.failed("write", &error));
+        }
         self.next_number += 1;
         Ok(())
+    }
+
+    /// Whether the last write failed, and only for want of room.
+    pub(crate) fn lacks_room(&self) -> bool {
+        self.lacks_room
     }
 
     /// The name of the segment that is being written.
@@ -145,7 +170,6 @@ impl OpenSegment {
             self.segment.number,
             self.segment.bytes,
         ));
-        self.segment.bytes += frame.len() as u64;
-        self.handle.append(frame)
+        self.handle.append(frame).map(|()| self.segment.bytes += frame.len() as u64)
     }
 }

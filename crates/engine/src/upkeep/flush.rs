@@ -50,7 +50,7 @@ impl Database {
         if due.is_empty() && !log_is_long {
             return Ok(false);
         }
-        self.flush_trees(&flushing, &due).map(|()| true)
+        self.flush_trees(&flushing, |id| due.contains(&id)).map(|_| true)
     }
 
     /// Flushes some trees as of one moment, if they hold anything.
@@ -61,23 +61,39 @@ impl Database {
             .trees()
             .any(|(_, tree)| ids.contains(&tree.id) && tree.memtables().next().is_some())
         {
-            self.flush_trees(flushing, ids)?;
+            self.flush_trees(flushing, |id| ids.contains(&id))?;
         }
         Ok(())
     }
 
     /// Leaves the memtables and the log empty, but for what is written meanwhile.
     pub(crate) fn flush_all(&self) -> Result<()> {
-        let ids: Vec<_> = self.catalog().trees().map(|(_, tree)| tree.id).collect();
-        self.flush_trees(&self.flushing.lock(), &ids)
+        self.flush_trees(&self.flushing.lock(), |_| true).map(drop)
     }
 
-    fn flush_trees(&self, _flushing: &MutexGuard<'_, ()>, ids: &[TreeId]) -> Result<()> {
-        let frozen_seq = self.freeze(ids)?;
+    /// The whole database at one moment, in files alone.
+    pub(crate) fn settled(&self) -> Result<Catalog> {
+        let flushing = self.flushing.lock();
+        let writer = self.pipeline.writer();
+        let catalog = Catalog::clone(&self.catalog());
+        if catalog.trees().all(|(_, tree)| tree.memtables().next().is_none()) {
+            return Ok(catalog.without_memtables());
+        }
+        drop((writer, catalog));
+        self.flush_trees(&flushing, |_| true)
+    }
+
+    /// Returns the catalog of the moment up to which the trees were flushed, with their new files.
+    fn flush_trees(
+        &self,
+        _flushing: &MutexGuard<'_, ()>,
+        is_chosen: impl Fn(TreeId) -> bool,
+    ) -> Result<Catalog> {
+        let (mut moment, frozen_seq) = self.freeze(&is_chosen)?;
         // A file must not outlive a crash that the rest of its batches, in the log, did not.
         let sealed = self.seal_log()?;
         let mut runs = Vec::new();
-        for (table, tree) in self.catalog().trees().filter(|(_, tree)| ids.contains(&tree.id)) {
+        for (table, tree) in moment.trees().filter(|(_, tree)| is_chosen(tree.id)) {
             let first_outside =
                 tree.runs.iter().map(|run| run.first_seq()).min().unwrap_or(Seq::MAX);
             let policy = Policy {
@@ -90,40 +106,47 @@ impl Database {
                 self.sift(tree.frozen.iter().map(|memtable| &**memtable), &[], policy, || false)?;
             runs.push((tree.id, sifted.and_then(|sifted| sifted.run)));
         }
-        let first_segment = self.edit(|catalog| {
-            for (id, run) in runs {
-                if let Some(tree) = catalog.tree_mut(id) {
-                    tree.add_runs(run);
+        let add_runs = |catalog: &mut Catalog| {
+            for (id, run) in &runs {
+                if let Some(tree) = catalog.tree_mut(*id) {
+                    tree.add_runs(run.clone());
                     tree.frozen.clear();
                     tree.flushed_seq = frozen_seq;
                 }
             }
             catalog.last_seq = catalog.last_seq.max(frozen_seq);
+            catalog.next_file_id = self.files.next_id();
+        };
+        add_runs(&mut moment);
+        let first_segment = self.edit(|catalog| {
+            add_runs(catalog);
             release_segments(catalog, &sealed);
             Ok(catalog.first_segment)
         })?;
         self.upkeep.compaction_wanted.raise();
         let released = self.pipeline.with_log(|log| Ok(log.release_before(first_segment)))?;
-        released.iter().map(|segment| segment_name(segment.number)).try_for_each(|name| {
-            self.files
-                .folder
-                .remove(&name)
-                .map_err(|error| self.files.folder.failed("remove", &name, &error))
-        })
+        released
+            .iter()
+            .try_for_each(|segment| self.files.folder.delete(&segment_name(segment.number)))?;
+        Ok(moment.without_memtables())
     }
 
-    /// Gives the trees new memtables, and returns the last write that the old ones can hold.
-    fn freeze(&self, ids: &[TreeId]) -> Result<Seq> {
+    /// Gives the trees new memtables. Returns the catalog, and the last write that the old ones can hold.
+    fn freeze(&self, is_chosen: impl Fn(TreeId) -> bool) -> Result<(Catalog, Seq)> {
         let mut edit = self.begin_edit()?;
+        let ids: Vec<_> =
+            edit.next.trees().map(|(_, tree)| tree.id).filter(|&id| is_chosen(id)).collect();
         let all_bytes = edit.next.memtable_bytes.clone();
-        for &id in ids {
+        for id in ids {
             if let Some(tree) = edit.next.tree_mut(id) {
+                // A flush that keeps failing must not pile up empty memtables.
+                tree.frozen.retain(|memtable| !memtable.is_empty());
                 tree.frozen.push(std::mem::replace(&mut tree.active, Memtable::new(&all_bytes)));
             }
         }
-        let writer = self.pipeline.writer();
+        let (moment, writer) = (edit.next.clone(), self.pipeline.writer());
         let _old: Arc<Catalog> = edit.publish(&writer);
-        Ok(writer.last_seq)
+        Ok((moment, writer.last_seq))
     }
 
     pub(crate) fn seal_log(&self) -> Result<Vec<Segment>> {

@@ -22,6 +22,9 @@ use rowhouse_model::{Error, ErrorKind, Result};
 use crate::database::Database;
 
 const TICK: Duration = Duration::from_secs(1);
+/// How often the wait after a failure doubles. Writers depend on flushes, so those wait little.
+const FLUSH_PATIENCE: u32 = 2;
+const COMPACTION_PATIENCE: u32 = 6;
 
 /// How long an expired snapshot is still listed, so that using it can be refused with the reason.
 const SNAPSHOT_GRACE_MS: i64 = 30 * 60 * 1000;
@@ -164,6 +167,7 @@ impl Workers {
             database,
             |upkeep| &upkeep.flush_wanted,
             Database::tend_memory,
+            FLUSH_PATIENCE,
         )?;
         (0..2).try_for_each(|_| {
             self.spawn(
@@ -171,6 +175,7 @@ impl Workers {
                 database,
                 |upkeep| &upkeep.compaction_wanted,
                 Database::tend_files,
+                COMPACTION_PATIENCE,
             )
         })
     }
@@ -181,6 +186,7 @@ impl Workers {
         database: &Arc<Database>,
         signal: fn(&Upkeep) -> &Signal,
         work: fn(&Database) -> Result<()>,
+        patience: u32,
     ) -> Result<()> {
         let database = database.clone();
         let thread = thread::Builder::new().name(name.to_owned()).spawn(move || {
@@ -190,8 +196,8 @@ impl Workers {
                 if upkeep.is_stopping() || database.check_writable().is_err() {
                     return;
                 }
-                failures = if report(work(&database)) { 0 } else { (failures + 1).min(6) };
-                // What failed is still due. Try it again after 1, 3, 7 … 63 seconds.
+                failures = if report(work(&database)) { 0 } else { (failures + 1).min(patience) };
+                // What failed is still due. Try it again after 1, 3, 7 … seconds.
                 for _ in 1..1 << failures {
                     if !upkeep.is_stopping() {
                         thread::park_timeout(TICK);
@@ -221,6 +227,6 @@ impl Workers {
 }
 
 /// Logs a failure that no caller is there to hear of, and says whether all went well.
-fn report(result: Result<()>) -> bool {
+pub(crate) fn report(result: Result<()>) -> bool {
     result.inspect_err(|error| tracing::error!("upkeep failed: {error}")).is_ok()
 }

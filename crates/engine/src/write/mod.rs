@@ -33,6 +33,7 @@ impl Database {
         mutations: impl Iterator<Item = (&'a TableName, &'a Mutation)> + Clone,
     ) -> Result<(Outcome, Ticket)> {
         self.check_writable()?;
+        self.pipeline.check_room()?;
         self.wait_for_room()?;
         let mut writer = self.pipeline.writer();
         let (catalog, now) = (self.catalog(), self.now());

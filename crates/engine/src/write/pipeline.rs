@@ -4,11 +4,13 @@
 //!   asked to be. It never stops inside a batch.
 //! - There is no log thread. The first waiter that finds the log free leads: it writes whatever
 //!   has gathered, for everyone. Commits go on meanwhile and form the next group.
-//! - After a failed write or sync nothing more is accepted and the watermark stays. A sync is never
-//!   retried, since the kernel may have dropped the pages and would report success.
+//! - A group that finds the disk full is kept, and each later write first tries it again. Until that
+//!   works, the watermark stays and nothing more is accepted.
+//! - After any other failure that holds for good. A sync is never retried, since the kernel may have
+//!   dropped the pages and would report success.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use rowhouse_model::{Durability, Error, Result};
@@ -44,10 +46,11 @@ impl Writer {
 pub(crate) struct Pipeline {
     writer: Mutex<Writer>,
     visible: AtomicU64,
-    /// Empty while a leader has the log. The group is a spare buffer.
+    /// Empty while a leader has the log. The group is empty unless the disk was full.
     log: Mutex<Option<(LogWriter, Group)>>,
     log_returned: Condvar,
     log_bytes: AtomicU64,
+    lacks_room: AtomicBool,
     failure: OnceLock<Error>,
 }
 
@@ -65,6 +68,7 @@ impl Pipeline {
             log_bytes: AtomicU64::new(log.bytes()),
             log: Mutex::new(Some((log, Group::default()))),
             log_returned: Condvar::new(),
+            lacks_room: AtomicBool::new(false),
             failure: OnceLock::new(),
         }
     }
@@ -85,6 +89,15 @@ impl Pipeline {
     #[inline]
     pub(crate) fn check(&self) -> Result<()> {
         self.failure.get().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    /// Fails as long as the disk is full.
+    #[inline]
+    pub(super) fn check_room(&self) -> Result<()> {
+        if !self.lacks_room.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        self.with_log(|_| Ok(())).map_err(|error| error.at("no write is taken until there is room"))
     }
 
     pub(crate) fn fail(&self, error: &Error) {
@@ -141,6 +154,7 @@ impl Pipeline {
         action: impl FnOnce(&mut Writer) -> Result<T>,
     ) -> Result<T> {
         let mut lead = self.lead();
+        lead.write_group()?;
         let mut writer = self.writer();
         let last_seq = writer.last_seq;
         lead.attempt(|log, _| log.write(&mut writer.group, last_seq).and_then(|()| log.sync()))?;
@@ -164,10 +178,11 @@ impl Lead<'_> {
     fn write_group(&mut self) -> Result<()> {
         let pipeline = self.pipeline;
         self.attempt(|log, group| {
+            let is_retry = log.lacks_room();
             let mut writer = pipeline.writer();
-            std::mem::swap(group, &mut writer.group);
+            group.take_from(&mut writer.group);
             let (last_seq, needs_sync) =
-                (writer.last_seq, std::mem::take(&mut writer.group_needs_sync));
+                (writer.last_seq, std::mem::take(&mut writer.group_needs_sync) || is_retry);
             drop(writer);
             log.write(group, last_seq)?;
             if needs_sync {
@@ -184,7 +199,13 @@ impl Lead<'_> {
     ) -> Result<T> {
         self.pipeline.check()?;
         let (log, spare) = self.log.as_mut().expect("a lead has the log until it is dropped");
-        let result = action(log, spare).inspect_err(|error| self.pipeline.fail(error));
+        let result = action(log, spare);
+        if let Err(error) = &result
+            && !log.lacks_room()
+        {
+            self.pipeline.fail(error);
+        }
+        self.pipeline.lacks_room.store(log.lacks_room(), Ordering::Relaxed);
         self.pipeline.log_bytes.store(log.bytes(), Ordering::Relaxed);
         result
     }

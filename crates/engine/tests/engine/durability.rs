@@ -107,6 +107,34 @@ fn after_a_failed_write_no_other_is_taken_or_shown() {
 }
 
 #[test]
+fn a_full_disk_refuses_writes_serves_reads_and_recovers() {
+    for room in (0..6000).step_by(7) {
+        let Rig { engine, folder, .. } = Rig::new(Options::default().tiny());
+        let name = create(&engine, table("t", &["f"]));
+        let put = |number| {
+            engine.mutate(&name, Mutation::new(key(number)).put("f", "q", noise(number, 300)))
+        };
+        folder.leave_room(room);
+        let taken = (0..).take_while(|&number| put(number).is_ok()).count();
+        let refusal = put(1000).unwrap_err().to_string();
+        assert!(
+            refusal.contains("until there is room") && refusal.contains("no storage space"),
+            "{refusal}"
+        );
+        assert_eq!(rows(&engine, &name).len(), taken);
+
+        folder.leave_room(u64::MAX);
+        put(2000).unwrap();
+        // The write that met the full disk is applied after all. The one that was refused is not.
+        let expected: Vec<_> = (0..=taken as u64).chain([2000]).map(key).collect();
+        let keys = |engine| rows(engine, &name).into_iter().map(|row| row.key).collect::<Vec<_>>();
+        assert_eq!(keys(&engine), expected);
+        let reopened = Rig::on(folder.after_power_cut(room), Options::default()).unwrap();
+        assert_eq!(keys(&reopened.engine), expected);
+    }
+}
+
+#[test]
 fn the_log_is_cut_back_even_if_an_idle_table_pins_it() {
     let rig = Rig::new(Options::default().tiny());
     let (idle, busy) =
@@ -151,7 +179,7 @@ fn a_load_that_is_dropped_leaves_nothing() {
 }
 
 #[test]
-fn a_flipped_bit_in_any_file_is_an_error_that_names_it() {
+fn a_flipped_bit_is_harmless_or_an_error_that_names_the_file() {
     let Rig { engine, folder, .. } = Rig::new(Options::default());
     let name = create(&engine, table("t", &["f"]));
     engine.mutate(&name, Mutation::new("r").put("f", "in a file", "v")).unwrap();
@@ -167,14 +195,18 @@ fn a_flipped_bit_in_any_file_is_an_error_that_names_it() {
     };
     assert_eq!((read().unwrap().unwrap().cells.len(), folder.sizes().len()), (2, 3));
     for (file, bytes) in folder.sizes() {
-        // The seal at the end of the log holds no data.
-        for bit in 0..8 * if file.ends_with(".log") { bytes - 28 } else { bytes } {
+        for bit in 0..8 * bytes {
             folder.flip_bit(&file, bit);
-            let error = read().unwrap_err();
-            assert!(
-                error.kind() == ErrorKind::Corrupt && error.to_string().contains(&file),
-                "{file} bit {bit}: {error}"
-            );
+            // The manifest has a second copy, and the seal at the end of the log holds no data.
+            if file == "MANIFEST" || (file.ends_with(".log") && bit / 8 >= bytes - 28) {
+                assert_eq!(read().unwrap().unwrap().cells.len(), 2);
+            } else {
+                let error = read().unwrap_err();
+                assert!(
+                    error.kind() == ErrorKind::Corrupt && error.to_string().contains(&file),
+                    "{file} bit {bit}: {error}"
+                );
+            }
             folder.flip_bit(&file, bit);
         }
     }

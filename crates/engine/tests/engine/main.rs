@@ -1,5 +1,6 @@
 //! What the engine promises beyond right answers: costs, durability, and behaviour under threads.
 
+mod care;
 mod costs;
 mod durability;
 mod regions;

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
+use rowhouse_engine::{Copied, Verified};
 use rowhouse_model::*;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -45,6 +46,16 @@ impl Relay {
         };
         link.idle.lock().push(stream);
         Ok(Some(Self(link.into())))
+    }
+
+    /// Has the server check its files.
+    pub fn verify(&self) -> Result<Verified> {
+        self.0.call(Request::Verify)
+    }
+
+    /// Has the server write a backup. Its working folder is not ours, so give a whole path.
+    pub fn back_up(&self, to: &Path) -> Result<Copied> {
+        self.0.call(Request::BackUp(to.to_owned()))
     }
 }
 

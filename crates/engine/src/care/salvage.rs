@@ -1,0 +1,109 @@
+//! Makes a damaged database whole again, at the price of what was damaged.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use rowhouse_model::{ErrorKind, Escaped, Result};
+
+use super::Faults;
+use super::verify::owners;
+use crate::catalog::{Tree, manifest};
+use crate::database::Database;
+use crate::env::{DiskFolder, Folder, without_remedy};
+use crate::file::{DataFile, Run, RunWriter};
+use crate::{Engine, Options, recovery};
+
+impl Engine {
+    /// Keeps every block and every group of writes whose checksum holds, and gives up the rest.
+    /// Returns a sentence on each fault. Each damaged file stays beside the others, with `.damaged`
+    /// after its name.
+    ///
+    /// What was lost may have hidden older versions, or deleted cells, which then show again.
+    pub fn salvage(path: impl AsRef<Path>) -> Result<Vec<String>> {
+        Self::salvage_in(Arc::new(DiskFolder(path.as_ref().to_owned())))
+    }
+
+    /// Like [`salvage`](Self::salvage), in any [`Folder`].
+    pub fn salvage_in(folder: Arc<dyn Folder>) -> Result<Vec<String>> {
+        let mut faults = Faults::tolerated();
+        let options = Options::default().without_threads();
+        let database = recovery::open(folder.clone(), options, &mut faults)?;
+        let mut report = Vec::new();
+        for (name, error) in faults.found {
+            set_aside(&*folder, &name)?;
+            let outcome = match &*name {
+                manifest::NAME => "Nothing was lost",
+                _ => "The writes at that place are lost",
+            };
+            report.push(format!("{}. {outcome}", without_remedy(&error)));
+        }
+        database.flush_all()?;
+        database.rescue_files(&mut report)?;
+        Ok(report)
+    }
+}
+
+impl Database {
+    fn rescue_files(&self, report: &mut Vec<String>) -> Result<()> {
+        let catalog = self.catalog();
+        let (mut replacements, mut seen) = (HashMap::new(), HashSet::new());
+        for tree in catalog.all_tables().flat_map(|table| &table.trees) {
+            for file in tree.files().filter(|file| seen.insert(file.meta.id)) {
+                let error = match file.check() {
+                    Err(error) if error.kind() == ErrorKind::Corrupt => error,
+                    other => {
+                        other?;
+                        continue;
+                    }
+                };
+                let (files, outcome) = self.rescue(file, tree)?;
+                let error = error.at(owners(&catalog, file.meta.id));
+                report.push(format!("{}. {outcome}", without_remedy(&error)));
+                replacements.insert(file.meta.id, files);
+            }
+        }
+        let replaced = |file: &Arc<DataFile>| {
+            replacements.get(&file.meta.id).cloned().unwrap_or_else(|| vec![file.clone()])
+        };
+        self.edit(|catalog| {
+            let snapshots = catalog.snapshots.values_mut().map(|snapshot| &mut snapshot.table);
+            for table in catalog.tables.values_mut().chain(snapshots) {
+                for tree in &mut Arc::make_mut(table).trees {
+                    let runs = tree.runs.iter().map(|run| run.files().iter().flat_map(replaced));
+                    tree.runs = runs.filter_map(Run::new).collect();
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Returns files with what is left of one, and a sentence on what is not.
+    fn rescue(&self, file: &DataFile, tree: &Tree) -> Result<(Vec<Arc<DataFile>>, String)> {
+        let bytes = set_aside(&*self.files.folder, &file.meta.id.to_string())?;
+        let mut writer = RunWriter::new(&self.files, &tree.settings, &self.options.sizes);
+        let gaps = file.rescue(&bytes, &mut writer)?;
+        let gaps: Vec<_> = gaps
+            .iter()
+            .map(|(from, to)| format!("from {:?} to {:?}", Escaped(from), Escaped(to)))
+            .collect();
+        let outcome = match &gaps[..] {
+            [] => "Nothing was lost".to_owned(),
+            gaps => format!("What it had of the rows {} is lost", gaps.join(" and ")),
+        };
+        Ok((writer.finish()?.into_iter().map(Arc::new).collect(), outcome))
+    }
+}
+
+/// Copies a file, if it is there, and returns its bytes.
+fn set_aside(folder: &(dyn Folder + 'static), name: &str) -> Result<Vec<u8>> {
+    if !folder.names()?.iter().any(|present| present == name) {
+        return Ok(Vec::new());
+    }
+    let (bytes, copy) = (folder.read_all(name)?, format!("{name}.damaged"));
+    let write = || {
+        let mut file = folder.create(&copy)?;
+        file.append(&bytes).and_then(|()| file.sync())
+    };
+    write().map_err(|error| folder.failed("write", &copy, &error)).map(|()| bytes)
+}

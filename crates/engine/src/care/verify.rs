@@ -1,0 +1,66 @@
+//! Reads every byte of a database from its disk, past all caches, and checks it.
+
+use rowhouse_model::{ErrorKind, Escaped, Result};
+
+use super::Faults;
+use crate::catalog::{Catalog, manifest};
+use crate::env::without_remedy;
+use crate::file::{FileId, Files};
+use crate::{Engine, log};
+
+/// What [`Engine::verify`] found.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct Verified {
+    /// How many data files were read.
+    pub files: u64,
+    /// Their size.
+    pub bytes: u64,
+    /// A sentence on each fault, which names its file.
+    pub damage: Vec<String>,
+}
+
+impl Engine {
+    /// Checks the manifest, the log and every data file against their checksums, while reads and
+    /// writes go on. To check a folder that does not open, see [`Options::despite_damage`].
+    ///
+    /// [`Options::despite_damage`]: crate::Options::despite_damage
+    pub fn verify(&self) -> Result<Verified> {
+        let (folder, mut faults) = (&self.database.files.folder, Faults::tolerated());
+        // Only a flush removes segments of the log.
+        let flushing = self.database.flushing.lock();
+        if let Err(error) = manifest::read(&Files::new(folder.clone(), 0).into(), &mut faults) {
+            faults.survive(manifest::NAME, error);
+        }
+        let catalog = self.database.catalog();
+        log::replay(&**folder, catalog.first_segment, &mut faults, |_, _| Ok(0))?;
+        drop(flushing);
+
+        let damage = faults.found.iter().map(|(_, error)| without_remedy(error)).collect();
+        let mut verified = Verified { damage, ..Verified::default() };
+        for file in catalog.distinct_files() {
+            verified.files += 1;
+            verified.bytes += file.meta.bytes;
+            match file.check() {
+                Err(error) if error.kind() == ErrorKind::Corrupt => {
+                    verified.damage.push(without_remedy(&error.at(owners(&catalog, file.meta.id))));
+                }
+                other => other?,
+            }
+        }
+        Ok(verified)
+    }
+}
+
+/// The tables and snapshots that have a file.
+pub(super) fn owners(catalog: &Catalog, id: FileId) -> String {
+    let tables = catalog.tables.iter().map(|(name, table)| (format!("table {name}"), table));
+    let snapshots =
+        catalog.snapshots.iter().map(|(name, it)| (format!("snapshot {name}"), &it.table));
+    let owners = tables.chain(snapshots).filter_map(|(owner, table)| {
+        let tree = table.trees.iter().find(|tree| tree.files().any(|file| file.meta.id == id))?;
+        Some(format!("family {} of {owner}", Escaped(&tree.family)))
+    });
+    owners.collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,41 @@
+//! A database's folder, whichever process holds it.
+
+use std::path::Path;
+
+use rowhouse::store::{Engine, ErrorKind, Options};
+use rowhouse_relay::Relay;
+
+use super::failure::{Failure, Result};
+
+pub(super) enum Folder {
+    Here(Engine),
+    Served(Relay),
+}
+
+impl Folder {
+    /// Through a server, one that is opened `to_change` records waits for the others that are.
+    pub(super) fn open(path: &Path, options: Options, to_change: bool) -> Result<Self> {
+        match Engine::open(path, options) {
+            Err(locked) if locked.kind() == ErrorKind::Locked => {
+                Ok(Self::Served(Relay::connect(path, to_change)?.ok_or(locked)?))
+            }
+            opened => Ok(Self::Here(opened?)),
+        }
+    }
+
+    pub(super) fn existing(path: &Path, options: Options) -> Result<Self> {
+        Self::check_exists(path).and_then(|()| Self::open(path, options, false))
+    }
+
+    pub(super) fn check_exists(path: &Path) -> Result {
+        if Self::is_absent(path) {
+            return Err(Failure::new(format!("there is no database in {}", path.display()))
+                .help("give its folder with --db"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_absent(path: &Path) -> bool {
+        path.read_dir().map_or(!path.exists(), |mut entries| entries.next().is_none())
+    }
+}
