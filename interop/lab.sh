@@ -122,6 +122,6 @@ start_hbase() {
     hbase.{master,regionserver}.ipc.address=127.0.0.1 hbase.{master,regionserver}.info.port=-1 \
     hbase.{master,unsafe.regionserver}.hostname=localhost \
     "hbase.rootdir=file://$work/hbase" hbase.unsafe.stream.capability.enforce=false "$@"
-  launch hbase "${jvm[@]}" -Xmx2g org.apache.hadoop.hbase.master.HMaster start
+  launch hbase "${jvm[@]}" "-Xmx${HBASE_HEAP:-2g}" org.apache.hadoop.hbase.master.HMaster start
   await hbase grep -q 'completed initialization' "$work/hbase.log"
 }
