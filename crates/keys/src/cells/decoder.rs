@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rowhouse_model::{Bytes, Cell, Escaped, OwnedCell, Selection};
 
 use super::{CellTime, Column, DecodeError, KeyOrder};
-use crate::design::Field;
+use crate::design::{Field, Stored};
 use crate::key::{Key, Segment, Term};
 use crate::value::{Record, Type, Value};
 
@@ -153,6 +153,15 @@ impl Decoder {
         if !self.reading.order.is_wide() {
             return self.take_value(cell, cell.qualifier);
         }
+        self.take_wide(cell, found)
+    }
+
+    #[inline(never)]
+    fn take_wide(
+        &mut self,
+        cell: &Cell<'_>,
+        found: impl FnMut(Decoded<'_>),
+    ) -> Result<(), DecodeError> {
         match &mut self.pending {
             _ if !self.reading.selection.columns.contains_key(cell.family) => {}
             Some(pending) => pending.push((*cell).into()),
@@ -176,6 +185,15 @@ impl Decoder {
             self.finish(row, &[], found);
             return Ok(());
         }
+        self.end_wide_row(row, &mut found)
+    }
+
+    #[inline(never)]
+    fn end_wide_row(
+        &mut self,
+        row: &[u8],
+        mut found: impl FnMut(Decoded<'_>),
+    ) -> Result<(), DecodeError> {
         let mut cells = self.pending.as_mut().map(std::mem::take).unwrap_or_default();
         cells.sort_by_cached_key(|cell| {
             self.reading
@@ -267,11 +285,16 @@ impl Decoder {
         }
         let field = &rest[passed].field;
         self.next_slot += passed + 1;
-        self.record
-            .set(field.index(), field.read_cell(cell.value).ok_or_else(|| misread(cell, field))?);
-        Ok(())
+        let read = match field.stored() {
+            Stored::Java if !cell.value.is_empty() => {
+                self.record.set_bytes(field.source(), cell.value)
+            }
+            _ => field.read_cell(cell.value).map(|value| self.record.set(field.index(), value)),
+        };
+        read.ok_or_else(|| misread(cell, field))
     }
 
+    #[inline(never)]
     fn take_time(&mut self, cell: &Cell<'_>, name: &[u8]) {
         for time in &self.reading.cell_times {
             let timestamp = match &time.column {
@@ -299,9 +322,9 @@ impl Decoder {
     }
 }
 
-/// Names are short, and a loop beats a call to `memcmp`.
+/// For short names and values, a loop beats a call to `memcmp`.
 #[inline]
-fn same(a: &[u8], b: &[u8]) -> bool {
+pub(crate) fn same(a: &[u8], b: &[u8]) -> bool {
     a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b)
 }
 

@@ -14,6 +14,7 @@ use crate::value::{Type, Value, ValueError};
 pub struct RecordError {
     field: Option<usize>,
     message: Box<str>,
+    excess_length: Option<usize>,
 }
 
 fn key_of(order: &KeyOrder) -> String {
@@ -26,18 +27,27 @@ impl RecordError {
         self.field
     }
 
+    /// The length of the row key, if the fault is that it is too long.
+    pub fn excess_length(&self) -> Option<usize> {
+        self.excess_length
+    }
+
     #[cold]
     pub(super) fn missing(order: &KeyOrder, field: &Field) -> RecordError {
         let (key, name, ty) = (key_of(order), field.name(), field.ty());
         let message = format!(
             "expected a value, since {key} names `{name}`; if it may be missing, declare it as \"{ty}?\""
         );
-        RecordError { field: Some(field.index()), message: message.into() }
+        RecordError { field: Some(field.index()), message: message.into(), excess_length: None }
     }
 
     #[cold]
     pub(super) fn value(field: &Field, error: &ValueError) -> RecordError {
-        RecordError { field: Some(field.index()), message: error.to_string().into() }
+        RecordError {
+            field: Some(field.index()),
+            message: error.to_string().into(),
+            excess_length: None,
+        }
     }
 
     #[cold]
@@ -55,7 +65,11 @@ impl RecordError {
                 Escaped(&segment.trailer)
             ),
         };
-        RecordError { field: segment.term.fields().next(), message: message.into() }
+        RecordError {
+            field: segment.term.fields().next(),
+            message: message.into(),
+            excess_length: None,
+        }
     }
 
     #[cold]
@@ -73,6 +87,7 @@ impl RecordError {
         RecordError {
             field: order.key_fields().iter().copied().max_by_key(size),
             message: message.into(),
+            excess_length: (length > 0).then_some(length),
         }
     }
 }
@@ -96,20 +111,17 @@ fn range_of(segment: &Segment) -> String {
 
 /// A stored row that is no record of its design.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the row {} does not fit the design: {}", Escaped(.row), .reason)]
-pub struct DecodeError {
-    row: Box<[u8]>,
-    reason: Box<str>,
-}
+#[error("the row {} does not fit the design: {}", Escaped(&self.0.0), self.0.1)]
+pub struct DecodeError(Box<(Vec<u8>, String)>);
 
 impl DecodeError {
     #[cold]
     pub(super) fn new(row: &[u8], reason: String) -> DecodeError {
-        DecodeError { row: row.into(), reason: reason.into() }
+        DecodeError(Box::new((row.into(), reason)))
     }
 
     /// The row's key.
     pub fn row(&self) -> &[u8] {
-        &self.row
+        &self.0.0
     }
 }

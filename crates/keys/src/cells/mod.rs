@@ -15,6 +15,7 @@ use std::sync::Arc;
 
 use rowhouse_model::{Bytes, FamilyDescriptor, MAX_ROW_BYTES, TableName};
 
+pub(crate) use decoder::same;
 pub use decoder::{Decoded, Decoder};
 pub use error::{DecodeError, RecordError};
 pub(crate) use form::{push_java, read_java};

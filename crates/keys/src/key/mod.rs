@@ -39,11 +39,22 @@ use crate::value::{Record, Unique, Value};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Key {
     segments: Vec<Segment>,
+    /// The length of each segment that a reader can step over without a look.
+    strides: Vec<Option<usize>>,
 }
 
 impl Key {
     pub(crate) fn new(segments: Vec<Segment>) -> Key {
-        Key { segments }
+        let unchecked = |segment: &Segment| {
+            segment.trailer.is_empty() && !matches!(segment.term, Term::Literal(_))
+        };
+        Key {
+            strides: segments
+                .iter()
+                .map(|segment| segment.width().filter(|_| unchecked(segment)))
+                .collect(),
+            segments,
+        }
     }
 
     /// The parts, in order.
@@ -143,7 +154,11 @@ impl Key {
         record: &mut Record,
     ) -> Result<usize, &Segment> {
         let mut rest = bytes;
-        for (segment, wanted) in self.segments.iter().zip(wanted) {
+        for ((segment, wanted), stride) in self.segments.iter().zip(wanted).zip(&self.strides) {
+            if let (false, Some(stride)) = (wanted, stride) {
+                rest = rest.get(*stride..).ok_or(segment)?;
+                continue;
+            }
             let (body, after) = rest.split_at(segment.measure(rest).ok_or(segment)?);
             if *wanted {
                 segment.recover(body, scratch, record).ok_or(segment)?;

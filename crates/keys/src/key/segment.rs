@@ -232,6 +232,9 @@ impl Segment {
     #[inline]
     pub(crate) fn measure(&self, rest: &[u8]) -> Option<usize> {
         let length = match self.end {
+            End::Own if self.codec == Codec::Terminated && !self.hex => {
+                rest.iter().position(|byte| *byte == self.mask())? + 1
+            }
             End::Own => self.measure_own(rest)?,
             End::Trailer => find(rest, &self.trailer)?,
             End::Before(tail) => rest.len().checked_sub(tail)?,
@@ -240,7 +243,6 @@ impl Segment {
         (self.trailer.is_empty() || after.starts_with(&self.trailer)).then_some(length)
     }
 
-    #[inline]
     fn measure_own(&self, rest: &[u8]) -> Option<usize> {
         let zero: &[u8] = match (self.hex, self.descending) {
             (true, true) => b"ff",
@@ -249,7 +251,6 @@ impl Segment {
             (false, false) => &[0],
         };
         let units = match (self.codec.width(), self.absence) {
-            (None, _) if !self.hex => rest.iter().position(|byte| *byte == zero[0])? + 1,
             (None, _) => rest.chunks(2).position(|pair| pair == zero)? + 1,
             (Some(_), Absence::Flag) if rest.starts_with(zero) => 1,
             (Some(width), Absence::Flag) => width + 1,
@@ -266,6 +267,14 @@ impl Segment {
         scratch: &mut Vec<u8>,
         record: &mut Record,
     ) -> Option<()> {
+        // Plain text is the commonest part, and needs no copy unless it has an escape.
+        if let (Term::Raw(field), Codec::Terminated, false, Some((0, text))) =
+            (&self.term, self.codec, self.descending, body.split_last())
+            && !text.is_empty()
+            && text.iter().all(|byte| *byte != 1)
+        {
+            return record.set_bytes(*field, text);
+        }
         let scalar = self.read(body, scratch)?;
         if let Term::Unique { hex } = self.term {
             record.unique = read_unique(scratch, hex)?;

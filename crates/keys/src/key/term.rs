@@ -272,7 +272,7 @@ impl Term {
             (_, Scalar::Missing) => record.set(self.whole_field()?, Value::Missing),
             (Term::Ordinal(field), Scalar::Number(n)) => set_ordinal(*field, n, record)?,
             (Term::Raw(field) | Term::Java(field), _) => {
-                record.set(field.index, crate::cells::read_java(field.ty, bytes)?);
+                record.set_bytes(*field, bytes)?;
             }
             (Term::Calendar(field), Scalar::Number(n)) => {
                 let (scale, step_ms) = calendar_steps(field.ty);

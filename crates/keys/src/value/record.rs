@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Deref;
 
-use super::Value;
+use super::{Type, Value};
+use crate::cells::{read_java, same};
+use crate::key::Source;
 
 /// What `unique()` puts in a key. A design without that part ignores it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -42,6 +44,18 @@ impl Record {
             (Value::Int(old), Value::Int(new)) => *old = new,
             (_, value) => self.replace(field, value),
         }
+    }
+
+    /// Replaces one value with that whose Java form is `bytes`; `None` if there is none.
+    #[inline]
+    pub(crate) fn set_bytes(&mut self, field: Source, bytes: &[u8]) -> Option<()> {
+        match (&mut self.values[field.index], field.ty) {
+            (Value::Int(old), Type::Int) => *old = i64::from_be_bytes(bytes.try_into().ok()?),
+            // Neighbouring records often share a text, which then needs neither check nor copy.
+            (Value::Text(old), _) if same(old.as_bytes(), bytes) => {}
+            _ => self.set(field.index, read_java(field.ty, bytes)?),
+        }
+        Some(())
     }
 
     fn replace(&mut self, field: usize, value: Value<'_>) {

@@ -265,7 +265,14 @@ pub(super) fn push_key(value: &Value<'_>, out: &mut Vec<u8>) {
             return out.extend_from_slice(&reduced.units().to_le_bytes());
         }
         Value::Missing => return out.push(0),
-        _ => (4, value.as_bytes().map_or(0, |bytes| bytes.len() as i64)),
+        _ => match value.as_bytes().unwrap_or_default() {
+            // Short text fits the eight bytes with its length, which saves a call to copy it.
+            short if short.len() < 8 => (
+                5,
+                short.iter().fold(short.len() as i64, |bits, byte| bits << 8 | i64::from(*byte)),
+            ),
+            long => (4, long.len() as i64),
+        },
     };
     out.push(tag);
     out.extend_from_slice(&bits.to_le_bytes());
