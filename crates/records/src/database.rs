@@ -1,9 +1,12 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
 use rowhouse_model::Store;
+
+use crate::query::{QueryError, check_stop};
 
 /// The designed tables of a store. Clones share the store.
 ///
@@ -26,6 +29,15 @@ pub struct Resources {
     pub sort_bytes: usize,
     /// Where sorts spill. By default, the system's folder for temporary files.
     pub spill_folder: PathBuf,
+    /// Once this is set, a query fails at its next batch of rows.
+    pub stop: Arc<AtomicBool>,
+}
+
+impl Resources {
+    /// Fails once [`stop`](Self::stop) is set.
+    pub fn check_stop(&self) -> Result<(), QueryError> {
+        check_stop(&self.stop)
+    }
 }
 
 impl Default for Resources {
@@ -34,6 +46,7 @@ impl Default for Resources {
             threads: std::thread::available_parallelism().map_or(1, NonZero::get),
             sort_bytes: 384 << 20,
             spill_folder: std::env::temp_dir(),
+            stop: Arc::default(),
         }
     }
 }

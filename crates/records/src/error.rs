@@ -68,8 +68,9 @@ impl fmt::Display for Refusal {
 impl std::error::Error for Refusal {}
 
 impl Error {
+    /// A [`Refusal`].
     #[cold]
-    pub(crate) fn refused(message: impl Into<String>, help: impl Into<String>) -> Self {
+    pub fn refused(message: impl Into<String>, help: impl Into<String>) -> Self {
         Self::Refused(Refusal { message: message.into(), help: help.into() })
     }
 

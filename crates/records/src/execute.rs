@@ -21,7 +21,8 @@ impl Database {
     }
 
     fn prepare(&self, design: &Design, statement: &Statement) -> Result<Query<'_>> {
-        Ok(Query::prepare(&**self.store(), design, statement)?.with_threads(self.resources.threads))
+        let query = Query::prepare(&**self.store(), design, statement)?;
+        Ok(query.with_threads(self.resources.threads).with_stop(&self.resources.stop))
     }
 
     /// Carries out an `INSERT` or a `DELETE`, all or nothing.
@@ -52,6 +53,7 @@ impl From<QueryError> for Error {
             QueryError::Store(error) => Error::Store(error),
             QueryError::Decode(error) => Error::Decode(error),
             QueryError::Compute(message) => Error::Compute(message),
+            QueryError::Stopped => Error::refused(error.to_string(), "nothing was changed"),
         }
     }
 }

@@ -51,13 +51,8 @@ fn simple(design: &Design, expr: &Expr, truth: bool) -> Option<Condition> {
     }
 }
 
-/// The field that an expression is, or is a period of.
 fn field_of<'a>(design: &'a Design, expr: &Expr) -> Option<(&'a Field, Option<Period>)> {
-    match expr {
-        Expr::Column(field) => Some((&design.fields()[*field], None)),
-        Expr::Period(period, _, time) => Some((field_of(design, time)?.0, Some(*period))),
-        _ => None,
-    }
+    expr.as_field().map(|(field, period)| (&design.fields()[field], period))
 }
 
 fn compare(

@@ -6,7 +6,7 @@ use rowhouse_model::{Budget, Cell, KeyRange, RowSink, Scanner, TableName};
 use super::merge::Held;
 use super::reader::{Consumer, Gate, Reader, Roots};
 use super::skipping::{Skipping, Step};
-use super::{QueryError, QueryStats, Result};
+use super::{QueryError, QueryStats, Result, check_stop};
 
 pub(super) struct Cursor<'a> {
     reader: &'a Reader<'a>,
@@ -53,6 +53,7 @@ impl<'a> Cursor<'a> {
     /// Reads about `records` more, and hands those that match to `consumer`. Says whether there may
     /// be more.
     pub(super) fn advance(&mut self, records: u64, consumer: &mut dyn Consumer) -> Result<bool> {
+        self.reader.stop.map_or(Ok(()), check_stop)?;
         if self.reader.gets() {
             return self.get(records, consumer);
         }

@@ -1,5 +1,7 @@
 //! Why a query failed.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use rowhouse_keys::DecodeError;
 
 use crate::sql::{Overflow, SqlError};
@@ -20,6 +22,13 @@ pub enum QueryError {
     /// The records have no answer of the kind asked for.
     #[error("{0}")]
     Compute(String),
+    /// It was told to stop.
+    #[error("the query was stopped")]
+    Stopped,
+}
+
+pub(crate) fn check_stop(stop: &AtomicBool) -> Result<(), QueryError> {
+    if stop.load(Ordering::Relaxed) { Err(QueryError::Stopped) } else { Ok(()) }
 }
 
 impl From<Overflow> for QueryError {

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::Result;
 use super::plan::Plan;
 use super::reader::Reader;
-use crate::sql::Select;
+use crate::sql::{Expr, Select};
 
 /// How many ranges the words list. The JSON has them all.
 const RANGES_SHOWN: usize = 6;
@@ -57,7 +57,7 @@ impl Explanation {
             format!("Records older than {} are left out.", rowhouse_keys::format_duration(ms))
         }));
         for other in &plan.rejected {
-            let rows = estimate(store, design, other)?
+            let rows = estimate(store, design, select, other)?
                 .map_or(String::new(), |rows| format!(", about {}", count(rows, "row")));
             let lookups = if other.looks_up { ", and a look-up for each record" } else { "" };
             let (name, how) = (
@@ -70,12 +70,12 @@ impl Explanation {
             .iter()
             .flat_map(|(table, ranges)| ranges.iter().map(|range| (table.clone(), range.clone())));
         let ranges: Vec<_> = ranges.collect();
-        let parts = if ranges.is_empty() { Vec::new() } else { parts(order, plan) };
+        let parts = if ranges.is_empty() { Vec::new() } else { parts(order, select, plan) };
         Ok(Explanation {
             table,
             access: plan.route.access,
             ranges,
-            estimated_rows: estimate(store, design, plan)?,
+            estimated_rows: estimate(store, design, select, plan)?,
             parts,
             notes,
         })
@@ -101,7 +101,12 @@ impl Explanation {
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Read {}: {}", self.table, how(self.access, self.ranges.len()))?;
-        self.estimated_rows.map_or(Ok(()), |rows| write!(f, ", about {}", count(rows, "row")))?;
+        match self.estimated_rows {
+            // Many short ranges are estimated by whole blocks, and may all fall within one.
+            Some(0) if self.ranges.len() > 1 => write!(f, ", few rows")?,
+            Some(rows) => write!(f, ", about {}", count(rows, "row"))?,
+            None => {}
+        }
         writeln!(f, ".")?;
         let width = self.parts.iter().map(|(part, _)| part.chars().count()).max().unwrap_or(0);
         self.parts.iter().try_for_each(|(part, why)| writeln!(f, "  {part:width$}  {why}"))?;
@@ -146,36 +151,52 @@ fn how(access: Access, ranges: usize) -> String {
     }
 }
 
-fn estimate(store: &dyn Store, design: &Design, plan: &Plan) -> Result<Option<u64>> {
+fn estimate(
+    store: &dyn Store,
+    design: &Design,
+    select: &Select,
+    plan: &Plan,
+) -> Result<Option<u64>> {
     let rows = plan
         .rows_in_ranges(store, design)?
         .map(|rows| (rows as f64 * plan.share_sought()).ceil() as u64);
     let merged =
         plan.route.stages.first().map_or(0, |streams| streams.len().saturating_sub(1) as u64);
-    Ok(rows.map(|rows| plan.enough.map_or(rows, |enough| rows.min(enough.saturating_add(merged)))))
+    // If the key leaves part of the condition to be tested, there is no telling when a LIMIT is met.
+    let parts = || design.orders()[plan.order].segments().zip(&plan.route.handling);
+    let narrowed = |field| {
+        parts().any(|(part, how)| {
+            *how <= Handling::Sought && part.term.fields().any(|own| own == field)
+        })
+    };
+    let tests_more = |filter: &Expr| {
+        filter.any(&mut |part| matches!(part, Expr::Column(field) if !narrowed(*field)))
+    };
+    let enough = plan.enough.filter(|_| !select.filter.as_ref().is_some_and(tests_more));
+    Ok(rows.map(|rows| enough.map_or(rows, |enough| rows.min(enough.saturating_add(merged)))))
 }
 
-fn parts(order: &KeyOrder, plan: &Plan) -> Vec<(String, String)> {
-    let row_parts = order.row_key().segments().len();
-    let mut open_before = None;
-    let describe = |(index, (segment, handling)): (usize, (&Segment, &Handling))| {
-        let mut why = part(segment, *handling);
-        match (handling, &open_before) {
-            _ if index == row_parts => open_before = None,
-            (Handling::Open, Some(earlier)) => {
-                why = format!("cannot narrow the scan, since {earlier} before it is not fixed")
-            }
-            _ => {}
-        }
-        if *handling >= Handling::Bounded && open_before.is_none() {
-            open_before = Some(segment.label.clone());
-        }
-        (
-            if index == row_parts { format!("| {}", segment.label) } else { segment.label.clone() },
-            why,
-        )
+fn parts(order: &KeyOrder, select: &Select, plan: &Plan) -> Vec<(String, String)> {
+    let is_asked = |field| {
+        select.filter.iter().any(|filter| filter.any(&mut |part| *part == Expr::Column(field)))
     };
-    order.segments().zip(&plan.route.handling).enumerate().map(describe).collect()
+    let row_parts = order.row_key().segments().len();
+    let mut loose: Option<&str> = None;
+    let mut parts = Vec::new();
+    for (index, (segment, handling)) in order.segments().zip(&plan.route.handling).enumerate() {
+        let bar = if index == row_parts { "| " } else { "" };
+        loose = loose.filter(|_| index != row_parts);
+        let why = match (handling, loose, segment.term.fields().any(is_asked)) {
+            (Handling::Open, Some(earlier), true) => {
+                format!("tested on each row, since {earlier} before it is not fixed")
+            }
+            (Handling::Open, None, true) => "cannot be narrowed by this condition".to_owned(),
+            _ => part(segment, *handling),
+        };
+        loose = loose.or((*handling >= Handling::Bounded).then_some(&segment.label));
+        parts.push((format!("{bar}{}", segment.label), why));
+    }
+    parts
 }
 
 fn part(segment: &Segment, handling: Handling) -> String {
@@ -194,7 +215,7 @@ fn part(segment: &Segment, handling: Handling) -> String {
         Handling::Skipped => {
             "not given: the scan seeks from each of its values to the next".to_owned()
         }
-        Handling::Open => "not narrowed by the condition".to_owned(),
+        Handling::Open => "any value".to_owned(),
     }
 }
 

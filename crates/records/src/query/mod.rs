@@ -20,20 +20,24 @@ mod lookup;
 mod merge;
 mod output;
 mod plan;
+mod probe;
 mod reader;
 mod skipping;
 mod stats;
 
 use std::ops::ControlFlow;
+use std::sync::atomic::AtomicBool;
 
 use rowhouse_keys::{Decoded, Design, Value};
 use rowhouse_model::{Store, TableName};
 
 pub use error::QueryError;
+pub(crate) use error::check_stop;
 pub use explain::Explanation;
 use groups::Groups;
 use output::Output;
 use plan::Plan;
+pub use probe::{Outline, Probe};
 use reader::{Consumer, Reader};
 pub use stats::QueryStats;
 
@@ -49,6 +53,7 @@ pub struct Query<'a> {
     select: Select,
     plan: Plan,
     threads: usize,
+    stop: Option<&'a AtomicBool>,
 }
 
 impl<'a> Query<'a> {
@@ -60,13 +65,23 @@ impl<'a> Query<'a> {
         let select = statement.bind(design)?;
         let from_main = statement.kind() == crate::sql::Kind::Delete;
         let plan = Plan::choose(store, design, &select, from_main)?;
-        Ok(Query { store, design: design.clone(), select, plan, threads: 1 })
+        Ok(Query { store, design: design.clone(), select, plan, threads: 1, stop: None })
     }
 
     /// Lets a query that aggregates read on this many threads instead of one.
     #[must_use]
     pub fn with_threads(self, threads: usize) -> Self {
         Query { threads: threads.max(1), ..self }
+    }
+
+    pub(crate) fn with_stop(self, stop: &'a AtomicBool) -> Self {
+        Query { stop: Some(stop), ..self }
+    }
+
+    fn reader(&self) -> Reader<'_> {
+        let mut reader = Reader::new(self.store, &self.design, &self.select, &self.plan);
+        reader.stop = self.stop;
+        reader
     }
 
     /// The columns of the result.
@@ -79,7 +94,7 @@ impl<'a> Query<'a> {
     /// # Errors
     /// If the store fails, a row does not fit the design, or an exact result overflows.
     pub fn run(&self, mut sink: impl FnMut(&[Value<'_>]) -> ControlFlow<()>) -> Result<QueryStats> {
-        let reader = Reader::new(self.store, &self.design, &self.select, &self.plan);
+        let reader = self.reader();
         let sorted = self.plan.route.sorted.as_ref().filter(|_| self.select.grouping.is_none());
         let mut output = Output::new(&self.select, sorted, &mut sink);
         let stats = match &self.select.grouping {
@@ -104,8 +119,7 @@ impl<'a> Query<'a> {
         sink: impl FnMut(&TableName, Decoded<'_>) -> ControlFlow<()>,
     ) -> Result<QueryStats> {
         let mut records = Records { sink, count: 0, stopped: false };
-        let stats =
-            Reader::new(self.store, &self.design, &self.select, &self.plan).read(&mut records)?;
+        let stats = self.reader().read(&mut records)?;
         Ok(QueryStats { rows_returned: records.count, ..stats })
     }
 

@@ -47,25 +47,16 @@ impl Plan {
         select: &Select,
         from_main: bool,
     ) -> Result<Plan> {
-        let mut fields = select.fields_read(design.fields().len());
-        if let Some(time) = design.time_field().filter(|_| design.ttl_ms().is_some()) {
-            fields[time.index()] = true;
-        }
+        let planner = Planner { from_main, ..Planner::new(design, select) };
         let tables = if design.table_per().is_some() { store.tables()? } else { Vec::new() };
-        let planner = Planner {
-            design,
-            condition: select
-                .filter
-                .as_ref()
-                .map_or_else(Condition::always, |filter| condition(design, filter, true)),
-            wish: wish(design, select),
-            groups: select.grouping.is_some(),
-            tables: tables.into_iter().map(|table| table.descriptor.name).collect(),
-            now: store.now(),
+        let now = store.now();
+        let plan = |(index, order)| {
+            let periods = tables.iter().filter_map(|table| {
+                design.table_per()?.period_of_table(order, &table.descriptor.name)
+            });
+            planner.plan(design, index, &periods.collect::<Vec<_>>(), now)
         };
-        let mut plans: Vec<Plan> = (0..design.orders().len())
-            .map(|order| planner.plan(order, &fields, from_main))
-            .collect();
+        let mut plans: Vec<Plan> = design.orders().iter().enumerate().map(plan).collect();
         let best = if plans.len() == 1 { 0 } else { cheapest(store, design, &plans)? };
         let chosen = plans.remove(best);
         Ok(Plan { rejected: plans, ..chosen })
@@ -103,7 +94,7 @@ impl Plan {
     }
 
     /// A guess, from the shape of the key alone, at the share of all records that are read.
-    fn share_guessed(&self, order: &KeyOrder) -> f64 {
+    pub(super) fn share_guessed(&self, order: &KeyOrder) -> f64 {
         let share = |(segment, handling): (&rowhouse_keys::parts::Segment, &Handling)| match (
             handling,
             segment.term.buckets(),
@@ -127,46 +118,52 @@ pub(super) fn table_of(design: &Design, order: &KeyOrder, period: Option<i64>) -
         .map_or_else(|| order.table().clone(), |(per, period)| per.table(order, period))
 }
 
-struct Planner<'a> {
-    design: &'a Design,
+/// What planning needs of a statement. It holds for any design with the same fields.
+#[derive(Clone, Debug)]
+pub(super) struct Planner {
     condition: Condition,
-    wish: Wish,
-    groups: bool,
-    /// Every table of the store, if the design has period tables.
-    tables: Vec<TableName>,
-    now: i64,
+    pub wish: Wish,
+    fields: Vec<bool>,
+    from_main: bool,
 }
 
-impl Planner<'_> {
-    fn plan(&self, index: usize, fields: &[bool], from_main: bool) -> Plan {
-        let order = &self.design.orders()[index];
-        let periods: Vec<i64> = self
-            .tables
-            .iter()
-            .filter_map(|table| self.design.table_per()?.period_of_table(order, table))
-            .collect();
-        let request = Request {
-            condition: &self.condition,
-            sort: &self.wish.sort,
-            periods: &periods,
-            now: self.now,
-        };
-        let mut route = self.design.route(order, request);
+impl Planner {
+    pub(super) fn new(design: &Design, select: &Select) -> Planner {
+        Planner {
+            condition: select
+                .filter
+                .as_ref()
+                .map_or_else(Condition::always, |filter| condition(design, filter, true)),
+            wish: wish(design, select),
+            fields: select.fields_read(design.fields().len()),
+            from_main: false,
+        }
+    }
+
+    pub(super) fn plan(&self, design: &Design, index: usize, periods: &[i64], now: i64) -> Plan {
+        let order = &design.orders()[index];
+        let mut route = design.route(
+            order,
+            Request { condition: &self.condition, sort: &self.wish.sort, periods, now },
+        );
         if let Some(sorted) = &mut route.sorted {
             sorted.complete &= self.wish.whole;
         }
+        let mut fields = self.fields.clone();
+        if let Some(time) = design.time_field().filter(|_| design.ttl_ms().is_some()) {
+            fields[time.index()] = true;
+        }
         let unordered = self.wish.sort.is_empty() && self.wish.whole;
-        let enough =
-            self.wish.enough.filter(|_| route.sorted.is_some() || unordered && !self.groups);
+        let enough = self.wish.enough.filter(|_| route.sorted.is_some() || unordered);
         let lacks = |(field, needed): (usize, &bool)| *needed && !order.holds(field);
-        let looks_up = index > 0 && (from_main || fields.iter().enumerate().any(lacks));
+        let looks_up = index > 0 && (self.from_main || fields.iter().enumerate().any(lacks));
         Plan {
             order: index,
             route,
             looks_up,
-            fields: fields.to_vec(),
+            fields,
             enough,
-            now: self.now,
+            now,
             periods: periods.len(),
             rejected: Vec::new(),
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
+use std::sync::atomic::AtomicBool;
 
 use rowhouse_keys::ranges::{Access, Route};
 use rowhouse_keys::{Decoded, Decoder, Design, KeyOrder};
@@ -56,6 +57,7 @@ pub(super) struct Reader<'a> {
     pub decoder: Decoder,
     pub selection: Selection,
     pub gate: Gate<'a>,
+    pub stop: Option<&'a AtomicBool>,
 }
 
 /// A scanner of each table that is never advanced. Its forks share its read point.
@@ -85,6 +87,7 @@ impl<'a> Reader<'a> {
             decoder,
             selection,
             gate: Gate { design, filter, now: plan.now },
+            stop: None,
         }
     }
 

@@ -13,9 +13,8 @@ use rowhouse_model::{Bytes, KeyRange};
 const LOOK: usize = 16;
 /// It does not if they get this many different verdicts.
 const DENSE: usize = 6;
-/// A look is taken at every so many probes, after the first few hundred.
-const LOOK_EVERY: u64 = 64;
-const FREE_PROBES: u64 = 256;
+/// A look is taken at every so many probes.
+const LOOK_EVERY: u64 = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Step {
@@ -77,11 +76,7 @@ impl<'a> Skipping<'a> {
     /// How many rows to read when the query would like `wanted`.
     pub(super) fn batch(&self, wanted: u64) -> u64 {
         match self.mode {
-            Mode::Probing
-                if self.probes >= FREE_PROBES && self.probes.is_multiple_of(LOOK_EVERY) =>
-            {
-                LOOK as u64
-            }
+            Mode::Probing if (self.probes + 1).is_multiple_of(LOOK_EVERY) => LOOK as u64,
             Mode::Probing => 1,
             Mode::Straight => wanted.max(LOOK as u64),
             Mode::Run => wanted,

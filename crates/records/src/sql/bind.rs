@@ -5,6 +5,7 @@ use std::ops::Range;
 use rowhouse_keys::ranges::Comparison;
 use rowhouse_keys::{Decimal, Design, Field, Period, Type, Value, did_you_mean, nearest};
 
+use super::Statement;
 use super::arithmetic::whole_number;
 use super::coerce::{Kind, Typed, meet};
 use super::error::Fault;
@@ -20,15 +21,17 @@ type Bound<'a> = Result<Typed<'a>, Fault>;
 pub(super) struct Binder<'a> {
     pub design: &'a Design,
     /// What the table may be called before a dot.
-    pub table_names: Vec<&'a str>,
+    table_names: Vec<&'a str>,
     /// The result columns that have an alias, which a name means if it is no field's.
     pub aliases: Vec<(String, Typed<'a>)>,
     pub aggregates: Vec<Aggregate>,
 }
 
 impl<'a> Binder<'a> {
-    pub(super) fn new(design: &'a Design) -> Binder<'a> {
-        Binder { design, table_names: Vec::new(), aliases: Vec::new(), aggregates: Vec::new() }
+    pub(super) fn of(statement: &'a Statement, design: &'a Design) -> Binder<'a> {
+        let table_names =
+            statement.alias.as_deref().into_iter().chain([statement.table()]).collect();
+        Binder { design, table_names, aliases: Vec::new(), aggregates: Vec::new() }
     }
 
     pub(super) fn bind(&mut self, node: &Node) -> Bound<'a> {

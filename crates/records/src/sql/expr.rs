@@ -139,6 +139,15 @@ impl Expr {
         test(self) || self.children().iter().any(|child| child.any(test))
     }
 
+    /// The field that the expression is, or is a period of.
+    pub(crate) fn as_field(&self) -> Option<(usize, Option<Period>)> {
+        match self {
+            Expr::Column(field) => Some((*field, None)),
+            Expr::Period(period, _, time) => Some((time.as_field()?.0, Some(*period))),
+            _ => None,
+        }
+    }
+
     /// Marks the columns that the expression reads.
     pub(crate) fn mark_columns(&self, read: &mut [bool]) {
         if let Expr::Column(index) = self {

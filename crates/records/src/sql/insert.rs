@@ -15,7 +15,7 @@ pub(super) fn records(
     let Body::Insert(insert) = &statement.body else {
         return Err(Fault::new(&statement.table.span, "only an INSERT has records of its own"));
     };
-    let mut binder = Binder::new(design);
+    let mut binder = Binder::of(statement, design);
     let fields = fields(&binder, &insert.columns)?;
     let mut records = Vec::with_capacity(insert.rows.len());
     for (nodes, span) in &insert.rows {

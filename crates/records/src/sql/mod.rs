@@ -9,6 +9,7 @@ mod insert;
 mod like;
 mod lower;
 mod parse;
+mod pattern;
 mod select;
 mod syntax;
 #[cfg(test)]
@@ -24,6 +25,7 @@ use error::Fault;
 pub use error::SqlError;
 pub(crate) use expr::Expr;
 pub(crate) use like::fixed_ends;
+pub use pattern::{Pattern, Use};
 pub use select::ResultColumn;
 pub(crate) use select::{Aggregate, Grouping, OrderTerm, Select};
 use syntax::Body;
@@ -92,8 +94,11 @@ impl Statement {
         &self.table.text
     }
 
-    /// Refuses a statement that is not about the table of `design`.
-    pub(crate) fn check_table(&self, design: &Design) -> Result<(), SqlError> {
+    /// Checks that the statement is about the table of `design`.
+    ///
+    /// # Errors
+    /// If it names another.
+    pub fn check_table(&self, design: &Design) -> Result<(), SqlError> {
         let own = design.table();
         if own.as_str().eq_ignore_ascii_case(self.table().trim_start_matches("default:")) {
             return Ok(());

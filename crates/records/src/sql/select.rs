@@ -62,9 +62,7 @@ pub(crate) struct OrderTerm {
 
 impl Select {
     pub(super) fn bind(statement: &Statement, design: &Design) -> Result<Select, Fault> {
-        let mut binder = Binder::new(design);
-        binder.table_names =
-            statement.alias.as_deref().into_iter().chain([statement.table()]).collect();
+        let binder = Binder::of(statement, design);
         let span = &statement.table.span;
         let everything = |filter: &Option<Node>| SelectSyntax {
             items: vec![Item::Everything(None, span.clone())],
