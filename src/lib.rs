@@ -33,6 +33,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+pub use rowhouse_advisor as advisor;
 pub use rowhouse_input::Input;
 pub use rowhouse_keys::{Decimal, Design, DesignError, Field, Type, Unique, Value, Zone};
 pub use rowhouse_records::query::{Explanation, Query, QueryError, QueryStats};

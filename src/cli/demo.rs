@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use clap::Args;
 use rowhouse::store::Region;
 use rowhouse::{Database, Design, Input, LoadOptions, Statement, Target};
+use rowhouse_advisor::{Cluster, forecast};
 use rowhouse_keys::RecordKey;
 
 use super::failure::{Failure, Result};
@@ -66,10 +67,12 @@ fn compare(out: &mut impl Write) -> Result {
         db.load(Target::Design(&design), &input, &LoadOptions::default())?;
         writeln!(out, "\n{title}: {}\n", design.main().key_text())?;
         show_balance(&db, &design, &csv, out)?;
+        let forecast = forecast(&design, &input, &Cluster::default())?;
+        write!(out, "\n{}", forecast.tables[0].heat)?;
         QUESTIONS.iter().try_for_each(|question| show_plan(&db, question, out))?;
         out.flush()?;
     }
-    writeln!(out, "\nTry your own: rowhouse load FILE --key 'bucket(16, id), id, desc(time)'")?;
+    writeln!(out, "\nTry your own: rowhouse advise FILE --query SQL --report report.html")?;
     Ok(())
 }
 

@@ -3,8 +3,10 @@
 //! Results go to standard output and all else to standard error. The exit status is 0 when done, 1
 //! after a failure or refusal, and 2 after wrong usage.
 
+mod advise;
 mod apply;
 mod backup;
+mod check;
 mod compact;
 mod demo;
 mod emit;
@@ -19,6 +21,7 @@ mod serve;
 mod tables;
 mod verify;
 
+mod cluster;
 mod failure;
 mod files;
 mod folder;
@@ -63,6 +66,8 @@ enum Command {
     Tables(tables::Tables),
     Regions(regions::Regions),
     Key(key::Key),
+    Check(check::Check),
+    Advise(advise::Advise),
     Rekey(rekey::Rekey),
     Emit(emit::Emit),
     Compact(compact::Compact),
@@ -83,6 +88,8 @@ impl Command {
             Self::Tables(command) => command.run(location),
             Self::Regions(command) => command.run(location),
             Self::Key(command) => command.run(),
+            Self::Check(command) => command.run(location),
+            Self::Advise(command) => command.run(),
             Self::Rekey(command) => command.run(location),
             Self::Emit(command) => command.run(),
             Self::Compact(command) => command.run(location),

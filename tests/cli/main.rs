@@ -1,11 +1,13 @@
 //! The binary, as a user runs it.
 
+mod advisor;
 mod binary_files;
 mod care;
 mod commands;
 mod examples;
 mod formats;
 mod interruptions;
+mod manual;
 mod messages;
 mod serving;
 

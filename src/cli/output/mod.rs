@@ -105,6 +105,11 @@ impl OutputArgs {
         }
     }
 
+    /// Where text goes that is not rows.
+    pub(super) fn destination(&self) -> io::Result<Destination> {
+        Destination::open(self.output.as_deref())
+    }
+
     pub(super) fn separate_results(&self) -> io::Result<()> {
         if self.format() == Format::Jsonl { Ok(()) } else { writeln!(io::stdout()) }
     }

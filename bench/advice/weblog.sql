@@ -1,0 +1,2 @@
+SELECT * FROM weblog WHERE host = 'client-0007' ORDER BY time DESC LIMIT 20;
+SELECT * FROM weblog WHERE url = '/ksc.html' AND time BETWEEN 807260000 AND 807263600;

@@ -1,0 +1,295 @@
+//! `advise`: from a sample and its queries to a ranking of designs.
+
+use rowhouse_input::Input;
+use rowhouse_keys::{Design, Draft, WeightedQuery, format_duration};
+use rowhouse_records::sql::Statement;
+use rowhouse_records::{Error, Records, Result};
+
+use crate::cluster::Cluster;
+use crate::forecast::{Bench, DRAWS, Forecast, read_sample, threads};
+use crate::profile::FieldProfile;
+use crate::sample::Sample;
+use crate::search::{Form, Search, Sketch, Space, Spread, asked_fields};
+use crate::words::{counted, whole};
+use crate::workload::Demand;
+
+/// The part of the sample, and the queries of each shape, on which every key is tried first.
+const QUICK_RECORDS: usize = 6000;
+const QUICK_DRAWS: usize = 8;
+/// A design that costs over this many times as much as the winner is not worth showing.
+const MAX_RANKED_COST: f64 = 4.0;
+const PLACES: [&str; 3] = ["Advised", "Second choice", "Third choice"];
+
+/// What advice is asked for.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Wishes {
+    /// The workload. Its `FROM` names the table.
+    pub queries: Vec<WeightedQuery>,
+    /// The cluster.
+    pub cluster: Cluster,
+    /// How long a record lives, in milliseconds.
+    pub ttl_ms: Option<i64>,
+    /// The most copies that a design may have; 1 by default.
+    pub max_copies: usize,
+    /// The field by which records are written. By default it is guessed.
+    pub time_field: Option<String>,
+}
+
+impl Wishes {
+    /// These queries, and the defaults.
+    pub fn new(queries: Vec<WeightedQuery>) -> Wishes {
+        Wishes {
+            queries,
+            cluster: Cluster::default(),
+            ttl_ms: None,
+            max_copies: 1,
+            time_field: None,
+        }
+    }
+}
+
+/// A design with its forecast.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Ranked {
+    /// What it is called in the ranking.
+    pub title: &'static str,
+    /// The design, with the workload as its `[[queries]]`.
+    pub design: Design,
+    /// What it would do.
+    pub forecast: Forecast,
+    /// Its cost in writes, queries and storage, as a multiple of the winner's.
+    pub cost: f64,
+}
+
+/// The outcome of [`advise`]. It displays as the ranking with its reasons.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Advice {
+    /// The best designs, the winner first.
+    pub ranking: Vec<Ranked>,
+    /// For comparison: the key that starts with the time, and that key under a salt.
+    pub baselines: Vec<Ranked>,
+    /// What the winner gives up, and what a copy would cost.
+    pub trade_offs: Vec<String>,
+    /// What was guessed or assumed.
+    pub notes: Vec<String>,
+    /// What is known of each field.
+    pub profile: Vec<FieldProfile>,
+    /// How many records the input has.
+    pub records: u64,
+    /// How many servers were simulated.
+    pub servers: usize,
+}
+
+/// Finds the best design for the records of `input`.
+///
+/// # Errors
+/// If the input cannot be read or is too small to judge, or a query does not fit it.
+pub fn advise(input: &Input, wishes: &Wishes) -> Result<Advice> {
+    let first = wishes.queries.first().ok_or_else(|| {
+        Error::refused("no query was given", "give each with --query, or a file with --queries")
+    })?;
+    let records = Records::inferred(Statement::parse(&first.sql)?.table(), input, threads())?;
+    let demands = Demand::all(&wishes.queries, records.design())?;
+    let (sample, skipped) = read_sample(&records, wishes.time_field.as_deref(), |_| {})?;
+    let (cluster, fewest) = (&wishes.cluster, wishes.cluster.fewest_records());
+    if sample.records.len() < fewest {
+        let message = format!(
+            "the sample is too small to judge: it has {}",
+            counted(sample.total as f64, "record")
+        );
+        return Err(Error::refused(
+            message,
+            format!(
+                "{} need at least {fewest}, and some thousands are better",
+                counted(cluster.servers as f64, "server")
+            ),
+        ));
+    }
+    let asked = demands.iter().map(asked_fields).flat_map(|(fixed, rest)| {
+        fixed.into_iter().chain(rest.into_iter().map(|(field, _)| field))
+    });
+    let identity = crate::identity::identity(
+        &sample,
+        &records,
+        &asked.chain(sample.time_field).collect::<Vec<_>>(),
+    )?;
+    let space = Space {
+        sample: &sample,
+        demands: &demands,
+        base: base(&sample, wishes, input),
+        identity,
+        servers: cluster.servers as u32,
+        ttl_ms: wishes.ttl_ms,
+    };
+    let quick = Bench::new(
+        &sample,
+        cluster,
+        &demands,
+        wishes.ttl_ms,
+        QUICK_RECORDS.max(2 * fewest),
+        QUICK_DRAWS,
+    );
+    let whole = Bench::new(&sample, cluster, &demands, wishes.ttl_ms, usize::MAX, DRAWS);
+    let mut search = Search::new(&space, &quick, &whole, wishes.max_copies);
+    let leaders = search.run(PLACES.len());
+    let mut advice = Ranker { space: &space, whole: &whole, search }.advice(leaders)?;
+    advice.notes = notes(&space, &whole, skipped);
+    Ok(advice)
+}
+
+/// The settings that all candidates share.
+fn base(sample: &Sample, wishes: &Wishes, input: &Input) -> Draft {
+    let (mut draft, options) = (sample.design.draft().clone(), input.options());
+    draft.ttl = wishes.ttl_ms.map(format_duration);
+    draft.time_field =
+        sample.clock().filter(|_| draft.ttl.is_some()).map(|field| field.name().to_owned());
+    draft.queries = wishes.queries.clone();
+    draft.input.encoding = options.encoding.clone();
+    draft.input.delimiter = options.delimiter.clone();
+    draft.input.columns = options.columns.clone();
+    draft
+}
+
+struct Ranker<'a> {
+    space: &'a Space<'a>,
+    whole: &'a Bench<'a>,
+    search: Search<'a>,
+}
+
+impl Ranker<'_> {
+    fn advice(mut self, leaders: Vec<(Vec<Sketch>, f64)>) -> Result<Advice> {
+        let no_key = || {
+            Error::refused(
+                "no key can hold these records",
+                "check that no queried value is longer than a row key may be",
+            )
+        };
+        let (winner, best) = leaders.first().cloned().ok_or_else(no_key)?;
+        let ranking: Vec<Ranked> = PLACES
+            .into_iter()
+            .zip(leaders)
+            .filter(|(_, (_, score))| (score - best).exp() <= MAX_RANKED_COST)
+            .filter_map(|(title, (sketches, score))| self.ranked(title, &sketches, score - best))
+            .collect();
+        let trade_offs = self.trade_offs(ranking.first().ok_or_else(no_key)?, &winner);
+        let parts: Vec<_> =
+            self.space.sample.time_field.map(|time| (time, Form::Plain)).into_iter().collect();
+        let mut baselines = Vec::new();
+        for (title, spread) in [
+            (if parts.is_empty() { "Unsalted" } else { "Time first" }, Spread::None),
+            ("Salt everything", Spread::Salt(1)),
+        ] {
+            let sketch = Sketch { parts: parts.clone(), spread, ..Sketch::default() };
+            self.search.try_all(vec![sketch.clone()], true);
+            let score = self.search.trial(&sketch).map(|trial| self.search.score(&[trial]));
+            baselines.extend(score.and_then(|score| self.ranked(title, &[sketch], score - best)));
+        }
+        let (profile, records) = (self.space.sample.profile.clone(), self.space.sample.total);
+        Ok(Advice {
+            ranking,
+            baselines,
+            trade_offs,
+            notes: Vec::new(),
+            profile,
+            records,
+            servers: self.whole.cluster.servers,
+        })
+    }
+
+    fn ranked(&self, title: &'static str, sketches: &[Sketch], excess: f64) -> Option<Ranked> {
+        let design = self.space.draft(&sketches.iter().collect::<Vec<_>>())?.build().ok()?;
+        Some(Ranked { title, forecast: self.whole.forecast(&design), design, cost: excess.exp() })
+    }
+
+    fn trade_offs(&mut self, winner: &Ranked, sketches: &[Sketch]) -> Vec<String> {
+        let (forecast, mut said) = (&winner.forecast, Vec::new());
+        if !sketches
+            .iter()
+            .all(|sketch| self.search.trial(sketch).is_some_and(|trial| trial.is_fit()))
+        {
+            said.push(
+                "No key that was tried spreads these records evenly; this one comes nearest."
+                    .to_owned(),
+            );
+        }
+        for (copy, table) in winner.design.copies().iter().zip(&forecast.tables[1..]) {
+            let (name, bytes) = (copy.name().unwrap_or_default(), whole(table.record_bytes));
+            said.push(format!("No one key serves all the queries. The copy `{name}` costs one more write and {bytes} bytes for each record."));
+        }
+        for (query, cost) in
+            forecast.queries.iter().enumerate().filter(|(_, cost)| !cost.is_served())
+        {
+            let (number, read) = (query + 1, counted(cost.rows_read, "row"));
+            let mut text = format!(
+                "It gives up query {number}, which reads {read} where {} would do.",
+                whole(cost.rows_needed)
+            );
+            let best = self.search.best_for(query).map(|trial| trial.sketch.clone());
+            self.search.try_all(best.iter().cloned().collect(), true);
+            let better = best
+                .and_then(|sketch| self.search.trial(&sketch))
+                .filter(|trial| 2.0 * trial.table.queries[query].work < cost.work);
+            match better
+                .and_then(|trial| Some((self.space.parts(&trial.sketch)?.join(", "), &trial.table)))
+            {
+                Some((key, table)) => {
+                    let (read, bytes) =
+                        (whole(table.queries[query].rows_read), whole(table.record_bytes));
+                    text += &format!(
+                        " A copy under `{key}` would read {read}, for one more write and {bytes} bytes for each record."
+                    );
+                }
+                None => text += " No key that was tried does much better.",
+            }
+            said.push(text);
+        }
+        said
+    }
+}
+
+fn notes(space: &Space<'_>, bench: &Bench<'_>, skipped: rowhouse_records::Skipped) -> Vec<String> {
+    let sample = space.sample;
+    let mut notes = vec![sample.time_note("in the order of the file")];
+    notes.push(match &space.identity {
+        Some(fields) => {
+            let names: Vec<&str> = fields.iter().map(|field| sample.design.fields()[*field].name()).collect();
+            format!("No two records share ({}), so the key takes that as their identity. If later ones may, add unique().", names.join(", "))
+        }
+        None => "No few fields tell all records apart, so the key ends in unique().".to_owned(),
+    });
+    if sample.records.len() < 5 * bench.cluster.fewest_records() {
+        notes.push(format!(
+            "The sample is small: {} show only a gross hot spot, so take this as a first guess.",
+            counted(sample.total as f64, "record")
+        ));
+    }
+    if space.ttl_ms.is_some() {
+        notes.push(match sample.clock() {
+            Some(field) => format!("The TTL counts from `{}`, so a load leaves out records that are older than that today.", field.name()),
+            None => "The TTL counts from each write, since no field is a date or time.".to_owned(),
+        });
+    }
+    let unmatched = (1..)
+        .zip(&bench.draws)
+        .filter(|(_, draws)| draws.iter().all(|draw| draw.matching.is_empty()));
+    notes.extend(unmatched.map(|(number, _)| {
+        format!("No record of the sample matches query {number}, so its cost is a weak guess.")
+    }));
+    notes.extend(skipped.first.map(|first| {
+        format!(
+            "{} could not be read, and a load will need --rejects: {first}",
+            counted(skipped.count as f64, "record")
+        )
+    }));
+    notes
+}
+
+impl Advice {
+    /// The best design.
+    pub fn winner(&self) -> &Ranked {
+        &self.ranking[0]
+    }
+}

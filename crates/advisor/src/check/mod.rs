@@ -1,0 +1,219 @@
+//! `check`: what is wrong with a design, by itself, against a sample, or as a live table.
+
+mod keys;
+mod live;
+mod queries;
+mod raw;
+mod shape;
+mod spread;
+
+use std::fmt;
+
+use rowhouse_input::Input;
+use rowhouse_keys::{Design, DesignError, KeyOrder, Presplit};
+use rowhouse_records::{Records, Result};
+
+pub use live::{TableSample, check_table};
+pub(crate) use shape::leaves_dead_regions;
+
+use crate::cluster::{Cluster, Writes};
+use crate::cost::QueryCost;
+use crate::forecast::{Bench, DRAWS, TableForecast, cheapest, read_sample, threads};
+use crate::heat::HeatMap;
+use crate::keyed::Keyed;
+use crate::sample::Sample;
+use crate::words::counted;
+use crate::workload::Demand;
+
+/// How much a finding matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// Worth knowing.
+    Note,
+    /// It will cost dearly.
+    Warning,
+    /// Records would be refused or lost.
+    Error,
+}
+
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["note", "warning", "error"][*self as usize])
+    }
+}
+
+/// One thing that is wrong.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The rule, such as `hot-spot`.
+    pub rule: &'static str,
+    /// How much it matters.
+    pub level: Level,
+    /// The table or copy.
+    pub table: String,
+    /// What was found, with its figure.
+    pub message: String,
+    /// What to do about it.
+    pub remedy: String,
+}
+
+impl Finding {
+    fn new(
+        rule: &'static str,
+        level: Level,
+        message: impl Into<String>,
+        remedy: impl Into<String>,
+    ) -> Finding {
+        Finding {
+            rule,
+            level,
+            table: String::new(),
+            message: message.into(),
+            remedy: remedy.into(),
+        }
+    }
+}
+
+/// The outcome of a check.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Review {
+    /// The worst first.
+    pub findings: Vec<Finding>,
+    /// How the table's writes fall on the servers and in the key space, if there were records to
+    /// tell by.
+    pub spread: Option<(Writes, HeatMap)>,
+    /// What each of the design's queries costs, if there were.
+    pub queries: Vec<QueryCost>,
+    /// What was assumed.
+    pub notes: Vec<String>,
+}
+
+impl Review {
+    /// The review of a design that was refused, if that was for breaking one of the rules.
+    pub fn of_refusal(error: &DesignError) -> Option<Review> {
+        let finding = Finding::new(
+            error.rule()?,
+            Level::Error,
+            error.message(),
+            error.help().unwrap_or_default(),
+        );
+        Some(Review { findings: vec![finding], ..Review::default() })
+    }
+
+    fn add(&mut self, table: impl ToString, findings: impl IntoIterator<Item = Finding>) {
+        self.findings.extend(
+            findings.into_iter().map(|finding| Finding { table: table.to_string(), ..finding }),
+        );
+        self.findings.sort_by_key(|finding| std::cmp::Reverse(finding.level));
+    }
+}
+
+/// Reviews a design, against the records of `input` if there is one.
+///
+/// # Errors
+/// If the input cannot be read, or a query of the design or `time_field` names an unknown field.
+pub fn check(
+    design: &Design,
+    input: Option<&Input>,
+    cluster: &Cluster,
+    time_field: Option<&str>,
+) -> Result<Review> {
+    let demands = Demand::all(&design.draft().queries, design)?;
+    let Some(input) = input else {
+        let mut review = review(design, &demands, None, cluster, None);
+        review.notes.push(
+            "There is no sample, so only what the design itself shows was checked.".to_owned(),
+        );
+        return Ok(review);
+    };
+    let records = Records::under(design, input, threads())?;
+    let mut census = keys::Census::new(design);
+    let (sample, skipped) = read_sample(&records, time_field, |record| census.add(record))?;
+    let mut review = review(design, &demands, Some(&sample), cluster, None);
+    review.add(design.table(), census.findings(&sample, skipped)?);
+    review.notes.push(sample.time_note("in the order of the file"));
+    Ok(review)
+}
+
+/// One key order, with what a sample says of it if there is one that is large enough.
+struct Subject<'a> {
+    design: &'a Design,
+    order: &'a KeyOrder,
+    cluster: &'a Cluster,
+    presplit: &'a Presplit,
+    sample: Option<&'a Sample>,
+    tried: Option<(&'a Keyed, &'a TableForecast)>,
+}
+
+impl Subject<'_> {
+    /// The line of a design that gives this order another key.
+    fn key_line(&self, key: &str) -> String {
+        format!("{} = {}", self.order.name().unwrap_or("key"), rowhouse_keys::toml_string(key))
+    }
+}
+
+/// `regions` are those that each order of a live table has.
+fn review(
+    design: &Design,
+    demands: &[Demand],
+    sample: Option<&Sample>,
+    cluster: &Cluster,
+    regions: Option<&[Presplit]>,
+) -> Review {
+    let mut review = Review::default();
+    let large = sample.filter(|sample| sample.records.len() >= cluster.fewest_records());
+    review.add(
+        design.table(),
+        sample.filter(|_| large.is_none()).map(|sample| too_small(sample.total, cluster)),
+    );
+    let bench = large
+        .map(|sample| Bench::new(sample, cluster, demands, design.ttl_ms(), usize::MAX, DRAWS));
+    let mut tables = Vec::new();
+    for (index, order) in design.orders().iter().enumerate() {
+        let presplit = regions.map_or(order.presplit(), |regions| &regions[index]);
+        let keyed = sample
+            .map(|sample| Keyed::new(design, order, &sample.records))
+            .filter(|keyed| keyed.len() > 0);
+        let table = bench
+            .as_ref()
+            .zip(keyed.as_ref())
+            .map(|(bench, keyed)| bench.trial_of(design, index, keyed, presplit));
+        let subject = Subject {
+            design,
+            order,
+            cluster,
+            presplit,
+            sample: large,
+            tried: keyed.as_ref().zip(table.as_ref()),
+        };
+        review.add(order.table(), keys::length_of(&subject, keyed.as_ref()));
+        review.add(
+            order.table(),
+            spread::findings(&subject).into_iter().chain(shape::findings(&subject)),
+        );
+        tables.extend(table);
+    }
+    review.spread = tables.first().map(|table| (table.writes.clone(), table.heat.clone()));
+    review.queries = cheapest(tables.iter().map(|table| &table.queries[..]));
+    let tried = bench
+        .as_ref()
+        .filter(|_| tables.len() == design.orders().len())
+        .map(|bench| (bench, &tables[..]));
+    review.add(design.table(), queries::findings(design, demands, tried));
+    review
+}
+
+fn too_small(records: u64, cluster: &Cluster) -> Finding {
+    let message = format!(
+        "the sample is too small to judge how writes spread: it has {}",
+        counted(records as f64, "record")
+    );
+    Finding::new(
+        "small-sample",
+        Level::Note,
+        message,
+        format!("give at least {}, and better some thousands", cluster.fewest_records()),
+    )
+}

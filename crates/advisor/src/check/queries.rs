@@ -1,0 +1,183 @@
+//! The rules on the workload: `full-scan` and `field-order`.
+
+use rowhouse_keys::parts::Term;
+use rowhouse_keys::ranges::Access;
+use rowhouse_keys::{Design, toml_string};
+
+use super::{Finding, Level};
+use crate::cost::QueryCost;
+use crate::forecast::{Bench, TableForecast, cheapest};
+use crate::search::{Form, asked_fields, copy_name, spell};
+use crate::words::{clipped, counted, whole};
+use crate::workload::Demand;
+
+/// Another order is worth a finding if it leaves at most this share of the work or of the ranges.
+const WORTHWHILE: f64 = 0.7;
+const MAX_ORDERS: usize = 24;
+
+type Tried<'a> = Option<(&'a Bench<'a>, &'a [TableForecast])>;
+
+pub(super) fn findings(design: &Design, demands: &[Demand], tried: Tried<'_>) -> Vec<Finding> {
+    let by_order: Vec<Vec<QueryCost>> = match tried {
+        Some((_, tables)) => tables.iter().map(|table| table.queries.clone()).collect(),
+        None => (0..design.orders().len()).map(|order| guessed(design, order, demands)).collect(),
+    };
+    let costs = cheapest(by_order.iter().map(Vec::as_slice));
+    let records = tried.map(|(bench, _)| bench.sample.total as f64);
+    let scans = demands
+        .iter()
+        .zip(&costs)
+        .filter_map(|(demand, cost)| full_scan(design, demand, cost, records));
+    scans.chain(field_order(design, demands, &by_order, tried)).collect()
+}
+
+fn guessed(design: &Design, order: usize, demands: &[Demand]) -> Vec<QueryCost> {
+    demands.iter().map(|demand| QueryCost::guessed(design, order, &demand.example)).collect()
+}
+
+fn full_scan(
+    design: &Design,
+    demand: &Demand,
+    cost: &QueryCost,
+    records: Option<f64>,
+) -> Option<Finding> {
+    let stops_early = demand
+        .example
+        .enough()
+        .is_some_and(|enough| cost.rows_read <= 2.0 * enough as f64 + cost.ranges);
+    let reads_all =
+        cost.rows_read >= 0.9 * records.unwrap_or(crate::cost::ASSUMED_ROWS) && !cost.is_served();
+    if stops_early || cost.access != Access::Full && !reads_all {
+        return None;
+    }
+    let figure = match records {
+        Some(_) => {
+            format!("reads {} for {}", counted(cost.rows_read, "row"), whole(cost.rows_needed))
+        }
+        None => "reads every row".to_owned(),
+    };
+    let (fixed, rest) = asked_fields(demand);
+    let parts: Vec<(usize, Form)> =
+        fixed.into_iter().map(|field| (field, Form::Plain)).chain(rest).collect();
+    let key: Vec<String> =
+        parts.iter().map(|(field, form)| spell(&design.fields()[*field], *form)).collect();
+    let remedy = match parts.first().map(|(field, _)| &design.fields()[*field]) {
+        Some(lead) => {
+            let salt = if lead.ty().is_time() { "salt(16), " } else { "" };
+            format!(
+                "under `[copies]`, add `{} = {}`",
+                copy_name(&lead.name().to_lowercase()),
+                toml_string(&format!("{salt}{}", key.join(", ")))
+            )
+        }
+        None => "no key can narrow it: that takes a field compared with a literal".to_owned(),
+    };
+    let level = if demand.example.has_condition() || demand.example.enough().is_some() {
+        Level::Warning
+    } else {
+        Level::Note
+    };
+    Some(Finding::new(
+        "full-scan",
+        level,
+        format!("`{}` {figure}", clipped(&demand.sql, 120)),
+        remedy,
+    ))
+}
+
+/// The keys that have one of the row's parts in another place. Hashes and literals stay put.
+fn reordered(design: &Design) -> Vec<String> {
+    let order = design.main();
+    let labels: Vec<&str> =
+        order.row_key().segments().iter().map(|segment| segment.label.as_str()).collect();
+    let Some(rest) = order.key_text().strip_prefix(&labels.join(", ")) else { return Vec::new() };
+    let moves = |place: &usize| {
+        let term = &order.row_key().segments()[*place].term;
+        term.buckets().is_none() && !matches!(term, Term::Literal(_) | Term::Unique { .. })
+    };
+    let places: Vec<usize> = (0..labels.len()).filter(moves).collect();
+    // Moving a part one place back is the same as moving its neighbour forward.
+    let pairs = places
+        .iter()
+        .flat_map(|from| places.iter().map(move |to| (*from, *to)))
+        .filter(|(from, to)| to < from || *to > from + 1);
+    let moved = |(from, to)| {
+        let mut labels = labels.clone();
+        let part = labels.remove(from);
+        labels.insert(to, part);
+        labels.join(", ") + rest
+    };
+    pairs.map(moved).take(MAX_ORDERS).collect()
+}
+
+fn field_order(
+    design: &Design,
+    demands: &[Demand],
+    by_order: &[Vec<QueryCost>],
+    tried: Tried<'_>,
+) -> Option<Finding> {
+    let weight: f64 = demands.iter().map(|demand| demand.weight).sum();
+    let means = |main: &[QueryCost]| {
+        let costs = cheapest(std::iter::once(main).chain(by_order[1..].iter().map(Vec::as_slice)));
+        let mean = |figure: fn(&QueryCost) -> f64| {
+            demands
+                .iter()
+                .zip(&costs)
+                .map(|(demand, cost)| demand.weight * figure(cost))
+                .sum::<f64>()
+                / weight
+        };
+        (mean(|cost| cost.work), mean(|cost| cost.rows_read), mean(|cost| cost.ranges))
+    };
+    let candidate = |key: String| {
+        let mut draft = design.draft().clone();
+        (draft.key, draft.splits) = (key.clone(), None);
+        let other = draft.build().ok()?;
+        let Some((bench, tables)) = tried else {
+            let leads_with_time = |design: &Design| {
+                design.main().row_key().lead().is_some_and(|(_, lead)| {
+                    lead.term.innermost().source().is_some_and(|field| field.ty.is_time())
+                })
+            };
+            return (leads_with_time(design) || !leads_with_time(&other))
+                .then(|| (means(&guessed(&other, 0, demands)), key));
+        };
+        let keyed = crate::keyed::Keyed::new(&other, other.main(), bench.records);
+        let table = keyed
+            .refusals
+            .is_empty()
+            .then(|| bench.trial_of(&other, 0, &keyed, other.main().presplit()))?;
+        (tables[0].writes.hot_spot.is_some() || table.writes.hot_spot.is_none())
+            .then(|| (means(&table.queries), key))
+    };
+    let (work, rows, ranges) = means(&by_order[0]);
+    let helps = |((other_work, _, other_ranges), _): &((f64, f64, f64), String)| {
+        *other_work <= WORTHWHILE * work
+            || *other_ranges <= WORTHWHILE * ranges && *other_work <= work
+    };
+    let candidates = reordered(design)
+        .into_iter()
+        .filter(|_| !demands.is_empty())
+        .filter_map(candidate)
+        .filter(helps);
+    let ((other_work, other_rows, other_ranges), key) =
+        candidates.min_by(|a, b| a.0.0.total_cmp(&b.0.0))?;
+    let figure = match tried {
+        Some(_) => format!(
+            "read {} in {other_ranges:.1} ranges, not {} in {ranges:.1}",
+            counted(other_rows, "row"),
+            whole(rows)
+        ),
+        None if other_work <= WORTHWHILE * work && other_rows < rows => {
+            format!("read an estimated {:.0} times fewer rows", rows / other_rows.max(1.0))
+        }
+        None => format!("take {other_ranges:.1} ranges, not {ranges:.1}"),
+    };
+    let message = format!("with the parts in another order, the mean query would {figure}");
+    Some(Finding::new(
+        "field-order",
+        Level::Warning,
+        message,
+        format!("key = {}", toml_string(&key)),
+    ))
+}

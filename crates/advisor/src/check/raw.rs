@@ -1,0 +1,150 @@
+//! Checks a table that has no design, from its keys, timestamps and cells.
+
+use rowhouse_keys::Presplit;
+use rowhouse_model::{Budget, Cell, KeyRange, RowSink, Scan, Selection, TableDescriptor};
+use rowhouse_records::{Database, Result};
+
+use super::live::split_points;
+use super::{Finding, Level, Review, keys, shape, spread};
+use crate::cluster::Cluster;
+use crate::forecast::{HBASE_CELL_BYTES, Spread, region_sizes};
+use crate::keyed::Keyed;
+use crate::labels::KeyLabels;
+use crate::sample::{Reservoir, Timeline};
+use crate::words::{counted, utc, whole};
+
+/// Samples the rows of a table that has no design.
+struct Rows {
+    /// Each row's key and newest timestamp.
+    kept: Reservoir<(Vec<u8>, i64)>,
+    family_bytes: Vec<(String, f64)>,
+    key_bytes: f64,
+    /// The cells and the newest timestamp of the current row.
+    current: (u64, i64),
+    widest: u64,
+}
+
+impl RowSink for Rows {
+    fn cell(&mut self, cell: &Cell<'_>) {
+        if let Some((_, bytes)) =
+            self.family_bytes.iter_mut().find(|(name, _)| name.as_bytes() == cell.family)
+        {
+            *bytes += (cell.row.len()
+                + cell.family.len()
+                + cell.qualifier.len()
+                + cell.value.len()
+                + HBASE_CELL_BYTES) as f64;
+        }
+        self.key_bytes += cell.row.len() as f64;
+        self.current = (self.current.0 + 1, self.current.1.max(cell.timestamp));
+    }
+
+    fn end_row(&mut self, row: &[u8]) {
+        let (cells, newest) = std::mem::take(&mut self.current);
+        self.widest = self.widest.max(cells);
+        self.kept.offer(|| (row.to_vec(), newest));
+    }
+}
+
+pub(super) fn review(
+    db: &Database,
+    descriptor: &TableDescriptor,
+    cluster: &Cluster,
+) -> Result<Review> {
+    let name = &descriptor.name;
+    let family_bytes = descriptor
+        .families()
+        .iter()
+        .map(|family| (String::from_utf8_lossy(&family.name).into_owned(), 0.0))
+        .collect();
+    let mut rows =
+        Rows { kept: Reservoir::new(1), family_bytes, key_bytes: 0.0, current: (0, 0), widest: 0 };
+    let mut scanner = db.store().scan(name, Scan::new(KeyRange::all(), Selection::all()))?;
+    while !scanner.next(Budget::rows(4096), &mut rows)?.is_finished() {
+        db.resources().check_stop()?;
+    }
+
+    let mut review = Review::default();
+    let (total, bytes) =
+        (rows.kept.seen, rows.family_bytes.iter().map(|(_, bytes)| bytes).sum::<f64>());
+    let (keys, times): (Vec<Vec<u8>>, Vec<i64>) = rows.kept.finish().into_iter().unzip();
+    let keyed = Keyed::of_rows(keys);
+    review.add(name, shape::many_families(&rows.family_bytes));
+    review.add(
+        name,
+        (rows.widest as f64 >= shape::WIDE_ROW).then(|| {
+            let message = format!(
+                "the widest row holds {}, and a row is never split",
+                counted(rows.widest as f64, "cell")
+            );
+            Finding::new(
+                "wide-row",
+                Level::Warning,
+                message,
+                "move a period, or the start of the qualifier, into the row key",
+            )
+        }),
+    );
+    if total > 0 {
+        let lengths = keys::extremes(&keyed);
+        let remedy = "store numbers in binary, and a digest in the place of long text".to_owned();
+        review.add(
+            name,
+            keys::length(lengths, lengths.0 != lengths.1, Some(rows.key_bytes / bytes), remedy),
+        );
+    }
+    if keyed.len() < cluster.fewest_records() {
+        review.add(name, [super::too_small(total, cluster)]);
+        return Ok(review);
+    }
+    let timeline = Timeline::new(times, true, total);
+    raw_spread(
+        &Spread { keyed: &keyed, timeline: &timeline, cluster },
+        descriptor,
+        &split_points(db, name)?,
+        bytes / total as f64,
+        &mut review,
+    );
+    Ok(review)
+}
+
+fn raw_spread(
+    spread: &Spread<'_>,
+    descriptor: &TableDescriptor,
+    presplit: &Presplit,
+    row_bytes: f64,
+    review: &mut Review,
+) {
+    let (name, cluster, timeline) = (&descriptor.name, spread.cluster, spread.timeline);
+    let (writes, mut heat) = spread.of(presplit, true, None, row_bytes, &KeyLabels::default());
+    heat.times = (utc(timeline.at(0)), utc(timeline.last()));
+    let sizes: Vec<usize> = region_sizes(&spread.keyed.cuts(presplit), spread.keyed).collect();
+    review.add(name, spread::hot_spot(&writes, "", salt_by_hand(cluster)));
+    review.add(
+        name,
+        spread::lopsided(&sizes, "merge the empty regions, and split the largest".to_owned()),
+    );
+    review.add(
+        name,
+        spread::active_regions(writes.active_regions, descriptor.families().len(), cluster)
+            .filter(|_| sizes.len() > 1),
+    );
+    let expires = descriptor
+        .families()
+        .iter()
+        .all(|family| family.settings().is_ok_and(|settings| settings.ttl_ms.is_some()));
+    let dead = sizes.iter().take_while(|rows| **rows == 0).count();
+    review.add(name, (expires && dead > 0 && writes.hot_spot.is_some()).then(|| {
+        let message = format!("the first {} of {} regions are empty, and under a TTL a rising key never refills them", whole(dead as f64), sizes.len());
+        Finding::new("dead-regions", Level::Warning, message, "start the key with the day modulo a cycle, or keep a table for each period")
+    }));
+    review.spread = Some((writes, heat));
+    review.notes.push("Rows are replayed in the order of their timestamps.".to_owned());
+}
+
+pub(super) fn salt_by_hand(cluster: &Cluster) -> String {
+    format!(
+        "put a hash of the key, modulo {}, in front of it, and split the table between those numbers",
+        2 * cluster.servers
+    )
+}

@@ -1,0 +1,187 @@
+//! The rules on how a table ages: `dead-regions`, `wide-row` and `many-families`.
+
+use rowhouse_keys::parts::{Numbering, Segment, Term};
+use rowhouse_keys::{DAY_MS, Design, KeyOrder, format_duration, quote_name};
+
+use super::{Finding, Level, Subject};
+use crate::forecast::HBASE_CELL_BYTES;
+use crate::sample::Sample;
+use crate::words::{counted, whole};
+
+const MAX_FAMILIES: usize = 3;
+/// One family may hold this many times the bytes of another.
+const UNEVEN: f64 = 20.0;
+/// A row with this many records, or cells, is too wide whether it grows or not.
+pub(super) const WIDE_ROW: f64 = 100_000.0;
+
+pub(super) fn findings(subject: &Subject<'_>) -> Vec<Finding> {
+    [dead_regions(subject), wide_row(subject), families(subject)].into_iter().flatten().collect()
+}
+
+/// Whether the part takes ever new values, in order, as time passes.
+fn rises(segment: &Segment, design: &Design, sample: Option<&Sample>) -> bool {
+    let reuses = matches!(
+        segment.term.innermost(),
+        Term::Period(_, _, Numbering::Cycle(_) | Numbering::MonthDay)
+    );
+    let scatters = matches!(
+        segment.term,
+        Term::ReversedText(_) | Term::ReversedDigits(..) | Term::ReversedBytes(_)
+    );
+    let is_time = |field: usize| {
+        sample.map_or(design.fields()[field].ty().is_time(), |sample| sample.profile[field].rises)
+            || design.time_field().is_some_and(|time| time.index() == field)
+    };
+    !reuses
+        && !scatters
+        && segment.term.innermost().source().is_some_and(|field| is_time(field.index))
+}
+
+/// Whether a TTL empties ranges of this key for good: when only a few values precede a rising part.
+pub(crate) fn leaves_dead_regions(
+    design: &Design,
+    order: &KeyOrder,
+    sample: Option<&Sample>,
+) -> bool {
+    let has_few = |field: usize| {
+        sample.map_or(design.fields()[field].values().is_some(), |sample| {
+            sample.profile[field].distinct <= 8
+        })
+    };
+    let is_cycle = |segment: &Segment| {
+        matches!(segment.term, Term::Period(_, _, Numbering::Cycle(_) | Numbering::MonthDay))
+    };
+    let few = |segment: &&Segment| {
+        !is_cycle(segment)
+            && !rises(segment, design, sample)
+            && (segment.term.buckets().is_some() || segment.term.fields().all(has_few))
+    };
+    let first = order
+        .row_key()
+        .segments()
+        .iter()
+        .find(|segment| !few(segment) || matches!(segment.term, Term::Unique { .. }));
+    design.ttl_ms().is_some()
+        && design.table_per().is_none()
+        && first.is_some_and(|segment| rises(segment, design, sample))
+}
+
+fn dead_regions(subject: &Subject<'_>) -> Option<Finding> {
+    let design = subject.design;
+    let ttl_ms =
+        design.ttl_ms().filter(|_| leaves_dead_regions(design, subject.order, subject.sample))?;
+    let figure = match subject
+        .tried
+        .map(|(_, table)| &table.writes)
+        .filter(|writes| writes.dead_regions > 0)
+    {
+        Some(writes) => format!(
+            "{} of {} regions are dead by the end of the sample",
+            writes.dead_regions, writes.regions
+        ),
+        None => format!("each region dies {} after its last write", format_duration(ttl_ms)),
+    };
+    let message = format!("the key rises with time, so the TTL empties regions for good: {figure}");
+    let time =
+        design.time_field().or_else(|| design.fields().iter().find(|field| field.ty().is_time()));
+    let name = time.map_or("time".into(), |field| quote_name(field.name()));
+    let days = (ttl_ms + 2 * design.major_compaction_ms().unwrap_or(DAY_MS) + DAY_MS - 1) / DAY_MS;
+    let period = if ttl_ms <= 31 * DAY_MS { "day" } else { "month" };
+    let remedy = format!(
+        "reuse the keys with `cycle({days}, day({name}))` in front of the time, or drop whole tables with `table_per = \"{period}({name})\"`"
+    );
+    Some(Finding::new("dead-regions", Level::Warning, message, remedy))
+}
+
+fn wide_row(subject: &Subject<'_>) -> Option<Finding> {
+    let (design, order) = (subject.design, subject.order);
+    let rising = |segment: &&Segment| rises(segment, design, subject.sample);
+    let growing = order
+        .column_key()
+        .segments()
+        .iter()
+        .find(|segment| rising(segment) || matches!(segment.term, Term::Unique { .. }));
+    let bounded = design.ttl_ms().is_some()
+        || design.table_per().is_some()
+        || order.row_key().segments().iter().any(|segment| rising(&segment));
+    let widest = subject.tried.zip(subject.sample).map(|((keyed, _), sample)| {
+        keyed.rows().map(<[_]>::len).max().unwrap_or(0) as f64 * sample.total as f64
+            / sample.records.len() as f64
+    });
+    let figure =
+        widest.map(|records| format!("the widest row holds {}", counted(records, "record")));
+    let message = match growing.filter(|_| !bounded) {
+        Some(part) => format!(
+            "rows grow without bound, since {} after the bar is ever new{}",
+            part.label,
+            figure.map_or(String::new(), |figure| format!("; {figure}"))
+        ),
+        None => figure.filter(|_| order.is_wide() && widest >= Some(WIDE_ROW))?,
+    };
+    let time = order
+        .column_key()
+        .segments()
+        .iter()
+        .flat_map(|segment| segment.term.fields())
+        .map(|field| &design.fields()[field])
+        .find(|field| field.ty().is_time());
+    let key = match time.filter(|_| !bounded) {
+        Some(time) => {
+            order.key_text().replacen(" | ", &format!(", day({}) | ", quote_name(time.name())), 1)
+        }
+        None => order.key_text().replacen(" | ", ", ", 1),
+    };
+    Some(Finding::new("wide-row", Level::Warning, message, subject.key_line(&key)))
+}
+
+fn families(subject: &Subject<'_>) -> Option<Finding> {
+    let order = subject.order;
+    let mut sizes: Vec<(String, f64)> = order
+        .families()
+        .iter()
+        .map(|family| (String::from_utf8_lossy(&family.name).into_owned(), 0.0))
+        .collect();
+    let records =
+        subject.sample.map_or(&[][..], |sample| &sample.records[..sample.records.len().min(4096)]);
+    let mut value = Vec::new();
+    for column in order.columns().iter().filter(|column| column.field().is_some()) {
+        let family = order.families().iter().position(|family| family.name == column.family())?;
+        for record in records {
+            value.clear();
+            if column.encode(record, &mut value) == Ok(true) {
+                sizes[family].1 += (value.len() + HBASE_CELL_BYTES) as f64;
+            }
+        }
+    }
+    many_families(&sizes).filter(|_| order.name().is_none())
+}
+
+/// `sizes` are the names and bytes of the families; all 0 if those are not known.
+pub(super) fn many_families(sizes: &[(String, f64)]) -> Option<Finding> {
+    let (smallest, least) = sizes.iter().min_by(|a, b| a.1.total_cmp(&b.1))?;
+    let (largest, most) = sizes.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let (message, remedy) = if sizes.len() > MAX_FAMILIES {
+        let message = format!(
+            "the table has {} families, and each has its own buffers and files in every region",
+            sizes.len()
+        );
+        (
+            message,
+            format!("keep at most {MAX_FAMILIES}, and put fields that are read together in one"),
+        )
+    } else if *most > UNEVEN * least.max(1.0) {
+        let message = format!(
+            "family `{largest}` holds {} times the bytes of `{smallest}`, which is then cut into as many small pieces",
+            whole(most / least.max(1.0))
+        );
+        (
+            message,
+            format!(
+                "move the fields of `{smallest}` to `{largest}`, unless queries often read them alone"
+            ),
+        )
+    } else {
+        return None;
+    };
+    Some(Finding::new("many-families", Level::Warning, message, remedy))
+}

@@ -1,0 +1,277 @@
+//! The rules on where records go: `hot-spot`, `skewed-buckets`, `splits-mismatch`, `active-regions`.
+
+use std::collections::HashMap;
+
+use rowhouse_keys::parts::{Md5Form, Numbering, Segment, Term};
+use rowhouse_keys::{Presplit, Type};
+
+use super::{Finding, Level, Subject};
+use crate::cluster::{Cluster, Writes, beyond_chance};
+use crate::forecast::region_sizes;
+use crate::keyed::Keyed;
+use crate::words::{clipped, counted, percent};
+
+pub(super) fn findings(subject: &Subject<'_>) -> Vec<Finding> {
+    let hashes = subject
+        .order
+        .row_key()
+        .segments()
+        .iter()
+        .enumerate()
+        .filter_map(|(index, segment)| skewed(subject, index, segment));
+    [hot(subject), splits(subject), active(subject)].into_iter().flatten().chain(hashes).collect()
+}
+
+fn lead<'a>(subject: &Subject<'a>) -> Option<&'a Segment> {
+    subject.order.row_key().lead().map(|(_, segment)| segment)
+}
+
+fn regions(presplit: &Presplit) -> usize {
+    match presplit {
+        Presplit::At(points) => points.len() + 1,
+        Presplit::Quantiles(regions) => *regions as usize,
+    }
+}
+
+/// The key with a salt in front, in the place of any bucket that leads it.
+fn salted(subject: &Subject<'_>) -> String {
+    let (key, servers) = (subject.order.key_text(), subject.cluster.servers);
+    let hashed = lead(subject)
+        .filter(|lead| lead.term.buckets().is_some())
+        .and_then(|lead| key.strip_prefix(&format!("{}, ", lead.label)));
+    subject.key_line(&format!("salt({}), {}", 2 * servers, hashed.unwrap_or(key)))
+}
+
+fn hot(subject: &Subject<'_>) -> Option<Finding> {
+    let (lead, servers) = (lead(subject)?, subject.cluster.servers);
+    let has = regions(subject.presplit);
+    let is_time = |field: usize| {
+        subject.sample.map_or(subject.design.fields()[field].ty().is_time(), |sample| {
+            sample.profile[field].rises
+        })
+    };
+    let rises = lead.term.buckets().is_none()
+        && lead.term.innermost().source().is_some_and(|field| is_time(field.index));
+    let too_few = !rises
+        && 2 * has < servers
+        && lead.term.buckets().is_none_or(|buckets| buckets as usize >= servers);
+    let regions_line = format!("regions = {}", 2 * servers);
+    let remedy = if too_few {
+        regions_line
+    } else {
+        format!(
+            "set `{}` and `{regions_line}`, or let `rowhouse advise` weigh other keys",
+            salted(subject)
+        )
+    };
+    if let Some((_, table)) = subject.tried {
+        let cause = if rises {
+            format!(", since {} in front rises with time", lead.label)
+        } else {
+            String::new()
+        };
+        return hot_spot(&table.writes, &cause, remedy);
+    }
+    let message = match lead.term.buckets() {
+        _ if rises && servers > 2 && !matches!(lead.term, Term::ReversedBytes(_)) => {
+            format!(
+                "{} in front rises with time, so one of {servers} servers would take all the writes",
+                lead.label
+            )
+        }
+        Some(_) if 2 * has < servers => format!(
+            "{} would take all the writes, which leaves the rest of {servers} servers idle",
+            counted(has as f64, "region")
+        ),
+        _ => return None,
+    };
+    Some(Finding::new("hot-spot", Level::Warning, message, remedy))
+}
+
+pub(super) fn hot_spot(writes: &Writes, cause: &str, remedy: String) -> Option<Finding> {
+    let spot = writes.hot_spot?;
+    let message = format!(
+        "one of {} servers takes up to {} of the writes, {:.1} times its share, and some server is hot {} of the time{cause}",
+        writes.busiest.len(),
+        percent(spot.share),
+        writes.peak(),
+        percent(spot.how_often)
+    );
+    Some(Finding::new("hot-spot", Level::Warning, message, remedy))
+}
+
+fn skewed(subject: &Subject<'_>, index: usize, segment: &Segment) -> Option<Finding> {
+    let is_digest = index == 0 && matches!(segment.term.innermost(), Term::Md5(..));
+    let servers = subject.cluster.servers;
+    let buckets =
+        segment.term.buckets().map(|buckets| buckets as usize).or(is_digest.then_some(servers))?;
+    let is_salt = segment.term.leaves().is_empty();
+    let enough = buckets.min(2 * servers);
+    let message = match subject.tried {
+        Some((keyed, _)) => skew_in_sample(subject, keyed, index, buckets)?,
+        None => {
+            let size = |field: usize| {
+                let field = &subject.design.fields()[field];
+                field.values().map(<[_]>::len).or((field.ty() == Type::Bool).then_some(2))
+            };
+            let values = segment
+                .term
+                .fields()
+                .try_fold(1usize, |values, field| values.checked_mul(size(field)?));
+            let values = values.filter(|values| !is_salt && *values < enough)?;
+            format!(
+                "at most {values} of its {buckets} buckets can be in use, since its fields have no more values"
+            )
+        }
+    };
+    let remedy = format!("hash a field with more values as well, or set `{}`", salted(subject));
+    Some(Finding::new(
+        "skewed-buckets",
+        Level::Warning,
+        format!("{}: {message}", segment.label),
+        remedy,
+    ))
+}
+
+fn skew_in_sample(
+    subject: &Subject<'_>,
+    keyed: &Keyed,
+    index: usize,
+    buckets: usize,
+) -> Option<String> {
+    let key = subject.order.row_key();
+    let mut counts: HashMap<&[u8], usize> = HashMap::new();
+    for row in (0..keyed.len()).map(|rank| keyed.row(rank)) {
+        *counts.entry(&row[key.cut(row).nth(index)?.1]).or_default() += 1;
+    }
+    let (used, heaviest, servers) =
+        (counts.len(), counts.values().copied().max()?, subject.cluster.servers);
+    // So many records would have filled far more buckets, if their values differed.
+    if keyed.len() >= 10 * used && (2 * used <= buckets || 4 * used < 3 * buckets.min(2 * servers))
+    {
+        return Some(format!(
+            "only {used} of {buckets} buckets are in use, since its fields have too few values"
+        ));
+    }
+    let limit = 1.5 / buckets.min(servers) as f64;
+    let heavy_value = |field: usize| {
+        Some(&subject.sample?.profile[field].heaviest).filter(|(_, share)| *share > limit / 2.0)
+    };
+    let fields: Vec<usize> = key.segments()[index].term.fields().collect();
+    let cause = match (&fields[..], fields.first().and_then(|field| heavy_value(*field))) {
+        ([_], Some((value, _))) if value.is_empty() => {
+            ", mostly those that lack the value".to_owned()
+        }
+        ([_], Some((value, _))) => format!(", mostly those with `{}`", clipped(value, 40)),
+        _ => String::new(),
+    };
+    let share = percent(heaviest as f64 / keyed.len() as f64);
+    beyond_chance(heaviest, keyed.len(), limit)
+        .then(|| format!("one of {buckets} buckets takes {share} of the records{cause}"))
+}
+
+fn splits(subject: &Subject<'_>) -> Option<Finding> {
+    let (prefix, lead) = subject.order.row_key().lead()?;
+    let servers = subject.cluster.servers;
+    if regions(subject.presplit) == 1 && servers > 1 {
+        let message = format!(
+            "the table has one region, so one of {servers} servers takes every write until it splits"
+        );
+        return Some(Finding::new(
+            "splits-mismatch",
+            Level::Note,
+            message,
+            format!("regions = {}", 2 * servers),
+        ));
+    }
+    let sizes: Vec<usize> = match (subject.presplit, subject.tried, &lead.term) {
+        // A cycle leaves regions empty for a while by design.
+        (.., Term::Period(_, _, Numbering::Cycle(_) | Numbering::MonthDay)) => return None,
+        (Presplit::At(points), Some((keyed, _)), _) => {
+            let mut sizes = vec![0; points.len() + 1];
+            region_sizes(&keyed.cuts(subject.presplit), keyed)
+                .zip((0..sizes.len()).cycle())
+                .for_each(|(rows, region)| sizes[region] += rows);
+            sizes
+        }
+        (Presplit::At(points), None, Term::Md5(form, _)) if !lead.descending => {
+            let mut sizes = vec![0; points.len() + 1];
+            for start in 0..=u16::MAX {
+                let digest = if *form == Md5Form::Raw {
+                    [&start.to_be_bytes()[..], b"\x80"].concat()
+                } else {
+                    format!("{start:04x}8").into()
+                };
+                sizes[points.partition_point(|point| *point <= [&prefix[..], &digest].concat())] +=
+                    1;
+            }
+            sizes
+        }
+        _ => return None,
+    };
+    let remedy = match subject.design.draft().splits {
+        Some(_) => format!("regions = {}, in the place of `splits`", sizes.len()),
+        None => salted(subject),
+    };
+    lopsided(&sizes, remedy)
+}
+
+/// `sizes` are the sampled records in each region.
+pub(super) fn lopsided(sizes: &[usize], remedy: String) -> Option<Finding> {
+    let (total, largest, regions) =
+        (sizes.iter().sum::<usize>(), sizes.iter().copied().max()?, sizes.len());
+    // With fewer records than this in each, a region may be empty by chance.
+    let empty = sizes.iter().filter(|rows| **rows == 0 && total >= 10 * regions).count();
+    let share = percent(largest as f64 / total.max(1) as f64);
+    let message = match empty {
+        0 if !beyond_chance(largest, total, (2.0 / regions as f64).min(0.85)) || regions == 1 => {
+            return None;
+        }
+        0 => format!("the largest of {regions} regions holds {share} of the records"),
+        _ => format!(
+            "{} of {regions}, and the largest holds {share} of the records",
+            counted(empty as f64, "empty region")
+        ),
+    };
+    Some(Finding::new("splits-mismatch", Level::Warning, message, remedy))
+}
+
+fn active(subject: &Subject<'_>) -> Option<Finding> {
+    let spreads = lead(subject).is_some_and(|lead| {
+        lead.term.buckets().is_some() || matches!(lead.term.innermost(), Term::Md5(..))
+    });
+    let regions = match subject.tried {
+        _ if regions(subject.presplit) == 1 => return None,
+        Some((_, table)) => table.writes.active_regions,
+        None => spreads.then(|| regions(subject.presplit).div_ceil(subject.cluster.servers))?,
+    };
+    active_regions(regions, subject.order.families().len(), subject.cluster)
+}
+
+/// Each family of a region that is written to has a buffer of its own.
+pub(super) fn active_regions(
+    regions: usize,
+    families: usize,
+    cluster: &Cluster,
+) -> Option<Finding> {
+    let room = (cluster.write_memory / cluster.flush_bytes.max(1)) as usize;
+    if regions * families >= room {
+        let message = format!(
+            "a server writes to {} at a time, and its write memory holds {room} full flushes, so it would flush small files early",
+            counted(regions as f64, "region")
+        );
+        let remedy = format!(
+            "regions = {}, with no more buckets than that",
+            (room / 2 / families).max(1) * cluster.servers
+        );
+        return Some(Finding::new("active-regions", Level::Warning, message, remedy));
+    }
+    let message = format!(
+        "a server writes to only 1 region at a time, and so uses 1 of the {room} flushes that its write memory holds"
+    );
+    let remedy = format!(
+        "regions = {}, with at least as many buckets in front of the key",
+        (room / 2).clamp(2, 4) * cluster.servers
+    );
+    (regions == 1).then(|| Finding::new("active-regions", Level::Note, message, remedy))
+}

@@ -1,0 +1,224 @@
+//! What a query would read, from the planner's route over a sample's keys.
+
+mod limit;
+
+use std::ops::Range;
+
+use rowhouse_keys::Design;
+use rowhouse_keys::ranges::{Access, Route, Sieve, Verdict};
+use rowhouse_model::KeyRange;
+use rowhouse_records::query::{Outline, Probe};
+
+use crate::keyed::Keyed;
+use crate::sample::{Row, Timeline};
+use crate::words::counted;
+use crate::workload::Draw;
+
+/// On a cluster, starting a range or a seek costs about as much as reading this many rows.
+const SEEK_ROWS: f64 = 10.0;
+/// HBase scans backwards more slowly.
+const BACKWARDS: f64 = 1.2;
+/// After this many probes of a skip scan, the rest is taken to be alike.
+const MAX_PROBES: usize = 256;
+/// The size of a table of which there is no sample.
+pub(crate) const ASSUMED_ROWS: f64 = 1e6;
+
+/// The mean cost of queries of one shape.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct QueryCost {
+    /// The table or copy that is read.
+    pub table: String,
+    /// How its rows are reached.
+    pub access: Access,
+    /// The records that are read.
+    pub rows_read: f64,
+    /// Those that the best of keys would read: the matching ones, up to any `LIMIT`.
+    pub rows_needed: f64,
+    /// The ranges or gets.
+    pub ranges: f64,
+    /// All the work, in rows.
+    pub(crate) work: f64,
+}
+
+impl QueryCost {
+    /// Whether it reads at most twice what it needs, and one row more for each range.
+    pub fn is_served(&self) -> bool {
+        self.rows_read <= 2.0 * self.rows_needed + self.ranges
+    }
+
+    /// How its rows are reached, in words.
+    pub(crate) fn way(&self) -> String {
+        match self.access {
+            Access::Full => "a full scan".to_owned(),
+            Access::Skip => "a skip scan".to_owned(),
+            Access::Get => counted(self.ranges, "get"),
+            Access::Ranges => counted(self.ranges, "range"),
+        }
+    }
+
+    /// The work under the best of keys.
+    pub(crate) fn least_work(&self) -> f64 {
+        self.rows_needed + SEEK_ROWS
+    }
+
+    fn new(
+        design: &Design,
+        order: usize,
+        outline: &Outline,
+        [rows_read, rows_needed, probes]: [f64; 3],
+    ) -> QueryCost {
+        let ranges = outline.route.range_count() as f64;
+        let backwards = outline.route.sorted.as_ref().is_some_and(|sorted| sorted.reversed);
+        let work = (rows_read + SEEK_ROWS * (ranges + probes).max(1.0))
+            * if backwards { BACKWARDS } else { 1.0 };
+        QueryCost {
+            table: design.orders()[order].table().to_string(),
+            access: outline.route.access,
+            rows_read,
+            rows_needed,
+            ranges,
+            work,
+        }
+    }
+
+    /// A guess from the shape of the key alone.
+    pub(crate) fn guessed(design: &Design, order: usize, probe: &Probe) -> QueryCost {
+        let mut plain = design.draft().clone();
+        plain.table_per = None;
+        let design = &plain.build().unwrap_or_else(|_| design.clone());
+        let outline = probe.outline(design, order, &[], i64::MIN);
+        let rows = outline.share * ASSUMED_ROWS;
+        let rows = outline
+            .enough
+            .filter(|_| outline.share < 1.0 || !probe.has_condition())
+            .map_or(rows, |enough| rows.min(enough as f64));
+        QueryCost::new(design, order, &outline, [rows, 0.0, 0.0])
+    }
+}
+
+/// A sample under one key order.
+#[derive(Clone, Copy)]
+pub(crate) struct Stage<'a> {
+    pub design: &'a Design,
+    pub order: usize,
+    pub keyed: &'a Keyed,
+    pub records: &'a [Row],
+    pub timeline: &'a Timeline,
+}
+
+/// What a route comes across in the sample.
+#[derive(Default)]
+struct Passage {
+    records: f64,
+    probes: f64,
+    /// The probes that passed one record only. Their values are rare, and the input has more.
+    lone_probes: f64,
+}
+
+impl Stage<'_> {
+    /// The mean cost of some draws of one query, which are at least one.
+    pub(crate) fn cost(&self, draws: &[Draw]) -> QueryCost {
+        let each: Vec<QueryCost> = draws.iter().map(|draw| self.cost_of(draw)).collect();
+        let mean = |figure: fn(&QueryCost) -> f64| {
+            each.iter().map(figure).sum::<f64>() / each.len() as f64
+        };
+        QueryCost {
+            rows_read: mean(|cost| cost.rows_read),
+            rows_needed: mean(|cost| cost.rows_needed),
+            ranges: mean(|cost| cost.ranges),
+            work: mean(|cost| cost.work),
+            ..each[0].clone()
+        }
+    }
+
+    fn cost_of(&self, draw: &Draw) -> QueryCost {
+        let now = if self.timeline.is_clock { self.timeline.last() } else { i64::MIN };
+        let outline = draw.probe.outline(self.design, self.order, &self.keyed.periods, now);
+        let (route, weight) = (&outline.route, self.timeline.weight);
+        let passage = self.passage(route);
+        let probes = passage.probes + passage.lone_probes * (weight - 1.0);
+        let matching = draw.scaled(draw.matching.len(), weight);
+        let all = draw.scaled(passage.records.round() as usize, weight).max(matching);
+        let share =
+            match outline.enough.map(|enough| enough as f64).filter(|enough| *enough < matching) {
+                Some(enough) => self.read_up_to(enough, draw, route, (matching, all)) / all,
+                None => 1.0,
+            };
+        let needed = draw.probe.enough().map_or(matching, |enough| matching.min(enough as f64));
+        let lookups = if outline.looks_up { share * matching } else { 0.0 };
+        let read = share * (all + probes) + lookups;
+        QueryCost::new(self.design, self.order, &outline, [read, needed, share * probes + lookups])
+    }
+
+    fn passage(&self, route: &Route) -> Passage {
+        let mut passage = Passage::default();
+        for stream in route.streams() {
+            let period = stream.period.unwrap_or(0);
+            for ranks in stream.ranges.iter().map(|range| self.keyed.ranks_in(period, range)) {
+                match &route.sieve {
+                    Some(sieve) => self.sift(sieve, period, ranks, route, &mut passage),
+                    None => passage.records += self.stored_in(ranks, route),
+                }
+            }
+        }
+        passage
+    }
+
+    /// The records among `ranks` that the store would hand over.
+    fn stored_in(&self, ranks: Range<usize>, route: &Route) -> f64 {
+        let expired = self.timeline.expired_up_to(self.design.ttl_ms());
+        if route.qualifiers.is_none() && expired < self.timeline.at(0) {
+            return ranks.len() as f64;
+        }
+        let selected = |column: &[u8]| {
+            route
+                .qualifiers
+                .as_ref()
+                .is_none_or(|ranges| ranges.iter().any(|range| range.contains(column)))
+        };
+        let entries = self.keyed.entries[ranks].iter();
+        entries
+            .filter(|entry| {
+                self.timeline.times[entry.record as usize] > expired && selected(&entry.key.column)
+            })
+            .count() as f64
+    }
+
+    fn sift(
+        &self,
+        sieve: &Sieve,
+        period: i64,
+        ranks: Range<usize>,
+        route: &Route,
+        passage: &mut Passage,
+    ) {
+        let (mut own, mut at) = (Passage::default(), ranks.start);
+        let budget = MAX_PROBES.div_ceil(route.range_count()).max(8);
+        for _ in 0..budget {
+            if at >= ranks.end {
+                break;
+            }
+            let verdict = sieve.judge(self.keyed.row(at), false);
+            let next = match &verdict {
+                Verdict::Keep(run) => self.keyed.ranks_in(period, run).end,
+                Verdict::Seek(border) => {
+                    self.keyed.ranks_in(period, &KeyRange::new(border.clone(), "")).start
+                }
+                Verdict::Done => ranks.end,
+            };
+            let next = next.clamp(at + 1, ranks.end);
+            if matches!(verdict, Verdict::Keep(_)) {
+                own.records += self.stored_in(at..next, route);
+            } else {
+                own.probes += 1.0;
+                own.lone_probes += f64::from(next == at + 1);
+            }
+            at = next;
+        }
+        let scale = ranks.len() as f64 / (at - ranks.start).max(1) as f64;
+        passage.records += own.records * scale;
+        passage.probes += own.probes * scale;
+        passage.lone_probes += own.lone_probes * scale;
+    }
+}

@@ -1,0 +1,52 @@
+//! Figures as people read them.
+
+use std::ops::Range;
+
+use rowhouse_keys::{Value, Zone};
+
+/// A count, rounded, with commas between the thousands.
+pub fn whole(number: f64) -> String {
+    let digits = format!("{number:.0}");
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// `1 row`, `1,200 rows`
+pub fn counted(number: f64, noun: &str) -> String {
+    let number = whole(number);
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+/// `42%`, `4.2%`
+pub fn percent(share: f64) -> String {
+    format!("{:.*}%", usize::from(share > 0.0 && share < 0.0995), 100.0 * share)
+}
+
+/// `text` on one line, cut to at most `length` characters.
+pub fn clipped(text: &str, length: usize) -> String {
+    let line =
+        text.split_whitespace().collect::<Vec<_>>().join(" ").replace(char::is_control, "\u{FFFD}");
+    if line.chars().count() <= length {
+        line
+    } else {
+        line.chars().take(length - 1).chain(['…']).collect()
+    }
+}
+
+/// `2018-06-12 15:02:07`, as the clocks of `zone` show it. Seconds that are zero are left out, and
+/// a timestamp that is no such time is shown as its number.
+pub fn wall_clock(timestamp: i64, zone: &Zone) -> String {
+    const YEARS_1_TO_9999: Range<i64> = -62_135_596_800_000..253_402_300_800_000;
+    if !YEARS_1_TO_9999.contains(&timestamp) {
+        return timestamp.to_string();
+    }
+    let text = Value::DateTime(timestamp).display(zone).to_string();
+    let (date, time) = text.split_once('T').unwrap_or_default();
+    let time = time.split(['Z', '+', '-']).next().unwrap_or_default();
+    format!("{date} {}", time.strip_suffix(":00").unwrap_or(time))
+}
+
+/// The same in UTC.
+pub fn utc(timestamp: i64) -> String {
+    wall_clock(timestamp, &Zone::UTC)
+}

@@ -1,0 +1,152 @@
+//! The queries that a design is judged by, each with others of its shape drawn from the sample.
+
+use fastrand::Rng;
+use rowhouse_keys::{Design, Value, WeightedQuery};
+use rowhouse_records::query::Probe;
+use rowhouse_records::sql::{Pattern, Statement};
+use rowhouse_records::{Error, Result};
+
+use crate::sample::{Sample, Timeline};
+
+/// How often a draw is tried before lone bounds are moved too, and before it is given up.
+const TRIES: usize = 200;
+const LIST_VALUES: usize = 32;
+
+/// Reads statements with semicolons between them. A comment `-- weight: N` before a statement, or
+/// at the end of one of its lines, says how much it counts.
+///
+/// # Errors
+/// If a weight is not a number above 0, or belongs to no statement.
+pub fn read_queries(script: &str) -> Result<Vec<WeightedQuery>> {
+    let offset = |piece: &str| piece.as_ptr().addr() - script.as_ptr().addr();
+    let pieces = Statement::split(script);
+    let is_comment = |line: &&str| line.trim().is_empty() || line.trim_start().starts_with("--");
+    let sql = |piece: &str| piece.lines().skip_while(is_comment).collect::<Vec<_>>().join("\n");
+    let mut queries: Vec<_> =
+        pieces.iter().map(|piece| WeightedQuery { sql: sql(piece), weight: 1.0 }).collect();
+    for line in script.lines() {
+        let Some((code, comment)) = line.rsplit_once("--") else { continue };
+        let Some(text) = comment
+            .trim()
+            .to_lowercase()
+            .strip_prefix("weight:")
+            .map(|text| text.trim().to_owned())
+        else {
+            continue;
+        };
+        let owner = pieces.iter().position(|piece| {
+            offset(piece) + piece.len()
+                > offset(line) + code.trim_end_matches([' ', ';']).len().saturating_sub(1)
+        });
+        let weight = text.parse::<f64>().ok().filter(|weight| weight.is_finite() && *weight > 0.0);
+        let Some((owner, weight)) = owner.zip(weight) else {
+            return Err(Error::refused(
+                format!("cannot use `--{comment}`"),
+                "put `-- weight: N`, with N above 0, before a query",
+            ));
+        };
+        queries[owner].weight = weight;
+    }
+    Ok(queries)
+}
+
+pub(crate) struct Demand {
+    pub sql: String,
+    pub weight: f64,
+    pub pattern: Pattern,
+    /// The query as it was written.
+    pub example: Probe,
+}
+
+impl Demand {
+    pub(crate) fn all(queries: &[WeightedQuery], design: &Design) -> Result<Vec<Demand>> {
+        let demand = |query: &WeightedQuery| {
+            let statement = Statement::parse(&query.sql)?;
+            statement.check_table(design)?;
+            let (pattern, example) =
+                (Pattern::new(&statement, design)?, Probe::new(&statement, design)?);
+            Ok(Demand { sql: query.sql.clone(), weight: query.weight, pattern, example })
+        };
+        queries.iter().map(demand).collect()
+    }
+}
+
+/// One query that is played against a sample.
+pub(crate) struct Draw {
+    pub sql: String,
+    pub probe: Probe,
+    /// The record that its literals came from. That one matches for certain, so unlike the others
+    /// it stands only for itself.
+    pub anchor: Option<u32>,
+    /// The records that match.
+    pub matching: Vec<u32>,
+}
+
+impl Draw {
+    /// How many records of the input these many of the sample stand for, the anchor among them.
+    pub(crate) fn scaled(&self, records: usize, weight: f64) -> f64 {
+        let anchor = usize::from(self.anchor.is_some() && records > 0);
+        (records - anchor) as f64 * weight + anchor as f64
+    }
+}
+
+/// Up to `count` queries like `demand` about the records that are `alive`; failing that, itself.
+pub(crate) fn draws(
+    demand: &Demand,
+    sample: &Sample,
+    timeline: &Timeline,
+    ttl_ms: Option<i64>,
+    count: usize,
+) -> Vec<Draw> {
+    let expired = timeline.expired_up_to(ttl_ms);
+    let alive: Vec<u32> = (0..timeline.len() as u32)
+        .filter(|record| timeline.times[*record as usize] > expired || expired == i64::MIN)
+        .collect();
+    let record = |index: u32| &sample.records[index as usize][..];
+    let played = |sql: String, probe: Probe, anchor| Draw {
+        matching: alive.iter().copied().filter(|index| probe.matches(record(*index))).collect(),
+        sql,
+        probe,
+        anchor,
+    };
+    let (mut rng, mut found) = (Rng::with_seed(2), Vec::new());
+    for attempt in (0..2 * TRIES * count).take_while(|_| !alive.is_empty()) {
+        let move_bounds = attempt >= TRIES * count;
+        if found.len() == count || attempt == TRIES * count && !found.is_empty() {
+            break;
+        }
+        let picked: Vec<u32> = (0..LIST_VALUES).map(|_| alive[rng.usize(..alive.len())]).collect();
+        let records: Vec<&[Value<'_>]> = picked.iter().map(|index| record(*index)).collect();
+        let Some(sql) = demand.pattern.drawn(&records, rng.f64(), move_bounds) else { continue };
+        if sql == demand.sql && demand.pattern.uses().next().is_none() {
+            break;
+        }
+        let probe =
+            Statement::parse(&sql).and_then(|statement| Probe::new(&statement, &sample.design));
+        found.extend(
+            probe
+                .ok()
+                .filter(|probe| probe.matches(records[0]))
+                .map(|probe| played(sql, probe, Some(picked[0]))),
+        );
+    }
+    if found.is_empty() {
+        found.push(played(demand.sql.clone(), demand.example.clone(), None));
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_weight_belongs_to_the_query_below_it_or_on_its_line() {
+        let queries = super::read_queries(
+            "-- weight: 5\nSELECT 1; \nSELECT 2; -- Weight: 0.5\n\n-- note\nSELECT 3\n",
+        )
+        .unwrap();
+        let read: Vec<_> = queries.iter().map(|query| (query.sql.as_str(), query.weight)).collect();
+        assert_eq!(read, [("SELECT 1", 5.0), ("SELECT 2", 0.5), ("SELECT 3", 1.0)]);
+        assert!(super::read_queries("-- weight: lots\nSELECT 1").is_err());
+        assert!(super::read_queries("SELECT 1;\n-- weight: 2").is_err());
+    }
+}

@@ -1,0 +1,124 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::Args;
+use rowhouse::{Design, Type, Value};
+use rowhouse_advisor::{Finding, Level, Review};
+
+use super::cluster::ClusterArgs;
+use super::failure::{Failure, Result};
+use super::files::{InputArgs, read_text};
+use super::location::{Access, Location};
+use super::output::{Column, Format, OutputArgs};
+use super::summary::counted;
+use super::terminal::{inert, inert_lines, tell};
+
+/// Review a design, against a sample if one is given, or a table that exists
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Check {
+    /// The design
+    #[arg(value_name = "D.toml", required_unless_present = "table")]
+    design: Option<PathBuf>,
+    /// A sample of the records
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Review this table instead, designed or not
+    #[arg(long, conflicts_with = "design")]
+    table: Option<String>,
+    /// Fail on warnings too
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    #[command(flatten)]
+    input: InputArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  rowhouse check calls.toml sample.csv --servers 20
+  rowhouse check --table calls --strict --format jsonl";
+
+impl Check {
+    pub(super) fn run(self, location: &Location) -> Result {
+        let (cluster, time_field) = (self.cluster.cluster(), self.cluster.time_field.as_deref());
+        let review = match (self.design, self.table) {
+            (Some(path), _) => match Design::parse(&read_text(&path)?) {
+                Ok(design) => {
+                    design
+                        .warnings()
+                        .iter()
+                        .for_each(|warning| tell(format_args!("warning: {warning}")));
+                    let input = (!self.files.is_empty())
+                        .then(|| self.input.open(&self.files))
+                        .transpose()?;
+                    rowhouse_advisor::check(&design, input.as_ref(), &cluster, time_field)?
+                }
+                Err(error) => Review::of_refusal(&error)
+                    .ok_or_else(|| Failure::from(error).within(&path.display().to_string()))?,
+            },
+            (None, table) => location.with(Access::Read, |db| {
+                Ok(rowhouse_advisor::check_table(
+                    db,
+                    &table.unwrap_or_default(),
+                    &cluster,
+                    time_field,
+                )?)
+            })?,
+        };
+        print(&review, &self.output)?;
+        let count =
+            |level| review.findings.iter().filter(|finding| finding.level == level).count() as u64;
+        let (errors, warnings) = (count(Level::Error), count(Level::Warning));
+        review.notes.iter().for_each(tell);
+        let summary = format!(
+            "{}, {} and {}",
+            counted(errors, "error"),
+            counted(warnings, "warning"),
+            counted(count(Level::Note), "note")
+        );
+        if errors > 0 || self.strict && warnings > 0 {
+            return Err(Failure::new(format!("the check found {summary}")));
+        }
+        tell(format_args!("Found {summary}"));
+        Ok(())
+    }
+}
+
+fn print(review: &Review, output: &OutputArgs) -> Result {
+    if output.format() != Format::Table {
+        let columns =
+            ["rule", "level", "table", "message", "remedy"].map(|name| (name, Type::Text));
+        return output.print(Column::all(&columns), review.findings.iter().map(row));
+    }
+    let mut out = output.destination()?;
+    for finding in &review.findings {
+        let table =
+            if finding.table.is_empty() { String::new() } else { format!(" in {}", finding.table) };
+        writeln!(
+            out,
+            "{}: {}{table}\n  {}\n  remedy: {}\n",
+            finding.level,
+            finding.rule,
+            inert(&finding.message),
+            inert(&finding.remedy)
+        )?;
+    }
+    if let Some((_, heat)) = &review.spread {
+        write!(out, "{}", inert_lines(&heat.to_string()))?;
+    }
+    Ok(out.finish()?)
+}
+
+fn row(finding: &Finding) -> [Value<'_>; 5] {
+    [
+        finding.rule.into(),
+        finding.level.to_string().into(),
+        finding.table.as_str().into(),
+        finding.message.as_str().into(),
+        finding.remedy.as_str().into(),
+    ]
+}
