@@ -66,6 +66,8 @@ pub mod input {
 /// # Ok::<(), rowhouse::Error>(())
 /// ```
 pub mod store {
+    #[cfg(feature = "cluster")]
+    pub use rowhouse_client::{Cluster, Options as ClusterOptions};
     pub use rowhouse_engine::{Copied, Engine, Options, SyncMode, Verified};
     pub use rowhouse_model::*;
 }
@@ -79,6 +81,14 @@ pub fn open(folder: impl AsRef<Path>) -> Result<Database> {
     let mut resources = Resources::default();
     resources.spill_folder = folder.as_ref().to_owned();
     Ok(Database::new(Arc::new(engine)).with_resources(resources))
+}
+
+/// Connects to an Apache HBase cluster at `hbase://HOST:PORT[,HOST:PORT][/ZNODE]`.
+///
+/// For other settings, connect a [`store::Cluster`] and give it to [`Database::new`].
+#[cfg(feature = "cluster")]
+pub fn connect(address: &str) -> Result<Database> {
+    Ok(Database::new(Arc::new(store::Cluster::connect(address)?)))
 }
 
 /// Makes a database of which nothing is kept.

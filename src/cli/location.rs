@@ -13,7 +13,7 @@ use super::terminal::tell;
 
 #[derive(Args)]
 pub(super) struct Location {
-    /// The database's folder
+    /// The database: a folder, or hbase://HOST:PORT[,HOST:PORT][/ZNODE] for a cluster's ZooKeeper
     #[arg(
         long,
         global = true,
@@ -36,10 +36,16 @@ pub(super) enum Access {
 }
 
 impl Location {
+    /// The address of the cluster, if this is one.
+    pub(super) fn cluster(&self) -> Option<&str> {
+        self.db.to_str().filter(|name| name.contains("://"))
+    }
+
+    /// For the commands that work on files.
     pub(super) fn folder(&self) -> Result<&Path> {
-        match self.db.to_str().filter(|name| name.contains("://")) {
-            Some(address) => Err(Failure::new(format!("cannot open {address}"))
-                .help("this version opens folders only; give one with --db")),
+        match self.cluster() {
+            Some(address) => Err(Failure::new(format!("this needs a folder, not {address}"))
+                .help("give one with --db; `rowhouse copy` brings tables from a cluster and back")),
             None => Ok(&self.db),
         }
     }
@@ -50,6 +56,9 @@ impl Location {
         access: Access,
         work: impl FnOnce(&Database) -> Result<T>,
     ) -> Result<T> {
+        if let Some(address) = self.cluster() {
+            return work(&rowhouse::connect(address)?);
+        }
         let folder = self.folder()?;
         if Folder::is_absent(folder) && access != Access::Create {
             tell(format_args!("note: there is no database in {} yet", folder.display()));

@@ -79,6 +79,13 @@ pub fn take(block: &mut Bytes, count: usize) -> Result<Vec<(Bytes, OwnedCell)>> 
     Ok(cells)
 }
 
+/// Takes the first `count` cells off a block, as a block.
+pub fn split(block: &mut Bytes, count: usize) -> Result<Bytes> {
+    let mut rest = &block[..];
+    (0..count).try_for_each(|_| decode(&mut rest).map(drop))?;
+    Ok(block.split_to(block.len() - rest.len()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

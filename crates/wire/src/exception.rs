@@ -113,27 +113,35 @@ impl fmt::Display for Exception {
 
 impl std::error::Error for Exception {}
 
+/// The kinds of error that have a class of their own.
+const KINDS: [(ErrorKind, Class); 14] = [
+    (ErrorKind::TableNotFound, TABLE_NOT_FOUND),
+    (ErrorKind::TableExists, TABLE_EXISTS),
+    (ErrorKind::TableNotEnabled, TABLE_NOT_ENABLED),
+    (ErrorKind::TableNotDisabled, TABLE_NOT_DISABLED),
+    (ErrorKind::NoSuchFamily, NO_SUCH_FAMILY),
+    (ErrorKind::InvalidFamilyOperation, INVALID_FAMILY_OPERATION),
+    (ErrorKind::NamespaceNotFound, NAMESPACE_NOT_FOUND),
+    (ErrorKind::NamespaceExists, NAMESPACE_EXISTS),
+    (ErrorKind::Constraint, CONSTRAINT),
+    (ErrorKind::SnapshotNotFound, SNAPSHOT_NOT_FOUND),
+    (ErrorKind::SnapshotExists, SNAPSHOT_EXISTS),
+    (ErrorKind::SnapshotExpired, SNAPSHOT_EXPIRED),
+    (ErrorKind::RegionNotFound, UNKNOWN_REGION),
+    (ErrorKind::ScannerReset, SCANNER_RESET),
+];
+
+/// The kind of error that a Java class stands for, if it has one of its own.
+pub fn kind_of(class: &str) -> Option<ErrorKind> {
+    let name = class.strip_prefix("org.apache.hadoop.hbase.")?;
+    KINDS.iter().find(|(_, class)| class.0 == name).map(|(kind, _)| *kind)
+}
+
 impl From<Error> for Exception {
     fn from(error: Error) -> Self {
-        let class = match error.kind() {
-            ErrorKind::TableNotFound => TABLE_NOT_FOUND,
-            ErrorKind::TableExists => TABLE_EXISTS,
-            ErrorKind::TableNotEnabled => TABLE_NOT_ENABLED,
-            ErrorKind::TableNotDisabled => TABLE_NOT_DISABLED,
-            ErrorKind::NoSuchFamily => NO_SUCH_FAMILY,
-            ErrorKind::InvalidFamilyOperation => INVALID_FAMILY_OPERATION,
-            ErrorKind::NamespaceNotFound => NAMESPACE_NOT_FOUND,
-            ErrorKind::NamespaceExists => NAMESPACE_EXISTS,
-            ErrorKind::Constraint => CONSTRAINT,
-            ErrorKind::SnapshotNotFound => SNAPSHOT_NOT_FOUND,
-            ErrorKind::SnapshotExists => SNAPSHOT_EXISTS,
-            ErrorKind::SnapshotExpired => SNAPSHOT_EXPIRED,
-            ErrorKind::RegionNotFound => UNKNOWN_REGION,
-            ErrorKind::ScannerReset => SCANNER_RESET,
-            // With one server there is no other replica for a retry to find.
-            _ => DO_NOT_RETRY,
-        };
-        class.because(error.to_string())
+        let known = KINDS.iter().find(|(kind, _)| *kind == error.kind());
+        // With one server there is no other replica for a retry to find.
+        known.map_or(DO_NOT_RETRY, |(_, class)| *class).because(error.to_string())
     }
 }
 

@@ -11,7 +11,7 @@
 use bytes::{Buf, Bytes};
 use prost::Message;
 
-use crate::proto::{Number, RequestHeader, ResponseHeader};
+use crate::proto::{ConnectionHeader, Number, RequestHeader, ResponseHeader};
 use crate::{Exception, Result};
 
 /// The largest frame that HBase takes.
@@ -34,10 +34,13 @@ pub enum Preamble {
 }
 
 impl Preamble {
+    /// The bytes of [`Simple`](Self::Simple).
+    pub const SIMPLE: &[u8; 6] = b"HBas\0\x50";
+
     /// `None` for bytes that are no preamble.
     pub fn parse(bytes: &[u8; 6]) -> Option<Self> {
         match bytes {
-            b"HBas\0\x50" => Some(Self::Simple),
+            Self::SIMPLE => Some(Self::Simple),
             [b'H', b'B', b'a', b's', 0, _] => Some(Self::Authenticated),
             b"Regist" => Some(Self::ClusterId),
             b"Securi" => Some(Self::Principal),
@@ -70,12 +73,45 @@ impl Request {
     }
 }
 
+/// One reply, taken apart.
+#[derive(Clone, Debug)]
+pub struct Response {
+    /// The id of its call, and the exception if that failed.
+    pub header: ResponseHeader,
+    /// Its message, not yet decoded.
+    pub message: Bytes,
+    /// Its cell block.
+    pub cells: Bytes,
+}
+
+impl Response {
+    /// Takes a frame without its length.
+    pub fn parse(mut frame: Bytes) -> Result<Self> {
+        let header = ResponseHeader::decode(delimited(&mut frame)?)?;
+        let message = if frame.is_empty() { Bytes::new() } else { delimited(&mut frame)? };
+        Ok(Self { header, message, cells: frame })
+    }
+}
+
 fn delimited(frame: &mut Bytes) -> Result<Bytes> {
     let length = prost::decode_length_delimiter(&mut *frame)?;
     if length > frame.remaining() {
         return Err(Exception::invalid("a message is longer than its frame"));
     }
     Ok(frame.split_to(length))
+}
+
+/// What a client sends first.
+pub fn greeting(header: &ConnectionHeader) -> Vec<u8> {
+    let length = (header.encoded_len() as u32).to_be_bytes();
+    [&Preamble::SIMPLE[..], &length, &header.encode_to_vec()].concat()
+}
+
+/// Appends a request frame. `message` is length-delimited already.
+pub fn put_request(out: &mut Vec<u8>, mut header: RequestHeader, message: &[u8], cells: &[u8]) {
+    header.has_parameter = true;
+    header.cell_block_bytes = (!cells.is_empty()).then_some(Number { value: cells.len() as i64 });
+    put_frame(out, &header, [message, cells]);
 }
 
 /// Appends a response frame. `message` is length-delimited already.
@@ -97,7 +133,7 @@ pub fn put_exception(out: &mut Vec<u8>, call_id: u32, exception: &Exception) {
     );
 }
 
-fn put_frame(out: &mut Vec<u8>, header: &ResponseHeader, [message, cells]: [&[u8]; 2]) {
+fn put_frame(out: &mut Vec<u8>, header: &impl Message, [message, cells]: [&[u8]; 2]) {
     let header_bytes = header.encoded_len();
     let length =
         prost::length_delimiter_len(header_bytes) + header_bytes + message.len() + cells.len();

@@ -107,11 +107,13 @@ pub(super) fn owner(descriptor: &TableDescriptor) -> Option<TableName> {
     TableName::new(str::from_utf8(descriptor.attributes.get(OWNER)?).ok()?).ok()
 }
 
-/// The descriptor of a new table that holds `order`, or a period of it.
+/// The descriptor of a new table that holds `order`, or a period of it. `compression` is for the
+/// families that state none.
 pub(crate) fn new_descriptor(
     design: &Design,
     order: &KeyOrder,
     name: &TableName,
+    compression: Option<&str>,
 ) -> TableDescriptor {
     let mut descriptor = TableDescriptor::new(name.clone());
     descriptor = match name == design.table() {
@@ -131,10 +133,11 @@ pub(crate) fn new_descriptor(
     }
     // With a time field each cell carries its own TTL, which a family's would cut short.
     let ttl_ms = design.ttl_ms().filter(|_| design.time_field().is_none());
-    let compressed = |family: &FamilyDescriptor| match family.attributes.get("COMPRESSION") {
-        None => family.clone().with("COMPRESSION", "LZ4"),
-        Some(_) => family.clone(),
-    };
+    let compressed =
+        |family: &FamilyDescriptor| match (family.attributes.get("COMPRESSION"), compression) {
+            (None, Some(codec)) => family.clone().with("COMPRESSION", codec),
+            _ => family.clone(),
+        };
     order.families().iter().map(compressed).fold(descriptor, |descriptor, family| match ttl_ms {
         Some(ms) => descriptor.with_family(family.with("TTL", (ms / 1000).min(i32::MAX.into()))),
         None => descriptor.with_family(family),

@@ -86,14 +86,14 @@ impl Plan {
         }
         let applied = Applied::Changed(changes.iter().map(Change::to_string).collect());
         let mut plan = Self::new(design.succeeding(&stored), applied);
-        let design = plan.design.clone();
+        let (design, codec) = (plan.design.clone(), db.store().preferred_compression());
         for (index, old) in stored.orders().iter().enumerate() {
             let stem = (index == 0 && stored.table_per().is_some()).then(|| stored.table());
             for name in table.physical(index).iter().map(|table| &table.name).chain(stem) {
                 match design.orders().iter().find(|new| new.name() == old.name()) {
                     Some(new) => {
-                        let before = new_descriptor(&stored, old, name);
-                        plan.keep(db, &before, &new_descriptor(&design, new, name))?;
+                        let before = new_descriptor(&stored, old, name, codec);
+                        plan.keep(db, &before, &new_descriptor(&design, new, name, codec))?;
                     }
                     None => plan.dropped.extend(db.descriptor(name)?.map(|found| found.name)),
                 }
@@ -140,7 +140,8 @@ impl Plan {
         let (design, mut sampled) = (plan.design.clone(), 0);
         for physical in table.physical(0) {
             sampled += adopt::prove(&**db.store(), &design, physical)?;
-            let wanted = new_descriptor(&design, design.main(), &physical.name);
+            let codec = db.store().preferred_compression();
+            let wanted = new_descriptor(&design, design.main(), &physical.name, codec);
             plan.keep(db, &defaults(&design, &wanted), &wanted)?;
         }
         plan.applied = Applied::Adopted(sampled);

@@ -28,7 +28,8 @@ pub fn hbase_shell(design: &Design, now: i64) -> String {
 }
 
 fn create(design: &Design, order: &KeyOrder, name: &TableName, holds_records: bool) -> String {
-    let descriptor = new_descriptor(design, order, name);
+    // A cluster may lack the codec that is the default in a folder.
+    let descriptor = new_descriptor(design, order, name, None);
     let (mut command, mut options) = (String::new(), Vec::new());
     match order.presplit() {
         Presplit::At(points) if holds_records && !points.is_empty() => {
@@ -47,21 +48,13 @@ fn create(design: &Design, order: &KeyOrder, name: &TableName, holds_records: bo
     }
     let pairs = descriptor.attributes.iter().map(|(k, v)| format!("{} => {}", text(k), text(v)));
     options.push(format!("METADATA => {{{}}}", pairs.collect::<Vec<_>>().join(", ")));
-    let families: Vec<_> = descriptor.families().iter().map(|f| family(f, order)).collect();
+    let families: Vec<_> = descriptor.families().iter().map(family).collect();
     let name = text(name.as_str().as_bytes());
     command + &format!("create {name}, {}, {{{}}}\n", families.join(", "), options.join(", "))
 }
 
-/// A cluster may lack the codec that is the default in a folder, so only a stated one is given.
-fn family(family: &FamilyDescriptor, order: &KeyOrder) -> String {
-    let states_codec = |own: &FamilyDescriptor| {
-        own.name == family.name && own.attributes.get("COMPRESSION").is_some()
-    };
-    let stated = family
-        .attributes
-        .iter()
-        .filter(|(name, _)| *name != "COMPRESSION" || order.families().iter().any(states_codec));
-    let settings = stated.map(|(name, value)| {
+fn family(family: &FamilyDescriptor) -> String {
+    let settings = family.attributes.iter().map(|(name, value)| {
         let is_number = value.iter().all(u8::is_ascii_digit);
         let value = if is_number { Escaped(value).to_string() } else { text(value) };
         format!(", {} => {value}", Escaped(name))

@@ -186,7 +186,8 @@ impl<'a> Job<'a> {
         dropped.iter().try_for_each(|name| load.drop_table(name))?;
         altered.iter().try_for_each(|name| load.alter_table(&kept[name]))?;
         if design.table_per().is_some() && !kept.contains_key(design.table()) {
-            load.create_table(&new_descriptor(design, design.main(), design.table()), &[])?;
+            let codec = store.preferred_compression();
+            load.create_table(&new_descriptor(design, design.main(), design.table(), codec), &[])?;
         }
         Ok(load)
     }
@@ -211,7 +212,8 @@ impl<'a> Job<'a> {
             };
             let Some(descriptor) = self.plan.kept.get(&name).cloned() else {
                 self.refuse_taken(&name)?;
-                let descriptor = new_descriptor(self.design(), order, &name);
+                let codec = self.store().preferred_compression();
+                let descriptor = new_descriptor(self.design(), order, &name, codec);
                 staged.load.create_table(&descriptor, &splits()?)?;
                 tables.push(Destination { slot, descriptor, is_blank: true });
                 continue;

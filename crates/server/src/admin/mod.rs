@@ -68,6 +68,7 @@ impl Master {
             } else {
                 PROCEDURE_UNKNOWN
             },
+            failure: None,
         }
     }
 }

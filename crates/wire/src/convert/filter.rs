@@ -14,7 +14,13 @@ use super::mutation::long;
 use crate::proto::{Flag, Number, Pair, Text, filter as body};
 use crate::{Exception, Result};
 
-const PACKAGE: &[u8] = b"org.apache.hadoop.hbase.filter.";
+/// Each at the place of its code.
+pub(super) const COMPARE_OPS: [CompareOp; 7] = {
+    use CompareOp::*;
+    [Less, LessOrEqual, Equal, NotEqual, GreaterOrEqual, Greater, Never]
+};
+
+pub(super) const PACKAGE: &[u8] = b"org.apache.hadoop.hbase.filter.";
 
 /// One of HBase's built-in filters.
 pub fn filter(pair: &Pair) -> Result<Filter> {
@@ -202,10 +208,7 @@ fn comparison(op: i32, pair: Option<&Pair>) -> Result<Comparison> {
 
 /// The comparison with one of HBase's codes.
 pub fn compare_op(code: i32) -> Result<CompareOp> {
-    use CompareOp::*;
-    let known = [Less, LessOrEqual, Equal, NotEqual, GreaterOrEqual, Greater, Never]
-        .get(code as usize)
-        .copied();
+    let known = COMPARE_OPS.get(code as usize).copied();
     known.ok_or_else(|| Exception::invalid(format!("{code} is not a comparison")))
 }
 

@@ -3,6 +3,7 @@
 mod filter;
 mod mutation;
 mod read;
+pub mod request;
 mod schema;
 
 pub use filter::{compare_op, filter};

@@ -9,10 +9,16 @@ use super::filter::{compare_op, filter, operand};
 use super::{attribute, check_attributes, time_range};
 use crate::{Exception, Result, cells, proto};
 
-const APPEND: i32 = 0;
-const INCREMENT: i32 = 1;
-const PUT: i32 = 2;
-const DELETE: i32 = 3;
+pub(super) const APPEND: i32 = 0;
+pub(super) const INCREMENT: i32 = 1;
+pub(super) const PUT: i32 = 2;
+pub(super) const DELETE: i32 = 3;
+
+/// Each at the place of its code.
+pub(super) const DURABILITIES: [Durability; 5] = {
+    use Durability::*;
+    [Default, SkipLog, Async, Sync, Fsync]
+};
 
 /// Takes the mutation's cells off the block before anything else can fail, so that the next
 /// mutation finds its own.
@@ -121,8 +127,7 @@ pub(super) fn long(bytes: &[u8]) -> Result<i64> {
 
 /// The durability with one of HBase's codes.
 pub fn durability(code: i32) -> Result<Durability> {
-    use Durability::*;
-    let known = [Default, SkipLog, Async, Sync, Fsync].get(code as usize).copied();
+    let known = DURABILITIES.get(code as usize).copied();
     known.ok_or_else(|| Exception::invalid(format!("{code} is not a durability")))
 }
 

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Pair, RegionInfo, RegionSpecifier, ServerName, TableName};
+use super::{Pair, RegionInfo, RegionSpecifier, RemoteException, ServerName, TableName};
 
 messages! {
     FamilySchema { 1 name: Bytes, 2 attributes: Vec<Pair>, 3 configuration: Vec<Pair>, }
@@ -12,7 +12,7 @@ messages! {
     }
     Schemas { 1 schemas: Vec<TableSchema>, }
     TableNames { 1 names: Vec<TableName>, }
-    /// `state` is 0 for enabled and 1 for disabled.
+    /// `state` is 0 for enabled, 1 for disabled, 2 for disabling and 3 for enabling.
     TableState { 1 state: i32, }
     TableStateResponse { 1 state: TableState, }
     AlterStatus { 1 regions_left: u32, 2 regions: u32, }
@@ -30,6 +30,7 @@ messages! {
 
     /// Any request that names only a region.
     OnRegion { 1 region: RegionSpecifier, }
+    AskRegion { 1 region: RegionSpecifier, 2 with_compaction: bool, }
     MoveRegion { 1 region: RegionSpecifier, 2 server: Option<ServerName>, }
     SplitRegion { 1 region: RegionInfo, 2 row: Option<Bytes>, 3 nonce_group: u64, 4 nonce: u64, }
     MergeRegions { 1 regions: Vec<RegionSpecifier>, 4 nonce_group: u64, 5 nonce: u64, }
@@ -56,8 +57,9 @@ messages! {
     /// How clients before 2.6 ask for a flush.
     NamedProcedure { 1 signature: String, 2 instance: String, 4 configuration: Vec<Pair>, }
     OnNamedProcedure { 1 procedure: NamedProcedure, }
-    /// `state` is 0 for unknown and 2 for finished.
-    ProcedureResult { 1 state: i32, }
+    /// `state` is 0 for unknown, 1 for running and 2 for finished.
+    ProcedureResult { 1 state: i32, 5 failure: Option<ProcedureFailure>, }
+    ProcedureFailure { 2 exception: RemoteException, }
     /// `switches` are 0 for splits and 1 for merges.
     SetSwitches { 1 on: bool, 3 switches: Vec<i32>, }
     Flags { 1 values: Vec<bool>, }

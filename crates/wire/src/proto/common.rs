@@ -25,7 +25,10 @@ messages! {
         1 user: Option<Text>, 2 service: String, 3 codec: Option<String>,
         4 compressor: Option<String>, 5 version: Option<Version>, 6 cipher: Option<String>,
     }
-    Version { 1 text: String, }
+    Version {
+        1 text: String, 2 url: String, 3 revision: String, 4 user: String, 5 date: String,
+        6 checksum: String,
+    }
     RequestHeader {
         1 call_id: u32, 3 method: Bytes, 4 has_parameter: bool, 5 cell_block_bytes: Option<Number>,
         7 timeout_ms: Option<u32>,

@@ -3,6 +3,8 @@
 //! Every frame starts with its length as an `i32`. Numbers are big-endian, and a buffer or a text
 //! is an `i32` length and its bytes.
 
+pub mod client;
+
 use bytes::{Buf, BufMut};
 use prost::Message;
 

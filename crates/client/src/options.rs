@@ -1,0 +1,29 @@
+use std::time::Duration;
+
+/// How a [`Cluster`](crate::Cluster) is called.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// For finding a host and connecting to it, and for the cluster's first answer. By default, 4 s.
+    pub connect_timeout: Duration,
+    /// For one reply. By default, a minute.
+    pub call_timeout: Duration,
+    /// How long a call is tried again. By default 3 minutes, in which a cluster finds that a server
+    /// has died and recovers its regions.
+    pub patience: Duration,
+    /// Who the servers are told is calling. By default `HADOOP_USER_NAME`, or else `USER`.
+    pub user: String,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let named = |variable| std::env::var(variable).ok().filter(|name| !name.is_empty());
+        let user = ["HADOOP_USER_NAME", "USER", "USERNAME"].into_iter().find_map(named);
+        Self {
+            connect_timeout: Duration::from_secs(4),
+            call_timeout: Duration::from_secs(60),
+            patience: Duration::from_secs(180),
+            user: user.unwrap_or_else(|| "rowhouse".to_owned()),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The same seeded operations go to Rowhouse and to Apache HBase, and every reply must be the same.
+//!
+//! `ROWHOUSE_SEEDS=5..6` replays one seed, and `0..100` tries more.
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use rowhouse_client::Cluster;
+use rowhouse_model::*;
+
+use crate::Served;
+use crate::draw::Draw;
+
+const STEPS: usize = 1000;
+/// Timestamps from here on come from a server's clock.
+const CLOCK_TIMES: Timestamp = 1_000_000_000_000;
+
+struct Pair {
+    /// Rowhouse, and HBase.
+    stores: [Cluster; 2],
+    table: TableName,
+    draw: Draw,
+    cells_compared: usize,
+}
+
+#[test]
+#[ignore = "needs HBase"]
+fn rowhouse_replies_as_hbase_does() {
+    let seeds = std::env::var("ROWHOUSE_SEEDS").unwrap_or("0..6".to_owned());
+    let (from, to) = seeds.split_once("..").expect("a range such as 0..100");
+    let served = Served::new();
+    for seed in from.parse().unwrap()..to.parse().unwrap() {
+        println!("seed {seed}");
+        let stores = [served.connect(), crate::hbase()];
+        let table: TableName = format!("differential_{seed}_{}", stores[1].now()).parse().unwrap();
+        let mut pair =
+            Pair { stores, table, draw: Draw(fastrand::Rng::with_seed(seed)), cells_compared: 0 };
+        let (descriptor, split) = (pair.draw.descriptor(pair.table.clone()), [pair.draw.row()]);
+        pair.stores.iter().for_each(|store| store.create_table(&descriptor, &split).unwrap());
+        (0..STEPS).for_each(|_| pair.step());
+        assert!(pair.cells_compared > STEPS, "the reads found next to nothing");
+    }
+}
+
+impl Pair {
+    fn step(&mut self) {
+        let table = self.table.clone();
+        match self.draw.0.u16(..500) {
+            // What is hidden or surplus shows again until it is dropped, so both drop it at once.
+            0 => self.compare(&"flush and compact", |store| {
+                store.flush(&table, None)?;
+                store.compact(&table, None, Compaction::Major).map(|()| (true, Vec::new()))
+            }),
+            1..200 => {
+                // A marker hides the puts of its own millisecond.
+                std::thread::sleep(Duration::from_millis(1));
+                let batch = self.draw.batch(&table);
+                self.compare(&batch, |store| {
+                    store.write(&batch).map(|done| (done.applied, done.rows))
+                });
+            }
+            200..330 => {
+                let (keys, selection) = ([(); 3].map(|()| self.draw.row()), self.draw.selection());
+                self.compare(&(&keys, &selection), |store| {
+                    let mut rows = Vec::new();
+                    store.read_rows(
+                        &table,
+                        &keys.each_ref().map(|key| &key[..]),
+                        &selection,
+                        &mut rows,
+                    )?;
+                    Ok((true, rows))
+                });
+            }
+            _ => {
+                let scan = Scan::new(self.draw.range(), self.draw.selection())
+                    .reversed(self.draw.0.bool());
+                let budget = Budget::rows(self.draw.pick(&[1, 3, u64::MAX]));
+                self.compare(&(&scan, budget), |store| {
+                    let (mut scanner, mut rows) = (store.scan(&table, scan.clone())?, Vec::new());
+                    while !scanner.next(budget, &mut rows)?.is_finished() {}
+                    Ok((true, rows))
+                });
+            }
+        }
+    }
+
+    fn compare(&mut self, what: &dyn Debug, call: impl Fn(&Cluster) -> Result<(bool, Vec<Row>)>) {
+        let [ours, theirs] = self
+            .stores
+            .each_ref()
+            .map(|store| call(store).map(|(done, rows)| (done, lines(&rows))));
+        if ours.as_ref().map_err(Error::kind) != theirs.as_ref().map_err(Error::kind) {
+            let all = Scan::new(KeyRange::all(), Selection::all().raw().versions(u32::MAX));
+            let stored = lines(&self.stores[1].scan_all(&self.table, all).unwrap()).join("\n");
+            println!("HBase holds:\n{stored}");
+            panic!("{what:?}\nRowhouse: {ours:?}\nHBase:    {theirs:?}");
+        }
+        self.cells_compared += ours.map_or(0, |(_, cells)| cells.len());
+    }
+}
+
+fn lines(rows: &[Row]) -> Vec<String> {
+    let line = |Cell { row, family, qualifier, timestamp, kind, value }| {
+        let [row, family, qualifier, value] = [row, family, qualifier, value].map(Escaped);
+        let time = if timestamp < CLOCK_TIMES { timestamp.to_string() } else { "now".to_owned() };
+        format!("{row}/{family}:{qualifier}@{time} {kind:?} {value}")
+    };
+    rows.iter()
+        .flat_map(|row| row.cells.iter().map(|cell| cell.in_row(&row.key)))
+        .map(line)
+        .collect()
+}

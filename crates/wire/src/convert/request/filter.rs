@@ -1,0 +1,218 @@
+//! Filters and comparators, each as the name of its Java class and a message.
+//!
+//! Backwards, HBase's filters that seek by row lose rows, so they are sent as plain comparisons.
+
+use std::ops::Bound;
+
+use bytes::Bytes;
+use prost::Message;
+use rowhouse_model::filter::{BitOp, Column, Comparator, CompareOp, Comparison, PageStart};
+use rowhouse_model::{Error, ErrorKind, Filter, KeyRange, Result};
+
+use super::LARGEST_COUNT;
+use crate::convert::filter::{COMPARE_OPS, PACKAGE};
+use crate::proto::{Empty, Flag, Number, Pair, Text, filter as body};
+
+pub(super) fn filter(filter: &Filter, reversed: bool) -> Result<Pair> {
+    let nested = |inner: &Filter| self::filter(inner, reversed);
+    let list = |op, filters: &[Filter]| {
+        let filters = filters.iter().map(nested).collect::<Result<_>>()?;
+        Ok::<_, Error>(named("FilterList", body::List { op, filters }))
+    };
+    let count = |count: u32| count.min(LARGEST_COUNT) as i32;
+    Ok(match filter {
+        Filter::All(filters) => list(1, filters)?,
+        Filter::Any(filters) => list(2, filters)?,
+        Filter::Skip(inner) => named("SkipFilter", body::Wrapped { filter: nested(inner)? }),
+        Filter::While(inner) => named("WhileMatchFilter", body::Wrapped { filter: nested(inner)? }),
+        Filter::Row(test) => compared("RowFilter", test),
+        Filter::Family(test) => compared("FamilyFilter", test),
+        Filter::Qualifier(test) => compared("QualifierFilter", test),
+        Filter::Value(test) => compared("ValueFilter", test),
+        Filter::Prefix(prefix) if reversed => compared(
+            "RowFilter",
+            &Comparison(CompareOp::Equal, Comparator::BinaryPrefix(prefix.clone())),
+        ),
+        Filter::Prefix(prefix) => named("PrefixFilter", operand(prefix)),
+        Filter::InclusiveStop(row) => named("InclusiveStopFilter", operand(row)),
+        Filter::RowRanges(ranges) => {
+            let ranges: Vec<_> = ranges.iter().filter(|range| !range.is_empty()).collect();
+            match reversed {
+                _ if ranges.is_empty() => nested(&Filter::Nothing)?,
+                true => list(2, &Vec::from_iter(ranges.into_iter().map(within)))?,
+                false => row_ranges(&ranges),
+            }
+        }
+        Filter::FuzzyRow(_) if reversed => {
+            let message = "HBase's FuzzyRowFilter loses rows or never returns in a reversed scan: \
+                           scan forwards, or use a RowFilter with a pattern";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        Filter::FuzzyRow(patterns) => fuzzy(patterns),
+        // FilterAllFilter is only in HBase's tests.
+        Filter::Nothing => {
+            compared("RowFilter", &Comparison(CompareOp::Never, Comparator::Binary(Bytes::new())))
+        }
+        Filter::Page(rows) => {
+            named("PageFilter", Number { value: (*rows).try_into().unwrap_or(i64::MAX) })
+        }
+        Filter::RandomRow(chance) => named("RandomRowFilter", body::Chance { chance: *chance }),
+        Filter::ColumnPrefixes(prefixes) => match prefixes.first() {
+            Some(only) if prefixes.len() == 1 => named("ColumnPrefixFilter", operand(only)),
+            _ => named("MultipleColumnPrefixFilter", operands(prefixes)),
+        },
+        Filter::UpToQualifier(all) => named("FirstKeyValueMatchingQualifiersFilter", operands(all)),
+        Filter::ColumnRange(low, high) => {
+            let [(low, includes_low), (high, includes_high)] = [low, high].map(bound);
+            named("ColumnRangeFilter", body::Range { low, includes_low, high, includes_high })
+        }
+        Filter::ColumnCount(columns) => {
+            named("ColumnCountGetFilter", Number { value: count(*columns).into() })
+        }
+        Filter::ColumnPage { limit, start } => {
+            let (offset, first_column) = match start {
+                PageStart::Offset(offset) => (Some(count(*offset)), None),
+                PageStart::Qualifier(qualifier) => (None, Some(qualifier.clone())),
+            };
+            named(
+                "ColumnPaginationFilter",
+                body::Page { limit: count(*limit), offset, first_column },
+            )
+        }
+        Filter::FirstKeyOnly => named("FirstKeyOnlyFilter", Empty {}),
+        Filter::KeyOnly { length_as_value } => {
+            named("KeyOnlyFilter", Flag { value: *length_as_value })
+        }
+        Filter::Timestamps(all) => named(
+            "TimestampsFilter",
+            body::Timestamps { timestamps: all.iter().copied().collect() },
+        ),
+        Filter::ColumnValue(column, test) => named("ColumnValueFilter", column_value(column, test)),
+        Filter::SingleColumnValue {
+            column,
+            comparison,
+            filter_if_missing,
+            latest_version_only,
+            exclude,
+        } => {
+            let inner = body::ColumnValue {
+                filter_if_missing: Some(*filter_if_missing),
+                latest_version_only: Some(*latest_version_only),
+                ..column_value(column, comparison)
+            };
+            match exclude {
+                true => {
+                    named("SingleColumnValueExcludeFilter", body::ExcludedColumnValue { inner })
+                }
+                false => named("SingleColumnValueFilter", inner),
+            }
+        }
+        Filter::DependentColumn { column, comparison: test, exclude } => {
+            let untested = body::Comparison { op: op_code(CompareOp::Never), comparator: None };
+            let Column { family, qualifier } = column.clone();
+            let comparison = test.as_ref().map_or(untested, comparison);
+            let dependent =
+                body::Dependent { comparison, family, qualifier, exclude: Some(*exclude) };
+            named("DependentColumnFilter", dependent)
+        }
+    })
+}
+
+fn within(KeyRange { start, stop }: &KeyRange) -> Filter {
+    let row = |op, key: &Bytes| Filter::Row(Comparison(op, Comparator::Binary(key.clone())));
+    let below = (!stop.is_empty()).then(|| row(CompareOp::Less, stop));
+    Filter::All([row(CompareOp::GreaterOrEqual, start)].into_iter().chain(below).collect())
+}
+
+fn row_ranges(ranges: &[&KeyRange]) -> Pair {
+    let range = |range: &&KeyRange| body::Range {
+        low: Some(range.start.clone()),
+        includes_low: Some(true),
+        high: Some(range.stop.clone()),
+        includes_high: Some(false),
+    };
+    named("MultiRowRangeFilter", body::Ranges { ranges: ranges.iter().map(range).collect() })
+}
+
+fn fuzzy(patterns: &[Vec<Option<u8>>]) -> Pair {
+    let key_and_mask = |pattern: &Vec<Option<u8>>| Pair {
+        name: pattern.iter().map(|byte| byte.unwrap_or(0)).collect(),
+        value: pattern.iter().map(|byte| if byte.is_some() { 0xff } else { 2 }).collect(),
+    };
+    let keys_and_masks = patterns.iter().map(key_and_mask).collect();
+    named("FuzzyRowFilter", body::Fuzzy { keys_and_masks, is_second_mask_form: Some(true) })
+}
+
+fn bound(bound: &Bound<Bytes>) -> (Option<Bytes>, Option<bool>) {
+    match bound {
+        Bound::Included(qualifier) => (Some(qualifier.clone()), Some(true)),
+        Bound::Excluded(qualifier) => (Some(qualifier.clone()), Some(false)),
+        Bound::Unbounded => (None, None),
+    }
+}
+
+fn column_value(column: &Column, test: &Comparison) -> body::ColumnValue {
+    let (Column { family, qualifier }, body::Comparison { op, comparator }) =
+        (column.clone(), comparison(test));
+    body::ColumnValue { family, qualifier, op, comparator, ..Default::default() }
+}
+
+fn compared(class: &str, test: &Comparison) -> Pair {
+    named(class, body::Compared { comparison: comparison(test) })
+}
+
+fn comparison(Comparison(op, with): &Comparison) -> body::Comparison {
+    body::Comparison { op: op_code(*op), comparator: Some(comparator(with)) }
+}
+
+pub(super) fn op_code(op: CompareOp) -> i32 {
+    COMPARE_OPS.iter().position(|known| *known == op).expect("every operator has a code") as i32
+}
+
+pub(super) fn comparator(comparator: &Comparator) -> Pair {
+    let of_bytes = |class, bytes: &Bytes, bit_op| {
+        named(class, body::Comparator { operand: operand(bytes), bit_op })
+    };
+    match comparator {
+        Comparator::Binary(bytes) => of_bytes("BinaryComparator", bytes, None),
+        Comparator::BinaryPrefix(bytes) => of_bytes("BinaryPrefixComparator", bytes, None),
+        Comparator::BigDecimal(bytes) => of_bytes("BigDecimalComparator", bytes, None),
+        Comparator::Long(number) => {
+            of_bytes("LongComparator", &Bytes::copy_from_slice(&number.to_be_bytes()), None)
+        }
+        Comparator::Bit(op, bytes) => {
+            let code = match op {
+                BitOp::And => 1,
+                BitOp::Or => 2,
+                BitOp::Xor => 3,
+            };
+            of_bytes("BitComparator", bytes, Some(code))
+        }
+        Comparator::BinaryComponent(bytes, offset) => {
+            let offset = (*offset).min(LARGEST_COUNT as usize) as u32;
+            named("BinaryComponentComparator", body::Component { bytes: bytes.clone(), offset })
+        }
+        Comparator::Null => named("NullComparator", Empty {}),
+        Comparator::Substring(text) => named("SubstringComparator", Text { value: text.clone() }),
+        Comparator::Regex(pattern) => {
+            let (pattern, flags, charset) = pattern.parts();
+            let regex = body::Regex { pattern: pattern.into(), flags, charset: charset.into() };
+            named("RegexStringComparator", regex)
+        }
+    }
+}
+
+fn operand(bytes: &Bytes) -> body::Operand {
+    body::Operand { bytes: Some(bytes.clone()) }
+}
+
+fn operands<'a>(all: impl IntoIterator<Item = &'a Bytes>) -> body::Operands {
+    body::Operands { all: all.into_iter().cloned().collect() }
+}
+
+fn named(class: &str, message: impl Message) -> Pair {
+    Pair {
+        name: [PACKAGE, class.as_bytes()].concat().into(),
+        value: message.encode_to_vec().into(),
+    }
+}
