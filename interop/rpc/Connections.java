@@ -53,6 +53,9 @@ public final class Connections {
     for (String codec : List.of("GzipCodec", "DefaultCodec", "SnappyCodec")) {
       writeAndRead(compressor + codec);
     }
+    ttlComesAsTag();
+    timestampsFollowTheCalls();
+    smallAsynchronousScansEnd();
     System.out.printf("%d passed, 0 failed%n", passed);
   }
 
@@ -88,6 +91,53 @@ public final class Connections {
       List<Result> rows = connection.getTable(TABLE).scanAll(new Scan()).get();
       boolean isListed = connection.getAdmin().listTableNames().get().contains(TABLE);
       check(isListed && rows.size() == ROWS && rows.stream().allMatch(row -> Arrays.equals(row.value(), value)), settings[0]);
+    }
+  }
+
+  private static void timestampsFollowTheCalls() throws IOException {
+    try (Connection connection = ConnectionFactory.createConnection(); Table table = connection.getTable(TABLE)) {
+      List<Put> puts = new ArrayList<>();
+      for (int row = 0; row < 5000; row++) {
+        puts.add(new Put(Bytes.toBytes("batch" + row)).addColumn(FAMILY, FAMILY, FAMILY));
+      }
+      table.put(puts);
+      var timestamps = new java.util.HashSet<Long>();
+      table.getScanner(new Scan().withStartRow(Bytes.toBytes("batch"))).forEach(row -> timestamps.add(row.rawCells()[0].getTimestamp()));
+      check(timestamps.size() == 1, "one batch got the timestamps " + timestamps);
+
+      boolean isSeen = true;
+      for (Put put : puts.subList(0, 500)) {
+        table.delete(new org.apache.hadoop.hbase.client.Delete(put.getRow()));
+        table.put(put);
+        isSeen &= table.exists(new Get(put.getRow()));
+      }
+      check(isSeen, "a delete hid the put after it");
+    }
+  }
+
+  private static void ttlComesAsTag() throws IOException {
+    Configuration configuration = HBaseConfiguration.create();
+    configuration.set("hbase.client.rpc.codec", "org.apache.hadoop.hbase.codec.KeyValueCodecWithTags");
+    try (Connection connection = ConnectionFactory.createConnection(configuration); Table table = connection.getTable(TABLE)) {
+      table.put(new Put(Bytes.toBytes(0)).addColumn(FAMILY, FAMILY, FAMILY).setTTL(3_600_000));
+      var cell = (org.apache.hadoop.hbase.RawCell) table.get(new Get(Bytes.toBytes(0))).rawCells()[0];
+      check(org.apache.hadoop.hbase.Tag.getValueAsLong(cell.getTag((byte) 8).get()) == 3_600_000, "the TTL's tag");
+    }
+  }
+
+  /** Each row fills the scanner's cache, which it must survive at a region's border. */
+  private static void smallAsynchronousScansEnd() throws Exception {
+    try (AsyncConnection connection = ConnectionFactory.createAsyncConnection().get()) {
+      int rows = 0;
+      for (int round = 0; round < 200; round++) {
+        Scan scan = new Scan().withStartRow(Bytes.toBytes(ROWS / 2 - 1)).withStopRow(Bytes.toBytes(ROWS / 2 + 2));
+        try (var scanner = connection.getTable(TABLE).getScanner(scan.setMaxResultSize(1))) {
+          while (scanner.next() != null) {
+            rows++;
+          }
+        }
+      }
+      check(rows == 600, rows + " rows in small replies");
     }
   }
 

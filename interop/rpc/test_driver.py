@@ -1,6 +1,7 @@
 """The Python `hbase-driver`, which takes no cell blocks and finds regions in its own way."""
 
 import os
+import time
 
 import pytest
 from hbasedriver.client.client import Client
@@ -44,7 +45,7 @@ def test_get_and_delete(table):
 
 def test_scan(table):
     # The driver does not go on from one region to the next, on HBase either.
-    assert [row.rowkey for row in table.scan(Scan())] == ROWS[:2]
+    assert [row.rowkey for row in table.scan(Scan(b"a"))] == ROWS[:2]
     assert [row.rowkey for row in table.scan(Scan(b"l"))] == ROWS[2:]
     assert [row.rowkey for row in table.scan(Scan(b"l", b"n"))] == [b"m"]
 
@@ -53,9 +54,14 @@ def test_increment(table):
     assert [table.increment(Increment(b"c").add_column(b"f", b"n", 5)) for _ in range(2)] == [5, 10]
 
 
+def soon(holds):
+    """The driver does not wait for HBase's procedures to end."""
+    return any(holds() or time.sleep(0.1) for _ in range(300))
+
+
 def test_namespaces(client):
     admin = client.get_admin()
     admin.create_namespace("python")
-    assert "python" in admin.list_namespaces()
+    assert soon(lambda: "python" in admin.list_namespaces())
     admin.delete_namespace("python")
-    assert "python" not in admin.list_namespaces()
+    assert soon(lambda: "python" not in admin.list_namespaces())

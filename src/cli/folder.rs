@@ -6,6 +6,7 @@ use rowhouse::store::{Engine, ErrorKind, Options};
 use rowhouse_relay::Relay;
 
 use super::failure::{Failure, Result};
+use super::terminal::tell;
 
 pub(super) enum Folder {
     Here(Engine),
@@ -17,7 +18,13 @@ impl Folder {
     pub(super) fn open(path: &Path, options: Options, to_change: bool) -> Result<Self> {
         match Engine::open(path, options) {
             Err(locked) if locked.kind() == ErrorKind::Locked => {
-                Ok(Self::Served(Relay::connect(path, to_change)?.ok_or(locked)?))
+                let on_wait = || {
+                    tell(format_args!(
+                        "Waiting for another command that changes {}",
+                        path.display()
+                    ))
+                };
+                Ok(Self::Served(Relay::connect(path, to_change, on_wait)?.ok_or(locked)?))
             }
             opened => Ok(Self::Here(opened?)),
         }

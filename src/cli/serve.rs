@@ -80,6 +80,10 @@ impl Serve {
             .with_max_level(self.log)
             .init();
         let failed = |error: std::io::Error| Failure::new(error.to_string());
+        // Many systems start a process with room for fewer connections than the server takes.
+        if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+            tell(format_args!("warning: cannot raise the limit on open files: {error}"));
+        }
         let mut signals = Signals::new([SIGTERM, SIGINT]).map_err(failed)?;
 
         let sync = if self.ephemeral || self.sync == Some(Acknowledge::Os) {

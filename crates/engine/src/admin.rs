@@ -103,12 +103,14 @@ impl Admin for Engine {
     fn split_at(&self, table: &TableName, row: &[u8]) -> Result<()> {
         check_row(row)?;
         self.edit(|catalog, now| {
-            catalog.enabled_table(table)?;
+            let row = catalog.enabled_table(table)?.descriptor.split_row(row);
             catalog.table_mut(table)?.regions.split(row, now)
         })
     }
 
     fn split_region(&self, table: &TableName, start: &[u8]) -> Result<bool> {
+        // The middle is read from the files' indexes, so as in HBase the memtables go there first.
+        self.flush(table, None)?;
         let catalog = self.database.catalog();
         let stored = catalog.enabled_table(table)?;
         let middle = middle_row(stored, &stored.regions.range(stored.regions.starting_at(start)?))?;

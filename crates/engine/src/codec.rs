@@ -129,6 +129,10 @@ impl<'a> Decoder<'a> {
     }
 
     #[inline]
+    pub(crate) fn u128(&mut self) -> Decoded<u128> {
+        Ok(u128::from(self.u64()?) | u128::from(self.u64()?) << 64)
+    }
+
     pub(crate) fn u64(&mut self) -> Decoded<u64> {
         Ok(u64::from_le_bytes(*self.take(8)?.first_chunk().ok_or(CUT_SHORT)?))
     }

@@ -47,7 +47,7 @@ impl Database {
         files: Arc<Files>,
         catalog: Catalog,
         log: LogWriter,
-        last_seq: u64,
+        writer: Writer,
         folder_lock: Box<dyn Send + Sync>,
     ) -> Self {
         Self {
@@ -57,7 +57,7 @@ impl Database {
             catalog: RwLock::new(catalog.into()),
             flushing: Mutex::default(),
             editing: Mutex::default(),
-            pipeline: Pipeline::new(log, last_seq),
+            pipeline: Pipeline::new(log, writer),
             read_points: ReadPoints::default(),
             upkeep: Upkeep::default(),
             latest_time: AtomicI64::new(0),

@@ -14,7 +14,7 @@ use crate::env::{DiskFolder, Folder, MemoryFolder, without_remedy};
 use crate::load::BulkLoad;
 use crate::read::{TableScanner, read_rows};
 use crate::upkeep::{self, MAX_RUNS, Workers};
-use crate::{Options, measure, recovery};
+use crate::{Options, log, measure, recovery};
 
 /// Closing flushes if the log is longer, so that the next open is quick.
 const MAX_LOG_BYTES_AT_CLOSE: u64 = 256 << 10;
@@ -31,7 +31,7 @@ impl Engine {
     pub fn open(path: impl AsRef<Path>, options: Options) -> Result<Self> {
         let path = path.as_ref();
         let folder = if options.read_only {
-            Arc::new(DiskFolder(path.to_owned()))
+            Arc::new(DiskFolder::at(path))
         } else {
             DiskFolder::made(path)?
         };
@@ -81,13 +81,19 @@ impl Engine {
         }
         let database = &self.database;
         self.workers.stop(&database.upkeep);
-        let segments = database.seal_log()?.len();
+        let segments = database.seal_log()?;
         let skipped_log = database.pipeline.writer().skipped_log;
         if skipped_log
-            || segments > MAX_RUNS
+            || segments.len() > MAX_RUNS
             || database.pipeline.log_bytes() > MAX_LOG_BYTES_AT_CLOSE
         {
             database.flush_all()?;
+        } else if log::end_of(&segments) > database.catalog().log_end {
+            // So that a log that is cut or removed later is missed. The writes are safe without this.
+            upkeep::report(database.edit(|catalog| {
+                catalog.log_end = log::end_of(&segments);
+                Ok(())
+            }));
         }
         // A process that only ever loads and exits gives the threads no time for this.
         database.compact_backlog()
@@ -132,7 +138,8 @@ impl Store for Engine {
     }
 
     fn mutate(&self, table: &TableName, mutation: Mutation) -> Result<Option<Row>> {
-        let (mut outcome, ticket) = self.database.submit(&[], [(table, &mutation)].into_iter())?;
+        let (mut outcome, ticket) =
+            self.database.submit(&[], [(table, &mutation)].into_iter(), None)?;
         self.wait(ticket).map(|()| outcome.rows.pop())
     }
 

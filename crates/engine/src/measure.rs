@@ -49,8 +49,14 @@ pub(crate) fn cut_points(table: &Table, range: &KeyRange, pieces: usize) -> Resu
     Ok(cut(&blocks(table, range)?, pieces))
 }
 
-/// A row with about half of the range before it, unless the range has only one.
+/// Where to split a range, unless its rows have to stay together.
 pub(crate) fn middle_row(table: &Table, range: &KeyRange) -> Result<Option<Bytes>> {
+    let middle = halfway(table, range)?.map(|row| row.slice_ref(table.descriptor.split_row(&row)));
+    Ok(middle.filter(|middle| *middle > range.start))
+}
+
+/// A row with about half of the range before it, unless the range has only one.
+fn halfway(table: &Table, range: &KeyRange) -> Result<Option<Bytes>> {
     let blocks = blocks(table, range)?;
     if let Some(middle) = cut(&blocks, 2).pop().filter(|_| blocks.len() >= MIN_BLOCKS_TO_HALVE) {
         return Ok(Some(middle));

@@ -7,6 +7,7 @@ use rowhouse_model::{Error, Result};
 
 use crate::care::{BACKUP_MARKER, Faults};
 use crate::catalog::{Catalog, manifest};
+use crate::codec::Decoder;
 use crate::database::Database;
 use crate::entry::Seq;
 use crate::env::{Folder, random_seed};
@@ -14,6 +15,7 @@ use crate::file::{FileId, Files};
 use crate::log::{self, LogWriter, Segment};
 use crate::memtable::chunk;
 use crate::options::Options;
+use crate::write::Writer;
 
 pub(crate) fn open(
     folder: Arc<dyn Folder>,
@@ -47,13 +49,13 @@ pub(crate) fn open(
     {
         return Err(folder.damaged(&file.meta.id.to_string(), "it is missing"));
     }
-    let (sealed, last_seq) = replay(&*folder, &catalog, &options, faults)?;
+    let (sealed, writer) = replay(&*folder, &catalog, &options, faults)?;
     if !options.read_only {
         settle(&*folder, sealed.last())?;
         remove_leftovers(&*folder, &catalog, &names)?;
     }
     let log = LogWriter::new(folder, catalog.first_segment, sealed);
-    Ok(Database::new(options, files, catalog, log, last_seq, lock))
+    Ok(Database::new(options, files, catalog, log, writer, lock))
 }
 
 fn create(folder: &(dyn Folder + 'static), options: &Options) -> Result<Catalog> {
@@ -65,25 +67,34 @@ fn create(folder: &(dyn Folder + 'static), options: &Options) -> Result<Catalog>
     Ok(catalog)
 }
 
-/// Refills the memtables, and returns the segments and the last sequence number used.
+/// Refills the memtables, and returns the segments and the state in which the writer goes on.
 fn replay(
     folder: &(dyn Folder + 'static),
     catalog: &Catalog,
     options: &Options,
     faults: &mut Faults,
-) -> Result<(Vec<Segment>, Seq)> {
+) -> Result<(Vec<Segment>, Writer)> {
     let trees: HashMap<_, _> = catalog.trees().map(|(_, tree)| (tree.id, tree)).collect();
-    let now = options.clock.now();
-    let segments = log::replay(folder, catalog.first_segment, faults, |id, encoded| {
-        let (row, entries) = chunk::decode(encoded)?;
-        let seq = entries[0].stamp.seq;
-        if let Some(tree) = trees.get(&id).filter(|tree| seq > tree.flushed_seq) {
-            tree.active.insert(row, &entries, encoded, now);
-        }
-        Ok(seq)
-    })?;
-    let last_seq = segments.iter().map(|segment| segment.last_seq).fold(catalog.last_seq, Seq::max);
-    Ok((segments, last_seq))
+    let (now, mut writer) = (options.clock.now(), Writer::default());
+    writer.receipts.extend(catalog.receipts.iter());
+    let segments =
+        log::replay(folder, catalog.first_segment, catalog.log_end, faults, |id, encoded| {
+            if id == log::RECEIPT {
+                return Decoder::new(encoded)
+                    .u128()
+                    .map(|receipt| writer.keep_receipt(receipt))
+                    .map(|()| 0);
+            }
+            let (row, entries) = chunk::decode(encoded)?;
+            let seq = entries[0].stamp.seq;
+            if let Some(tree) = trees.get(&id).filter(|tree| seq > tree.flushed_seq) {
+                tree.active.insert(row, &entries, encoded, now);
+            }
+            Ok(seq)
+        })?;
+    writer.last_seq =
+        segments.iter().map(|segment| segment.last_seq).fold(catalog.last_seq, Seq::max);
+    Ok((segments, writer))
 }
 
 /// A killed process may have left its last writes and renames with the operating system. They have

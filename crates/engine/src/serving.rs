@@ -1,7 +1,7 @@
 //! What a server needs of an engine beyond `Store`: writes that hold no thread while they become
 //! durable, and a cheap look at the tables.
 
-use rowhouse_model::{Batch, Outcome, Region, Result, TableInfo, Timestamp};
+use rowhouse_model::{Batch, KeyRange, Outcome, Region, Result, TableInfo, TableName, Timestamp};
 
 use crate::{Chore, Engine, SyncMode, Ticket};
 
@@ -23,10 +23,18 @@ impl Engine {
     /// The first half of [`Store::write`](rowhouse_model::Store::write): applies a batch, without waiting for the log. Many
     /// batches can then share one [`wait`](Self::wait). Tell no one the outcome before that.
     pub fn submit(&self, batch: &Batch) -> Result<(Outcome, Ticket)> {
-        self.database.submit(
-            &batch.conditions,
-            batch.mutations.iter().map(|(table, mutation)| (table, mutation)),
-        )
+        self.submit_with(batch, None)
+    }
+
+    /// The same, with a number that is among the [`receipts`](Self::receipts) exactly if the batch was applied.
+    pub fn submit_with(&self, batch: &Batch, receipt: Option<u128>) -> Result<(Outcome, Ticket)> {
+        let mutations = batch.mutations.iter().map(|(table, mutation)| (table, mutation));
+        self.database.submit(&batch.conditions, mutations, receipt)
+    }
+
+    /// The last few thousand, which outlast a restart or a crash as their writes do.
+    pub fn receipts(&self) -> Vec<u128> {
+        self.database.pipeline.writer().receipts.iter().copied().collect()
     }
 
     /// Waits until the submitted batches up to this one are durable and visible.
@@ -59,6 +67,14 @@ impl Engine {
             last_major_compaction: table.trees.iter().filter_map(|tree| tree.last_major).max(),
         });
         outlines.collect()
+    }
+
+    /// The paths of a family's files that may hold rows of a range.
+    pub fn files(&self, table: &TableName, family: &[u8], rows: &KeyRange) -> Result<Vec<String>> {
+        let (catalog, folder) = (self.database.catalog(), &self.database.files.folder);
+        let files =
+            catalog.table(table)?.tree(family)?.runs.iter().flat_map(|run| run.files_in(rows));
+        Ok(files.map(|file| folder.path(&file.meta.id.to_string())).collect())
     }
 
     /// Whether a chore is done when it is due. Each is at first.

@@ -69,7 +69,8 @@ pub struct SnapshotInfo {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Compaction {
-    /// Merges files, and keeps markers.
+    /// Merges files if there are at least `hbase.hstore.compaction.min` runs of them, or else
+    /// three. It keeps markers.
     Minor,
     /// Rewrites each family as one sorted run, without markers or what they hide.
     Major,

@@ -152,6 +152,11 @@ pub trait RowSink {
     /// The next cell: by row, family and qualifier, and then newest first.
     fn cell(&mut self, cell: &Cell<'_>);
 
+    /// The next cell, if it has a TTL of its own and the store tells it.
+    fn expiring_cell(&mut self, cell: &Cell<'_>, _ttl_ms: u64) {
+        self.cell(cell);
+    }
+
     /// The row whose cells came last is whole. Rows with no cell are not announced.
     fn end_row(&mut self, row: &[u8]);
 }

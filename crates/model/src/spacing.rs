@@ -1,10 +1,10 @@
 //! Keeps successive writes of one row out of one millisecond.
 
 use std::hash::{DefaultHasher, Hasher};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::time::Duration;
 
-use crate::{Batch, Change, Mutation, Op, Outcome, Result, Store, Timestamp};
+use crate::{Batch, Mutation, Op, Outcome, Result, Store, Timestamp};
 
 const SLOTS: usize = 1024;
 
@@ -14,38 +14,53 @@ const SLOTS: usize = 1024;
 pub struct Spacing {
     /// A hash of a row and of the time at which it was written.
     recent: Box<[AtomicU64]>,
+    latest: AtomicI64,
 }
 
 impl Default for Spacing {
     fn default() -> Self {
-        Self { recent: (0..SLOTS).map(|_| AtomicU64::new(0)).collect() }
+        Self { recent: (0..SLOTS).map(|_| AtomicU64::new(0)).collect(), latest: AtomicI64::new(0) }
     }
 }
 
 impl Spacing {
     /// [`Store::write`], at most a millisecond later.
     pub fn write(&self, store: &dyn Store, batch: &Batch) -> Result<Outcome> {
-        let rows_with = |test: fn(&Change) -> bool| {
+        // An increment or an append takes a timestamp above the last one by itself.
+        let takes_the_clock = |op: &Op| !matches!(op, Op::Increment(_) | Op::Append(_));
+        self.around(store, batch, takes_the_clock, || store.write(batch))
+    }
+
+    /// Has `write` apply the batch. Later writes of its rows wait only if it has an op that `counts`.
+    pub fn around<T>(
+        &self,
+        store: &dyn Store,
+        batch: &Batch,
+        counts: fn(&Op) -> bool,
+        write: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let rows_with = |test: fn(&Op) -> bool| {
             let mutations = batch.mutations.iter().map(|(_, mutation)| mutation);
-            mutations.filter(move |mutation| mutation.changes.iter().any(test))
+            mutations.filter(move |mutation| {
+                mutation.changes.iter().any(|it| it.timestamp.is_none() && test(&it.op))
+            })
         };
         let now = store.now();
         let just_written = |mutation| {
             let (slot, mark) = self.slot(mutation, now);
             slot.load(Ordering::Relaxed) == mark
         };
-        if rows_with(|change| change.timestamp.is_none()).any(just_written) {
+        if self.latest.load(Ordering::Relaxed) >= now && rows_with(|_| true).any(just_written) {
             for _ in (0..10).take_while(|_| store.now() == now) {
                 std::thread::sleep(Duration::from_micros(100));
             }
         }
-        let (outcome, now) = (store.write(batch)?, store.now());
-        // An increment or an append takes a timestamp above the last one by itself.
-        let takes_the_clock = |change: &Change| {
-            change.timestamp.is_none() && !matches!(change.op, Op::Increment(_) | Op::Append(_))
-        };
-        for (slot, mark) in rows_with(takes_the_clock).map(|mutation| self.slot(mutation, now)) {
+        let (outcome, mut then) = (write()?, None);
+        for mutation in rows_with(counts) {
+            let now = *then.get_or_insert_with(|| store.now());
+            let (slot, mark) = self.slot(mutation, now);
             slot.store(mark, Ordering::Relaxed);
+            self.latest.fetch_max(now, Ordering::Relaxed);
         }
         Ok(outcome)
     }

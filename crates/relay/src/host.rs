@@ -54,8 +54,13 @@ impl Host {
             );
             return answer::<()>(stream, Err(Error::new(ErrorKind::Unsupported, message)));
         }
-        let _turn = takes_turn.then(|| self.turn.lock());
-        answer(stream, Ok(()))?;
+        let turn = takes_turn.then(|| self.turn.try_lock());
+        let must_wait = matches!(turn, Some(None));
+        answer(stream, Ok(must_wait))?;
+        let _turn = turn.map(|turn| turn.unwrap_or_else(|| self.turn.lock()));
+        if must_wait {
+            answer(stream, Ok(()))?;
+        }
         let connection = self.next_id.fetch_add(1, Ordering::Relaxed);
         let ended = loop {
             if let Err(error) =

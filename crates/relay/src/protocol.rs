@@ -1,6 +1,7 @@
 //! What the two ends say. Each frame is a little-endian `u64` length and a postcard value.
 //!
-//! A connection starts with a [`Hello`]. Then each [`Request`] gets an [`Answer`] of what the call
+//! A connection starts with a [`Hello`], whose answer says whether a second will end a wait for the
+//! turn. Then each [`Request`] gets an [`Answer`] of what the call
 //! of that name returns. After `StartLoad` it takes only [`LoadRequest`]s, until it is closed.
 
 use std::io::{self, Read, Write};
@@ -149,6 +150,10 @@ impl Cells {
 impl RowSink for Cells {
     fn cell(&mut self, cell: &Cell<'_>) {
         self.push(Event::Cell(*cell, None));
+    }
+
+    fn expiring_cell(&mut self, cell: &Cell<'_>, ttl_ms: u64) {
+        self.push(Event::Cell(*cell, Some(ttl_ms)));
     }
 
     fn end_row(&mut self, row: &[u8]) {

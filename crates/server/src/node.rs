@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 use rowhouse_engine::Engine;
-use rowhouse_model::Store;
+use rowhouse_model::{Spacing, Store};
 use rowhouse_wire::proto::ServerName;
 
 use crate::admin::Master;
@@ -27,6 +27,7 @@ pub(crate) struct Node {
     pub(crate) pool: Pool,
     pub(crate) scanners: Scanners,
     pub(crate) nonces: Nonces,
+    pub(crate) spacing: Spacing,
     pub(crate) master: Master,
     layout: RwLock<Arc<Layout>>,
     /// The thread ends when the sender is dropped.
@@ -40,7 +41,8 @@ impl Node {
             name: ServerName { host, port: port.into(), start_code },
             pool: Pool::default(),
             scanners: Scanners::new(start_code),
-            nonces: Nonces::default(),
+            nonces: Nonces::of(&engine),
+            spacing: Spacing::default(),
             master: Master::new(start_code),
             layout: RwLock::new(Layout::of(&engine).into()),
             sweeper: Mutex::default(),

@@ -1,8 +1,9 @@
 //! Cell blocks: the cells of a call, sent after its message.
 //!
 //! ```text
-//! cell = i32 length of the rest, i32 key length, i32 value length, key, value
+//! cell = i32 length of the rest, i32 key length, i32 value length, key, value, [tags]
 //! key  = i16 row length, row, u8 family length, family, qualifier, i64 timestamp, u8 kind
+//! tags = i16 length, (i16 length of the rest, u8 type, value)…
 //! ```
 //! Numbers are big-endian.
 
@@ -13,6 +14,12 @@ use crate::{Exception, Result};
 
 /// The Java class that names this format.
 pub const CODEC: &str = "org.apache.hadoop.hbase.codec.KeyValueCodec";
+
+/// The one that names it with tags. A cell's own TTL is the only tag that Rowhouse has.
+pub const CODEC_WITH_TAGS: &str = "org.apache.hadoop.hbase.codec.KeyValueCodecWithTags";
+
+/// The start of a list of tags that has only a TTL.
+const TTL_TAG: [u8; 5] = [0, 11, 0, 9, 8];
 
 /// The bytes of a key that are not its row, family or qualifier.
 const KEY_OVERHEAD: usize = 2 + 1 + 8 + 1;
@@ -33,6 +40,15 @@ pub fn encode(cell: &Cell<'_>, block: &mut Vec<u8>) {
     block.extend_from_slice(&cell.timestamp.to_be_bytes());
     block.push(cell.kind as u8);
     block.extend_from_slice(cell.value);
+}
+
+/// Adds a cell to a block of [`CODEC_WITH_TAGS`].
+pub fn encode_with_ttl(cell: &Cell<'_>, ttl_ms: u64, block: &mut Vec<u8>) {
+    let start = block.len();
+    encode(cell, block);
+    block.extend(TTL_TAG.into_iter().chain(ttl_ms.to_be_bytes()));
+    let length = (block.len() - start - 4) as u32;
+    block[start..start + 4].copy_from_slice(&length.to_be_bytes());
 }
 
 /// Takes the first cell off `rest`.
@@ -70,6 +86,9 @@ pub fn take(block: &mut Bytes, count: usize) -> Result<Vec<(Bytes, OwnedCell)>> 
     let (mut rest, mut cells) = (&block[..], Vec::new());
     for _ in 0..count {
         let Cell { row, family, qualifier, timestamp, kind, value } = decode(&mut rest)?;
+        if value.as_ptr_range().end != rest.as_ptr() {
+            return Err(Exception::unsupported("tags on the cells of a mutation"));
+        }
         let [row, family, qualifier, value] =
             [row, family, qualifier, value].map(|part| block.slice_ref(part));
         cells.push((row, OwnedCell { family, qualifier, timestamp, kind, value }));

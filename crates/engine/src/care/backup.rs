@@ -80,7 +80,7 @@ impl Engine {
         to: impl AsRef<Path>,
         replace: bool,
     ) -> Result<Copied> {
-        let backup = open_backup(Arc::new(DiskFolder(backup.as_ref().to_owned())))?;
+        let backup = open_backup(Arc::new(DiskFolder::at(backup.as_ref())))?;
         backup.restore_to(&*DiskFolder::made(to.as_ref())?, replace)
     }
 

@@ -21,7 +21,7 @@ impl Engine {
     ///
     /// What was lost may have hidden older versions, or deleted cells, which then show again.
     pub fn salvage(path: impl AsRef<Path>) -> Result<Vec<String>> {
-        Self::salvage_in(Arc::new(DiskFolder(path.as_ref().to_owned())))
+        Self::salvage_in(Arc::new(DiskFolder::at(path.as_ref())))
     }
 
     /// Like [`salvage`](Self::salvage), in any [`Folder`].

@@ -34,7 +34,10 @@ impl Engine {
             faults.survive(manifest::NAME, error);
         }
         let catalog = self.database.catalog();
-        log::replay(&**folder, catalog.first_segment, &mut faults, |_, _| Ok(0))?;
+        // A log that takes no more writes has still reached what the manifest says.
+        let written = self.database.pipeline.with_log(|log| Ok(log.end()));
+        let end = written.unwrap_or_default().max(catalog.log_end);
+        log::replay(&**folder, catalog.first_segment, end, &mut faults, |_, _| Ok(0))?;
         drop(flushing);
 
         let damage = faults.found.iter().map(|(_, error)| without_remedy(error)).collect();

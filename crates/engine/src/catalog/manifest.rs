@@ -4,7 +4,8 @@
 //! manifest   = copy, copy
 //! copy       = "ROWHOUSE", varint version, catalog, u64 XXH3 of all that
 //! catalog    = u64 u64 id, varint next tree id, varint next file id, varint last sequence number,
-//!              varint first log segment, list(file), list(namespace), list(table), list(snapshot)
+//!              varint first log segment, varint varint end of the log, list(u64 u64 receipt),
+//!              list(file), list(namespace), list(table), list(snapshot)
 //! namespace  = bytes name, attributes
 //! table      = bytes name, attributes, list(family), byte enabled, list(region), tree…
 //! family     = bytes name, attributes, attributes
@@ -93,6 +94,9 @@ fn encode(catalog: &Catalog) -> Vec<u8> {
     [catalog.next_tree_id, catalog.next_file_id.0, catalog.last_seq, catalog.first_segment]
         .into_iter()
         .for_each(|n| out.put_varint(n));
+    out.put_varint(catalog.log_end.0);
+    out.put_varint(catalog.log_end.1);
+    put_list(&mut out, catalog.receipts.iter(), |out, receipt| out.extend(receipt.to_le_bytes()));
     put_list(&mut out, catalog.distinct_files(), |out, file| file.meta.encode(out));
     put_list(&mut out, catalog.namespaces.values(), |out, namespace| {
         out.put_bytes(namespace.name.as_bytes());
@@ -153,11 +157,13 @@ fn put_list<T>(
 type FilesById = BTreeMap<FileId, Arc<DataFile>>;
 
 fn decode(decoder: &mut Decoder<'_>, store: &Arc<Files>) -> Decoded<Catalog> {
-    let mut catalog = Catalog::new(u128::from(decoder.u64()?) | u128::from(decoder.u64()?) << 64);
+    let mut catalog = Catalog::new(decoder.u128()?);
     let next_tree_id = decoder.varint()?;
     catalog.next_file_id = FileId(decoder.varint()?);
     store.reserve(FileId(catalog.next_file_id.0.saturating_sub(1)));
     (catalog.last_seq, catalog.first_segment) = (decoder.varint()?, decoder.varint()?);
+    catalog.log_end = (decoder.varint()?, decoder.varint()?);
+    catalog.receipts = decoder.list(Decoder::u128)?;
     let files: FilesById = decoder.list(|decoder| {
         let meta = FileMeta::decode(decoder)?;
         Ok((meta.id, Arc::new(DataFile::new(store, meta, true))))

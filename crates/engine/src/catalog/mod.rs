@@ -35,6 +35,10 @@ pub(crate) struct Catalog {
     pub(crate) last_seq: Seq,
     /// Earlier segments of the log hold nothing that is not in a file.
     pub(crate) first_segment: u64,
+    /// The log had got this far, and was on the disk: a segment's number and its length.
+    pub(crate) log_end: (u64, u64),
+    /// Those of the latest writes that had any when files were last flushed.
+    pub(crate) receipts: Arc<[u128]>,
     pub(crate) namespaces: BTreeMap<String, Namespace>,
     pub(crate) tables: BTreeMap<TableName, Arc<Table>>,
     pub(crate) snapshots: BTreeMap<String, Snapshot>,
@@ -65,6 +69,8 @@ impl Catalog {
             next_file_id: FileId(1),
             last_seq: 0,
             first_segment: 1,
+            log_end: (0, 0),
+            receipts: Arc::default(),
             namespaces: built_in.map(|namespace| (namespace.name.clone(), namespace)).collect(),
             tables: BTreeMap::new(),
             snapshots: BTreeMap::new(),
@@ -125,8 +131,9 @@ impl Catalog {
         Arc::make_mut(table).trees.iter_mut().find(|tree| tree.id == id)
     }
 
-    /// The same files and settings, for one who must not keep memory from being freed.
+    /// The same files and settings with no log, for one who must not keep memory from being freed.
     pub(crate) fn without_memtables(mut self) -> Self {
+        self.log_end = (0, 0);
         let unused = Memtable::new(&Arc::default());
         for tree in self.tables.values_mut().flat_map(|table| &mut Arc::make_mut(table).trees) {
             (tree.active, tree.frozen) = (unused.clone(), Vec::new());
@@ -200,7 +207,8 @@ impl Catalog {
             if let Some(old) = old.trees.iter().find(|old| old.family == tree.family) {
                 // Other settings may let a major compaction drop more.
                 let is_compact = old.is_compact && old.settings == tree.settings;
-                *tree = Tree { settings: tree.settings, is_compact, ..old.clone() };
+                *tree =
+                    Tree { settings: tree.settings, is_compact, held_back_at: None, ..old.clone() };
             }
         }
         self.put_table(table);
@@ -264,6 +272,7 @@ impl Catalog {
             created: now,
             last_major: None,
             is_compact: false,
+            held_back_at: None,
         })
     }
 }

@@ -41,6 +41,8 @@ pub(crate) struct Tree {
     pub(crate) last_major: Option<Timestamp>,
     /// Nothing has changed since a major compaction dropped all that it could.
     pub(crate) is_compact: bool,
+    /// The same, but that it had to keep what a reader at this point sees.
+    pub(crate) held_back_at: Option<Seq>,
 }
 
 impl Table {
@@ -93,6 +95,8 @@ impl Tree {
     pub(crate) fn add_runs(&mut self, runs: impl IntoIterator<Item = Run>) {
         let before = self.runs.len();
         self.runs.splice(..0, runs);
-        self.is_compact &= self.runs.len() == before;
+        if self.runs.len() > before {
+            (self.is_compact, self.held_back_at) = (false, None);
+        }
     }
 }

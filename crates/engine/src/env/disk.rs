@@ -5,24 +5,39 @@ use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{Folder, ReadFile, WriteFile};
 
 #[derive(Debug)]
-pub(crate) struct DiskFolder(pub(crate) PathBuf);
+pub(crate) struct DiskFolder {
+    path: PathBuf,
+    /// Kept open, so that a sync cannot fail for want of a descriptor.
+    handle: OnceLock<File>,
+}
 
 impl DiskFolder {
+    pub(crate) fn at(path: &Path) -> Self {
+        Self { path: path.to_owned(), handle: OnceLock::new() }
+    }
+
+    fn handle(&self) -> io::Result<&File> {
+        match self.handle.get() {
+            Some(handle) => Ok(handle),
+            None => File::open(&self.path).map(|handle| self.handle.get_or_init(|| handle)),
+        }
+    }
+
     /// Makes the folder if it is not there, durably and for its owner alone.
     pub(crate) fn made(path: &Path) -> rowhouse_model::Result<Arc<dyn Folder>> {
-        let folder = Self(path.to_owned());
+        let folder = Self::at(path);
         let made = folder.make();
         let folder: Arc<dyn Folder> = Arc::new(folder);
         made.map_err(|error| folder.failed("make the folder", "", &error)).map(|()| folder)
     }
 
     fn make(&self) -> io::Result<()> {
-        let path = std::path::absolute(&self.0)?;
+        let path = std::path::absolute(&self.path)?;
         let missing: Vec<&Path> = path.ancestors().take_while(|path| !path.exists()).collect();
         DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
         missing
@@ -35,13 +50,13 @@ impl DiskFolder {
 impl Folder for DiskFolder {
     fn lock(&self, shared: bool) -> io::Result<Box<dyn Send + Sync>> {
         // The folder itself is locked, so a reader writes nothing and no lock file can go astray.
-        let folder = File::open(&self.0)?;
+        let folder = self.handle().and_then(|_| File::open(&self.path))?;
         if shared { folder.try_lock_shared() } else { folder.try_lock() }?;
         Ok(Box::new(folder))
     }
 
     fn list(&self) -> io::Result<Vec<String>> {
-        let entries = fs::read_dir(&self.0)?;
+        let entries = fs::read_dir(&self.path)?;
         entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
     }
 
@@ -51,28 +66,28 @@ impl Folder for DiskFolder {
             .create(true)
             .truncate(true)
             .mode(0o600)
-            .open(self.0.join(name))?;
+            .open(self.path.join(name))?;
         Ok(Box::new(Appender { file, length: 0 }))
     }
 
     fn open(&self, name: &str) -> io::Result<Arc<dyn ReadFile>> {
-        Ok(Arc::new(File::open(self.0.join(name))?))
+        Ok(Arc::new(File::open(self.path.join(name))?))
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
-        fs::rename(self.0.join(from), self.0.join(to))
+        fs::rename(self.path.join(from), self.path.join(to))
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
-        fs::remove_file(self.0.join(name))
+        fs::remove_file(self.path.join(name))
     }
 
     fn sync(&self) -> io::Result<()> {
-        File::open(&self.0)?.sync_all()
+        self.handle()?.sync_all()
     }
 
     fn path(&self, name: &str) -> String {
-        if name.is_empty() { self.0.clone() } else { self.0.join(name) }.display().to_string()
+        if name.is_empty() { self.path.clone() } else { self.path.join(name) }.display().to_string()
     }
 }
 

@@ -78,7 +78,7 @@ impl Run {
         self.files_in(range).map(rows_in).sum()
     }
 
-    fn files_in(&self, range: &KeyRange) -> impl Iterator<Item = &Arc<DataFile>> {
+    pub(crate) fn files_in(&self, range: &KeyRange) -> impl Iterator<Item = &Arc<DataFile>> {
         let first = self.0.partition_point(|file| file.meta.last_row < range.start);
         self.0[first..].iter().take_while(|file| range.ends_after(&file.meta.first_row))
     }

@@ -4,7 +4,7 @@
 //! segment = frame(header), frame(edit…)…, [frame()]
 //! frame   = u64 length, u64 synced, u64 XXH3 of the payload, u32 check, payload
 //! header  = "ROWHLOG" 0x01, varint length of the segment before
-//! edit    = varint tree id, bytes chunk
+//! edit    = varint tree id, bytes chunk | varint 0, bytes receipt
 //! ```
 //! A frame is one group commit. `synced` says how much of the segment was on the disk when the
 //! frame was written. `check` is the low half of XXH3 of the 24 bytes before it, seeded with the
@@ -23,9 +23,12 @@ pub(crate) use replay::replay;
 pub(crate) use writer::{Group, LogWriter};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::catalog::TreeId;
 use crate::entry::Seq;
 
 const MAGIC: [u8; 8] = *b"ROWHLOG\x01";
+/// No tree has this id.
+pub(crate) const RECEIPT: TreeId = TreeId(0);
 const FRAME_HEAD_BYTES: usize = 28;
 
 /// A file of the log.
@@ -36,6 +39,11 @@ pub(crate) struct Segment {
     pub(crate) bytes: u64,
     /// No edit in it is later.
     pub(crate) last_seq: Seq,
+}
+
+/// For [`Catalog::log_end`](crate::catalog::Catalog::log_end).
+pub(crate) fn end_of(sealed: &[Segment]) -> (u64, u64) {
+    sealed.last().map_or((0, 0), |last| (last.number, last.bytes))
 }
 
 pub(crate) fn segment_name(number: u64) -> String {

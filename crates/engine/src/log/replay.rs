@@ -3,7 +3,7 @@
 use rowhouse_model::Result;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{FRAME_HEAD_BYTES, MAGIC, Segment, head_check, segment_name, segment_number};
+use super::{FRAME_HEAD_BYTES, MAGIC, Segment, end_of, head_check, segment_name, segment_number};
 use crate::care::Faults;
 use crate::catalog::TreeId;
 use crate::codec::{Decoded, Decoder, Malformed};
@@ -11,9 +11,11 @@ use crate::entry::Seq;
 use crate::env::Folder;
 
 /// Passes each edit from segment `first` on to `apply`, which returns the edit's sequence number.
+/// The log must reach `end`, if that is not before it.
 pub(crate) fn replay(
     folder: &(dyn Folder + 'static),
     first: u64,
+    end: (u64, u64),
     faults: &mut Faults,
     mut apply: impl FnMut(TreeId, &[u8]) -> Decoded<Seq>,
 ) -> Result<Vec<Segment>> {
@@ -45,6 +47,16 @@ pub(crate) fn replay(
             faults.suffer(&name, folder.damaged(&name, what))?;
         }
         segments.push(reader.segment);
+    }
+    let name = segment_name(end.0);
+    let is_known = faults.are_tolerated && faults.found.iter().any(|(file, _)| *file == name);
+    if end.0 >= first && end_of(&segments) < end && !is_known {
+        let what = if end_of(&segments).0 < end.0 {
+            "it is missing"
+        } else {
+            "its last writes are missing or fail their checksum"
+        };
+        faults.suffer(&name, folder.damaged(&name, what))?;
     }
     Ok(segments)
 }
@@ -114,7 +126,8 @@ impl<'a> Reader<'a> {
             self.bytes_before = Some(decoder.varint()?);
         }
         while !decoder.is_empty() {
-            self.segment.last_seq = apply(TreeId(decoder.varint()?), decoder.bytes()?)?;
+            let seq = apply(TreeId(decoder.varint()?), decoder.bytes()?)?;
+            self.segment.last_seq = self.segment.last_seq.max(seq);
         }
         if !payload.is_empty() {
             self.segment.bytes = (offset + FRAME_HEAD_BYTES + payload.len()) as u64;

@@ -15,7 +15,7 @@ fn write(log: &mut LogWriter, number: u8) {
 
 fn read(folder: &MemoryFolder) -> Result<Vec<u8>> {
     let mut numbers = Vec::new();
-    replay(folder, 1, &mut Faults::default(), |_, chunk| {
+    replay(folder, 1, (0, 0), &mut Faults::default(), |_, chunk| {
         numbers.push(chunk[0]);
         Ok(chunk[0].into())
     })?;

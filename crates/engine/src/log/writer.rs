@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rowhouse_model::Result;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{FRAME_HEAD_BYTES, MAGIC, Segment, head_check, segment_name};
+use super::{FRAME_HEAD_BYTES, MAGIC, Segment, end_of, head_check, segment_name};
 use crate::catalog::TreeId;
 use crate::codec::Encode;
 use crate::entry::Seq;
@@ -75,9 +75,11 @@ impl LogWriter {
             return Ok(());
         }
         let written = self.try_write(group, last_seq);
-        self.lacks_room = written
-            .as_ref()
-            .is_err_and(|error| matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge));
+        // A file that could not be made, for want of a descriptor say, has had nothing written to it.
+        self.lacks_room = written.as_ref().is_err_and(|error| {
+            self.open.is_none()
+                || matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge)
+        });
         written.map_err(|error| self.failed("write", &error))?;
         group.0.truncate(FRAME_HEAD_BYTES);
         group.0.shrink_to(KEPT_BUFFER_BYTES);
@@ -136,6 +138,11 @@ impl LogWriter {
     /// The name of the segment that is being written.
     pub(crate) fn open_name(&self) -> Option<String> {
         self.open.as_ref().map(|open| segment_name(open.segment.number))
+    }
+
+    /// The last segment's number and length.
+    pub(crate) fn end(&self) -> (u64, u64) {
+        self.open.as_ref().map_or(end_of(&self.sealed), |open| end_of(&[open.segment]))
     }
 
     pub(crate) fn sealed(&self) -> &[Segment] {

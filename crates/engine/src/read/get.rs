@@ -8,7 +8,7 @@ use rowhouse_model::{
     Timestamp, check_row,
 };
 
-use super::output::{Output, Sink};
+use super::output::Output;
 use super::row::{RowEnd, RowReader};
 use super::{View, family};
 use crate::catalog::Table;
@@ -39,11 +39,7 @@ pub(crate) fn read_rows(
     for row in rows {
         table.regions.holding(row).reads.fetch_add(1, Ordering::Relaxed);
     }
-    Get { table, selection, view, memory_only: false }.run(
-        rows,
-        Sink::Caller(sink),
-        Budget::UNLIMITED,
-    )
+    Get { table, selection, view, memory_only: false }.run(rows, sink, Budget::UNLIMITED)
 }
 
 /// The first `count` selected cells of a row.
@@ -77,21 +73,45 @@ pub(crate) fn newest_cell(
     }
 }
 
-impl Get<'_> {
-    fn first_cells(&self, row: &[u8], count: usize) -> Result<Vec<Found>> {
-        let mut cells = Vec::new();
-        let mut keep = |cell: &Cell<'_>, ttl_ms| {
-            if cells.len() < count {
-                cells.push(Found { timestamp: cell.timestamp, ttl_ms, value: cell.value.to_vec() });
-            }
-        };
-        let mut budget = Budget::UNLIMITED;
-        (budget.cells, budget.split_rows) = (count as u64, true);
-        self.run(&[row], Sink::Engine(&mut keep), budget)?;
-        Ok(cells)
+struct FirstCells {
+    cells: Vec<Found>,
+    count: usize,
+}
+
+impl FirstCells {
+    fn keep(&mut self, cell: &Cell<'_>, ttl_ms: Option<u64>) {
+        if self.cells.len() < self.count {
+            self.cells.push(Found {
+                timestamp: cell.timestamp,
+                ttl_ms,
+                value: cell.value.to_vec(),
+            });
+        }
+    }
+}
+
+impl RowSink for FirstCells {
+    fn cell(&mut self, cell: &Cell<'_>) {
+        self.keep(cell, None);
     }
 
-    fn run(&self, rows: &[&[u8]], sink: Sink<'_>, budget: Budget) -> Result<ReadStats> {
+    fn expiring_cell(&mut self, cell: &Cell<'_>, ttl_ms: u64) {
+        self.keep(cell, Some(ttl_ms));
+    }
+
+    fn end_row(&mut self, _row: &[u8]) {}
+}
+
+impl Get<'_> {
+    fn first_cells(&self, row: &[u8], count: usize) -> Result<Vec<Found>> {
+        let mut first = FirstCells { cells: Vec::new(), count };
+        let mut budget = Budget::UNLIMITED;
+        (budget.cells, budget.split_rows) = (count as u64, true);
+        self.run(&[row], &mut first, budget)?;
+        Ok(first.cells)
+    }
+
+    fn run(&self, rows: &[&[u8]], sink: &mut dyn RowSink, budget: Budget) -> Result<ReadStats> {
         let (everywhere, tally, filter) =
             (KeyRange::all(), Tally::default(), self.selection.filter.as_ref());
         let mut families = family::plan(self.table, self.selection, self.view)?;

@@ -7,14 +7,8 @@ use crate::block::MAX_COLUMNS;
 /// A row of a grid is returned whole while this much of the byte budget is left.
 const AMPLE_BYTES: u64 = 64 << 10;
 
-/// A [`RowSink`] that is also told each cell's TTL.
-pub(super) enum Sink<'a> {
-    Caller(&'a mut dyn RowSink),
-    Engine(&'a mut dyn FnMut(&Cell<'_>, Option<u64>)),
-}
-
 pub(super) struct Output<'a> {
-    sink: Sink<'a>,
+    sink: &'a mut dyn RowSink,
     /// What is left.
     budget: Budget,
     /// Takes the cells instead of the sink, if the filter judges whole rows.
@@ -37,7 +31,7 @@ struct HeldCell {
 }
 
 impl<'a> Output<'a> {
-    pub(super) fn new(sink: Sink<'a>, mut budget: Budget, hold_rows: bool) -> Self {
+    pub(super) fn new(sink: &'a mut dyn RowSink, mut budget: Budget, hold_rows: bool) -> Self {
         budget.split_rows &= !hold_rows;
         Self { sink, budget, held: hold_rows.then(HeldRow::default), row_has_cells: false }
     }
@@ -78,9 +72,9 @@ impl<'a> Output<'a> {
         self.budget.bytes = self.budget.bytes.saturating_sub(cell.weight());
         self.budget.cells = self.budget.cells.saturating_sub(1);
         self.row_has_cells = true;
-        match &mut self.sink {
-            Sink::Caller(sink) => sink.cell(cell),
-            Sink::Engine(sink) => sink(cell, ttl_ms),
+        match ttl_ms {
+            None => self.sink.cell(cell),
+            Some(ttl_ms) => self.sink.expiring_cell(cell, ttl_ms),
         }
     }
 
@@ -106,9 +100,7 @@ impl<'a> Output<'a> {
     pub(super) fn end_row(&mut self, row: &[u8]) -> bool {
         if self.row_has_cells {
             self.budget.rows = self.budget.rows.saturating_sub(1);
-            if let Sink::Caller(sink) = &mut self.sink {
-                sink.end_row(row);
-            }
+            self.sink.end_row(row);
         }
         std::mem::take(&mut self.row_has_cells)
     }

@@ -14,7 +14,7 @@ use rowhouse_model::{
 use smallvec::SmallVec;
 
 use super::family::{self, FamilyRead};
-use super::output::{Output, Sink};
+use super::output::Output;
 use super::row::{RowEnd, RowReader};
 use super::{Merge, View};
 use crate::catalog::{RegionState, Table, TreeId};
@@ -101,12 +101,7 @@ impl TableScanner {
             *merge = Merge::over(rules.tree.memtables(), &rules.tree.runs, access, scan.reversed)?;
         }
         let hold_rows = scan.selection.filter.as_ref().is_some_and(Filter::judges_whole_rows);
-        self.place.run(
-            table,
-            scan,
-            &mut families,
-            &mut Output::new(Sink::Caller(sink), budget, hold_rows),
-        )
+        self.place.run(table, scan, &mut families, &mut Output::new(sink, budget, hold_rows))
     }
 }
 

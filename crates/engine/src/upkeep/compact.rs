@@ -65,7 +65,9 @@ impl Database {
             return Ok(());
         };
         let is_needed = match how {
-            Compaction::Minor => tree.runs.len() > 1,
+            Compaction::Minor => {
+                tree.runs.len() >= fewest_merged(table, tree).unwrap_or(pick::MIN_REQUESTED_MERGE)
+            }
             Compaction::Major => needs_major(tree, self.horizon(table.name())),
         };
         if !is_needed {
@@ -112,7 +114,8 @@ impl Database {
             return Some((Task::Merge(Compaction::Major), free));
         }
         let sizes: Vec<_> = free.iter().map(Run::bytes).collect();
-        pick::minor(&sizes).map(|picked| (Task::Merge(Compaction::Minor), &free[picked]))
+        pick::minor(&sizes, fewest_merged(table, tree))
+            .map(|picked| (Task::Merge(Compaction::Minor), &free[picked]))
     }
 
     fn claim(
@@ -166,7 +169,9 @@ impl Database {
             let before = catalog.tables.get(&job.table).cloned();
             let Some(tree) = catalog.tree_mut(job.tree) else { return Ok(()) };
             if major.is_some() {
-                tree.is_compact = !held_back && tree.runs == job.runs && tree.settings == family;
+                let is_unchanged = tree.runs == job.runs && tree.settings == family;
+                tree.is_compact = is_unchanged && !held_back;
+                tree.held_back_at = is_unchanged.then_some(horizon.read_point);
                 tree.last_major = Some(now);
             }
             let place = tree.runs.iter().take_while(|run| **run != job.runs[0]).count();
@@ -180,6 +185,10 @@ impl Database {
     }
 }
 
+fn fewest_merged(table: &Table, tree: &Tree) -> Option<usize> {
+    tree.settings.fewest_merged.or(table.settings.fewest_merged)
+}
+
 /// Whether no reader can see any cell of the file, or be kept by one from seeing another.
 fn has_expired(file: &DataFile, family: rowhouse_model::FamilySettings, horizon: View) -> bool {
     file.meta.times.newest < horizon.oldest_needed(&family)
@@ -190,7 +199,7 @@ fn needs_major(tree: &Tree, horizon: View) -> bool {
     let oldest_live = horizon.oldest_live(&tree.settings);
     let mut files = tree.runs.iter().flat_map(Run::files);
     files.any(|file| {
-        !tree.is_compact
+        !(tree.is_compact || tree.held_back_at == Some(horizon.read_point))
             || file.meta.times.oldest < oldest_live
             || file.meta.all_live_until < horizon.now
     })

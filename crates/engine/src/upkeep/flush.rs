@@ -9,7 +9,7 @@ use super::sieve::Policy;
 use crate::catalog::{Catalog, Table, Tree, TreeId};
 use crate::database::Database;
 use crate::entry::Seq;
-use crate::log::{Segment, segment_name};
+use crate::log::{self, Segment, segment_name};
 use crate::memtable::Memtable;
 
 /// No write stays in memory longer, so an idle table holds no log and sheds what has expired.
@@ -91,7 +91,7 @@ impl Database {
     ) -> Result<Catalog> {
         let (mut moment, frozen_seq) = self.freeze(&is_chosen)?;
         // A file must not outlive a crash that the rest of its batches, in the log, did not.
-        let sealed = self.seal_log()?;
+        let (sealed, receipts) = (self.seal_log()?, self.durable_receipts()?);
         let mut runs = Vec::new();
         for (table, tree) in moment.trees().filter(|(_, tree)| is_chosen(tree.id)) {
             let first_outside =
@@ -120,6 +120,7 @@ impl Database {
         add_runs(&mut moment);
         let first_segment = self.edit(|catalog| {
             add_runs(catalog);
+            (catalog.log_end, catalog.receipts) = (log::end_of(&sealed), receipts);
             release_segments(catalog, &sealed);
             Ok(catalog.first_segment)
         })?;
@@ -147,6 +148,15 @@ impl Database {
         let (moment, writer) = (edit.next.clone(), self.pipeline.writer());
         let _old: Arc<Catalog> = edit.publish(&writer);
         Ok((moment, writer.last_seq))
+    }
+
+    /// The latest receipts, once their writes are on the disk.
+    fn durable_receipts(&self) -> Result<Arc<[u128]>> {
+        let receipts: Arc<[_]> = self.pipeline.writer().receipts.iter().copied().collect();
+        if receipts != self.catalog().receipts {
+            self.pipeline.with_log(|log| log.sync())?;
+        }
+        Ok(receipts)
     }
 
     pub(crate) fn seal_log(&self) -> Result<Vec<Segment>> {

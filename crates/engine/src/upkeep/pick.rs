@@ -11,14 +11,16 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::catalog::Tree;
 
-/// Fewer runs are not worth a merge, unless the tree has too many.
+/// By default, fewer runs are not worth a merge unless the tree has too many.
 const MIN_MERGE: usize = 4;
+/// Or unless it is asked for.
+pub(super) const MIN_REQUESTED_MERGE: usize = 3;
 const MAX_MERGE: usize = 32;
 /// The most runs that a tree at rest has.
 pub(crate) const MAX_RUNS: usize = 8;
 
 /// Picks neighbours among runs of the given sizes, newest first.
-pub(super) fn minor(sizes: &[u64]) -> Option<Range<usize>> {
+pub(super) fn minor(sizes: &[u64], fewest: Option<usize>) -> Option<Range<usize>> {
     let alike_from = |start: usize| {
         let mut newer = 0;
         let joins = |&&size: &&u64| {
@@ -28,13 +30,18 @@ pub(super) fn minor(sizes: &[u64]) -> Option<Range<usize>> {
         };
         start..start + sizes[start..].iter().take(MAX_MERGE).take_while(joins).count()
     };
-    (0..sizes.len()).map(alike_from).find(|alike| alike.len() >= MIN_MERGE).or_else(|| {
-        let width =
-            (sizes.len().checked_sub(MAX_RUNS).filter(|&excess| excess > 0)? + 1).min(MAX_MERGE);
-        let cheapest =
-            sizes.windows(width).enumerate().min_by_key(|(_, window)| window.iter().sum::<u64>());
-        cheapest.map(|(start, _)| start..start + width)
-    })
+    (0..sizes.len())
+        .map(alike_from)
+        .find(|alike| alike.len() >= fewest.unwrap_or(MIN_MERGE))
+        .or_else(|| {
+            let width = (sizes.len().checked_sub(MAX_RUNS).filter(|&excess| excess > 0)? + 1)
+                .min(MAX_MERGE);
+            let cheapest = sizes
+                .windows(width)
+                .enumerate()
+                .min_by_key(|(_, window)| window.iter().sum::<u64>());
+            cheapest.map(|(start, _)| start..start + width)
+        })
 }
 
 /// Between a half and one and a half periods after the last, so that trees made together are not
@@ -54,7 +61,7 @@ mod tests {
         let (mut sizes, mut rewritten) = (Vec::new(), 0);
         for _ in 0..1000 {
             sizes.insert(0, 100);
-            while let Some(picked) = minor(&sizes) {
+            while let Some(picked) = minor(&sizes, None) {
                 let merged = sizes[picked.clone()].iter().sum();
                 rewritten += merged;
                 sizes.splice(picked, [merged]);
@@ -66,7 +73,8 @@ mod tests {
 
     #[test]
     fn a_large_old_run_is_left_alone() {
-        assert_eq!(minor(&[10, 10, 10, 5000]), None);
-        assert_eq!(minor(&[10, 10, 10, 10, 5000]), Some(0..4));
+        assert_eq!(minor(&[10, 10, 10, 5000], None), None);
+        assert_eq!(minor(&[10, 10, 10, 5000], Some(2)), Some(0..3));
+        assert_eq!(minor(&[10, 10, 10, 10, 5000], None), Some(0..4));
     }
 }

@@ -20,6 +20,7 @@ pub(crate) use throttle::Throttle;
 use crate::SyncMode;
 use crate::database::Database;
 use crate::entry::{Entry, Stamp};
+use crate::log;
 use crate::memtable::chunk;
 
 pub(crate) use resolve::check_cell;
@@ -31,6 +32,7 @@ impl Database {
         &self,
         conditions: &[(TableName, Condition)],
         mutations: impl Iterator<Item = (&'a TableName, &'a Mutation)> + Clone,
+        receipt: Option<u128>,
     ) -> Result<(Outcome, Ticket)> {
         self.check_writable()?;
         self.pipeline.check_room()?;
@@ -52,6 +54,10 @@ impl Database {
         let bytes = batch.iter().map(|resolved| apply(&mut writer, resolved, now)).sum();
         let durability =
             batch.iter().map(|resolved| resolved.durability).max().unwrap_or(Durability::SkipLog);
+        if let Some(receipt) = receipt.filter(|_| durability != Durability::SkipLog) {
+            writer.group.add(log::RECEIPT, &receipt.to_le_bytes());
+            writer.keep_receipt(receipt);
+        }
         let ticket = self.pipeline.admit(&mut writer, first_seq, self.effective(durability));
         drop(writer);
 

@@ -9,6 +9,7 @@
 //! - After any other failure that holds for good. A sync is never retried, since the kernel may have
 //!   dropped the pages and would report success.
 
+use std::collections::VecDeque;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -20,6 +21,9 @@ use crate::log::{Group, LogWriter};
 
 /// Writes that do not wait for the log still make their caller write it once this much is buffered.
 const MAX_BUFFERED_BYTES: usize = 1 << 20;
+
+/// Enough for the writes whose replies were on their way when the process ended.
+const KEPT_RECEIPTS: usize = 4096;
 
 /// Stands for a submitted write. A later ticket covers all earlier ones.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,10 +38,19 @@ pub(crate) struct Writer {
     group_needs_sync: bool,
     /// Some write since the database was opened is in no log.
     pub(crate) skipped_log: bool,
+    /// Those of the latest writes that had any, oldest first.
+    pub(crate) receipts: VecDeque<u128>,
     pub(super) scratch: Vec<u8>,
 }
 
 impl Writer {
+    pub(crate) fn keep_receipt(&mut self, receipt: u128) {
+        if self.receipts.len() >= KEPT_RECEIPTS {
+            self.receipts.pop_front();
+        }
+        self.receipts.push_back(receipt);
+    }
+
     pub(super) fn ticket(&self) -> Ticket {
         Ticket(self.last_seq)
     }
@@ -61,10 +74,10 @@ struct Lead<'a> {
 }
 
 impl Pipeline {
-    pub(crate) fn new(log: LogWriter, last_seq: Seq) -> Self {
+    pub(crate) fn new(log: LogWriter, writer: Writer) -> Self {
         Self {
-            writer: Mutex::new(Writer { last_seq, ..Writer::default() }),
-            visible: AtomicU64::new(last_seq),
+            visible: AtomicU64::new(writer.last_seq),
+            writer: Mutex::new(writer),
             log_bytes: AtomicU64::new(log.bytes()),
             log: Mutex::new(Some((log, Group::default()))),
             log_returned: Condvar::new(),

@@ -208,3 +208,24 @@ fn salvage_does_without_a_missing_file() {
     );
     assert_eq!(rows(&Rig::on(folder, Options::default()).unwrap().engine, &name), all[60..]);
 }
+
+#[test]
+fn a_log_that_was_cut_or_removed_after_a_clean_stop_is_missed() {
+    for kept_bytes in [Some(100), None] {
+        let (folder, ..) = closed();
+        let name = folder.sizes().into_keys().find(|name| name.ends_with(".log")).unwrap();
+        let mut start = vec![0; kept_bytes.unwrap_or(0)];
+        folder.open(&name).unwrap().read_at(0, &mut start).unwrap();
+        folder.remove(&name).unwrap();
+        if kept_bytes.is_some() {
+            folder.create(&name).unwrap().append(&start).unwrap();
+        }
+        assert!(
+            Rig::on(folder.clone(), Options::default())
+                .is_err_and(|it| it.to_string().contains(&name))
+        );
+        assert!(damage(&folder)[0].contains(&name));
+        Engine::salvage_in(shared(&folder)).unwrap();
+        assert!(damage(&folder).is_empty());
+    }
+}

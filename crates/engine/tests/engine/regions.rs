@@ -44,6 +44,40 @@ fn regions_split_by_size_unless_told_not_to() {
 }
 
 #[test]
+fn a_split_keeps_the_rows_of_one_prefix_together_if_asked() {
+    let Rig { engine, .. } = Rig::new(Options::default());
+    let policy = |name| format!("org.apache.hadoop.hbase.regionserver.{name}RegionSplitPolicy");
+    let by_length = table("a", &["f"])
+        .with("hbase.regionserver.region.split_restriction.type", "KeyPrefix")
+        .with("hbase.regionserver.region.split_restriction.prefix_length", 2);
+    let by_delimiter = table("b", &["f"])
+        .with("SPLIT_POLICY", policy("DelimitedKeyPrefix"))
+        .with("DelimitedKeyPrefixRegionSplitPolicy.delimiter", "w");
+    for name in [by_length, by_delimiter].map(|descriptor| create(&engine, descriptor)) {
+        fill(&engine, &name, 0..10);
+        engine.split_at(&name, b"row5").unwrap();
+        assert_eq!(engine.regions(&name).unwrap()[1].range.start, "ro");
+        assert!(!engine.split_region(&name, b"ro").unwrap());
+    }
+    let custom = table("c", &["f"]).with("SPLIT_POLICY", "com.example.Mine");
+    assert_eq!(engine.create_table(&custom, &[]).unwrap_err().kind(), ErrorKind::Unsupported);
+}
+
+#[test]
+fn a_major_compaction_that_a_scan_holds_back_is_not_repeated_until_the_scan_ends() {
+    let rig = Rig::new(Options::default());
+    let name = create(&rig.engine, table("t", &["f"]));
+    let scanner = rig.engine.scan(&name, Scan::default()).unwrap();
+    fill(&rig.engine, &name, 0..10);
+    let compacted =
+        || rig.engine.compact(&name, None, Compaction::Major).map(|()| rig.data_files()).unwrap();
+    let first = compacted();
+    assert_eq!(compacted(), first);
+    drop(scanner);
+    assert_ne!(compacted(), first);
+}
+
+#[test]
 fn each_region_counts_its_reads_and_writes() {
     let Rig { engine, .. } = Rig::new(Options::default());
     let descriptor = table("t", &["f"]);

@@ -52,6 +52,9 @@ pub struct FamilySettings {
     pub block_bytes: u32,
     /// `BLOCKCACHE`: whether blocks that are read go into the cache.
     pub cache_blocks: bool,
+    /// `hbase.hstore.compaction.min`, as an attribute or in the configuration: the fewest runs of
+    /// files that a minor compaction merges.
+    pub fewest_merged: Option<usize>,
 }
 
 /// Whether a read of the past sees cells that a later marker hides.
@@ -126,12 +129,20 @@ impl FamilyDescriptor {
     /// Checks the name and reads the attributes.
     pub fn settings(&self) -> Result<FamilySettings> {
         check_family_name(&self.name)?;
-        read_settings(&self.attributes)
+        read_settings(self)
             .map_err(|error| error.at(format_args!("family {}", Escaped(&self.name))))
     }
 }
 
-fn read_settings(attributes: &Attributes) -> Result<FamilySettings> {
+pub(super) fn fewest_merged(attributes: &Attributes) -> Result<Option<usize>> {
+    Ok(attributes
+        .number("hbase.hstore.compaction.min", 0..=FOREVER)?
+        .map(|runs| runs.max(2) as usize))
+}
+
+fn read_settings(
+    FamilyDescriptor { attributes, configuration, .. }: &FamilyDescriptor,
+) -> Result<FamilySettings> {
     use {BloomType as B, Compression as C, KeepDeleted as K};
     let keep_deleted = [("FALSE", K::No), ("TRUE", K::Yes), ("TTL", K::UntilTtl)];
     let compression = [
@@ -160,6 +171,7 @@ fn read_settings(attributes: &Attributes) -> Result<FamilySettings> {
         bloom: attributes.choice("BLOOMFILTER", &bloom)?.unwrap_or(B::Row),
         block_bytes: attributes.number("BLOCKSIZE", 1 << 10..=16 << 20)?.unwrap_or(64 << 10) as u32,
         cache_blocks: attributes.flag("BLOCKCACHE")?.unwrap_or(true),
+        fewest_merged: fewest_merged(configuration)?.or(fewest_merged(attributes)?),
     };
     if settings.min_versions > settings.max_versions {
         return Err(Error::invalid(format!(

@@ -5,6 +5,7 @@
 
 mod attributes;
 mod family;
+mod split_rule;
 mod table;
 
 pub use attributes::Attributes;

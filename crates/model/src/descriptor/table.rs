@@ -1,5 +1,6 @@
 //! A table's descriptor.
 
+use super::split_rule::SplitRule;
 use super::{Attributes, FamilyDescriptor};
 use crate::{Durability, Error, ErrorKind, Escaped, Result, TableName};
 
@@ -36,6 +37,8 @@ pub struct TableSettings {
     pub major_compaction_ms: Option<u64>,
     /// `hbase.server.keyvalue.maxsize`: the largest cell, where 0 means any.
     pub max_cell_bytes: Option<u64>,
+    /// `hbase.hstore.compaction.min`, for the families that do not set it.
+    pub fewest_merged: Option<usize>,
     /// `READONLY`.
     pub read_only: bool,
     /// `DURABILITY`: for mutations that name none.
@@ -43,6 +46,11 @@ pub struct TableSettings {
 }
 
 impl TableDescriptor {
+    /// Where a region is split in place of `row`: at its prefix, if the table keeps the rows of one together.
+    pub fn split_row<'a>(&self, row: &'a [u8]) -> &'a [u8] {
+        SplitRule::of(&self.attributes).map_or(row, |rule| rule.apply(row))
+    }
+
     /// A table with no family yet.
     pub fn new(name: TableName) -> Self {
         Self { name, attributes: Attributes::default(), families: Vec::new() }
@@ -143,6 +151,8 @@ impl TableDescriptor {
 }
 
 fn read_settings(attributes: &Attributes) -> Result<TableSettings> {
+    SplitRule::of(attributes)?;
+    let is_checked = attributes.flag("hbase.table.sanity.checks")?.unwrap_or(true);
     let durability = [
         ("USE_DEFAULT", Durability::Default),
         ("SKIP_WAL", Durability::SkipLog),
@@ -160,10 +170,11 @@ fn read_settings(attributes: &Attributes) -> Result<TableSettings> {
         auto_split: attributes.flag("SPLIT_ENABLED")?.unwrap_or(true) && !never_split,
         auto_merge: attributes.flag("MERGE_ENABLED")?.unwrap_or(true),
         auto_compact: attributes.flag("COMPACTION_ENABLED")?.unwrap_or(true),
-        region_bytes: at_least("MAX_FILESIZE", 2 << 20)?,
-        flush_bytes: at_least("MEMSTORE_FLUSHSIZE", 1 << 20)?,
+        region_bytes: at_least("MAX_FILESIZE", if is_checked { 2 << 20 } else { 1 })?,
+        flush_bytes: at_least("MEMSTORE_FLUSHSIZE", if is_checked { 1 << 20 } else { 1 })?,
         major_compaction_ms: Some(major_compaction_ms).filter(|&period| period != 0),
         max_cell_bytes: Some(max_cell_bytes).filter(|&limit| limit != 0),
+        fewest_merged: super::family::fewest_merged(attributes)?,
         read_only: attributes.flag("READONLY")?.unwrap_or(false),
         durability: attributes.choice("DURABILITY", &durability)?.unwrap_or_default(),
     })

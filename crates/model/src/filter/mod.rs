@@ -2,6 +2,7 @@
 
 mod comparator;
 mod evaluator;
+mod java_regex;
 mod language;
 mod leaf;
 mod pattern;

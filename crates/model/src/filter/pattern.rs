@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use fancy_regex::Regex;
+
+use super::java_regex;
 use crate::{Error, ErrorKind, Result};
 
 /// A regular expression in Java's syntax.
@@ -10,7 +13,8 @@ pub struct Pattern {
     source: String,
     flags: u32,
     latin1: bool,
-    regex: Arc<fancy_regex::Regex>,
+    /// The second is for text that ends in CR LF, if that needs its own.
+    regexes: Arc<(Regex, Option<Regex>)>,
 }
 
 impl Pattern {
@@ -18,10 +22,6 @@ impl Pattern {
     pub const CASE_INSENSITIVE: u32 = 2;
     /// Java's `Pattern.DOTALL`, which HBase sets by default.
     pub const DOTALL: u32 = 32;
-    const COMMENTS: u32 = 4;
-    const MULTILINE: u32 = 8;
-    const LITERAL: u32 = 16;
-    const UNICODE_CHARACTER_CLASS: u32 = 256;
 
     /// Compiles a pattern with Java's flag bits, for bytes in `charset`: `UTF-8`, `US-ASCII` or
     /// `ISO-8859-1`.
@@ -36,22 +36,16 @@ impl Pattern {
                 return Err(Error::new(ErrorKind::Unsupported, message));
             }
         };
-        let body = match flags & Self::LITERAL {
-            0 => translate(source, flags & Self::UNICODE_CHARACTER_CLASS != 0),
-            _ => fancy_regex::escape(source).into_owned(),
+        let invalid = |why: &dyn std::fmt::Display| {
+            Error::invalid(format!("the pattern {source:?} is not valid: {why}"))
         };
-        let modes = [
-            (Self::CASE_INSENSITIVE, "(?i)"),
-            (Self::COMMENTS, "(?x)"),
-            (Self::MULTILINE, "(?m)"),
-            (Self::DOTALL, "(?s)"),
-        ];
-        let modes: String =
-            modes.iter().filter(|mode| flags & mode.0 != 0).map(|mode| mode.1).collect();
-        let regex = fancy_regex::Regex::new(&(modes + &body)).map_err(|error| {
-            Error::invalid(format!("the pattern {source:?} is not valid: {error}"))
-        })?;
-        Ok(Self { source: source.to_owned(), flags, latin1, regex: Arc::new(regex) })
+        let translate =
+            |crlf| java_regex::translate(source, flags, crlf).map_err(|why| invalid(&why));
+        let compile = |text: &str| Regex::new(text).map_err(|why| invalid(&why));
+        let (usual, for_crlf) = (translate(false)?, translate(true)?);
+        let regexes =
+            (compile(&usual)?, (for_crlf != usual).then(|| compile(&for_crlf)).transpose()?);
+        Ok(Self { source: source.to_owned(), flags, latin1, regexes: regexes.into() })
     }
 
     /// The source, flags and character set that it was made from.
@@ -64,9 +58,15 @@ impl Pattern {
             true => bytes.iter().copied().map(char::from).collect(),
             false => String::from_utf8_lossy(bytes),
         };
-        self.regex.is_match(&*text).map_err(|error| {
-            Error::invalid(format!("the pattern {:?} is too costly: {error}", self.source))
-        })
+        let (usual, for_crlf) = &*self.regexes;
+        for_crlf
+            .as_ref()
+            .filter(|_| text.ends_with("\r\n"))
+            .unwrap_or(usual)
+            .is_match(&*text)
+            .map_err(|error| {
+                Error::invalid(format!("the pattern {:?} is too costly: {error}", self.source))
+            })
     }
 }
 
@@ -74,48 +74,4 @@ impl PartialEq for Pattern {
     fn eq(&self, other: &Self) -> bool {
         self.parts() == other.parts()
     }
-}
-
-/// Rewrites what Java spells differently: `\Q…\E`, `\p{Alpha}` and its kin, octal escapes, and
-/// `\d`, `\w` and `\s`, which are ASCII there.
-fn translate(source: &str, unicode_classes: bool) -> String {
-    const POSIX: [&str; 13] = [
-        "Lower", "Upper", "ASCII", "Alpha", "Digit", "Alnum", "Punct", "Graph", "Print", "Blank",
-        "Cntrl", "XDigit", "Space",
-    ];
-    let mut out = String::new();
-    let mut rest = source;
-    while let Some((before, after)) = rest.split_once('\\') {
-        out.push_str(before);
-        let mut chars = after.chars();
-        let Some(letter) = chars.next() else { return out + "\\" };
-        rest = chars.as_str();
-        let negation = if letter.is_ascii_uppercase() { "^" } else { "" };
-        let class = |name: &str| format!("[[:{negation}{}:]]", name.to_lowercase());
-        let posix = rest.strip_prefix('{').and_then(|rest| rest.split_once('}'));
-        match (letter, posix.filter(|(name, _)| POSIX.contains(name))) {
-            ('Q', _) => {
-                let (literal, after) = rest.split_once("\\E").unwrap_or((rest, ""));
-                out += &fancy_regex::escape(literal);
-                rest = after;
-            }
-            ('p' | 'P', Some((name, after))) => {
-                out += &class(name);
-                rest = after;
-            }
-            ('0', _) => {
-                let digits = rest.bytes().take(3).take_while(|b| (b'0'..b'8').contains(b)).count();
-                let code = u32::from_str_radix(&rest[..digits], 8).unwrap_or(0);
-                out += &format!("\\x{{{code:x}}}");
-                rest = &rest[digits..];
-            }
-            ('d' | 'D', _) if !unicode_classes => out += &class("digit"),
-            ('w' | 'W', _) if !unicode_classes => out += &class("word"),
-            ('s' | 'S', _) if !unicode_classes => out += &class("space"),
-            // Word borders here, and plain characters in Java.
-            ('<' | '>', _) => out.push(letter),
-            _ => out.extend(['\\', letter]),
-        }
-    }
-    out + rest
 }

@@ -39,6 +39,25 @@ fn typed_comparators_compare_values() {
 
 #[test]
 fn patterns_follow_java() {
+    for (pattern, text, is_found) in [
+        (r"a\hb", "a b", true),
+        (r"a\hb", "aab", false),
+        ("^abc$", "abc\n", true),
+        ("^a.$", "a\r\n", false),
+        ("(?m)a$", "a\r\nb", true),
+        ("(?md)a$", "a\r\nb", false),
+        ("(?-s)a.", "a\r", false),
+        ("(?i)é", "É", false),
+        ("(?iu)é", "É", true),
+        ("(?i:[^a])A", "AA", false),
+        ("a[+--]b", "a,b", true),
+        ("a[~~]b", "a~b", true),
+        ("[a-z&&[^b]]", "b", false),
+        (r"\p{javaLowerCase}\p{InCJKUnifiedIdeographs}\cI", "é中\t", true),
+        ("(?x) a b # c", "ab", true),
+    ] {
+        assert_eq!(found(pattern, Pattern::DOTALL, text), is_found, "{pattern} in {text:?}");
+    }
     assert!(found(r"^\Qa.b\E\d+$", 0, "a.b12"));
     assert!(!found(r"^\Qa.b\E", 0, "axb"));
     assert!(!found(r"\d", 0, "٣"));

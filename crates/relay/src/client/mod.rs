@@ -30,8 +30,8 @@ struct Link {
 
 impl Relay {
     /// Returns `None` if no server listens in the folder. With `to_change`, it waits until no other
-    /// relay that was opened so is left.
-    pub fn connect(folder: &Path, to_change: bool) -> Result<Option<Self>> {
+    /// relay that was opened so is left, and calls `on_wait` first if any is.
+    pub fn connect(folder: &Path, to_change: bool, on_wait: impl FnOnce()) -> Result<Option<Self>> {
         let link = Link { folder: folder.to_owned(), idle: Mutex::default() };
         let stream = match socket::connect(folder) {
             Err(error)
@@ -42,7 +42,7 @@ impl Relay {
             {
                 return Ok(None);
             }
-            connected => link.greet(connected, to_change)?,
+            connected => link.greet(connected, to_change, on_wait)?,
         };
         link.idle.lock().push(stream);
         Ok(Some(Self(link.into())))
@@ -60,13 +60,22 @@ impl Relay {
 }
 
 impl Link {
-    fn greet(&self, connected: io::Result<UnixStream>, takes_turn: bool) -> Result<UnixStream> {
+    fn greet(
+        &self,
+        connected: io::Result<UnixStream>,
+        takes_turn: bool,
+        on_wait: impl FnOnce(),
+    ) -> Result<UnixStream> {
         let stream = connected.map_err(|error| self.lost(&error))?;
-        self.ask(&stream, &Hello { version: VERSION.to_owned(), takes_turn }).map(|()| stream)
+        if self.ask(&stream, &Hello { version: VERSION.to_owned(), takes_turn })? {
+            on_wait();
+            receive::<Answer<()>>(&stream).map_err(|error| self.lost(&error)).map(drop)?;
+        }
+        Ok(stream)
     }
 
     fn new_connection(&self) -> Result<UnixStream> {
-        self.greet(socket::connect(&self.folder), false)
+        self.greet(socket::connect(&self.folder), false, || ())
     }
 
     fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
@@ -104,10 +113,13 @@ fn deliver(cells: &[u8], budget: &mut Budget, sink: &mut dyn RowSink) -> Result<
                 budget.rows = budget.rows.saturating_sub(1);
                 sink.end_row(row);
             }
-            Event::Cell(cell, _) => {
+            Event::Cell(cell, ttl_ms) => {
                 (budget.cells, budget.bytes) =
                     (budget.cells.saturating_sub(1), budget.bytes.saturating_sub(cell.weight()));
-                sink.cell(&cell);
+                match ttl_ms {
+                    None => sink.cell(&cell),
+                    Some(ttl_ms) => sink.expiring_cell(&cell, ttl_ms),
+                }
             }
         }
         Ok(())

@@ -4,6 +4,7 @@
 //! first call, which therefore brings any error, and every procedure that has an id is finished.
 
 mod cluster;
+mod file_tracker;
 mod namespaces;
 mod regions;
 mod snapshots;

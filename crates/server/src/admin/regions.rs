@@ -117,6 +117,7 @@ pub(crate) fn serve_region_admin(call: &mut Call<'_>, method: &str) -> Option<Re
             flush(node, node.layout().online(&region.name)?.table.name(), family.as_slice())?;
             Ok(proto::Flushed { time: node.engine.now(), flushed: true })
         }),
+        "GetStoreFile" => call.on_node(files),
         "CompactRegion" => call.on_node(compact),
         _ => return None,
     })
@@ -175,6 +176,21 @@ fn merge(node: &Arc<Node>, request: proto::MergeRegions) -> Result<Number> {
             .merge_regions(table.name(), &starts)
             .map_err(|error| CANNOT_MERGE.because(error.to_string()))
     })
+}
+
+fn files(
+    node: &Arc<Node>,
+    proto::RegionFamilies { region, mut families }: proto::RegionFamilies,
+) -> Result<proto::Paths> {
+    let (region, mut paths) = (node.layout().online(&region.name)?.clone(), Vec::new());
+    if families.is_empty() {
+        families
+            .extend(region.table.descriptor.families().iter().map(|family| family.name.clone()));
+    }
+    for family in families.iter().filter(|_| !region.table.is_system) {
+        paths.extend(node.engine.files(region.table.name(), family, &region.range)?);
+    }
+    Ok(proto::Paths { paths })
 }
 
 /// No family means all.

@@ -8,12 +8,10 @@ use rowhouse_wire::exception::{CONSTRAINT, TABLE_EXISTS};
 use rowhouse_wire::proto::{self, Flag, Number, Text};
 use rowhouse_wire::{Exception, Result};
 
+use super::file_tracker;
 use crate::layout::ServedTable;
 use crate::node::Node;
 use crate::rpc::Call;
-
-/// HBase gives every new table this attribute, and programs that compare descriptors expect it.
-const FILE_TRACKER: &str = "hbase.store.file-tracker.impl";
 
 pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
     Some(match method {
@@ -44,6 +42,8 @@ pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
         "AddColumn" => call.on_node(|node, request| put_family(node, request, false)),
         "ModifyColumn" => call.on_node(|node, request| put_family(node, request, true)),
         "DeleteColumn" => call.on_node(delete_family),
+        "ModifyTableStoreFileTracker" => call.on_node(file_tracker::set_for_table),
+        "ModifyColumnStoreFileTracker" => call.on_node(file_tracker::set_for_family),
         "GetSchemaAlterStatus" => call.on_node(|node, request| {
             Ok(proto::AlterStatus {
                 regions_left: 0,
@@ -88,9 +88,7 @@ pub(super) fn named(request: &proto::OnTable) -> Result<TableName> {
 
 fn create(node: &Arc<Node>, request: proto::CreateTable) -> Result<Number> {
     let mut descriptor = convert::descriptor(&request.schema)?;
-    if descriptor.attributes.get(FILE_TRACKER).is_none() {
-        descriptor.attributes.set(FILE_TRACKER, "DEFAULT");
-    }
+    file_tracker::set_default(&mut descriptor);
     node.master.procedure((request.nonce_group, request.nonce), || {
         if node.layout().table(&descriptor.name).is_ok() {
             return Err(TABLE_EXISTS.because(descriptor.name.to_string()));
@@ -127,7 +125,7 @@ fn change(
     })
 }
 
-fn alter(
+pub(super) fn alter(
     node: &Node,
     table: &proto::TableName,
     nonce: (u64, u64),
@@ -183,6 +181,7 @@ fn list_asked(node: &Node, request: proto::ListSchemas) -> Result<Tables> {
         };
         is_asked_for && pattern.as_ref().is_none_or(|pattern| pattern.matches_table(name))
     });
+    tables.sort_by_key(|table| names.iter().position(|name| name == table.name()));
     Ok(tables)
 }
 

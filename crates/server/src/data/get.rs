@@ -39,7 +39,8 @@ pub(super) fn read(
         return Ok((proto::Cells { exists: Some(exists), ..Default::default() }, 0));
     }
     let before = call.cells_out.len();
-    let mut results = Results::new(in_block.then_some(call.cells_out));
+    let mut results =
+        Results::new(in_block.then_some(call.cells_out)).with_tags(call.peer.takes_tags);
     let read = engine.read_rows(table, &[&get.row], &selection, &mut results).map_err(in_region);
     let (outcome, weight) = (read.and_then(|_| results.check_size()), results.weight);
     outcome.map(|()| (results.into_row(), weight)).inspect_err(|_| call.cells_out.truncate(before))

@@ -14,6 +14,9 @@ use crate::rpc::Call;
 /// Once a reply is this large, the client is told to ask again for the rest.
 const MAX_REPLY_BYTES: u64 = 100 << 20;
 
+/// Puts and deletes, and their places in the client's batch.
+type Waiting = (Vec<u32>, Vec<Step>);
+
 struct Multi<'c, 'a> {
     call: &'c mut Call<'a>,
     layout: &'c Layout,
@@ -79,19 +82,19 @@ impl Multi<'_, '_> {
         region: &ServedRegion,
         actions: Vec<proto::Action>,
     ) -> Vec<proto::ActionResult> {
-        let (mut results, mut waiting) = (Vec::with_capacity(actions.len()), Vec::new());
+        let (mut results, mut waiting) = (Vec::with_capacity(actions.len()), Waiting::default());
         for proto::Action { index, mutation, get, call } in actions {
             let mut result = proto::ActionResult { index, ..Default::default() };
             let outcome = match (mutation, get, call) {
                 (Some(mutation), ..) => {
                     let mut step = Step::default();
                     step.add(self.call, mutation);
-                    let is_relative = step.is_relative();
-                    waiting.push((index, step));
-                    if is_relative {
-                        results.extend(
-                            waiting.drain(..).map(|(index, step)| self.mutate(region, index, step)),
-                        );
+                    if step.is_relative() {
+                        self.mutate_all(region, std::mem::take(&mut waiting), &mut results);
+                        results.push(self.mutate(region, index, step));
+                    } else {
+                        waiting.0.push(index);
+                        waiting.1.push(step);
                     }
                     continue;
                 }
@@ -105,7 +108,7 @@ impl Multi<'_, '_> {
             result.exception = outcome.err().map(|exception| exception.to_pair());
             results.push(result);
         }
-        results.extend(waiting.into_iter().map(|(index, step)| self.mutate(region, index, step)));
+        self.mutate_all(region, waiting, &mut results);
         results
     }
 
@@ -124,6 +127,29 @@ impl Multi<'_, '_> {
         let (cells, weight) = get::read(self.call, self.layout, region, get, in_block)?;
         self.weight += weight;
         Ok(cells)
+    }
+
+    fn mutate_all(
+        &mut self,
+        region: &ServedRegion,
+        (indexes, mut steps): Waiting,
+        results: &mut Vec<proto::ActionResult>,
+    ) {
+        if steps.is_empty() || Step::apply_together(&mut steps, self.call, region) {
+            let done = |index| proto::ActionResult {
+                index,
+                result: Some(proto::Cells::default()),
+                ..Default::default()
+            };
+            results.extend(indexes.into_iter().map(done));
+        } else {
+            results.extend(
+                indexes
+                    .into_iter()
+                    .zip(steps)
+                    .map(|(index, step)| self.mutate(region, index, step)),
+            );
+        }
     }
 
     fn mutate(&mut self, region: &ServedRegion, index: u32, step: Step) -> proto::ActionResult {

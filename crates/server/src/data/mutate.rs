@@ -1,6 +1,7 @@
 //! Mutations, with their conditions and nonces, and the endpoint that changes several rows at once.
 
 use parking_lot::Mutex;
+use rowhouse_engine::{Engine, Ticket};
 use rowhouse_model::{Admin, Batch, Bytes, Mutation, Op, Outcome, Row, RowSink, Selection, Store};
 use rowhouse_records::RawWrites;
 use rowhouse_wire::exception::{UNKNOWN_PROTOCOL, WRONG_REGION};
@@ -9,19 +10,21 @@ use rowhouse_wire::{Exception, Message, Result, convert, proto};
 use super::in_region;
 use super::results::Results;
 use crate::layout::{ServedRegion, judge_raw_writes};
+use crate::node::Node;
 use crate::recent::Recent;
 use crate::rpc::Call;
 
 /// The increments and appends that have been applied, so that a retry is not applied again.
-pub(crate) struct Nonces(Mutex<Recent<(u64, u64), ()>>);
-
-impl Default for Nonces {
-    fn default() -> Self {
-        Self(Mutex::new(Recent::new(900_000)))
-    }
-}
+pub(crate) struct Nonces(Mutex<Recent<u128, ()>>);
 
 impl Nonces {
+    /// A client that heard nothing from the last server on this folder tries this one.
+    pub(crate) fn of(engine: &Engine) -> Self {
+        let mut seen = Recent::new(900_000);
+        engine.receipts().into_iter().for_each(|nonce| seen.insert(nonce, ()));
+        Self(Mutex::new(seen))
+    }
+
     pub(crate) fn end_period(&self) {
         self.0.lock().end_period();
     }
@@ -85,13 +88,44 @@ impl Step {
         self.apply(call, region, group)
     }
 
+    /// Applies steps that only put or delete as one, so that they get one timestamp as in HBase. If
+    /// anything is wrong with any of them, it applies none and returns false.
+    pub(super) fn apply_together(
+        steps: &mut [Self],
+        call: &mut Call<'_>,
+        region: &ServedRegion,
+    ) -> bool {
+        let is_sound = |step: &Self| {
+            step.failure.is_none()
+                && step.mutations.iter().all(|(it, _)| region.range.contains(&it.row))
+        };
+        if !steps.iter().all(is_sound) {
+            return false;
+        }
+        let Ok(mut batch) = Self::default().into_batch(call, region) else { return false };
+        let mutations = steps.iter_mut().filter_map(|step| step.mutations.pop());
+        batch
+            .mutations
+            .extend(mutations.map(|(mutation, _)| (region.table.name().clone(), mutation)));
+        let submitted = submit(call.node, &batch, None);
+        match submitted {
+            Ok((_, ticket)) => call.ticket = call.ticket.max(Some(ticket)),
+            Err(_) => steps
+                .iter_mut()
+                .zip(batch.mutations)
+                .for_each(|(step, (_, mutation))| step.mutations.push((mutation, false))),
+        }
+        submitted.is_ok()
+    }
+
     fn apply(
         self,
         call: &mut Call<'_>,
         region: &ServedRegion,
         group: u64,
     ) -> Result<(bool, Vec<Row>)> {
-        let nonce = Some((group, self.nonce)).filter(|_| self.nonce != 0 && self.is_relative());
+        let nonce = Some(u128::from(group) << 64 | u128::from(self.nonce))
+            .filter(|_| self.nonce != 0 && self.is_relative());
         let wanted: Vec<_> = self
             .mutations
             .iter()
@@ -106,7 +140,7 @@ impl Step {
                 drop(seen);
                 read_back(&**engine, &batch).map_err(in_region)?
             } else {
-                let (outcome, ticket) = engine.submit(&batch).map_err(in_region)?;
+                let (outcome, ticket) = submit(call.node, &batch, nonce).map_err(in_region)?;
                 call.ticket = call.ticket.max(Some(ticket));
                 seen.iter_mut()
                     .filter(|_| outcome.applied)
@@ -151,6 +185,17 @@ impl Step {
             .extend(self.mutations.into_iter().map(|(mutation, _)| (table.clone(), mutation)));
         Ok(batch)
     }
+}
+
+/// A put that follows a delete of its row waits out the millisecond in which it would be hidden.
+/// Successive puts do not wait, since that would slow every call of a connection with a hot row.
+fn submit(
+    node: &Node,
+    batch: &Batch,
+    nonce: Option<u128>,
+) -> rowhouse_model::Result<(Outcome, Ticket)> {
+    let deletes = |op: &Op| !matches!(op, Op::Put(_) | Op::Increment(_) | Op::Append(_));
+    node.spacing.around(&*node.engine, batch, deletes, || node.engine.submit_with(batch, nonce))
 }
 
 fn is_relative(mutation: &Mutation) -> bool {

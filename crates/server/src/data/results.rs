@@ -10,6 +10,7 @@ const MAX_PIECE_BYTES: u64 = 1 << 30;
 pub(super) struct Results<'a> {
     /// Where the cells go, unless they go within the pieces.
     block: Option<&'a mut Vec<u8>>,
+    with_tags: bool,
     pub(super) pieces: Vec<proto::Cells>,
     inline: Vec<proto::Cell>,
     pub(super) cells_in_piece: u64,
@@ -23,6 +24,7 @@ impl<'a> Results<'a> {
     pub(super) fn new(block: Option<&'a mut Vec<u8>>) -> Self {
         Self {
             block,
+            with_tags: false,
             pieces: Vec::new(),
             inline: Vec::new(),
             cells_in_piece: 0,
@@ -31,6 +33,10 @@ impl<'a> Results<'a> {
             whole_rows: 0,
             overflowed: false,
         }
+    }
+
+    pub(super) fn with_tags(self, with_tags: bool) -> Self {
+        Self { with_tags, ..self }
     }
 
     /// Ends the piece, if it has any cell.
@@ -64,16 +70,28 @@ impl<'a> Results<'a> {
         self.end_piece(false);
         self.pieces.pop().unwrap_or_default()
     }
-}
 
-impl RowSink for Results<'_> {
-    fn cell(&mut self, cell: &Cell<'_>) {
+    #[inline]
+    fn add(&mut self, cell: &Cell<'_>, encode: impl FnOnce(&mut Vec<u8>)) {
         self.weight += cell.weight();
         self.cells_in_piece += 1;
         match &mut self.block {
             _ if self.weight - self.piece_start > MAX_PIECE_BYTES => self.overflowed = true,
-            Some(block) => cells::encode(cell, block),
+            Some(block) => encode(block),
             None => self.inline.push(convert::cell(cell)),
+        }
+    }
+}
+
+impl RowSink for Results<'_> {
+    fn cell(&mut self, cell: &Cell<'_>) {
+        self.add(cell, |block| cells::encode(cell, block));
+    }
+
+    fn expiring_cell(&mut self, cell: &Cell<'_>, ttl_ms: u64) {
+        match self.with_tags {
+            true => self.add(cell, |block| cells::encode_with_ttl(cell, ttl_ms, block)),
+            false => self.cell(cell),
         }
     }
 

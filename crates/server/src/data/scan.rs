@@ -4,7 +4,7 @@
 //! false ends the whole scan. A reply with no rows that is no heartbeat also reads as the region's
 //! end, so one is never sent otherwise.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rowhouse_model::{Budget, Bytes, Progress, Scan, Scanner, Store};
 use rowhouse_wire::exception::OUT_OF_ORDER;
@@ -21,18 +21,23 @@ use crate::rpc::Call;
 const DEFAULT_REPLY_BYTES: u64 = 2 << 20;
 const MAX_REPLY_BYTES: u64 = 100 << 20;
 /// The clock is looked at after this many rows and cells.
-const STEPS_A_SLICE: u64 = 50_000;
+const STEPS_A_SLICE: u64 = 20_000;
 const SHORT_SCAN_ROWS: u32 = 500;
+/// A scan that looked short and takes longer sends a heartbeat. Its next call goes to the pool.
+const SHORT_SCAN_TIME: Duration = Duration::from_millis(10);
+const SMALL_REPLY_BYTES: u64 = 16 << 10;
 
 /// Whether the call can only close a scan or read a few rows.
 pub(crate) fn is_short_scan(message: &Bytes) -> bool {
     let Ok(request) = ScanRequest::decode(message.clone()) else { return true };
+    max_results(&request) == 0 || request.scan.as_ref().is_some_and(|scan| is_short(&request, scan))
+}
+
+fn is_short(request: &ScanRequest, scan: &proto::Scan) -> bool {
     let rows =
-        max_results(&request).min(request.max_rows.filter(|&rows| rows > 0).unwrap_or(u32::MAX));
-    let passes_all = |scan: &proto::Scan| {
-        scan.filter.as_ref().is_none_or(|filter| filter.name.ends_with(b".PageFilter"))
-    };
-    rows == 0 || (rows <= SHORT_SCAN_ROWS && request.scan.as_ref().is_some_and(passes_all))
+        max_results(request).min(request.max_rows.filter(|&rows| rows > 0).unwrap_or(u32::MAX));
+    rows <= SHORT_SCAN_ROWS
+        && scan.filter.as_ref().is_none_or(|filter| filter.name.ends_with(b".PageFilter"))
 }
 
 fn max_results(request: &ScanRequest) -> u32 {
@@ -152,10 +157,15 @@ fn advance(
     if request.renew() {
         return Ok((ScanResponse::default(), false));
     }
-    let patience = call.timeout.map_or(LEASE, |timeout| timeout.min(LEASE)) / 2;
+    let patience = match request.scanner_id.is_none() && !request.close() {
+        true if would_outrun_client(&open.scan) => Duration::ZERO,
+        true if is_short(request, &open.scan) => SHORT_SCAN_TIME,
+        _ => call.timeout.map_or(LEASE, |timeout| timeout.min(LEASE)) / 2,
+    };
     let deadline =
         (request.takes_heartbeats() && request.takes_partials()).then(|| open.last_used + patience);
-    let mut results = Results::new(call.peer.takes_blocks.then_some(call.cells_out));
+    let mut results = Results::new(call.peer.takes_blocks.then_some(call.cells_out))
+        .with_tags(call.peer.takes_tags);
     let (progress, timed_out) = fill(request, open, deadline, &mut results)?;
 
     let reached_limit = request.max_rows() > 0 && results.whole_rows >= request.max_rows().into();
@@ -183,6 +193,12 @@ fn advance(
     response.metrics = request.wants_metrics().then(|| metrics(open));
     open.last_used = Instant::now();
     Ok((response, !more || progress.is_finished() || request.close()))
+}
+
+/// Java's asynchronous scanner hangs if the reply that opens a region fills its cache and comes
+/// before it has begun to wait. Small replies are that quick here, so a heartbeat goes first.
+fn would_outrun_client(scan: &proto::Scan) -> bool {
+    !scan.wants_cursor() && (1..=SMALL_REPLY_BYTES).contains(&scan.max_result_bytes())
 }
 
 /// Reads until the reply is full, and says whether it was the time that ran out.

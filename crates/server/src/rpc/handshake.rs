@@ -25,6 +25,7 @@ pub(crate) struct Peer {
     pub(super) service: Service,
     /// Whether it takes cells in a block, or only within messages.
     pub(crate) takes_blocks: bool,
+    pub(crate) takes_tags: bool,
     pub(super) compressor: Option<Compressor>,
     /// Of its HBase library, or (0, 0) if it gave none.
     pub(crate) version: (u32, u32),
@@ -118,7 +119,9 @@ impl Peer {
         }
         let [codec, compressor] = [&header.codec, &header.compressor]
             .map(|class| class.as_deref().filter(|class| !class.is_empty()));
-        if let Some(other) = codec.filter(|&codec| codec != cells::CODEC) {
+        if let Some(other) =
+            codec.filter(|codec| ![cells::CODEC, cells::CODEC_WITH_TAGS].contains(codec))
+        {
             return Err(UNSUPPORTED_CODEC
                 .because(format!("Rowhouse does not support {other:?}: use {}", cells::CODEC)));
         }
@@ -136,6 +139,12 @@ impl Peer {
         tracing::info!(?user, client = ?version, "connected to {}", header.service);
         let mut numbers = version.split(['.', '-']).map(|number| number.parse().unwrap_or(0));
         let version = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
-        Ok(Self { service, takes_blocks: codec.is_some(), compressor, version })
+        Ok(Self {
+            service,
+            takes_blocks: codec.is_some(),
+            takes_tags: codec == Some(cells::CODEC_WITH_TAGS),
+            compressor,
+            version,
+        })
     }
 }

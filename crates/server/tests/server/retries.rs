@@ -62,6 +62,31 @@ fn a_retried_increment_is_applied_once() {
 }
 
 #[test]
+fn a_retry_that_reaches_the_next_server_is_applied_once() {
+    for is_flushed in [false, true] {
+        let folder = MemoryFolder::default();
+        let open = |folder| Engine::open_in(Arc::new(folder), Options::default()).unwrap();
+        let count = |served: &Served, nonce| {
+            let reply: MutateResponse =
+                served.client("ClientService").call("Mutate", &increment(served, nonce)).unwrap();
+            reply.result.unwrap().cells[0].value[7]
+        };
+        let first = Served::on(open(folder.clone()));
+        assert_eq!(count(&first, 7), 1);
+        if is_flushed {
+            first.engine.flush(&first.table, None).unwrap();
+        }
+        let engine = Arc::new(open(folder.after_power_cut(0)));
+        let second = Served {
+            server: Server::start(engine.clone(), &any_ports()).unwrap(),
+            engine,
+            table: first.table.clone(),
+        };
+        assert_eq!([7, 8].map(|nonce| count(&second, nonce)), [1, 2]);
+    }
+}
+
+#[test]
 fn a_retried_procedure_is_run_once() {
     let served = Served::new();
     let mut master = served.client("MasterService");

@@ -23,6 +23,8 @@ messages! {
     TruncateTable { 1 table: TableName, 2 keep_splits: bool, 3 nonce_group: u64, 4 nonce: u64, }
     ModifyTable { 1 table: TableName, 2 schema: TableSchema, 3 nonce_group: u64, 4 nonce: u64, }
     PutFamily { 1 table: TableName, 2 family: FamilySchema, 3 nonce_group: u64, 4 nonce: u64, }
+    SetTableTracker { 1 table: TableName, 2 tracker: String, 3 nonce_group: u64, 4 nonce: u64, }
+    SetFamilyTracker { 1 table: TableName, 2 family: Bytes, 3 tracker: String, 4 nonce_group: u64, 5 nonce: u64, }
     /// Deletes one family, or flushes any number.
     OnFamilies { 1 table: TableName, 2 families: Vec<Bytes>, 3 nonce_group: u64, 4 nonce: u64, }
     ListSchemas { 1 names: Vec<TableName>, 2 pattern: Option<String>, 3 with_system: bool, 4 namespace: Option<String>, }
@@ -35,6 +37,8 @@ messages! {
     SplitRegion { 1 region: RegionInfo, 2 row: Option<Bytes>, 3 nonce_group: u64, 4 nonce: u64, }
     MergeRegions { 1 regions: Vec<RegionSpecifier>, 4 nonce_group: u64, 5 nonce: u64, }
     FlushRegion { 1 region: RegionSpecifier, 4 family: Option<Bytes>, }
+    RegionFamilies { 1 region: RegionSpecifier, 2 families: Vec<Bytes>, }
+    Paths { 1 paths: Vec<String>, }
     Flushed { 1 time: i64, 2 flushed: bool, }
     CompactRegion { 1 region: RegionSpecifier, 2 major: bool, 3 family: Option<Bytes>, }
     /// `compaction` has bit 0 for a minor one and bit 1 for a major one.
