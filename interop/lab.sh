@@ -107,7 +107,7 @@ address_of() {
 # start_rowhouse FLAG...: serves $work/db, sets $zookeeper, and points Java at it.
 start_rowhouse() {
   use_rowhouse
-  launch rowhouse "$rowhouse" serve --db "$work/db" --{zookeeper,rpc}-port=0 "$@"
+  launch rowhouse "$rowhouse" serve --db "$work/db" --free-ports "$@"
   await rowhouse grep -q '^ready' "$work/rowhouse.log"
   zookeeper=$(address_of zookeeper)
   configure "hbase.zookeeper.property.clientPort=${zookeeper#*:}"

@@ -15,16 +15,31 @@ use super::terminal::tell;
 
 /// Serve the database to HBase's clients, until SIGTERM or Ctrl-C
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  rowhouse serve\n  rowhouse serve --ephemeral --zookeeper-port 0 --rpc-port 0"
-)]
+#[command(after_help = "Examples:\n  rowhouse serve\n  rowhouse serve --ephemeral --free-ports")]
 pub(super) struct Serve {
     /// Where clients find the server. 0 picks a free port, and `off` turns it off
     #[arg(long, default_value = "2181", value_name = "PORT", value_parser = port)]
+    #[arg(default_value_if("free_ports", "true", "0"))]
     zookeeper_port: Port,
     /// Where they call it. 0 picks a free port, and `off` turns it off
     #[arg(long, default_value = "16020", value_name = "PORT", value_parser = port)]
+    #[arg(default_value_if("free_ports", "true", "0"))]
     rpc_port: Port,
+    /// For Thrift 1, as happybase speaks it
+    #[arg(long, default_value = "9090", value_name = "PORT", value_parser = port)]
+    #[arg(default_value_if("free_ports", "true", "0"))]
+    thrift_port: Port,
+    /// For Thrift 2
+    #[arg(long, default_value = "9091", value_name = "PORT", value_parser = port)]
+    #[arg(default_value_if("free_ports", "true", "0"))]
+    thrift2_port: Port,
+    /// For HBase's REST interface
+    #[arg(long, default_value = "8080", value_name = "PORT", value_parser = port)]
+    #[arg(default_value_if("free_ports", "true", "0"))]
+    rest_port: Port,
+    /// Pick a free port for each one that is not given
+    #[arg(long)]
+    free_ports: bool,
     /// The address to listen on
     #[arg(long, default_value = "127.0.0.1", value_name = "ADDRESS", value_parser = address)]
     bind: IpAddr,
@@ -34,6 +49,9 @@ pub(super) struct Serve {
     /// The name that clients are told to call, if not the address listened on
     #[arg(long, value_name = "HOST[:PORT]", value_parser = host_and_port)]
     advertise: Option<(String, Option<u16>)>,
+    /// One more name by which HTTP may reach the server
+    #[arg(long, value_name = "NAME")]
+    allow_host: Vec<String>,
     /// When a write is acknowledged [default: disk]
     #[arg(long, conflicts_with = "ephemeral")]
     sync: Option<Acknowledge>,
@@ -47,12 +65,6 @@ pub(super) struct Serve {
     #[arg(long, default_value = "info", value_name = "LEVEL")]
     log: LevelFilter,
 
-    #[arg(long, hide = true, value_parser = port)]
-    thrift_port: Option<Port>,
-    #[arg(long, hide = true, value_parser = port)]
-    thrift2_port: Option<Port>,
-    #[arg(long, hide = true, value_parser = port)]
-    rest_port: Option<Port>,
     #[arg(long, hide = true, value_parser = port)]
     console_port: Option<Port>,
 }
@@ -97,11 +109,8 @@ impl Serve {
             None => Engine::in_memory(options)?,
         });
         let server = Server::start(engine.clone(), &config).map_err(failed)?;
-        let addresses = [("zookeeper", server.zookeeper_address()), ("rpc", server.rpc_address())];
-        let lines: String = addresses
-            .iter()
-            .filter_map(|(name, address)| Some(format!("{name} {}\n", (*address)?)))
-            .collect();
+        let lines: String =
+            server.addresses().map(|(name, address)| format!("{name} {address}\n")).collect();
         // A server whose output is closed still serves.
         drop(writeln!(std::io::stdout(), "{lines}ready"));
 
@@ -118,27 +127,19 @@ impl Serve {
             ))
             .help("add --insecure if only trusted clients can reach it"));
         }
-        let absent = [
-            ("Thrift", self.thrift_port),
-            ("Thrift 2", self.thrift2_port),
-            ("REST", self.rest_port),
-            ("a console", self.console_port),
-        ];
-        for (what, port) in absent {
-            match port {
-                Some(Port(Some(0))) => {
-                    tell(format_args!("warning: this version does not serve {what}"))
-                }
-                Some(Port(Some(port))) => {
-                    return Err(Failure::new(format!("this version does not serve {what}, so it cannot on port {port}"))
-                        .help("leave the flag out; HBase's own Thrift and REST gateways work in front of this server"));
-                }
-                _ => {}
+        match self.console_port {
+            Some(Port(Some(0))) => tell("warning: this version does not serve a console"),
+            Some(Port(Some(_))) => {
+                return Err(Failure::new("this version does not serve a console"));
             }
+            _ => {}
         }
         let mut config = Config::default();
         (config.bind, config.zookeeper_port, config.rpc_port) =
             (self.bind, self.zookeeper_port.0, self.rpc_port.0);
+        (config.thrift_port, config.thrift2_port, config.rest_port) =
+            (self.thrift_port.0, self.thrift2_port.0, self.rest_port.0);
+        config.allowed_hosts.clone_from(&self.allow_host);
         (config.advertised_host, config.advertised_port) =
             self.advertise.clone().map_or((None, None), |(host, port)| (Some(host), port));
         config.folder = if self.ephemeral { None } else { Some(location.folder()?.to_owned()) };

@@ -5,7 +5,7 @@ use std::process::{Child, Command};
 
 use super::Place;
 
-const ANY_PORTS: [&str; 5] = ["serve", "--zookeeper-port", "0", "--rpc-port", "0"];
+const ANY_PORTS: [&str; 2] = ["serve", "--free-ports"];
 
 /// Killed when dropped.
 pub(super) struct Server(Child);
@@ -68,7 +68,7 @@ fn what_cannot_be_served_is_refused_before_anything_listens() {
     let place = Place::new();
     for (flags, status, message) in [
         (["--bind", "192.0.2.1"], 1, "add --insecure"),
-        (["--thrift-port", "9090"], 1, "does not serve Thrift"),
+        (["--thrift-port", "none"], 2, "up to 65535, or off"),
         (["--memory", "lots"], 2, "such as 256MiB"),
         (["--advertise", "host:port"], 2, "with or without a port"),
     ] {

@@ -17,7 +17,8 @@ pub mod sql;
 mod write;
 
 pub use catalog::{
-    Applied, Compacted, Physical, RawWrites, RegionSummary, Role, Table, TableSummary, raw_writes,
+    Applied, Compacted, Physical, RawWrites, RegionSummary, Role, Table, TableSummary,
+    allow_raw_writes, raw_writes,
 };
 pub use database::{Database, Resources};
 pub use error::{Error, Refusal, Result};

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
 use rowhouse_engine::Engine;
-use rowhouse_model::{
-    Admin, Bytes, Escaped, KeyRange, Region, TableDescriptor, TableName, Timestamp,
+use rowhouse_model::{Bytes, Escaped, KeyRange, Region, TableDescriptor, TableName, Timestamp};
+use rowhouse_records::{RawWrites, allow_raw_writes, raw_writes};
+use rowhouse_wire::exception::{
+    CONSTRAINT, NOT_SERVING_REGION, TABLE_NOT_FOUND, UNKNOWN_REGION, WRONG_REGION,
 };
-use rowhouse_records::{RawWrites, raw_writes};
-use rowhouse_wire::exception::{NOT_SERVING_REGION, TABLE_NOT_FOUND, UNKNOWN_REGION, WRONG_REGION};
-use rowhouse_wire::{Result, convert, proto, region};
+use rowhouse_wire::{Exception, Result, convert, proto, region};
 
+use crate::node::Node;
 use crate::system::{self, SystemTables};
 
 pub(crate) struct Layout {
@@ -122,20 +123,29 @@ impl ServedTable {
         &self.descriptor.name
     }
 
-    /// What the table's design, if it has one, says of writes that go around it.
-    pub(crate) fn raw_writes(&self, engine: &Engine) -> &RawWrites {
-        self.raw_writes.get_or_init(|| match self.is_system {
+    /// Makes the table ready for writes that go around its design, if it has one, or refuses them.
+    pub(crate) fn before_write(&self, node: &Node) -> Result<()> {
+        let verdict = self.raw_writes.get_or_init(|| match self.is_system {
             true => RawWrites::Refused(format!(
                 "{} is made from the catalog, and cannot be written",
                 self.name()
             )),
-            false => judge_raw_writes(engine, &self.descriptor),
-        })
+            false => raw_writes(&*node.engine, &self.descriptor),
+        });
+        match verdict {
+            RawWrites::Allowed => Ok(()),
+            RawWrites::Refused(why) => Err(Exception::invalid(why.as_str())),
+            RawWrites::AfterAlter(_) => {
+                Ok(node.master.exclusively(|| allow_raw_writes(&*node.engine, self.name()))?)
+            }
+        }
     }
-}
 
-pub(crate) fn judge_raw_writes(engine: &Engine, descriptor: &TableDescriptor) -> RawWrites {
-    raw_writes(descriptor, |other| engine.table(other).ok().map(|table| table.descriptor))
+    /// Refuses a system table.
+    pub(crate) fn check_changeable(&self) -> Result<()> {
+        let why = || format!("{} is a system table, and cannot be changed", self.name());
+        if self.is_system { Err(CONSTRAINT.because(why())) } else { Ok(()) }
+    }
 }
 
 impl ServedRegion {

@@ -1,11 +1,12 @@
 //! Serves an [`Engine`] to HBase's clients: as the ZooKeeper in which they find it, as their master
-//! and as their one region server.
+//! and as their one region server, and as its Thrift and REST gateways.
 //!
 //! Each connection has a thread, which answers short calls in place: on few cores a hand-off costs
 //! more than a cached get does. Calls that may take long go to a pool.
 
 mod admin;
 mod data;
+mod gateways;
 mod layout;
 mod net;
 mod node;
@@ -15,13 +16,14 @@ mod system;
 mod zookeeper;
 
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use net::Listener;
 use node::Node;
 use rowhouse_engine::Engine;
+use rowhouse_http::Guard;
 
 /// Where a server listens. A port of 0 is any free one, and `None` turns that protocol off.
 #[derive(Clone, Debug)]
@@ -33,6 +35,14 @@ pub struct Config {
     pub zookeeper_port: Option<u16>,
     /// By default 16020.
     pub rpc_port: Option<u16>,
+    /// By default 9090.
+    pub thrift_port: Option<u16>,
+    /// By default 9091.
+    pub thrift2_port: Option<u16>,
+    /// By default 8080.
+    pub rest_port: Option<u16>,
+    /// The names by which HTTP may reach the server, beside `localhost` and the advertised one.
+    pub allowed_hosts: Vec<String>,
     /// The host that clients are told to call. By default, the address listened on.
     pub advertised_host: Option<String>,
     /// The port that they are told to call. By default, the one listened on.
@@ -48,6 +58,10 @@ impl Default for Config {
             bind,
             zookeeper_port: Some(2181),
             rpc_port: Some(16020),
+            thrift_port: Some(9090),
+            thrift2_port: Some(9091),
+            rest_port: Some(8080),
+            allowed_hosts: Vec::new(),
             advertised_host: None,
             advertised_port: None,
             folder: None,
@@ -55,10 +69,17 @@ impl Default for Config {
     }
 }
 
+impl Config {
+    /// The defaults, but with any free port for each protocol.
+    pub fn on_free_ports() -> Self {
+        let [zookeeper_port, rpc_port, thrift_port, thrift2_port, rest_port] = [Some(0); _];
+        Self { zookeeper_port, rpc_port, thrift_port, thrift2_port, rest_port, ..Self::default() }
+    }
+}
+
 /// A running server. Dropping it lets the calls in progress end, and closes every connection.
 pub struct Server {
-    zookeeper: Option<(SocketAddr, Listener)>,
-    rpc: Option<(SocketAddr, Listener)>,
+    listeners: Vec<(&'static str, SocketAddr, Listener)>,
     relay: Option<(PathBuf, Listener)>,
     node: Arc<Node>,
 }
@@ -81,38 +102,48 @@ impl Server {
             }
             None => config.bind.to_string(),
         };
-        let bind = |what, port: Option<u16>| {
-            port.map(|port| net::bind(what, (config.bind, port).into())).transpose()
-        };
-        let (zookeeper, rpc) =
-            (bind("ZooKeeper", config.zookeeper_port)?, bind("RPC", config.rpc_port)?);
-        let port = config.advertised_port.or(rpc.as_ref().map(|(address, _)| address.port()));
-        let node = Node::start(engine, host, port.unwrap_or(0))?;
-        let listen = |name, bound: Option<(SocketAddr, _)>, serve: fn(&Arc<Node>, _) -> _| {
+        let protocols: [(_, _, Serve); _] = [
+            ("zookeeper", config.zookeeper_port, zookeeper::serve),
+            ("rpc", config.rpc_port, rpc::serve),
+            ("thrift", config.thrift_port, gateways::thrift),
+            ("thrift2", config.thrift2_port, gateways::thrift2),
+            ("rest", config.rest_port, gateways::rest),
+        ];
+        let mut bound = Vec::new();
+        for (name, port, serve) in protocols {
+            if let Some(port) = port {
+                bound.push((name, net::bind(name, (config.bind, port).into())?, serve));
+            }
+        }
+        let rpc_port =
+            bound.iter().find(|it| it.0 == "rpc").map(|(_, (address, _), _)| address.port());
+        let guard = Guard::new(config.allowed_hosts.iter().chain([&host]).cloned());
+        let node =
+            Node::start(engine, host, config.advertised_port.or(rpc_port).unwrap_or(0), guard)?;
+        let listen = |(name, (address, socket), serve): (_, _, Serve)| {
             let node = node.clone();
-            let start = |(address, socket)| {
-                Ok((address, Listener::start(name, socket, move |stream| serve(&node, stream))?))
-            };
-            bound.map(start).transpose() as io::Result<_>
+            Ok((name, address, Listener::start(name, socket, move |stream| serve(&node, stream))?))
         };
         Ok(Self {
             relay: config.folder.as_deref().map(|folder| relay(&node, folder)).transpose()?,
-            zookeeper: listen("zookeeper", zookeeper, zookeeper::serve)?,
-            rpc: listen("rpc", rpc, rpc::serve)?,
+            listeners: bound.into_iter().map(listen).collect::<io::Result<_>>()?,
             node,
         })
     }
 
-    /// Where it answers as ZooKeeper.
-    pub fn zookeeper_address(&self) -> Option<SocketAddr> {
-        self.zookeeper.as_ref().map(|(address, _)| *address)
+    /// Each protocol that is on, by the name in its port's setting, and where it is spoken.
+    pub fn addresses(&self) -> impl Iterator<Item = (&'static str, SocketAddr)> {
+        self.listeners.iter().map(|(name, address, _)| (*name, *address))
     }
 
-    /// Where it takes HBase's RPC.
-    pub fn rpc_address(&self) -> Option<SocketAddr> {
-        self.rpc.as_ref().map(|(address, _)| *address)
+    /// Where a protocol is spoken, such as `rpc`, if it is on.
+    pub fn address(&self, protocol: &str) -> Option<SocketAddr> {
+        self.addresses().find(|(name, _)| *name == protocol).map(|(_, address)| address)
     }
 }
+
+/// Answers one connection until it ends.
+type Serve = fn(&Arc<Node>, Arc<TcpStream>) -> io::Result<()>;
 
 fn relay(node: &Node, folder: &Path) -> io::Result<(PathBuf, Listener)> {
     let (socket, path) = rowhouse_relay::listen(folder).map_err(|error| {
@@ -127,7 +158,7 @@ fn relay(node: &Node, folder: &Path) -> io::Result<(PathBuf, Listener)> {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        (self.zookeeper, self.rpc) = (None, None);
+        self.listeners.clear();
         if let Some((path, _listener)) = self.relay.take() {
             // One that is left behind refuses connections, which does no harm.
             drop(std::fs::remove_file(path));

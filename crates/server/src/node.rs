@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 use rowhouse_engine::Engine;
+use rowhouse_gateway::Gateways;
+use rowhouse_http::Guard;
 use rowhouse_model::{Spacing, Store};
 use rowhouse_wire::proto::ServerName;
 
@@ -29,13 +31,21 @@ pub(crate) struct Node {
     pub(crate) nonces: Nonces,
     pub(crate) spacing: Spacing,
     pub(crate) master: Master,
+    pub(crate) gateways: Gateways,
+    /// Judges every request that comes over HTTP.
+    pub(crate) guard: Guard,
     layout: RwLock<Arc<Layout>>,
     /// The thread ends when the sender is dropped.
     sweeper: Mutex<Option<(mpsc::Sender<()>, JoinHandle<()>)>>,
 }
 
 impl Node {
-    pub(crate) fn start(engine: Arc<Engine>, host: String, port: u16) -> io::Result<Arc<Self>> {
+    pub(crate) fn start(
+        engine: Arc<Engine>,
+        host: String,
+        port: u16,
+        guard: Guard,
+    ) -> io::Result<Arc<Self>> {
         let start_code = engine.now() as u64;
         let node = Arc::new(Self {
             name: ServerName { host, port: port.into(), start_code },
@@ -44,6 +54,8 @@ impl Node {
             nonces: Nonces::of(&engine),
             spacing: Spacing::default(),
             master: Master::new(start_code),
+            gateways: Gateways::new(start_code),
+            guard,
             layout: RwLock::new(Layout::of(&engine).into()),
             sweeper: Mutex::default(),
             engine,
@@ -55,6 +67,7 @@ impl Node {
             {
                 let Some(node) = weak.upgrade() else { return };
                 node.scanners.drop_expired();
+                node.gateways.drop_expired();
                 if sweeps.is_multiple_of(NONCE_LIFE.as_secs() / SWEEP.as_secs()) {
                     node.nonces.end_period();
                 }

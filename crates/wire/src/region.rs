@@ -37,7 +37,8 @@ pub fn compare_meta_rows(a: &[u8], b: &[u8]) -> Ordering {
     meta_parts(a).cmp(&meta_parts(b))
 }
 
-fn meta_parts(row: &[u8]) -> (&[u8], Option<&[u8]>, Option<&[u8]>) {
+/// The table, the start key and the id in a region's name or a row of `hbase:meta`.
+pub fn meta_parts(row: &[u8]) -> (&[u8], Option<&[u8]>, Option<&[u8]>) {
     let Some(first) = row.iter().position(|&byte| byte == b',') else { return (row, None, None) };
     let (table, rest) = (&row[..first], &row[first + 1..]);
     match rest.iter().rposition(|&byte| byte == b',') {

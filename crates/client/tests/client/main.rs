@@ -25,10 +25,10 @@ struct Served {
 impl Served {
     fn new() -> Self {
         let engine = Arc::new(Engine::in_memory(Default::default()).unwrap());
-        let (proxy, mut config) = (Proxy::new(), any_ports());
+        let (proxy, mut config) = (Proxy::new(), Config::on_free_ports());
         config.advertised_port = Some(proxy.address.port());
         let server = Server::start(engine.clone(), &config).unwrap();
-        proxy.lead_to(server.rpc_address().unwrap());
+        proxy.lead_to(server.address("rpc").unwrap());
         Self { engine, proxy, server }
     }
 
@@ -37,15 +37,9 @@ impl Served {
     }
 
     fn connect_with(&self, options: Options) -> Cluster {
-        let address = format!("hbase://{}", self.server.zookeeper_address().unwrap());
+        let address = format!("hbase://{}", self.server.address("zookeeper").unwrap());
         Cluster::connect_with(&address, options).unwrap()
     }
-}
-
-fn any_ports() -> Config {
-    let mut config = Config::default();
-    (config.zookeeper_port, config.rpc_port) = (Some(0), Some(0));
-    config
 }
 
 fn hbase() -> Cluster {

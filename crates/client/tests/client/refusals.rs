@@ -42,11 +42,11 @@ fn closed_port() -> u16 {
 
 /// A ZooKeeper that sends clients to this server.
 fn pointing_to(host: &str, port: u16) -> (Server, String) {
-    let mut config = crate::any_ports();
+    let mut config = rowhouse_server::Config::on_free_ports();
     (config.advertised_host, config.advertised_port) = (Some(host.to_owned()), Some(port));
     let engine = Arc::new(Engine::in_memory(Default::default()).unwrap());
     let server = Server::start(engine, &config).unwrap();
-    let address = format!("hbase://{}", server.zookeeper_address().unwrap());
+    let address = format!("hbase://{}", server.address("zookeeper").unwrap());
     (server, address)
 }
 
@@ -69,7 +69,7 @@ fn something_else_listens() {
 #[test]
 fn the_znode_is_wrong() {
     let served = Served::new();
-    let address = format!("hbase://{}/other", served.server.zookeeper_address().unwrap());
+    let address = format!("hbase://{}/other", served.server.address("zookeeper").unwrap());
     assert_refused(&address, &["under the znode /other", "zookeeper.znode.parent"]);
 }
 
@@ -113,6 +113,6 @@ fn the_cluster_demands_kerberos() {
 #[test]
 fn one_living_member_of_a_quorum_is_enough() {
     let served = Served::new();
-    let living = served.server.zookeeper_address().unwrap();
+    let living = served.server.address("zookeeper").unwrap();
     Cluster::connect(&format!("hbase://127.0.0.1:{},{living}/hbase", closed_port())).unwrap();
 }

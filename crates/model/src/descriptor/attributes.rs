@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::str::FromStr;
 
 use bytes::Bytes;
 
@@ -16,6 +17,16 @@ impl Attributes {
     /// The value of an attribute.
     pub fn get(&self, name: impl AsRef<[u8]>) -> Option<&[u8]> {
         self.0.get(name.as_ref()).map(|value| &value[..])
+    }
+
+    /// The value of an attribute, if it reads as a `T`.
+    pub fn parsed<T: FromStr>(&self, name: &str) -> Option<T> {
+        str::from_utf8(self.get(name)?).ok()?.parse().ok()
+    }
+
+    /// Whether an attribute is `true`, in any case.
+    pub fn is_true(&self, name: &str) -> bool {
+        self.flag(name) == Ok(Some(true))
     }
 
     /// Adds or replaces an attribute.
@@ -36,8 +47,7 @@ impl Attributes {
 
     pub(super) fn number(&self, name: &str, range: RangeInclusive<u64>) -> Result<Option<u64>> {
         let Some(value) = self.get(name) else { return Ok(None) };
-        let number = str::from_utf8(value).ok().and_then(|text| text.parse().ok());
-        match number.filter(|number| range.contains(number)) {
+        match self.parsed(name).filter(|number| range.contains(number)) {
             Some(number) => Ok(Some(number)),
             None => Err(Error::invalid(format!(
                 "{name} is {:?}, and must be a number from {} to {}",

@@ -2,7 +2,7 @@
 
 use rowhouse_keys::parts::{Numbering, Term};
 use rowhouse_keys::{Design, KeyOrder};
-use rowhouse_model::{Attributes, FamilyDescriptor, TableDescriptor, TableName};
+use rowhouse_model::{Attributes, FamilyDescriptor, Store, TableDescriptor, TableName};
 
 use crate::{Error, Result};
 
@@ -55,11 +55,18 @@ pub enum RawWrites {
     Refused(String),
 }
 
-/// What raw writes may do to a table. `find` gives another table's descriptor, if it exists.
-pub fn raw_writes(
-    descriptor: &TableDescriptor,
-    find: impl FnOnce(&TableName) -> Option<TableDescriptor>,
-) -> RawWrites {
+/// Makes a table ready for raw writes, or refuses them.
+pub fn allow_raw_writes(store: &dyn Store, table: &TableName) -> rowhouse_model::Result<()> {
+    match raw_writes(store, &store.table(table)?.descriptor) {
+        RawWrites::Allowed => Ok(()),
+        RawWrites::AfterAlter(descriptor) => store.alter_table(&descriptor),
+        RawWrites::Refused(why) => Err(rowhouse_model::Error::invalid(why)),
+    }
+}
+
+/// What raw writes may do to one of a store's tables.
+pub fn raw_writes(store: &dyn Store, descriptor: &TableDescriptor) -> RawWrites {
+    let find = |other| store.table(other).ok().map(|table| table.descriptor);
     let (name, owner) = (&descriptor.name, owner(descriptor));
     let Some(holder) = owner.as_ref().map_or_else(|| Some(descriptor.clone()), find) else {
         return RawWrites::Allowed;

@@ -13,7 +13,7 @@ use rowhouse_keys::{Change, Design, did_you_mean};
 use rowhouse_model::{ErrorKind, TableDescriptor, TableName};
 
 pub(crate) use descriptor::new_descriptor;
-pub use descriptor::{RawWrites, Role, raw_writes};
+pub use descriptor::{RawWrites, Role, allow_raw_writes, raw_writes};
 pub use plan::Applied;
 pub(crate) use plan::Plan;
 pub use upkeep::{Compacted, RegionSummary, TableSummary};

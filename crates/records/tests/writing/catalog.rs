@@ -163,9 +163,9 @@ fn raw_writes_never_leave_a_design_wrong() {
         f.load(&design("at", "at = 'date', v = 'text?'", settings), "at,v\n2018-06-01,a\n")
             .unwrap();
         let store = f.db.store();
-        let find = |name: &_| store.table(name).ok().map(|table| table.descriptor);
         let verdict = |name: &String| {
-            let judge = || raw_writes(&find(&name.parse().unwrap()).unwrap(), find);
+            let judge =
+                || raw_writes(&**store, &store.table(&name.parse().unwrap()).unwrap().descriptor);
             let RawWrites::AfterAlter(descriptor) = judge() else {
                 return if judge() == RawWrites::Allowed { "allowed" } else { "refused" };
             };

@@ -14,7 +14,7 @@ use crate::system;
 
 pub(super) const SIMPLE_AUTHENTICATION: i64 = 0;
 /// The release of HBase whose protocol this speaks, in a form that clients can compare.
-const VERSION: &str = concat!("2.6.4-rowhouse-", env!("CARGO_PKG_VERSION"));
+pub(crate) const VERSION: &str = concat!("2.6.4-rowhouse-", env!("CARGO_PKG_VERSION"));
 
 /// The parts of a cluster's status, as a request numbers them.
 mod part {

@@ -104,5 +104,5 @@ pub(crate) fn serve_master(call: &mut Call<'_>, method: &str) -> Option<Result<(
     })
 }
 
-pub(crate) use cluster::serve_registry;
+pub(crate) use cluster::{VERSION, serve_registry};
 pub(crate) use regions::serve_region_admin;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rowhouse_model::{Admin, NamePattern, SYSTEM_NAMESPACE, TableDescriptor, TableName};
 use rowhouse_wire::convert::{self, descriptor_message, table_name, table_name_message};
-use rowhouse_wire::exception::{CONSTRAINT, TABLE_EXISTS};
+use rowhouse_wire::exception::TABLE_EXISTS;
 use rowhouse_wire::proto::{self, Flag, Number, Text};
 use rowhouse_wire::{Exception, Result};
 
@@ -117,11 +117,9 @@ fn change(
     work: impl FnOnce(&TableName) -> Result<()>,
 ) -> Result<Number> {
     let table = table_name(table)?;
-    node.master.procedure(nonce, || match node.layout().table(&table)?.table.is_system {
-        true => {
-            Err(CONSTRAINT.because(format!("{table} is a system table, and cannot be changed")))
-        }
-        false => work(&table),
+    node.master.procedure(nonce, || {
+        node.layout().table(&table)?.table.check_changeable()?;
+        work(&table)
     })
 }
 

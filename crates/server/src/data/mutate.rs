@@ -2,14 +2,13 @@
 
 use parking_lot::Mutex;
 use rowhouse_engine::{Engine, Ticket};
-use rowhouse_model::{Admin, Batch, Bytes, Mutation, Op, Outcome, Row, RowSink, Selection, Store};
-use rowhouse_records::RawWrites;
+use rowhouse_model::{Batch, Bytes, Mutation, Op, Outcome, Row, RowSink, Selection, Store};
 use rowhouse_wire::exception::{UNKNOWN_PROTOCOL, WRONG_REGION};
 use rowhouse_wire::{Exception, Message, Result, convert, proto};
 
 use super::in_region;
 use super::results::Results;
-use crate::layout::{ServedRegion, judge_raw_writes};
+use crate::layout::ServedRegion;
 use crate::node::Node;
 use crate::recent::Recent;
 use crate::rpc::Call;
@@ -160,23 +159,7 @@ impl Step {
         self.failure.map_or(Ok(()), Err)?;
         self.mutations.iter().try_for_each(|(mutation, _)| region.check_holds(&mutation.row))?;
         let (table, mut batch) = (region.table.name(), Batch::default());
-        match region.table.raw_writes(&call.node.engine) {
-            RawWrites::Allowed => {}
-            RawWrites::Refused(why) => return Err(Exception::invalid(why.as_str())),
-            RawWrites::AfterAlter(_) => {
-                call.node.master.exclusively(|| {
-                    match judge_raw_writes(
-                        &call.node.engine,
-                        &call.node.engine.table(table)?.descriptor,
-                    ) {
-                        RawWrites::AfterAlter(descriptor) => {
-                            call.node.engine.alter_table(&descriptor)
-                        }
-                        _ => Ok(()),
-                    }
-                })?
-            }
-        }
+        region.table.before_write(call.node)?;
         batch
             .conditions
             .extend(self.conditions.into_iter().map(|condition| (table.clone(), condition)));

@@ -99,12 +99,8 @@ fn open(node: &Node, request: &mut ScanRequest) -> Result<OpenScan> {
     let layout = node.layout();
     let (region, selection) =
         (layout.online(&region.name)?.clone(), convert::scan_selection(&scan)?);
-    if scan.batch() > 0
-        && selection.filter.as_ref().is_some_and(|filter| filter.judges_whole_rows())
-    {
-        return Err(Exception::invalid(
-            "Cannot set batch on a scan using a filter that returns true for filter.hasFilterRow",
-        ));
+    if scan.batch() > 0 {
+        convert::check_batch(&selection)?;
     }
     let (table, bounds) = (region.table.name(), convert::scan_bounds(&scan));
     let scanner = if region.table.is_system {

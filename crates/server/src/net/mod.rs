@@ -12,9 +12,9 @@ pub(crate) use pool::Pool;
 pub(crate) fn bind(what: &str, address: SocketAddr) -> io::Result<(SocketAddr, TcpListener)> {
     let socket = TcpListener::bind(address).map_err(|error| {
         let remedy = if error.kind() == io::ErrorKind::AddrInUse {
-            ". Choose another port, or 0 for any free one"
+            format!(". Give --{what}-port another port, 0 for any free one, or off")
         } else {
-            ""
+            String::new()
         };
         io::Error::new(
             error.kind(),

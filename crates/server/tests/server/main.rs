@@ -20,12 +20,6 @@ struct Served {
     table: TableName,
 }
 
-fn any_ports() -> Config {
-    let mut config = Config::default();
-    (config.zookeeper_port, config.rpc_port) = (Some(0), Some(0));
-    config
-}
-
 impl Served {
     fn new() -> Self {
         Self::on(Engine::in_memory(Options::default()).unwrap())
@@ -42,14 +36,14 @@ impl Served {
         }
         let engine = Arc::new(engine);
         Self {
-            server: Server::start(engine.clone(), &any_ports()).unwrap(),
+            server: Server::start(engine.clone(), &Config::on_free_ports()).unwrap(),
             engine,
             table: descriptor.name,
         }
     }
 
     fn client(&self, service: &str) -> Client {
-        Client::connect(self.server.rpc_address().unwrap(), service)
+        Client::connect(self.server.address("rpc").unwrap(), service)
     }
 
     fn region(&self, index: usize) -> proto::RegionSpecifier {
@@ -72,7 +66,8 @@ impl Served {
 fn the_store_scripts_pass_through_the_socket_of_a_folder_with_a_long_path() {
     let directory = tempfile::tempdir().unwrap();
     let folder = directory.path().join("a long name ".repeat(12));
-    let (engine, mut config) = (Engine::open(&folder, Options::default()).unwrap(), any_ports());
+    let (engine, mut config) =
+        (Engine::open(&folder, Options::default()).unwrap(), Config::on_free_ports());
     assert!(Relay::connect(&folder, true, || ()).unwrap().is_none());
     config.folder = Some(folder.clone());
     let server = Server::start(engine.into(), &config).unwrap();

@@ -78,7 +78,8 @@ fn a_retry_that_reaches_the_next_server_is_applied_once() {
         }
         let engine = Arc::new(open(folder.after_power_cut(0)));
         let second = Served {
-            server: Server::start(engine.clone(), &any_ports()).unwrap(),
+            server: Server::start(engine.clone(), &rowhouse_server::Config::on_free_ports())
+                .unwrap(),
             engine,
             table: first.table.clone(),
         };

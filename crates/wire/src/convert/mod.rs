@@ -8,7 +8,9 @@ mod schema;
 
 pub use filter::{compare_op, filter};
 pub use mutation::{condition, durability, empty_mutation, mutation, wants_results};
-pub use read::{Bounds, cell, default_selection, get_selection, scan_bounds, scan_selection};
+pub use read::{
+    Bounds, cell, check_batch, default_selection, get_selection, scan_bounds, scan_selection,
+};
 use rowhouse_model::TimeRange;
 pub use schema::*;
 

@@ -7,7 +7,7 @@ use rowhouse_model::{Cell, KeyRange, OwnedCell, Selection};
 
 use super::filter::filter;
 use super::{attribute, check_attributes, time_range};
-use crate::{Result, exception, proto};
+use crate::{Exception, Result, exception, proto};
 
 /// The low and the high end of a scan's rows, whichever way it goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub struct Bounds(pub Bound<Bytes>, pub Bound<Bytes>);
 
 impl Bounds {
     /// An empty key is no bound.
-    pub(super) fn new(low: Bytes, includes_low: bool, high: Bytes, includes_high: bool) -> Self {
+    pub fn new(low: Bytes, includes_low: bool, high: Bytes, includes_high: bool) -> Self {
         let bound = |key: Bytes, included| match included {
             _ if key.is_empty() => Bound::Unbounded,
             true => Bound::Included(key),
@@ -64,6 +64,16 @@ pub fn scan_selection(scan: &proto::Scan) -> Result<Selection> {
     (selection.max_versions, selection.offset, selection.limit) =
         (scan.max_versions.unwrap_or(1), scan.offset(), scan.limit);
     Ok(selection)
+}
+
+/// Refuses to cut rows into batches under a filter that judges them whole.
+pub fn check_batch(selection: &Selection) -> Result<()> {
+    match selection.filter.as_ref().is_some_and(|filter| filter.judges_whole_rows()) {
+        true => Err(Exception::invalid(
+            "Cannot set batch on a scan using a filter that returns true for filter.hasFilterRow",
+        )),
+        false => Ok(()),
+    }
 }
 
 /// The cells that a get asks for.

@@ -100,11 +100,13 @@ pub fn snapshot(message: proto::Snapshot) -> Result<SnapshotInfo> {
     })
 }
 
-fn attributes<'a>(pairs: impl IntoIterator<Item = &'a proto::Pair>) -> Attributes {
+/// Named values as the model has them.
+pub fn attributes<'a>(pairs: impl IntoIterator<Item = &'a proto::Pair>) -> Attributes {
     pairs.into_iter().map(|pair| (&pair.name, &pair.value)).collect()
 }
 
-fn pairs(attributes: &Attributes) -> Vec<proto::Pair> {
+/// Named values as they are sent.
+pub fn pairs(attributes: &Attributes) -> Vec<proto::Pair> {
     attributes
         .iter()
         .map(|(name, value)| proto::Pair { name: name.clone(), value: value.clone() })

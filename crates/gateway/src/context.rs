@@ -1,0 +1,137 @@
+//! The steps that calls of every gateway are made of.
+
+use rowhouse_model::{
+    Batch, Bytes, Condition, Error, ErrorKind, Escaped, Filter, Mutation, Namespace, Outcome,
+    Region, SYSTEM_NAMESPACE, Selection, Store, TableDescriptor, TableInfo, TableName, check_row,
+    split_column,
+};
+
+use crate::cells::Cells;
+use crate::fault::{Fault, Result};
+use crate::{Gateways, Host};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub(crate) host: &'a dyn Host,
+    pub(crate) shared: &'a Gateways,
+}
+
+impl Context<'_> {
+    /// Adds to `cells` those of the rows that have any.
+    pub(crate) fn read(
+        &self,
+        table: &TableName,
+        rows: &[Bytes],
+        selection: &Selection,
+        cells: &mut Cells,
+    ) -> Result {
+        let rows = rows.iter().map(|row| check_row(row).map(|()| &row[..]).map_err(Fault::illegal));
+        self.host.read_rows(table, &rows.collect::<Result<Vec<_>>>()?, selection, cells)?;
+        cells.check_size()
+    }
+
+    /// Applies the mutations in one step, if the condition holds.
+    pub(crate) fn write(
+        &self,
+        table: &TableName,
+        condition: Option<Condition>,
+        mutations: impl IntoIterator<Item = Mutation>,
+    ) -> Result<Outcome> {
+        let mut batch = Batch::default();
+        batch.conditions.extend(condition.map(|condition| (table.clone(), condition)));
+        batch.mutations.extend(mutations.into_iter().map(|mutation| (table.clone(), mutation)));
+        batch.mutations.iter().try_for_each(|(_, mutation)| check_mutation(mutation))?;
+        if !batch.mutations.is_empty() {
+            self.host.before_write(table)?;
+        }
+        Ok(self.shared.spacing.write(self.host.store(), &batch)?)
+    }
+
+    /// Applies increments or appends, and returns their new cells.
+    pub(crate) fn update(&self, table: &TableName, mutation: Mutation) -> Result<Cells> {
+        Ok(self.write(table, None, [mutation])?.rows.iter().collect())
+    }
+
+    /// Creates, drops, switches or empties a table.
+    pub(crate) fn change(
+        &self,
+        table: &TableName,
+        work: impl Fn(&dyn Store, &TableName) -> rowhouse_model::Result<()>,
+    ) -> Result {
+        Ok(self.host.change(table, &mut || Ok(work(self.host.store(), table)?))?)
+    }
+
+    pub(crate) fn alter(
+        &self,
+        table: &TableName,
+        edit: impl Fn(TableDescriptor) -> rowhouse_model::Result<TableDescriptor>,
+    ) -> Result {
+        self.change(table, |store, table| store.alter_table(&edit(store.table(table)?.descriptor)?))
+    }
+
+    pub(crate) fn user_tables(&self) -> impl Iterator<Item = TableInfo> {
+        let tables = self.host.tables().into_iter();
+        tables.filter(|table| table.descriptor.name.namespace() != SYSTEM_NAMESPACE)
+    }
+
+    pub(crate) fn tables_in(&self, namespace: &str) -> Result<Vec<TableDescriptor>> {
+        self.namespace(namespace)?;
+        let tables = self.host.tables().into_iter().map(|table| table.descriptor);
+        Ok(tables.filter(|table| table.name.namespace() == namespace).collect())
+    }
+
+    pub(crate) fn namespace(&self, name: &str) -> Result<Namespace> {
+        let found = self.host.store().namespaces()?.into_iter().find(|found| found.name == name);
+        let why = || format!("there is no namespace {name:?}");
+        Ok(found.ok_or_else(|| Error::new(ErrorKind::NamespaceNotFound, why()))?)
+    }
+
+    pub(crate) fn region_holding(&self, table: &TableName, row: &[u8]) -> Result<Region> {
+        let found = self.host.regions(table)?.into_iter().find(|region| region.range.contains(row));
+        let why = || format!("no region of {table} holds {:?}", Escaped(row));
+        Ok(found.ok_or_else(|| Error::new(ErrorKind::RegionNotFound, why()))?)
+    }
+}
+
+/// What HBase's Java client refuses before it sends anything.
+fn check_mutation(mutation: &Mutation) -> Result {
+    check_row(&mutation.row).map_err(Fault::illegal)?;
+    let row = Escaped(&mutation.row);
+    match mutation.changes.iter().filter_map(|change| change.timestamp).find(|&time| time < 0) {
+        Some(time) => Err(Fault::illegal(format!("row {row:?}: the timestamp {time} is negative"))),
+        None if mutation.changes.is_empty() => {
+            Err(Fault::illegal(format!("row {row:?}: no column is given")))
+        }
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn table_name(name: &[u8]) -> Result<TableName> {
+    TableName::new(&String::from_utf8_lossy(name)).map_err(Fault::illegal)
+}
+
+/// A family and a qualifier, where a whole family will not do.
+pub(crate) fn one_column(name: Bytes) -> Result<(Bytes, Bytes)> {
+    match split_column(name) {
+        (family, Some(qualifier)) => Ok((family, qualifier)),
+        (family, None) => Err(Fault::illegal(format!(
+            "{0:?} names no column: write {0}:QUALIFIER, or {0}: for the empty qualifier",
+            Escaped(&family)
+        ))),
+    }
+}
+
+/// A filter in HBase's filter language.
+pub(crate) fn parse_filter(text: &[u8]) -> Result<Filter> {
+    Filter::parse(text).map_err(Fault::illegal)
+}
+
+pub(crate) fn version_count(count: i32) -> Result<u32> {
+    let refusal = || Error::invalid(format!("{count} versions cannot be read: ask for 1 or more"));
+    Ok(u32::try_from(count).ok().filter(|&count| count > 0).ok_or_else(refusal)?)
+}
+
+/// A limit that HBase's clients turn off with 0 or less.
+pub(crate) fn limit(number: Option<i32>) -> usize {
+    number.filter(|&number| number > 0).map_or(usize::MAX, |number| number as usize)
+}

@@ -1,0 +1,80 @@
+//! A scan, read ahead and handed out in pieces of the size that a client asks for.
+
+use rowhouse_model::{Budget, Scan, Scanner, TableName};
+use rowhouse_wire::convert::check_batch;
+
+use crate::Host;
+use crate::cells::{Cells, Piece};
+use crate::fault::Result;
+
+/// The weight of the cells read ahead at once.
+const READ_AHEAD_BYTES: u64 = 256 << 10;
+
+pub(crate) struct Cursor {
+    /// `None` at the end. A failure stays, so that no later call takes the scan for finished.
+    scanner: Result<Option<Box<dyn Scanner>>>,
+    ahead: Cells,
+    next: usize,
+    /// Rises with each read, so that a short scan stays cheap.
+    rows_per_read: u64,
+    rows_left: usize,
+    batch: usize,
+}
+
+impl Cursor {
+    /// A scan of at most `rows` rows, cut into pieces of at most `batch` cells. As in HBase, what
+    /// is wrong with it shows at its first read.
+    pub(crate) fn open(
+        host: &dyn Host,
+        table: &TableName,
+        scan: Scan,
+        rows: usize,
+        batch: usize,
+    ) -> Self {
+        let checked = if batch == usize::MAX { Ok(()) } else { check_batch(&scan.selection) };
+        let scanner = checked.and_then(|()| host.scan(table, scan)).map(Some).map_err(Into::into);
+        Self { scanner, ahead: Cells::default(), next: 0, rows_per_read: 1, rows_left: rows, batch }
+    }
+
+    /// The next cells of one row, and at most `cells` of them.
+    pub(crate) fn next(&mut self, cells: usize) -> Result<Option<Piece<'_>>> {
+        let most = cells.min(self.batch);
+        let count = loop {
+            let buffered = self.ahead.len() - self.next;
+            match self.ahead.rest_of_row(self.next, most) {
+                _ if self.rows_left == 0 => break 0,
+                Some(count) => break count,
+                // With a cell to spare, since only then is it known that the row goes on.
+                None if buffered > most => break most,
+                None if !self.read_ahead(most < usize::MAX)? => break buffered,
+                None => {}
+            }
+        };
+        if count == 0 {
+            (self.scanner, self.ahead, self.next) = (Ok(None), Cells::default(), 0);
+            return Ok(None);
+        }
+        self.next += count;
+        let piece = self.ahead.piece(self.next - count..self.next);
+        self.rows_left -= usize::from(piece.ends_row());
+        Ok(Some(piece))
+    }
+
+    /// Says whether there was anything left to read.
+    fn read_ahead(&mut self, split_rows: bool) -> Result<bool> {
+        let Some(scanner) = self.scanner.as_mut().map_err(|fault| fault.clone())? else {
+            return Ok(false);
+        };
+        self.ahead.keep_from(std::mem::take(&mut self.next));
+        let mut budget = Budget::rows(self.rows_per_read.min(self.rows_left as u64));
+        (budget.bytes, budget.split_rows) = (READ_AHEAD_BYTES, split_rows);
+        self.rows_per_read = self.rows_per_read.saturating_mul(4);
+        let progress = scanner.next(budget, &mut self.ahead).map_err(Into::into);
+        match progress.and_then(|progress| self.ahead.check_size().map(|()| progress)) {
+            Ok(progress) if progress.is_finished() => self.scanner = Ok(None),
+            Ok(_) => {}
+            Err(fault) => (self.scanner, self.ahead) = (Err(fault), Cells::default()),
+        }
+        Ok(true)
+    }
+}

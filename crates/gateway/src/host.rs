@@ -1,0 +1,56 @@
+//! What a gateway needs of the server that it is part of.
+
+use rowhouse_http::Guard;
+use rowhouse_model::{Region, RowSink, Scan, Scanner, Selection, Store, TableInfo, TableName};
+use rowhouse_wire::Result;
+use rowhouse_wire::proto::ServerName;
+
+/// A store as HBase's clients see it: with its system tables, and with the checks that every
+/// protocol's writes go through.
+pub trait Host {
+    /// The store itself, which has no system tables and makes none of those checks.
+    fn store(&self) -> &dyn Store;
+
+    /// What the server calls itself.
+    fn identity(&self) -> Identity;
+
+    /// Judges every request that comes over HTTP.
+    fn guard(&self) -> &Guard;
+
+    /// Every table, by name.
+    fn tables(&self) -> Vec<TableInfo>;
+
+    /// One table.
+    fn table(&self, table: &TableName) -> Result<TableInfo>;
+
+    /// A table's regions, in key order.
+    fn regions(&self, table: &TableName) -> Result<Vec<Region>>;
+
+    /// As [`Store::read_rows`].
+    fn read_rows(
+        &self,
+        table: &TableName,
+        rows: &[&[u8]],
+        selection: &Selection,
+        sink: &mut dyn RowSink,
+    ) -> Result<()>;
+
+    /// As [`Store::scan`].
+    fn scan(&self, table: &TableName, scan: Scan) -> Result<Box<dyn Scanner>>;
+
+    /// Makes a table ready for raw writes, or refuses them.
+    fn before_write(&self, table: &TableName) -> Result<()>;
+
+    /// Runs `work`, which changes the table itself, while nothing else of that kind runs.
+    fn change(&self, table: &TableName, work: &mut dyn FnMut() -> Result<()>) -> Result<()>;
+}
+
+/// What a server calls itself.
+pub struct Identity {
+    /// Where its regions are served.
+    pub server: ServerName,
+    /// The database's id.
+    pub cluster_id: String,
+    /// The version that it gives HBase's clients.
+    pub version: &'static str,
+}

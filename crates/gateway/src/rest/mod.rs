@@ -1,0 +1,133 @@
+//! HBase's REST gateway.
+//!
+//! Paths are matched before their escapes are undone, so `%73chema` is a row and not the schema.
+
+mod cell_set;
+mod cluster;
+mod filter;
+mod media;
+mod namespaces;
+mod read;
+mod refusal;
+mod row_path;
+mod scan;
+mod schema;
+mod tree;
+mod write;
+mod xml;
+
+use std::str::FromStr;
+
+use refusal::{Refusal, Result};
+use rowhouse_http::{Request, Response, percent_decode};
+use rowhouse_model::{Bytes, Escaped};
+
+use crate::Context;
+use crate::context::table_name;
+
+/// A request, and the server that it came to.
+struct Exchange<'a> {
+    context: Context<'a>,
+    request: Request,
+    body: Bytes,
+}
+
+type Answer = Result<Response<'static>>;
+
+pub(crate) fn answer(context: Context<'_>, mut request: Request) -> Response<'static> {
+    let body = std::mem::take(&mut request.body).into();
+    let answer = route(&Exchange { context, request, body });
+    answer.unwrap_or_else(Refusal::into_response).header("Cache-Control", "no-cache")
+}
+
+fn route(exchange: &Exchange<'_>) -> Answer {
+    let path = exchange.request.path.trim_start_matches('/');
+    let segments: Vec<_> = path.strip_suffix('/').unwrap_or(path).splitn(3, '/').collect();
+    let text = |segment| String::from_utf8_lossy(&percent_decode(segment)).into_owned();
+    let only_get = || exchange.allow("GET");
+    let (table, rest) = match segments[..] {
+        [""] => return only_get().and_then(|_| cluster::tables(exchange)),
+        ["version"] | ["version", "rest"] => {
+            return only_get().and_then(|_| cluster::version(exchange));
+        }
+        ["version", "cluster"] => return only_get().and_then(|_| cluster::short_version(exchange)),
+        ["status", "cluster"] => return only_get().and_then(|_| cluster::status(exchange)),
+        ["namespaces"] => return only_get().and_then(|_| namespaces::list(exchange)),
+        ["namespaces", name] => return namespaces::serve(exchange, &text(name)),
+        ["namespaces", name, "tables"] => {
+            return only_get().and_then(|_| namespaces::tables(exchange, &text(name)));
+        }
+        [table, _, ..] => (table_name(&percent_decode(table))?, &path[table.len() + 1..]),
+        _ => {
+            return Err(Refusal::new(404, format!("try /{path}/schema, /{path}/ROW or /{path}/*")));
+        }
+    };
+    match segments[1..] {
+        ["schema"] => schema::serve(exchange, &table),
+        ["regions"] => only_get().and_then(|_| cluster::regions(exchange, &table)),
+        ["exists"] => {
+            only_get()?;
+            exchange.context.host.table(&table)?;
+            Ok(Response::empty(200))
+        }
+        ["scanner"] => exchange.allow("POST, PUT").and_then(|_| scan::open(exchange, &table)),
+        ["scanner", id] => scan::serve_open(exchange, id),
+        ["multiget", ..] => {
+            only_get().and_then(|_| read::many(exchange, &table, segments.get(2).unwrap_or(&"")))
+        }
+        [prefix] if prefix.ends_with('*') => only_get().and_then(|_| {
+            scan::at_once(exchange, &table, percent_decode(&prefix[..prefix.len() - 1]).into())
+        }),
+        _ => match exchange.allow("GET, PUT, POST, DELETE")? {
+            "GET" => read::rows(exchange, &table, rest),
+            "DELETE" => write::delete(exchange, &table, rest),
+            _ => write::put(exchange, &table, rest),
+        },
+    }
+}
+
+impl Exchange<'_> {
+    /// The method, if it is among these.
+    fn allow(&self, methods: &'static str) -> Result<&'static str> {
+        let method = methods.split(", ").find(|method| *method == self.request.method);
+        method.ok_or_else(|| Refusal::method(methods))
+    }
+
+    /// Refuses a parameter that would have no effect. Those about HBase's cache never have one,
+    /// and `_` is how browsers get around theirs.
+    fn takes(&self, known: &[&str]) -> Result<()> {
+        let is_known =
+            |name: &str| known.contains(&name) || ["nocache", "cacheblocks", "_"].contains(&name);
+        match self.request.parameters().find(|(name, _)| !is_known(name)) {
+            Some((name, _)) => Err(Refusal::bad(format!(
+                "there is no parameter {name:?} here; there are: {}",
+                known.join(", ")
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn parameter<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
+        self.request.parameter(name).map(|value| parse(name, &value)).transpose()
+    }
+
+    fn all(&self, name: &'static str) -> impl Iterator<Item = Vec<u8>> {
+        self.request.parameters().filter(move |(found, _)| found == name).map(|(_, value)| value)
+    }
+
+    /// A 201 for the request's URL and then `suffix`.
+    fn created(&self, suffix: &str) -> Response<'static> {
+        let site = self.request.header("host").map(|host| format!("http://{host}"));
+        let (site, path) = (site.unwrap_or_default(), self.request.path.trim_end_matches('/'));
+        Response::empty(201).header("Location", format!("{site}{path}{suffix}"))
+    }
+}
+
+/// A number or a truth.
+fn parse<T: FromStr>(what: &str, text: &[u8]) -> Result<T> {
+    let parsed = str::from_utf8(text).ok().and_then(|text| text.trim().to_lowercase().parse().ok());
+    parsed.ok_or_else(|| {
+        let kind = if std::any::type_name::<T>() == "bool" { "true or false" } else { "a number" };
+        Refusal::bad(format!("{what} is {:?}, and must be {kind}", Escaped(text)))
+    })
+}

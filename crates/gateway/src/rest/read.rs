@@ -1,0 +1,85 @@
+//! Gets of one row, of a range of rows and of a list of them.
+
+use rowhouse_http::percent_decode;
+use rowhouse_model::{Bytes, Filter, KeyRange, Scan, Selection, TableName};
+
+use super::cell_set::{self, CellSet, FORMATS};
+use super::media::{Format, Media, from_base64};
+use super::row_path::{RowPath, Rows};
+use super::{Answer, Exchange, Refusal, Result};
+use crate::cells::Cells;
+use crate::context::parse_filter;
+use crate::cursor::Cursor;
+
+fn not_found() -> Refusal {
+    Refusal::new(404, "no cell matches")
+}
+
+pub(super) fn rows(exchange: &Exchange<'_>, table: &TableName, path: &str) -> Answer {
+    exchange.takes(&["v", "e"])?;
+    let media = exchange.choose(&[Format::Raw, Format::Xml, Format::Json, Format::Protobuf])?;
+    let (escaped, path) = (path, RowPath::parse(exchange, path)?);
+    if media.0 == Format::Raw && path.columns.len() != 1 {
+        let why =
+            "raw bytes are the value of one column: name one, or set Accept to application/json";
+        return Err(Refusal::bad(why));
+    }
+    let selection = path.selection(exchange)?;
+    let range = match path.rows {
+        Rows::Between(start, stop) => Scan::between(start, stop, false, Selection::all()).range,
+        Rows::Prefix(prefix) => KeyRange::prefix(&prefix),
+        Rows::One(row) => {
+            let mut cells = Cells::default();
+            exchange.context.read(table, std::slice::from_ref(&row), &selection, &mut cells)?;
+            // HBase takes an escaped `*` for a wildcard too. Here a row of that very name comes first.
+            let key = escaped.split('/').next().unwrap_or_default();
+            match (cells.rows().next(), row.strip_suffix(b"*")) {
+                (Some(row), _) if media.0 == Format::Raw => return Ok(cell_set::raw(row)),
+                (Some(_), _) => return CellSet::of(media, &cells),
+                (None, Some(prefix)) if percent_decode(key) == row => KeyRange::prefix(prefix),
+                (None, _) => return Err(not_found()),
+            }
+        }
+    };
+    scanned(exchange, table, Scan::new(range, selection), media)
+}
+
+fn scanned(exchange: &Exchange<'_>, table: &TableName, scan: Scan, media: Media) -> Answer {
+    let mut cursor = Cursor::open(exchange.context.host, table, scan, usize::MAX, usize::MAX);
+    if media.0 == Format::Raw {
+        return cursor.next(1)?.map(cell_set::raw).ok_or_else(not_found);
+    }
+    CellSet::new(media, false).reply(Some(Err(not_found())), move |set| {
+        cursor.next(usize::MAX)?.map_or(Ok(false), |row| set.add(row).map(|()| true))
+    })
+}
+
+/// As in HBase, each `row` is itself a path, so its escapes are undone twice.
+pub(super) fn many(exchange: &Exchange<'_>, table: &TableName, columns: &str) -> Answer {
+    exchange.takes(&["row", "v", "e", "filter", "filter_b64"])?;
+    let (media, filter) = (exchange.choose(&FORMATS)?, filter_parameter(exchange)?);
+    let columns = percent_decode(columns);
+    let columns = columns.split(|&byte| byte == b',').filter(|column| !column.is_empty());
+    let mut cells = Cells::default();
+    for row in exchange.all("row") {
+        let spell = |&byte: &u8| match byte {
+            0x80.. => format!("%{byte:02X}"),
+            _ => char::from(byte).to_string(),
+        };
+        let mut path = RowPath::parse(exchange, &row.iter().map(spell).collect::<String>())?;
+        path.columns.extend(columns.clone().map(Bytes::copy_from_slice));
+        let mut selection = path.selection(exchange)?;
+        selection.filter.clone_from(&filter);
+        exchange.context.read(table, &[path.row()?], &selection, &mut cells)?;
+    }
+    if cells.len() == 0 { Err(not_found()) } else { CellSet::of(media, &cells) }
+}
+
+/// In the filter language.
+pub(super) fn filter_parameter(exchange: &Exchange<'_>) -> Result<Option<Filter>> {
+    let text = match exchange.request.parameter("filter_b64") {
+        Some(encoded) => Some(from_base64("filter_b64", &encoded)?),
+        None => exchange.request.parameter("filter").map(Bytes::from),
+    };
+    Ok(text.as_deref().map(parse_filter).transpose()?)
+}

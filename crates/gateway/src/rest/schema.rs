@@ -1,0 +1,124 @@
+//! A table's schema: PUT replaces it, POST adds or replaces families, and DELETE drops the table.
+
+use rowhouse_http::Response;
+use rowhouse_model::{Attributes, FamilyDescriptor, TableDescriptor, TableName};
+use rowhouse_wire::Message;
+use rowhouse_wire::convert::{attributes, pairs};
+use rowhouse_wire::proto::rest;
+use serde_json::{Map, Value};
+
+use super::media::Document;
+use super::tree::Tree;
+use super::{Answer, Exchange, Refusal, Result};
+
+pub(super) fn serve(exchange: &Exchange<'_>, table: &TableName) -> Answer {
+    let (context, method) = (exchange.context, exchange.allow("GET, PUT, POST, DELETE")?);
+    exchange.takes(&[])?;
+    let found = context.host.table(table);
+    match method {
+        "GET" => exchange.reply(describe(found?.descriptor)),
+        "DELETE" => {
+            context.change(table, |store, table| {
+                if store.table(table)?.enabled {
+                    store.disable_table(table)?;
+                }
+                store.drop_table(table)
+            })?;
+            Ok(Response::empty(200))
+        }
+        _ if found.is_err() => {
+            let sent = sent(exchange, table)?;
+            context.change(table, |store, _| store.create_table(&sent, &[]))?;
+            Ok(exchange.created(""))
+        }
+        "PUT" => {
+            let sent = sent(exchange, table)?;
+            context.alter(table, |_| Ok(sent.clone()))?;
+            Ok(exchange.created(""))
+        }
+        _ => {
+            let sent = sent(exchange, table)?;
+            context.alter(table, |mut stored| {
+                sent.attributes.iter().for_each(|(name, value)| stored.attributes.set(name, value));
+                Ok(sent.families().iter().cloned().fold(stored, TableDescriptor::with_family))
+            })?;
+            Ok(Response::empty(200))
+        }
+    }
+}
+
+/// The table's name is that of the path, whatever the body says.
+fn sent(exchange: &Exchange<'_>, name: &TableName) -> Result<TableDescriptor> {
+    let family = |family: &mut Tree| {
+        let name = family.need("name", Tree::text)?.into();
+        Ok(rest::FamilySchema { name, attributes: family.rest()?, ..Default::default() })
+    };
+    let schema = exchange.message("TableSchema", |table| {
+        let (name, families) =
+            (table.text("name")?.unwrap_or_default(), table.children("ColumnSchema", family)?);
+        Ok(rest::TableSchema { name, families, attributes: table.rest()?, read_only: None })
+    })?;
+    let mut table = TableDescriptor::new(name.clone());
+    table.attributes = attributes(&schema.attributes);
+    table = schema.read_only.into_iter().fold(table, |table, truth| table.with("READONLY", truth));
+    schema.families.into_iter().try_fold(table, |table, sent| {
+        let mut family = FamilyDescriptor::new(sent.name.strip_suffix(b":").unwrap_or(&sent.name));
+        family.attributes = attributes(&sent.attributes);
+        let number = |number: Option<i32>| number.map(|number| number.to_string());
+        let repeated = [
+            ("TTL", number(sent.ttl)),
+            ("VERSIONS", number(sent.max_versions)),
+            ("COMPRESSION", sent.compression),
+        ];
+        for (name, value) in repeated {
+            value.inspect(|value| family.attributes.set(name, value));
+        }
+        table.add_family(family).map_err(Refusal::bad)
+    })
+}
+
+fn describe(mut table: TableDescriptor) -> Document {
+    if table.attributes.get("IS_META").is_none() {
+        table.attributes.set("IS_META", "false");
+    }
+    let (mut texts, mut objects, mut messages) = (Vec::new(), Vec::new(), Vec::new());
+    for family in table.families() {
+        let (name, all) = (String::from_utf8_lossy(&family.name), family.attributes_or_defaults());
+        texts.push(format!("{{ NAME => '{name}'{} }}", listed(&all)));
+        objects.push(Value::from(object(&name, &all)));
+        messages.push(rest::FamilySchema {
+            name: family.name.clone(),
+            attributes: pairs(&all),
+            ttl: all.parsed("TTL"),
+            max_versions: all.parsed("VERSIONS"),
+            compression: all.parsed("COMPRESSION"),
+        });
+    }
+    let (name, own) = (table.name.to_string(), &table.attributes);
+    let mut json = object(&name, own);
+    json.insert("ColumnSchema".to_owned(), objects.into());
+    let text = format!("{{ NAME=> '{name}'{}, COLUMNS => [ {} ] }}", listed(own), texts.join(", "));
+    let read_only = own.get("READONLY").map(|_| own.is_true("READONLY"));
+    let message = rest::TableSchema { name, attributes: pairs(own), families: messages, read_only };
+    Document {
+        text,
+        json: json.into(),
+        xml: ("TableSchema", None),
+        protobuf: Some(message.encode_to_vec()),
+    }
+}
+
+pub(super) fn as_text(attributes: &Attributes) -> impl Iterator<Item = (String, String)> {
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    attributes.iter().map(move |(name, value)| (text(name), text(value)))
+}
+
+/// `, NAME => 'VALUE'` for each.
+pub(super) fn listed(attributes: &Attributes) -> String {
+    as_text(attributes).map(|(name, value)| format!(", {name} => '{value}'")).collect()
+}
+
+fn object(name: &str, attributes: &Attributes) -> Map<String, Value> {
+    let members = as_text(attributes).chain([("name".to_owned(), name.to_owned())]);
+    members.map(|(name, value)| (name, value.into())).collect()
+}

@@ -1,0 +1,84 @@
+//! The scans that clients have open. An id is good on any connection.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::cursor::Cursor;
+
+/// A scanner that is not called for this long is dropped.
+const LEASE: Duration = Duration::from_secs(60 * 60);
+/// Past this, the one that has been idle longest is dropped.
+const MAX_OPEN: usize = 10_000;
+
+pub(crate) struct OpenScan {
+    pub(crate) cursor: Cursor,
+    /// Thrift 1's `sortColumns`.
+    pub(crate) sort_columns: bool,
+    /// REST's `batch`.
+    pub(crate) cells_per_reply: usize,
+}
+
+impl From<Cursor> for OpenScan {
+    fn from(cursor: Cursor) -> Self {
+        Self { cursor, sort_columns: false, cells_per_reply: usize::MAX }
+    }
+}
+
+pub(crate) struct Scanners(Mutex<State>);
+
+struct State {
+    next_id: i32,
+    /// With the time of its last call.
+    open: HashMap<i32, (Arc<Mutex<OpenScan>>, Instant)>,
+}
+
+impl Scanners {
+    pub(crate) fn new(start_ms: u64) -> Self {
+        let next_id = (start_ms << 8) as i32 & i32::MAX;
+        Self(Mutex::new(State { next_id, open: HashMap::new() }))
+    }
+
+    pub(crate) fn keep(&self, scan: OpenScan) -> i32 {
+        let State { next_id, open } = &mut *self.0.lock();
+        if open.len() >= MAX_OPEN
+            && let Some((&idlest, _)) = open.iter().min_by_key(|(_, (_, used))| *used)
+        {
+            open.remove(&idlest);
+        }
+        while *next_id == 0 || open.contains_key(next_id) {
+            *next_id = next_id.wrapping_add(1) & i32::MAX;
+        }
+        let id = *next_id;
+        *next_id = id.wrapping_add(1) & i32::MAX;
+        open.insert(id, (Arc::new(Mutex::new(scan)), Instant::now()));
+        id
+    }
+
+    /// The error is a message for the client.
+    pub(crate) fn find(&self, id: i32) -> Result<Arc<Mutex<OpenScan>>, String> {
+        let mut state = self.0.lock();
+        let (scan, used) = state.open.get_mut(&id).ok_or_else(|| unknown(id))?;
+        *used = Instant::now();
+        Ok(scan.clone())
+    }
+
+    pub(crate) fn close(&self, id: i32) -> Result<(), String> {
+        let closed = self.0.lock().open.remove(&id);
+        closed.map(drop).ok_or_else(|| unknown(id))
+    }
+
+    pub(crate) fn drop_expired(&self) {
+        self.0.lock().open.retain(|_, (_, used)| used.elapsed() < LEASE);
+    }
+}
+
+fn unknown(id: i32) -> String {
+    format!(
+        "scanner ID is invalid: {id} was closed, was idle for {} minutes, or is of an earlier run \
+         of the server",
+        LEASE.as_secs() / 60
+    )
+}

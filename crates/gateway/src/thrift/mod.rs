@@ -1,0 +1,113 @@
+//! Thrift's transports and protocols, for both services.
+//!
+//! Nothing is negotiated in Thrift, so each message is told by its first bytes:
+//!
+//! | Bytes | Message |
+//! |---|---|
+//! | `80`, `82` | Binary, compact |
+//! | A length, then `80`, `82` or `00` | The same in a frame, or old binary in a frame |
+//! | A length, then a letter | Old binary, which starts with the method's name |
+//! | `POST` | Any of the unframed ones, as the body of an HTTP request |
+
+mod call;
+mod incoming;
+mod reader;
+mod value;
+mod writer;
+
+use std::io::{self, Write};
+
+pub(crate) use call::{Call, Service, Thrown};
+use incoming::Incoming;
+use reader::{Malformed, Reader, Source};
+use rowhouse_http::Response;
+use rowhouse_model::Bytes;
+pub(crate) use value::{Field, Map, Value, structs};
+pub(crate) use {reader::Decoder, writer::Writer};
+
+use crate::{Context, Stream};
+
+const BINARY: u8 = 0x80;
+const COMPACT: u8 = 0x82;
+/// SASL's negotiation starts with the first, and is refused with the second.
+const SASL_START: u8 = 1;
+const SASL_BAD: u8 = 3;
+
+/// The types of values, by their codes in the binary protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Bool = 2,
+    Byte = 3,
+    Double = 4,
+    I16 = 6,
+    I32 = 8,
+    I64 = 10,
+    Binary = 11,
+    Struct = 12,
+    Map = 13,
+    Set = 14,
+    List = 15,
+}
+
+/// By their codes in the compact protocol, from 1. The first two are also true and false.
+const COMPACT_KINDS: [Kind; 12] = {
+    use Kind::*;
+    [Bool, Bool, Byte, I16, I32, I64, Double, Binary, List, Set, Map, Struct]
+};
+
+pub(crate) fn serve(
+    context: Context<'_>,
+    service: &Service,
+    stream: &mut dyn Stream,
+) -> io::Result<()> {
+    let (mut incoming, mut reply) = (Incoming::new(stream), Vec::new());
+    while let Some(first) = incoming.first_bytes()? {
+        let is_framed = match first {
+            [BINARY | COMPACT, ..] => false,
+            [0..0x20, _, _, _, BINARY | COMPACT | 0] => true,
+            [0, 0, 0, _, b'a'..=b'z' | b'A'..=b'Z'] => false,
+            [b'A'..=b'Z', ..] => return over_http(context, service, incoming),
+            [SASL_START, ..] => {
+                let why = b"Rowhouse does not support SASL: connect without it";
+                incoming.write_all(&[&[SASL_BAD, 0, 0, 0, why.len() as u8][..], why].concat())?;
+                return Err(Malformed::from("the client asked for SASL").into());
+            }
+            _ => return Err(Malformed::from("the bytes are not Thrift's").into()),
+        };
+        reply.resize(if is_framed { 4 } else { 0 }, 0);
+        let outcome = match if is_framed { incoming.frame() } else { incoming.unframed() } {
+            Ok(message) => call::answer(context, service, message, &mut reply),
+            Err(why) => {
+                let start = incoming.arrived().get(reply.len()..).unwrap_or_default();
+                call::refuse(start, &why, &mut reply);
+                Err(why)
+            }
+        };
+        if is_framed {
+            let length = reply.len() as u32 - 4;
+            reply[..4].copy_from_slice(&length.to_be_bytes());
+        }
+        incoming.write_all(&reply).and_then(|()| incoming.flush())?;
+        outcome?;
+        reply.clear();
+        reply.shrink_to(incoming::KEPT_BYTES);
+    }
+    Ok(())
+}
+
+fn over_http(context: Context<'_>, service: &Service, stream: Incoming<'_>) -> io::Result<()> {
+    rowhouse_http::serve(stream, context.host.guard(), |request| {
+        let mut reply = Vec::new();
+        match call::answer(context, service, Bytes::from(request.body), &mut reply) {
+            Ok(()) => Response::new(200, "application/x-thrift", reply),
+            Err(_) => Response::text(400, format!("this port speaks {}", service.name)),
+        }
+    })
+}
+
+/// Walks over one message, and fails if it is not well formed.
+fn skip_message(source: impl Source, compact: bool) -> Result<(), Malformed> {
+    let mut reader = Reader::new(source, compact);
+    reader.head()?;
+    reader.skip(Kind::Struct)
+}

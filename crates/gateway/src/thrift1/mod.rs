@@ -1,0 +1,23 @@
+//! Thrift 1: the service `Hbase`. A column is `family:qualifier`, or a whole `family`.
+//!
+//! Many methods differ only in the arguments that their names announce, such as `Ts` for a
+//! timestamp, so one function serves each such group.
+
+mod read;
+mod tables;
+mod write;
+
+use rowhouse_model::Timestamp;
+
+use crate::fault::Result;
+use crate::thrift::{Call, Service};
+
+pub(crate) const SERVICE: Service = Service {
+    name: "Thrift 1, the service Hbase",
+    topics: &[write::serve, read::serve, tables::serve],
+};
+
+/// The next argument if the method takes a timestamp, and otherwise the highest.
+fn timestamp(call: &mut Call<'_>, method: &str) -> Result<Timestamp> {
+    if method.ends_with("Ts") { call.next() } else { Ok(Timestamp::MAX) }
+}

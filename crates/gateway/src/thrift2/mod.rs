@@ -1,0 +1,42 @@
+//! Thrift 2: the service `THBaseService`, which mirrors HBase's Java client.
+
+mod read;
+mod regions;
+mod schema;
+mod tables;
+mod write;
+
+use rowhouse_model::Bytes;
+
+use crate::cells::Piece;
+use crate::thrift::{Kind, Service, Writer, structs};
+
+pub(crate) const SERVICE: Service = Service {
+    name: "Thrift 2, the service THBaseService",
+    topics: &[write::serve, read::serve, tables::serve, regions::serve],
+};
+
+structs! {
+    TColumn { 1 family: Bytes, 2 qualifier: Option<Bytes>, 3 timestamp: Option<i64>, }
+}
+
+/// A `TResult`. That of a missing row has no key.
+fn write_result(out: &mut Writer<'_>, row: Option<Piece<'_>>) {
+    out.record(|out| {
+        row.inspect(|row| out.binary_field(1, row.row()));
+        let count = row.map_or(0, |row| row.cells().len());
+        out.begin_field(2, Kind::List).begin_list(Kind::Struct, count);
+        for (_, cell) in row.into_iter().flat_map(Piece::cells) {
+            out.record(|out| {
+                out.binary_field(1, cell.family);
+                out.binary_field(2, cell.qualifier);
+                out.binary_field(3, cell.value);
+                out.field(4, &cell.timestamp);
+                out.field(6, &(cell.kind as u8));
+            });
+        }
+        let (is_stale, is_partial) = (false, row.is_some_and(|row| !row.ends_row()));
+        out.field(3, &is_stale);
+        out.field(4, &is_partial);
+    });
+}

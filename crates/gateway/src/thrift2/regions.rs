@@ -1,0 +1,51 @@
+//! Where regions are, and what the server says of itself.
+
+use rowhouse_model::{Bytes, Region, TableName};
+use rowhouse_wire::Exception;
+
+use crate::fault::Result;
+use crate::thrift::{Call, Thrown, structs};
+
+structs! {
+    TServerName { 1 host: String, 2 port: i32, 3 start_code: i64, }
+    THRegionInfo {
+        1 id: i64, 2 table: String, 3 start: Bytes, 4 stop: Bytes,
+        5 is_offline: bool, 6 is_split: bool, 7 replica: i32,
+    }
+    THRegionLocation { 1 server: TServerName, 2 region: THRegionInfo, }
+}
+
+pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<(), Thrown>> {
+    let outcome = match method {
+        "getRegionLocation" => locate_one(call),
+        "getAllRegionLocations" => locate_all(call),
+        "getThriftServerType" => call.reply(2),
+        "getClusterId" => call.reply(call.context.host.identity().cluster_id),
+        "getSlowLogResponses" | "clearSlowLogResponses" => {
+            Err(Exception::unsupported("HBase's slow log over Thrift").into())
+        }
+        _ => return None,
+    };
+    Some(outcome.map_err(Thrown::from))
+}
+
+fn locate_one(call: &mut Call<'_>) -> Result {
+    let (table, row): (_, Bytes) = (call.table()?, call.next()?);
+    call.reply(location(call, &table, call.context.region_holding(&table, &row)?))
+}
+
+fn locate_all(call: &mut Call<'_>) -> Result {
+    let table = call.table()?;
+    let regions = call.context.host.regions(&table)?.into_iter();
+    call.reply(Vec::from_iter(regions.map(|region| location(call, &table, region))))
+}
+
+fn location(call: &Call<'_>, table: &TableName, region: Region) -> THRegionLocation {
+    let server = call.context.host.identity().server;
+    let (port, start_code) = (server.port as i32, server.start_code as i64);
+    let (id, start, stop) = (region.id as i64, region.range.start, region.range.stop);
+    THRegionLocation {
+        server: TServerName { host: server.host, port, start_code },
+        region: THRegionInfo { id, table: table.to_string(), start, stop, ..Default::default() },
+    }
+}

@@ -1,0 +1,109 @@
+//! The server as its Thrift and REST gateways see it.
+
+use std::io;
+use std::net::TcpStream;
+use std::sync::Arc;
+
+use rowhouse_gateway::{Host, Identity, Protocol};
+use rowhouse_http::Guard;
+use rowhouse_model::{
+    Admin, Region, RowSink, SYSTEM_NAMESPACE, Scan, Scanner, Selection, Store, TableInfo, TableName,
+};
+use rowhouse_wire::Result;
+use rowhouse_wire::convert::Bounds;
+
+use crate::layout::Served;
+use crate::node::Node;
+use crate::{admin, system};
+
+pub(crate) fn thrift(node: &Arc<Node>, stream: Arc<TcpStream>) -> io::Result<()> {
+    node.gateways.serve(&**node, Protocol::Thrift1, &mut &*stream)
+}
+
+pub(crate) fn thrift2(node: &Arc<Node>, stream: Arc<TcpStream>) -> io::Result<()> {
+    node.gateways.serve(&**node, Protocol::Thrift2, &mut &*stream)
+}
+
+pub(crate) fn rest(node: &Arc<Node>, stream: Arc<TcpStream>) -> io::Result<()> {
+    stream.set_read_timeout(Some(rowhouse_http::TIMEOUT))?;
+    node.gateways.serve(&**node, Protocol::Rest, &mut &*stream)
+}
+
+impl Node {
+    fn is_system(&self, table: &TableName) -> bool {
+        table.namespace() == SYSTEM_NAMESPACE
+            && self.layout().table(table).is_ok_and(|served| served.table.is_system)
+    }
+}
+
+fn info(served: &Served) -> TableInfo {
+    TableInfo { descriptor: served.table.descriptor.clone(), enabled: served.table.enabled }
+}
+
+impl Host for Node {
+    fn store(&self) -> &dyn Store {
+        &*self.engine
+    }
+
+    fn identity(&self) -> Identity {
+        Identity {
+            server: self.name.clone(),
+            cluster_id: self.cluster_id(),
+            version: admin::VERSION,
+        }
+    }
+
+    fn guard(&self) -> &Guard {
+        &self.guard
+    }
+
+    fn tables(&self) -> Vec<TableInfo> {
+        self.layout().tables.values().map(info).collect()
+    }
+
+    fn table(&self, table: &TableName) -> Result<TableInfo> {
+        self.layout().table(table).map(info)
+    }
+
+    fn regions(&self, table: &TableName) -> Result<Vec<Region>> {
+        match self.is_system(table) {
+            true => Ok(vec![system::only_region()]),
+            false => Ok(self.engine.regions(table)?),
+        }
+    }
+
+    fn read_rows(
+        &self,
+        table: &TableName,
+        rows: &[&[u8]],
+        selection: &Selection,
+        sink: &mut dyn RowSink,
+    ) -> Result<()> {
+        if self.is_system(table) {
+            let (layout, table) = (self.layout(), system::stored_name(table));
+            layout.system_tables(self)?.engine.read_rows(&table, rows, selection, sink)?;
+        } else {
+            self.engine.read_rows(table, rows, selection, sink)?;
+        }
+        Ok(())
+    }
+
+    fn scan(&self, table: &TableName, scan: Scan) -> Result<Box<dyn Scanner>> {
+        if !self.is_system(table) {
+            return Ok(self.engine.scan(table, scan)?);
+        }
+        let bounds = Bounds::new(scan.range.start, true, scan.range.stop, false);
+        self.layout().system_tables(self)?.scan(table, bounds, scan.reversed, scan.selection)
+    }
+
+    fn before_write(&self, table: &TableName) -> Result<()> {
+        self.layout().table(table)?.table.before_write(self)
+    }
+
+    fn change(&self, table: &TableName, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        self.master.exclusively(|| {
+            self.layout().table(table).map_or(Ok(()), |served| served.table.check_changeable())?;
+            work()
+        })
+    }
+}
