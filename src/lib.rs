@@ -39,14 +39,14 @@ pub use rowhouse_keys::{Decimal, Design, DesignError, Field, Type, Unique, Value
 pub use rowhouse_records::query::{Explanation, Query, QueryError, QueryStats};
 pub use rowhouse_records::sql::{SqlError, Statement};
 pub use rowhouse_records::{
-    Applied, Counts, Database, Duplicates, Error, LoadOptions, LoadSummary, Progress, Resources,
-    Result, Stage, Table, Target, Writer, emit,
+    Applied, Counts, Database, Duplicates, Error, LoadOptions, LoadSummary, Progress, RekeyOptions,
+    Resources, Result, Stage, Table, Target, Writer, emit,
 };
 
 /// How input files are read.
 pub mod input {
     pub use rowhouse_input::spelling::{DateOrder, DecimalMark};
-    pub use rowhouse_input::{Error, Options, decode_text};
+    pub use rowhouse_input::{Error, Options, Quotes, decode_text};
 }
 
 /// Raw cells: the [`Store`](store::Store) and [`Admin`](store::Admin) traits, and the engine that

@@ -54,6 +54,18 @@ impl Failure {
         self
     }
 
+    /// Shows only the key, if the fault is in that of a design which the user never wrote.
+    pub(super) fn within_key(mut self, key: &str) -> Self {
+        self.source = self.source.and_then(|source| {
+            let mut starts = source.text.match_indices(key).map(|(start, _)| start);
+            let start =
+                starts.find(|&start| (start..=start + key.len()).contains(&source.span.start))?;
+            let span = source.span.start - start..source.span.end - start;
+            Some(Box::new(Source { name: Some("--key".to_owned()), text: key.to_owned(), span }))
+        });
+        self
+    }
+
     pub(super) fn report(self) -> ExitCode {
         if self.status != 0 {
             let mut text = format!("error: {}\n", inert(&self.message));

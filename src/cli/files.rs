@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use clap::{Args, ValueEnum};
-use rowhouse::input::{DateOrder, DecimalMark, Options, decode_text};
+use rowhouse::input::{DateOrder, DecimalMark, Options, Quotes, decode_text};
 use rowhouse::{Design, Input};
 
 use super::failure::{Failure, Result};
@@ -55,15 +55,25 @@ pub(super) struct InputArgs {
     /// The names of the columns, for files with no header
     #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
     columns: Option<Vec<String>>,
+    /// How a quote is written inside quotes, or none if quotes are plain text
+    #[arg(long, value_enum, value_name = "STYLE")]
+    quotes: Option<QuoteStyle>,
     /// The sheet of a workbook
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
-    /// The decimal mark, for numbers such as 1,234
+    /// The decimal mark, for text such as 1,234
     #[arg(long, value_enum, value_name = "MARK")]
     decimal: Option<Mark>,
     /// The order of day and month, for dates such as 01/02/2024
     #[arg(long, value_enum, value_name = "ORDER")]
     date_order: Option<Order>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum QuoteStyle {
+    Double,
+    Backslash,
+    None,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -85,6 +95,11 @@ impl InputArgs {
             (self.encoding, self.delimiter, self.sheet);
         options.columns =
             self.columns.map(|names| names.iter().map(|name| name.trim().to_owned()).collect());
+        options.quotes = self.quotes.map(|style| match style {
+            QuoteStyle::Double => Quotes::Double,
+            QuoteStyle::Backslash => Quotes::Backslash,
+            QuoteStyle::None => Quotes::None,
+        });
         options.decimal_mark = self.decimal.map(|mark| match mark {
             Mark::Point => DecimalMark::Point,
             Mark::Comma => DecimalMark::Comma,

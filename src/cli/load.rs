@@ -81,7 +81,11 @@ impl Load {
         };
         let access =
             if matches!(target, Target::Table(_)) { Access::Change } else { Access::Create };
-        let summary = location.with(access, |db| Ok(db.load(target, &input, &options)?))?;
+        let summary = location.with(access, |db| Ok(db.load(target, &input, &options)?));
+        let summary = summary.map_err(|failure| match &self.key {
+            Some(key) => failure.within_key(key),
+            None => failure,
+        })?;
         drop(bar);
         report(&summary, self.key.is_some(), started);
         if let Some(path) = self.rejects.filter(|_| summary.counts.rejected > 0) {

@@ -9,6 +9,7 @@ mod backup;
 mod check;
 mod compact;
 mod demo;
+mod drop;
 mod emit;
 mod explain;
 mod key;
@@ -69,6 +70,7 @@ enum Command {
     Check(check::Check),
     Advise(advise::Advise),
     Rekey(rekey::Rekey),
+    Drop(drop::DropTable),
     Emit(emit::Emit),
     Compact(compact::Compact),
     Verify(verify::Verify),
@@ -91,6 +93,7 @@ impl Command {
             Self::Check(command) => command.run(location),
             Self::Advise(command) => command.run(),
             Self::Rekey(command) => command.run(location),
+            Self::Drop(command) => command.run(location),
             Self::Emit(command) => command.run(),
             Self::Compact(command) => command.run(location),
             Self::Verify(command) => command.run(location),

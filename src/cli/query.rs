@@ -1,9 +1,11 @@
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use clap::Args;
-use rowhouse::{Database, Design, Query, Statement};
-use rowhouse_records::sql::Kind;
+use rowhouse::{Database, Design, Query, Statement, Type};
+use rowhouse_records::export_name;
+use rowhouse_records::sql::{Kind, ResultColumn};
 
 use super::explain::print_plan;
 use super::failure::{Failure, Result};
@@ -118,13 +120,31 @@ fn write(db: &Database, statement: &Statement) -> Result {
     Ok(())
 }
 
+/// A result that has every field is written so that it loads back as it was.
+fn columns(query: &Query<'_>, output: &OutputArgs) -> Vec<Column> {
+    let (design, results) = (query.design(), query.columns());
+    let names: HashSet<_> = results.iter().map(|result| result.name.as_str()).collect();
+    let is_data = output.format() != Format::Table;
+    let is_whole = design.fields().iter().all(|field| names.contains(field.name()));
+    let column = |result: &ResultColumn| {
+        let field = design.field(&result.name).filter(|f| is_data && result.ty == Some(f.ty()));
+        let exported = field.filter(|_| is_whole).map(|field| export_name(design, field));
+        // Whatever their column is called, bytes that spell `NA` must not pass for missing.
+        let bytes = || {
+            design.fields().iter().find(|f| f.ty() == Type::Bytes && result.ty == Some(Type::Bytes))
+        };
+        Column {
+            name: exported.unwrap_or_else(|| result.name.clone()),
+            ty: result.ty,
+            zone: result.zone.clone(),
+            field: field.filter(|field| field.may_misread_printed()).or_else(bytes).cloned(),
+        }
+    };
+    results.iter().map(column).collect()
+}
+
 fn select(query: &Query<'_>, output: &OutputArgs, stats: bool) -> Result {
-    let columns = query.columns().iter().map(|c| Column {
-        name: c.name.clone(),
-        ty: c.ty,
-        zone: c.zone.clone(),
-    });
-    let (mut writer, mut written) = (output.open(columns.collect())?, Ok(()));
+    let (mut writer, mut written) = (output.open(columns(query, output))?, Ok(()));
     let cost = query.run(|row| {
         written = writer.row(row);
         if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use rowhouse::RekeyOptions;
 
 use super::failure::Result;
 use super::files::read_design;
@@ -14,19 +15,36 @@ use super::terminal::tell;
 /// The old table stays until the new one is whole, so stopping it loses nothing. Older versions of
 /// cells are not carried over.
 #[derive(Args)]
-#[command(after_help = "Example:\n  rowhouse rekey calls.toml")]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Rekey {
     /// The new design, which names the table
     #[arg(value_name = "D.toml")]
     design: PathBuf,
+    /// Carry a field's values over to a field of another name
+    #[arg(long, value_name = "OLD=NEW", value_parser = pair)]
+    rename: Vec<(String, String)>,
+    /// Give up the stored values of a field that the new design lacks
+    #[arg(long, value_name = "FIELD")]
+    drop: Vec<String>,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  rowhouse rekey calls.toml
+  rowhouse rekey calls.toml --rename length=duration --drop note";
+
+fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {
+    let (old, new) = text.split_once('=').ok_or("write OLD=NEW")?;
+    Ok((old.to_owned(), new.to_owned()))
 }
 
 impl Rekey {
     pub(super) fn run(self, location: &Location) -> Result {
         let design = read_design(&self.design)?;
-        let bar = Bar::new();
-        let (applied, counts) =
-            location.with(Access::Change, |db| Ok(db.rekey(&design, &*bar.watcher())?))?;
+        let (mut options, bar) = (RekeyOptions::default(), Bar::new());
+        (options.renamed, options.dropped) = (self.rename, self.drop);
+        let (applied, counts) = location
+            .with(Access::Change, |db| Ok(db.rekey(&design, &options, &*bar.watcher())?))?;
         drop(bar);
         tell_applied(&design, &applied);
         let expired = match counts.expired {

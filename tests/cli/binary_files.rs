@@ -126,3 +126,19 @@ fn parquet_with_lists_maps_and_old_timestamps() {
                    4294967295,,{},1969-12-31T00:00:00Z,b\n";
     assert_eq!(place.csv("SELECT * FROM p"), records);
 }
+
+#[test]
+fn parquet_microseconds_become_text_with_a_note() {
+    let schema = parse_message_type("message m { required int64 t (TIMESTAMP_MICROS); }").unwrap();
+    let mut bytes = Vec::new();
+    let mut file =
+        SerializedFileWriter::new(&mut bytes, schema.into(), Default::default()).unwrap();
+    let mut group = file.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    column.typed::<Int64Type>().write_batch(&[123_456], None, None).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    file.close().unwrap();
+    let summary = Place::new().write("f", bytes).ok(&["load", "f", "--key", "t"]).err;
+    assert!(summary.contains("00.123456Z\" (f row 1) makes it text, since"), "{summary}");
+}

@@ -122,3 +122,32 @@ fn a_plan_is_json_on_request() {
     let start = format!("\"start\":\"{}\"", key.trim().replace('\\', "\\\\"));
     assert!(plan.contains("\"access\":\"get\"") && plan.contains(&start), "{plan}");
 }
+
+#[test]
+fn a_rekey_loses_a_field_only_when_told_to() {
+    let place = Place::with_people();
+    place.write("new.toml", crate::PEOPLE.replace("name =", "label ="));
+    place.fails(1, &["rekey", "new.toml"], &["values of `name`", "--rename name=label", "--drop"]);
+    place.fails(1, &["rekey", "new.toml", "--rename", "nmae=label"], &["did you mean `name`?"]);
+    place.fails(1, &["rekey", "new.toml", "--drop", "id"], &["keeps its values"]);
+    let summary = place.ok(&["rekey", "new.toml", "--rename", "name=label"]).err;
+    assert!(summary.contains("`name` is now `label`") && !summary.contains("removed"), "{summary}");
+    assert_eq!(place.csv("SELECT * FROM people ORDER BY id"), "id,label\n1,Ann\n2,Bob\n");
+    place.ok(&["rekey", "people.toml", "--drop", "label"]);
+    assert_eq!(place.csv("SELECT * FROM people ORDER BY id"), "id,name\n1,\n2,\n");
+    // A field with no values can go unasked.
+    place.ok(&["rekey", "new.toml"]);
+}
+
+#[test]
+fn a_table_is_dropped_with_its_copies_and_periods() {
+    let place = Place::with_people();
+    let design =
+        "table = 't'\nkey = 'd'\ntable_per = 'year(d)'\nfields.d = 'date'\ncopies.c = 'desc(d)'";
+    place.write("t.toml", design).write("f", "d\n2018-06-12\n2019-06-12\n");
+    place.ok(&["load", "f", "--design", "t.toml"]);
+    place.fails(1, &["drop", "t__2018"], &["a part of the table `t`"]);
+    assert_eq!(place.ok(&["drop", "t"]).err.lines().count(), 5);
+    assert_eq!(place.ok(&["tables", "--format", "csv"]).out.lines().count(), 2);
+    place.fails(1, &["drop", "t"], &["no table called `t`"]);
+}

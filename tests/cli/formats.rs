@@ -105,3 +105,22 @@ fn a_failed_query_leaves_the_output_file_as_it_was() {
     place.write("out.csv", "precious").fails(1, &["query", overflow, "--output", "out.csv"], &[]);
     assert_eq!(fs::read_to_string(place.path("out.csv")).unwrap(), "precious");
 }
+
+#[test]
+fn an_output_file_holds_what_its_name_says() {
+    let place = Place::with_people();
+    let export = |file| ["query", "SELECT * FROM people ORDER BY id", "--output", file];
+    place.ok(&export("o.tsv"));
+    assert_eq!(fs::read_to_string(place.path("o.tsv")).unwrap(), "id\tname\n1\tAnn\n2\tBob\n");
+    for (file, kind) in
+        [("o.csv.gz", "CSV, UTF-8, gzip"), ("o.JSONL.zst", "JSON Lines, UTF-8, zstd")]
+    {
+        place.ok(&export(file));
+        let summary = place.ok(&["load", file, "--table", "people"]).err;
+        assert!(summary.contains(kind) && summary.contains("2 unchanged"), "{summary}");
+    }
+    for file in ["o.xls", "o.csv.bz2"] {
+        place.fails(2, &export(file), &["no format is written as", "--format"]);
+        assert!(!place.path(file).exists());
+    }
+}

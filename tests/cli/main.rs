@@ -9,6 +9,7 @@ mod formats;
 mod interruptions;
 mod manual;
 mod messages;
+mod misreads;
 mod serving;
 
 use std::fs;

@@ -14,7 +14,8 @@ use crate::{Error, Malformed, Part, Record, Result};
 #[derive(Default)]
 pub(crate) struct Rows {
     text: String,
-    field_ends: Vec<usize>,
+    /// Where each field ends, and whether it is typed.
+    field_ends: Vec<(usize, bool)>,
     /// Each row's number, and how many fields there are up to its end.
     rows: Vec<(u64, usize)>,
 }
@@ -29,8 +30,9 @@ impl Rows {
         let text = &self.text;
         for &(number, last) in &self.rows {
             fields.clear();
-            for &end in &self.field_ends[std::mem::replace(&mut first, last)..last] {
+            for &(end, typed) in &self.field_ends[std::mem::replace(&mut first, last)..last] {
                 fields.push_range(std::mem::replace(&mut start, end), end);
+                fields.set_typed(fields.len() - 1, typed);
             }
             if fields.len() > part.width() {
                 let problem = format!("column {} has a value but no name; name it", fields.len());
@@ -65,10 +67,15 @@ impl Outlet {
         self.send(Message::Start(Box::new(part)))
     }
 
-    /// Adds the field that `write` appends to the string it is given.
-    pub(crate) fn field(&mut self, write: impl FnOnce(&mut String) -> Decoding) -> Decoding {
+    /// Adds the field that `write` appends to the string it is given. For `typed`, see
+    /// [`Record::is_typed`].
+    pub(crate) fn field(
+        &mut self,
+        typed: bool,
+        write: impl FnOnce(&mut String) -> Decoding,
+    ) -> Decoding {
         write(&mut self.rows.text)?;
-        self.rows.field_ends.push(self.rows.text.len());
+        self.rows.field_ends.push((self.rows.text.len(), typed));
         match self.rows.text.len() > BATCH_BYTES + RECORD_BYTES {
             true => Err(format!("a record is longer than {} MiB", RECORD_BYTES >> 20)),
             false => Ok(()),

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use rowhouse_keys::means_missing;
+
 use crate::error::excerpt;
 use crate::limits::TITLE_ROWS;
 use crate::part::loose;
@@ -36,10 +38,12 @@ pub(crate) struct Header {
     pub notes: Vec<String>,
 }
 
-/// `None` if there are no rows.
-pub(crate) fn find(rows: &[Row], options: &Options) -> Option<Header> {
+/// `None` if there are no rows. `is_usual` says whether such files have a header, which decides
+/// where nothing in the rows does.
+pub(crate) fn find(rows: &[Row], options: &Options, is_usual: bool) -> Option<Header> {
     let first = rows.first()?;
-    if let Some(names) = &options.columns {
+    let is_own = !options.own_header.is_empty() && first.cells.starts_with(&options.own_header);
+    if let Some(names) = options.columns.as_ref().filter(|_| !is_own) {
         return Some(given(first, names));
     }
     let expected: HashSet<String> = options.expected.iter().map(|name| loose(name)).collect();
@@ -63,7 +67,16 @@ pub(crate) fn find(rows: &[Row], options: &Options) -> Option<Header> {
     Some(match by_name {
         Some((matches, _, at)) => named(rows, at, matches),
         None if is_record(&rows[by_shape..]) => numbered(first),
-        None => named(rows, by_shape, 0),
+        None if has_values(&rows[by_shape..]) => named(rows, by_shape, 0),
+        None if !is_usual => numbered(first),
+        None => {
+            let mut header = named(rows, by_shape, 0);
+            header.notes.push(format!(
+                "line {} is taken for the header; if it is a record, name the columns with --columns",
+                rows[by_shape].number
+            ));
+            header
+        }
     })
 }
 
@@ -98,7 +111,7 @@ fn named(rows: &[Row], at: usize, matches: usize) -> Header {
 fn numbered(first: &Row) -> Header {
     let width = first.cells.len();
     let note = format!(
-        "the first line is a record, not a header, so the columns are called column1 to \
+        "the first line is taken for a record, not a header, so the columns are called column1 to \
          column{width}; name them with --columns"
     );
     let columns = (0..width).map(unnamed).collect();
@@ -130,18 +143,25 @@ fn below_title(rows: &[Row], width: usize) -> usize {
 
 /// Whether the first of `rows` is like those below: it has a number or a date wherever they do.
 fn is_record(rows: &[Row]) -> bool {
-    let is_typed = |column: &usize| {
-        let cells = rows.iter().skip(1).take(20).filter_map(|row| row.cells.get(*column));
-        let mut present = cells.filter(|cell| !spelling::is_missing(cell)).peekable();
+    let mut cells = columns_of_values(rows).map(|column| &rows[0].cells[column]);
+    cells.clone().any(|cell| is_value(cell))
+        && cells.all(|cell| is_value(cell) || means_missing(cell))
+}
+
+/// Whether some column has only numbers or dates below the first of `rows`.
+pub(crate) fn has_values(rows: &[Row]) -> bool {
+    !rows.is_empty() && columns_of_values(rows).next().is_some()
+}
+
+fn columns_of_values(rows: &[Row]) -> impl Iterator<Item = usize> + Clone {
+    (0..rows[0].cells.len()).filter(|&column| {
+        let cells = rows.iter().skip(1).take(20).filter_map(|row| row.cells.get(column));
+        let mut present = cells.filter(|cell| !means_missing(cell)).peekable();
         match rows.len() {
-            1 => is_value(&rows[0].cells[*column]),
+            1 => is_value(&rows[0].cells[column]),
             _ => present.peek().is_some() && present.all(|cell| is_value(cell)),
         }
-    };
-    let typed: Vec<_> = (0..rows[0].cells.len()).filter(is_typed).collect();
-    let mut cells = typed.iter().map(|&column| &rows[0].cells[column]);
-    cells.clone().any(|cell| is_value(cell))
-        && cells.all(|cell| is_value(cell) || spelling::is_missing(cell))
+    })
 }
 
 fn is_value(cell: &str) -> bool {

@@ -45,14 +45,15 @@ mod survey;
 mod xlsx;
 
 pub use batch::Batch;
+pub use delimited::{Quotes, write_field};
 pub use encoding::decode_text;
 pub use error::{Error, Result};
 pub use input::Input;
 pub use options::Options;
-pub use part::{Column, Declared, Format, Part, Place};
+pub use part::{Column, Declared, Format, Part, Place, names_match};
 pub use reader::Reader;
 pub use record::{Malformed, Record};
-pub use survey::{ColumnSurvey, Guess, Survey};
+pub use survey::{ColumnSurvey, FileColumn, Guess, Survey};
 
 /// The name of the threads that decode binary formats. A panic on one is taken for a damaged file
 /// and becomes an [`Error`], so a program need not print it.

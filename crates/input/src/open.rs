@@ -58,7 +58,7 @@ impl Opener<'_> {
     }
 
     fn check_idle_options(&self, part: &mut Part) -> Result<()> {
-        let Options { sheet, columns, delimiter, .. } = self.options;
+        let Options { sheet, columns, delimiter, quotes, .. } = self.options;
         if sheet.is_some() && part.format != Format::Xlsx {
             return Err(Error::content(
                 &self.source.name,
@@ -70,8 +70,10 @@ impl Opener<'_> {
             part.notes
                 .push("the format names its own columns, so `columns` does not apply".to_owned());
         }
-        if delimiter.is_some() && part.format != Format::Delimited {
-            part.notes.push("it is not delimited text, so `delimiter` does not apply".to_owned());
+        for (name, is_set) in [("delimiter", delimiter.is_some()), ("quotes", quotes.is_some())] {
+            if is_set && part.format != Format::Delimited {
+                part.notes.push(format!("it is not delimited text, so `{name}` does not apply"));
+            }
         }
         Ok(())
     }

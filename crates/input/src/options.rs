@@ -2,6 +2,7 @@ use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
+use crate::Quotes;
 use crate::spelling::{DateOrder, DecimalMark};
 
 /// What the caller knows of the files. Whatever is left out is detected.
@@ -15,15 +16,20 @@ pub struct Options {
     pub delimiter: Option<String>,
     /// The names of the columns, for files with no header.
     pub columns: Option<Vec<String>>,
+    /// How a quote is written inside quotes, or that quotes are plain text.
+    pub quotes: Option<Quotes>,
     /// The sheet of a workbook.
     pub sheet: Option<String>,
-    /// The decimal mark, for numbers such as `1,234`.
+    /// The decimal mark, for text such as `1,234`. A format's own numbers have none.
     pub decimal_mark: Option<DecimalMark>,
     /// The order of day and month, for dates such as `01/02/2024`.
     pub date_order: Option<DateOrder>,
     /// The columns that the caller will ask for. They tell the header from a title above it, and
     /// name the JSON objects and array items that should be columns too.
     pub expected: Vec<String>,
+    /// The header of the CSV and TSV files that the caller writes itself. The settings for other
+    /// programs' files do not apply to one that starts with these names.
+    pub own_header: Vec<String>,
     /// Search a whole JSON file for its columns, not just until the expected ones are found.
     pub all_columns: bool,
     /// Where pipes and packed Parquet files are copied to. By default, the folder for temporary files.

@@ -195,6 +195,19 @@ impl Part {
         notes
     }
 
+    /// The format in words, or the delimiter.
+    pub(crate) fn kind(&self) -> String {
+        match (&self.grammar, self.format) {
+            (Grammar::Delimited { dialect, .. }, _) => return dialect.to_string(),
+            (_, Format::JsonLines) => "JSON Lines",
+            (_, Format::AccessLog) => "access log",
+            (_, Format::Parquet) => "Parquet",
+            (_, Format::Xlsx) => "xlsx",
+            _ => "JSON",
+        }
+        .to_owned()
+    }
+
     pub(crate) fn encoding_name(&self) -> &'static str {
         let finding = self.encoding.as_ref().and_then(|settled| settled.get());
         finding.map_or("UTF-8", |finding| finding.encoding.name())
@@ -205,36 +218,26 @@ impl Part {
         self.columns.len() - self.partition.len()
     }
 
-    /// Whether the format has numbers apart from text.
-    pub(crate) fn has_numbers(&self) -> bool {
-        self.format != Format::Delimited
-    }
-
-    /// Whether writers of this kind of file all but always use a decimal point.
-    pub(crate) fn favours_decimal_point(&self) -> bool {
-        match &self.grammar {
-            Grammar::Delimited { dialect, .. } => dialect.separates_by_comma(),
-            _ => true,
-        }
+    /// Whether it is delimited text with this character between its fields.
+    pub fn is_separated_by(&self, separator: u8) -> bool {
+        matches!(&self.grammar, Grammar::Delimited { dialect, .. } if dialect.separates_by(separator))
     }
 }
 
 /// What was detected, such as `semicolon-separated, GBK, gzip`.
 impl fmt::Display for Part {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.grammar, self.format) {
-            (Grammar::Delimited { dialect, .. }, _) => write!(out, "{dialect}")?,
-            (_, Format::JsonLines) => out.write_str("JSON Lines")?,
-            (_, Format::AccessLog) => out.write_str("access log")?,
-            (_, Format::Parquet) => out.write_str("Parquet")?,
-            (_, Format::Xlsx) => out.write_str("xlsx")?,
-            _ => out.write_str("JSON")?,
-        }
+        out.write_str(&self.kind())?;
         if self.encoding.is_some() {
             write!(out, ", {}", self.encoding_name())?;
         }
         self.compression.map_or(Ok(()), |name| write!(out, ", {name}"))
     }
+}
+
+/// Whether two names differ at most in case, spacing and punctuation.
+pub fn names_match(a: &str, b: &str) -> bool {
+    loose(a) == loose(b)
 }
 
 /// A name without its case, spacing and punctuation.

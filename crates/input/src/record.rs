@@ -18,6 +18,13 @@ impl<'a> Record<'a> {
         self.fields.get(self.text, column)
     }
 
+    /// Whether the file holds the value as a number or a time, and not as text. It is then given
+    /// with a decimal point or in ISO 8601, however the file's text is spelled.
+    #[inline]
+    pub fn is_typed(&self, column: usize) -> bool {
+        self.fields.spans.get(column).is_some_and(|span| span.typed)
+    }
+
     /// The texts of all columns.
     pub fn iter(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         let record = *self;
@@ -50,7 +57,8 @@ pub struct Malformed {
 }
 
 impl Malformed {
-    pub(crate) fn new(part: &Part, number: u64, problem: String, text: &str) -> Self {
+    /// The `text` at this line or row of `part`.
+    pub fn new(part: &Part, number: u64, problem: String, text: &str) -> Self {
         let place = Place { file: part.file, number };
         Self { place, location: part.locate(number), problem, text: text.to_owned() }
     }
@@ -81,6 +89,7 @@ struct Span {
     start: u32,
     end: u32,
     copied: bool,
+    typed: bool,
 }
 
 impl Fields {
@@ -100,7 +109,7 @@ impl Fields {
 
     #[inline]
     pub(crate) fn push_range(&mut self, start: usize, end: usize) {
-        self.spans.push(Span { start: start as u32, end: end as u32, copied: false });
+        self.spans.push(Span { start: start as u32, end: end as u32, ..Span::default() });
     }
 
     /// Adds the field that `write` appends to the string it is given.
@@ -112,7 +121,12 @@ impl Fields {
     pub(crate) fn set_with(&mut self, column: usize, write: impl FnOnce(&mut String)) {
         let start = self.copies.len() as u32;
         write(&mut self.copies);
-        self.spans[column] = Span { start, end: self.copies.len() as u32, copied: true };
+        self.spans[column] =
+            Span { start, end: self.copies.len() as u32, copied: true, typed: false };
+    }
+
+    pub(crate) fn set_typed(&mut self, column: usize, typed: bool) {
+        self.spans[column].typed = typed;
     }
 
     pub(crate) fn is_copied(&self, column: usize) -> bool {

@@ -30,7 +30,7 @@ fn decode(file: File, options: &Options, outlet: &mut Outlet) -> Decoding {
     let mut part = Part::new(Format::Xlsx, Grammar::Decoded, sheet.header.columns);
     part.notes = sheet.header.notes;
     outlet.start(part)?;
-    for_each_row(&mut workbook, &sheet.name, |mut row| {
+    for_each_row(&mut workbook, &sheet.name, |mut row, typed| {
         if row.number > sheet.header_number {
             // A value left of the table has no column. At the end, it gets the row refused.
             let margin: Vec<_> = row.cells.drain(..sheet.margin.min(row.cells.len())).collect();
@@ -38,8 +38,10 @@ fn decode(file: File, options: &Options, outlet: &mut Outlet) -> Decoding {
                 row.cells.resize(row.cells.len().max(sheet.header.width), String::new());
                 row.cells.push(stray);
             }
-            for cell in &row.cells[..row.used()] {
-                outlet.field(|out| out.write_str(cell).map_err(|error| error.to_string()))?;
+            for (at, cell) in row.cells[..row.used()].iter().enumerate() {
+                let typed = typed.get(sheet.margin + at) == Some(&true);
+                outlet
+                    .field(typed, |out| out.write_str(cell).map_err(|error| error.to_string()))?;
             }
             outlet.end_row(row.number)?;
         }
@@ -87,7 +89,7 @@ fn sample_sheet(
     options: &Options,
 ) -> Result<Option<Sheet>, String> {
     let mut rows = Vec::new();
-    for_each_row(workbook, name, |row| {
+    for_each_row(workbook, name, |row, _| {
         rows.push(row);
         Ok(rows.len() < 2 * TITLE_ROWS)
     })?;
@@ -98,29 +100,31 @@ fn sample_sheet(
         row.cells.resize(width, String::new());
         row.cells.drain(..margin);
     }
-    Ok(header::find(&rows, options).map(|header| {
+    Ok(header::find(&rows, options, true).map(|header| {
         let header_number = header.row.map_or(0, |at| rows[at].number);
         Sheet { name: name.to_owned(), header, header_number, margin }
     }))
 }
 
-/// Hands `visit` the rows that are not blank, while it returns true.
+/// Hands `visit` the rows that are not blank, and which cells are typed, while it returns true.
 fn for_each_row(
     workbook: &mut Workbook,
     sheet: &str,
-    mut visit: impl FnMut(Row) -> Result<bool, String>,
+    mut visit: impl FnMut(Row, &[bool]) -> Result<bool, String>,
 ) -> Decoding {
     let damaged = |error: XlsxError| format!("sheet {sheet:?} is damaged ({error}); save it again");
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
     let mut row = Row { number: 0, cells: Vec::new() };
+    let mut typed = Vec::new();
     loop {
         let cell = cells.next_cell().map_err(damaged)?;
         let number = cell.as_ref().map_or(0, |cell| u64::from(cell.get_position().0) + 1);
         if number != row.number {
             let done = std::mem::replace(&mut row, Row { number, cells: Vec::new() });
-            if done.used() > 0 && !visit(done)? {
+            if done.used() > 0 && !visit(done, &typed)? {
                 return Ok(());
             }
+            typed.clear();
         }
         let Some(cell) = cell else { return Ok(()) };
         let column = cell.get_position().1 as usize;
@@ -130,6 +134,9 @@ fn for_each_row(
         if *cell.get_value() != DataRef::Empty {
             row.cells.resize(row.cells.len().max(column + 1), String::new());
             row.cells[column] = text(cell.get_value());
+            typed.resize(row.cells.len(), false);
+            typed[column] =
+                !matches!(cell.get_value(), DataRef::String(_) | DataRef::SharedString(_));
         }
     }
 }

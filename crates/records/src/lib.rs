@@ -22,5 +22,6 @@ pub use catalog::{
 };
 pub use database::{Database, Resources};
 pub use error::{Error, Refusal, Result};
-pub use load::{LoadOptions, LoadSummary, Records, Skipped, Target, takes_sample};
+pub use load::{LoadOptions, LoadSummary, Records, Skipped, Target, export_name, takes_sample};
+pub use rekey::RekeyOptions;
 pub use write::{Counts, Duplicates, Progress, Stage, Writer};

@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
+use super::packing::Packer;
+
 /// Standard output, or a file that takes its name only when it is finished.
 pub(in crate::cli) struct Destination {
-    out: BufWriter<Box<dyn Write + Send>>,
+    out: BufWriter<Packer>,
     terminal: bool,
     rename: Option<(TempPath, PathBuf)>,
 }
@@ -14,7 +16,11 @@ pub(in crate::cli) struct Destination {
 impl Destination {
     pub(in crate::cli) fn open(path: Option<&Path>) -> io::Result<Self> {
         let Some(path) = path.filter(|&path| path != Path::new("-")) else {
-            return Ok(Self::new(Box::new(io::stdout()), io::stdout().is_terminal(), None));
+            return Ok(Self::new(
+                Packer::Plain(Box::new(io::stdout())),
+                io::stdout().is_terminal(),
+                None,
+            ));
         };
         Self::file(path).map_err(|error| {
             io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
@@ -26,7 +32,7 @@ impl Destination {
         if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
             let file = File::create(path)?;
             let terminal = file.is_terminal();
-            return Ok(Self::new(Box::new(file), terminal, None));
+            return Ok(Self::new(Packer::for_name(path, Box::new(file))?, terminal, None));
         }
         let folder =
             path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(".".as_ref());
@@ -35,14 +41,11 @@ impl Destination {
             temporary.as_file().set_permissions(replaced.permissions())?;
         }
         let (file, temporary) = temporary.into_parts();
-        Ok(Self::new(Box::new(file), false, Some((temporary, path.to_owned()))))
+        let out = Packer::for_name(path, Box::new(file))?;
+        Ok(Self::new(out, false, Some((temporary, path.to_owned()))))
     }
 
-    fn new(
-        out: Box<dyn Write + Send>,
-        terminal: bool,
-        rename: Option<(TempPath, PathBuf)>,
-    ) -> Self {
+    fn new(out: Packer, terminal: bool, rename: Option<(TempPath, PathBuf)>) -> Self {
         Self { out: BufWriter::with_capacity(64 << 10, out), terminal, rename }
     }
 
@@ -52,6 +55,7 @@ impl Destination {
 
     pub(in crate::cli) fn finish(mut self) -> io::Result<()> {
         self.out.flush()?;
+        self.out.get_mut().finish()?;
         self.rename.map_or(Ok(()), |(temporary, path)| Ok(temporary.persist(path)?))
     }
 }

@@ -1,8 +1,9 @@
-//! Prints rows as a table, CSV, JSON Lines, Parquet or xlsx. Every format streams.
+//! Prints rows as a table, CSV, TSV, JSON Lines, Parquet or xlsx. Every format streams.
 
 mod csv;
 mod destination;
 mod jsonl;
+mod packing;
 mod parquet;
 mod table;
 mod xlsx;
@@ -11,7 +12,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use rowhouse::{Type, Value, Zone};
+use rowhouse::{Field, Type, Value, Zone};
 
 pub(super) use destination::Destination;
 
@@ -21,6 +22,7 @@ use super::failure::{Failure, Result};
 pub(super) enum Format {
     Table,
     Csv,
+    Tsv,
     Jsonl,
     Parquet,
     Xlsx,
@@ -46,11 +48,13 @@ pub(super) struct Column {
     /// `None` where only the values tell.
     pub ty: Option<Type>,
     pub zone: Zone,
+    /// The field that the column would load back into, if that may misread what prints.
+    pub field: Option<Field>,
 }
 
 impl Column {
     pub(super) fn new(name: &str, ty: Type) -> Self {
-        Self { name: name.to_owned(), ty: Some(ty), zone: Zone::default() }
+        Self { name: name.to_owned(), ty: Some(ty), zone: Zone::default(), field: None }
     }
 
     pub(super) fn all(columns: &[(&str, Type)]) -> Vec<Self> {
@@ -63,12 +67,9 @@ impl Column {
             return text;
         }
         text.clear();
-        value.print(&self.zone, text);
-        // Bytes that spell `NA` would load back as missing.
-        if let Value::Bytes(bytes) = value
-            && str::from_utf8(text).is_ok_and(rowhouse_input::spelling::is_missing)
-        {
-            *text = bytes.iter().flat_map(|byte| format!("\\x{byte:02X}").into_bytes()).collect();
+        match &self.field {
+            Some(field) => text.extend(field.spell(value).bytes()),
+            None => value.print(&self.zone, text),
         }
         str::from_utf8(text).expect("values print as UTF-8")
     }
@@ -83,16 +84,22 @@ pub(super) trait RowWriter {
 
 impl OutputArgs {
     pub(super) fn format(&self) -> Format {
-        let extension = self.output.as_ref().and_then(|path| path.extension()?.to_str());
-        let implied = match extension.map(str::to_ascii_lowercase).as_deref() {
+        let usual = if self.spreadsheet { Format::Csv } else { Format::Table };
+        self.format.or(self.named_format().ok().flatten()).unwrap_or(usual)
+    }
+
+    /// The format that the output file's name asks for, or else its extension if that is unknown.
+    fn named_format(&self) -> std::result::Result<Option<Format>, String> {
+        let extension = self.output.as_deref().and_then(packing::inner_extension);
+        Ok(Some(match extension.as_deref() {
+            Some("csv") => Format::Csv,
+            Some("tsv" | "tab") => Format::Tsv,
             Some("jsonl" | "ndjson" | "json") => Format::Jsonl,
             Some("parquet") => Format::Parquet,
             Some("xlsx") => Format::Xlsx,
-            Some("csv") => Format::Csv,
-            _ if self.spreadsheet => Format::Csv,
-            _ => Format::Table,
-        };
-        self.format.unwrap_or(implied)
+            None | Some("txt" | "log" | "out") => return Ok(None),
+            Some(other) => return Err(other.to_owned()),
+        }))
     }
 
     /// Refuses to print this many results where the file or format holds exactly one.
@@ -116,6 +123,12 @@ impl OutputArgs {
 
     pub(super) fn open(&self, columns: Vec<Column>) -> Result<Box<dyn RowWriter>> {
         let format = self.format();
+        if let (None, Err(extension)) = (self.format, self.named_format()) {
+            return Err(Failure::usage(format!("no format is written as .{extension}")).help(
+                "end the name in .csv, .tsv, .jsonl, .parquet or .xlsx, and perhaps .gz or .zst; \
+                 or give --format",
+            ));
+        }
         if self.spreadsheet && format != Format::Csv {
             return Err(Failure::usage("--spreadsheet is for --format csv"));
         }
@@ -125,7 +138,8 @@ impl OutputArgs {
         }
         Ok(match format {
             Format::Table => Box::new(table::TableWriter::new(out, columns)),
-            Format::Csv => Box::new(csv::CsvWriter::new(out, columns, self.spreadsheet)?),
+            Format::Csv => Box::new(csv::CsvWriter::new(out, columns, b',', self.spreadsheet)?),
+            Format::Tsv => Box::new(csv::CsvWriter::new(out, columns, b'\t', false)?),
             Format::Jsonl => Box::new(jsonl::JsonWriter::new(out, distinct(columns))),
             Format::Parquet => Box::new(parquet::ParquetWriter::new(out, distinct(columns))),
             Format::Xlsx => Box::new(xlsx::XlsxWriter::new(out, columns)?),

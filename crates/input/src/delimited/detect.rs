@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 
-use super::dialect::{CTRL_A, Dialect, Quoting, Separator};
+use super::dialect::{CTRL_A, Dialect, Quotes, Separator};
 use crate::chunker::{after_line_end, count_lines, line_end};
 use crate::header::{self, Header, Row};
 use crate::limits::SAMPLE_ROWS;
@@ -29,9 +29,10 @@ pub(crate) fn detect(
     let (hinted, from) = separator_hint(head);
     let named = options.delimiter.as_deref().map(Separator::by_name).transpose()?.or(hinted);
     let read = |separator| Reading::best_quoting(separator, head, from, whole, options);
-    let reading = match named {
-        Some(separator) => read(separator),
-        None => choose(&read),
+    let reading = match (own_file(head, whole, options), named) {
+        (Some(reading), _) => reading,
+        (None, Some(separator)) => read(separator),
+        (None, None) => choose(&read),
     };
     let Reading { dialect, rows, lines, header, .. } = reading;
     let Some(header) = header else {
@@ -53,6 +54,23 @@ pub(crate) fn detect(
     let mut part = Part::new(Format::Delimited, grammar, header.columns);
     part.notes = header.notes;
     Ok((part, Start { lines: count_lines(&head.as_bytes()[..start]), dialect }))
+}
+
+/// The reading of a file that starts with the caller's own header, if a setting would change it.
+fn own_file(head: &str, whole: bool, options: &Options) -> Option<Reading> {
+    let Options { delimiter, columns, quotes, own_header, expected, .. } = options;
+    if own_header.is_empty() || (delimiter.is_none() && columns.is_none() && quotes.is_none()) {
+        return None;
+    }
+    let plain = Options { expected: own_header.clone(), ..Options::default() };
+    [b',', b'\t'].into_iter().find_map(|byte| {
+        let reading = Reading::best_quoting(Separator::Byte(byte), head, 0, whole, &plain);
+        let names = &reading.rows.first()?.cells;
+        // Another program's file may have the same names, and quotes of its own.
+        let may_be_foreign = quotes.is_some() && expected.iter().all(|name| names.contains(name));
+        let is_own = names.starts_with(own_header) && !may_be_foreign;
+        is_own.then_some(reading)
+    })
 }
 
 /// The separator of a first line such as `sep=;`, which is meant for Excel, and what follows it.
@@ -78,10 +96,7 @@ fn choose(read: &dyn Fn(Separator) -> Reading) -> Reading {
         {
             return full_width;
         }
-        let spaced = read(Separator::Spaces);
-        let columnar = spaced.width() > 1 && spaced.rows.len() > 1 && spaced.misfits() == 0;
-        let better = spaced.matches() > best.matches() || (best.matches() == 0 && columnar);
-        return if better { spaced } else { read(Separator::Byte(b',')) };
+        return choose_spaces(read(Separator::Spaces), read(Separator::Byte(b',')));
     }
     // A space after every separator, in the header too, is part of the separator.
     if let Separator::Byte(byte) = best.dialect.separator {
@@ -92,6 +107,27 @@ fn choose(read: &dyn Fn(Separator) -> Reading) -> Reading {
         }
     }
     best
+}
+
+/// Decides between columns with spaces between them, and one column of several words.
+fn choose_spaces(mut spaced: Reading, mut single: Reading) -> Reading {
+    let fits = spaced.width() > 1 && spaced.rows.len() > 1 && spaced.misfits() == 0;
+    if spaced.matches() > single.matches() {
+        return spaced;
+    } else if single.matches() > 0 || !fits {
+        return single;
+    }
+    let mut lines = single.rows.iter().filter_map(|row| row.cells.first());
+    if lines.any(|line| line.trim().contains("  ")) {
+        return spaced;
+    }
+    let has_values = |reading: &Reading| header::has_values(&reading.rows[reading.first()..]);
+    if has_values(&spaced) && !has_values(&single) {
+        spaced.note("its spaces are taken to separate columns; if not, give --delimiter comma");
+        return spaced;
+    }
+    single.note("it is read as one column; if spaces separate several, give --delimiter spaces");
+    single
 }
 
 /// The sample as one dialect reads it.
@@ -116,15 +152,19 @@ impl Reading {
         whole: bool,
         options: &Options,
     ) -> Self {
-        let read = |quoting| {
-            let dialect = Dialect { separator: separator.clone(), quoting };
+        let read = |quotes| {
+            let is_stated = options.quotes.is_some();
+            let dialect = Dialect { separator: separator.clone(), quotes, is_stated };
             Self::new(dialect, head, from, whole, options)
         };
-        let standard = read(Quoting::Doubled);
+        if let Some(quotes) = options.quotes {
+            return read(quotes);
+        }
+        let standard = read(Quotes::Double);
         let other = match () {
             _ if standard.misfits() == 0 => return standard,
-            _ if head.contains("\\\"") => read(Quoting::Backslash),
-            _ if separator.tolerates_quotes() && !head.starts_with('"') => read(Quoting::None),
+            _ if head.contains("\\\"") => read(Quotes::Backslash),
+            _ if separator.tolerates_quotes() && !head.starts_with('"') => read(Quotes::None),
             _ => return standard,
         };
         if other.misfits() == 0 { other } else { standard }
@@ -151,8 +191,13 @@ impl Reading {
             number += 1 + parsed.inner_lines;
             start = after_line_end(head.as_bytes(), parsed.end);
         }
-        let header = header::find(&rows, options);
+        // Hive writes no header.
+        let header = header::find(&rows, options, !dialect.separates_by(CTRL_A));
         Self { dialect, rows, lines, header }
+    }
+
+    fn note(&mut self, note: &str) {
+        self.header.iter_mut().for_each(|header| header.notes.push(note.to_owned()));
     }
 
     /// The row at which the table starts.
@@ -180,7 +225,8 @@ impl Reading {
     fn rank(&self) -> impl Ord + use<> {
         let first = self.first();
         let fitting = self.rows.len() - first - self.misfits();
-        let headed = self.header.as_ref().is_some_and(|header| header.row.is_some());
+        let headed = self.header.as_ref().is_some_and(|header| header.row.is_some())
+            || self.dialect.separates_by(CTRL_A);
         let cuts = self.width() > 1;
         let mostly_fits = cuts && 2 * fitting > self.rows.len();
         (self.matches(), cuts, mostly_fits, headed, Reverse(first), self.width().min(3), fitting)

@@ -9,7 +9,9 @@ use crate::{Error, Result};
 #[derive(Clone, Debug)]
 pub(crate) struct Dialect {
     pub(super) separator: Separator,
-    pub(super) quoting: Quoting,
+    pub(super) quotes: Quotes,
+    /// Whether the user said what the quotes are.
+    pub(super) is_stated: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,10 +24,11 @@ pub(super) enum Separator {
     Spaces,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Quoting {
+/// What a double quote at the start of a field means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quotes {
     /// `"say ""hi"""`, as in RFC 4180.
-    Doubled,
+    Double,
     /// `"say \"hi\""`, as Spark and MySQL write.
     Backslash,
     /// Quotes are text, as in Hive's files.
@@ -73,8 +76,22 @@ impl Separator {
 }
 
 impl Dialect {
-    pub(crate) fn separates_by_comma(&self) -> bool {
-        self.separator.leading(b", ").is_some()
+    pub(crate) fn separates_by(&self, separator: u8) -> bool {
+        self.separator.leading(&[separator, b' ']).is_some()
+    }
+
+    /// Whether a record of several lines may as well be several records, with stray quotes: its
+    /// first and last lines each have all `width` fields.
+    #[cold]
+    pub(super) fn may_have_swallowed(&self, record: &str, width: usize) -> bool {
+        let Separator::Byte(separator @ (b'\t' | b'|' | CTRL_A)) = self.separator else {
+            return false;
+        };
+        let is_whole = |line: &str| line.split(char::from(separator)).count() >= width;
+        let mut lines = record.split(['\n', '\r']);
+        !self.is_stated
+            && width > 1
+            && lines.next().into_iter().chain(lines.next_back()).all(is_whole)
     }
 
     /// The offset of the last line end that is outside quotes. `bytes` starts with a record.
@@ -92,7 +109,7 @@ impl Dialect {
     }
 
     fn next_opening_quote(&self, bytes: &[u8], mut from: usize) -> Option<usize> {
-        if self.quoting == Quoting::None {
+        if self.quotes == Quotes::None {
             return None;
         }
         loop {
@@ -131,7 +148,7 @@ impl Dialect {
     }
 
     pub(super) fn escape(&self) -> u8 {
-        if self.quoting == Quoting::Backslash { b'\\' } else { b'"' }
+        if self.quotes == Quotes::Backslash { b'\\' } else { b'"' }
     }
 }
 

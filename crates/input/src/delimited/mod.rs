@@ -7,11 +7,14 @@
 mod detect;
 mod dialect;
 mod split;
+mod write;
 
 use std::sync::atomic::Ordering;
 
 pub(crate) use detect::detect;
 pub(crate) use dialect::Dialect;
+pub use dialect::Quotes;
+pub use write::write_field;
 
 use crate::Part;
 use crate::error::excerpt;
@@ -54,6 +57,13 @@ pub(crate) fn parse(
         } else {
             parsed.outcome = Outcome::Malformed(wrong_width(fields.len(), width, line));
         }
+    } else if parsed.inner_lines > 0 && dialect.may_have_swallowed(line, width) {
+        parsed.outcome = Outcome::Malformed(format!(
+            "quotes join {} lines that may each be a record, in {}; give --quotes none if the \
+             quotes are plain text, or --quotes double if this is one record",
+            parsed.inner_lines + 1,
+            excerpt(line)
+        ));
     }
     parsed
 }

@@ -2,7 +2,7 @@
 
 use memchr::memchr3;
 
-use super::dialect::{CTRL_A, Dialect, Quoting, Separator};
+use super::dialect::{CTRL_A, Dialect, Quotes, Separator};
 use crate::chunker::count_lines;
 use crate::error::excerpt;
 use crate::limits::COLUMNS;
@@ -52,7 +52,7 @@ impl Dialect {
     /// Adds the field at `start`. Returns where it ends, and what is wrong with it.
     fn field(&self, text: &str, start: usize, fields: &mut Fields) -> (usize, Option<String>) {
         let bytes = text.as_bytes();
-        if self.quoting == Quoting::None || bytes.get(start) != Some(&b'"') {
+        if self.quotes == Quotes::None || bytes.get(start) != Some(&b'"') {
             let end = self.unquoted_end(bytes, start);
             let hive_null = self.separator == Separator::Byte(CTRL_A) && &text[start..end] == "\\N";
             fields.push_range(start, if hive_null { start } else { end });

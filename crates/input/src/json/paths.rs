@@ -14,7 +14,6 @@ use crate::{Column, Options};
 pub(crate) struct Paths {
     columns: HashMap<String, usize>,
     width: usize,
-
     /// The arrays with an item that is a column.
     arrays: HashSet<String>,
 }
@@ -27,13 +26,13 @@ impl Paths {
         fields.resize(self.width);
         walk(line, &mut |path, value| {
             let nested = value.starts_with('{');
-
             if let Some(&column) = self.columns.get(path) {
                 if fields.is_copied(column) {
                     return Err(format!("it has {path:?} twice; remove one"));
                 }
                 let mut written = Ok(());
                 fields.set_with(column, |out| written = write_value(value, out));
+                fields.set_typed(column, !value.starts_with(['"', '{', '[']));
                 written.map_err(|error| format!("{path:?} is not valid JSON text: {error}"))?;
             }
             Ok(nested || self.arrays.contains(path))
@@ -134,7 +133,6 @@ impl<'a> Discovery<'a> {
         let paths = Paths {
             columns: names.iter().map(|&name| name.clone()).zip(0..).collect(),
             width: names.len(),
-
             arrays: self.arrays,
         };
         (paths, names.into_iter().map(Column::named).collect())

@@ -12,13 +12,16 @@ const ROWS_AT_A_TIME: usize = 1024;
 
 type WriteNext = Box<dyn FnMut(&mut String) -> Decoding>;
 
-pub(super) struct FlatColumn(WriteNext);
+pub(super) struct FlatColumn {
+    meaning: Meaning,
+    write_next: WriteNext,
+}
 
 impl FlatColumn {
     pub(super) fn new(reader: ColumnReader, column: &ColumnDescriptor) -> Self {
         use ColumnReader::*;
         let (meaning, optional) = (Meaning::of(column), column.max_def_level() > 0);
-        Self(match reader {
+        let write_next = match reader {
             BoolColumnReader(reader) => values(reader, optional, |v, out| push(out, v)),
             Int32ColumnReader(reader) => values(reader, optional, move |&v, out| match meaning {
                 Meaning::Unsigned => push(out, v as u32),
@@ -40,12 +43,17 @@ impl FlatColumn {
             FixedLenByteArrayColumnReader(reader) => {
                 values(reader, optional, move |v, out| meaning.write_bytes(v.data(), out))
             }
-        })
+        };
+        Self { meaning, write_next }
+    }
+
+    pub(super) fn is_typed(&self) -> bool {
+        !matches!(self.meaning, Meaning::Text | Meaning::Binary)
     }
 
     /// Appends the next row's value, or nothing for a null.
     pub(super) fn write_next(&mut self, out: &mut String) -> Decoding {
-        (self.0)(out)
+        (self.write_next)(out)
     }
 }
 

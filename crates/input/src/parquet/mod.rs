@@ -79,10 +79,13 @@ fn decode_group(
         let row = nested_rows.as_mut().and_then(Iterator::next).transpose().map_err(unreadable)?;
         let mut nested = row.iter().flat_map(|row| row.get_column_iter());
         for column in &mut flat {
-            outlet.field(|out| match column {
-                Some(column) => column.write_next(out),
-                None => nested::write(nested.next().ok_or(ENDS_EARLY)?.1, out),
-            })?;
+            outlet.field(
+                column.as_ref().is_some_and(FlatColumn::is_typed),
+                |out| match column {
+                    Some(column) => column.write_next(out),
+                    None => nested::write(nested.next().ok_or(ENDS_EARLY)?.1, out),
+                },
+            )?;
         }
         *number += 1;
         outlet.end_row(*number)?;

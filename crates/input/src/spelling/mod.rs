@@ -10,9 +10,3 @@ mod time;
 
 pub use number::{DecimalMark, read_number};
 pub use time::{DateOrder, Moment, read_compact_time, read_time};
-
-/// Whether `text` says that a number, time or truth value is missing.
-pub fn is_missing(text: &str) -> bool {
-    let text = text.trim();
-    ["", "NA", "N/A", "NULL", "\\N", "-"].iter().any(|word| text.eq_ignore_ascii_case(word))
-}

@@ -34,7 +34,7 @@ pub fn read_number(text: &str, mark: DecimalMark, out: &mut String) -> bool {
         out.truncate(out.len() - usize::from(fraction == 0));
         digits += fraction;
     }
-    if chars.next_if(|c| matches!(c, 'e' | 'E')).is_some() {
+    if groups.separator.is_none() && chars.next_if(|c| matches!(c, 'e' | 'E')).is_some() {
         out.push('e');
         out.extend(chars.next_if(|c| matches!(c, '-' | '+')));
         if push_digits(&mut chars, out) == 0 {

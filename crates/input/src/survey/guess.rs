@@ -1,7 +1,7 @@
 //! Picks the narrowest type that loses nothing of a column.
 
-use super::ColumnSurvey;
-use crate::error::excerpt;
+use super::tally::{Cases, Numbers};
+use super::{ColumnSurvey, FileColumn};
 use crate::spelling::DecimalMark;
 use crate::{Declared, Result};
 
@@ -47,8 +47,8 @@ impl ColumnSurvey {
             }
             _ if tally.present == 0 => Guess::Text,
             _ if all(tally.truths) => Guess::Bool,
-            _ if all(tally.times) && !tally.any_too_fine_time => {
-                self.date_order()?;
+            _ if all(tally.times) && tally.too_fine_times.count == 0 => {
+                self.files.iter().try_for_each(|file| file.date_order().map(drop))?;
                 if tally.any_time_of_day { Guess::DateTime } else { Guess::Date }
             }
             _ if all(tally.compact_times) && names_a_time(&self.name) => {
@@ -60,18 +60,27 @@ impl ColumnSurvey {
                 }
                 _ => Guess::Text,
             },
-            _ if all(tally.with_point.count) || all(tally.with_comma.count) => {
-                self.guess_number()?
-            }
+            _ if self.holds_codes() => Guess::Text,
+            _ if self.files.iter().all(FileColumn::holds_numbers) => self.guess_number()?,
             _ => Guess::Text,
         })
     }
 
+    /// Programs write a power of ten as `1e5`, `1E+05` or `1.0E5`, so among plain digits `1E5` is a code.
+    fn holds_codes(&self) -> bool {
+        let Cases { count, first } = &self.tally.bare_exponents;
+        first.as_ref().is_some_and(|example| example.text.contains('E'))
+            && count + self.tally.all_digits == self.tally.present
+    }
+
     fn guess_number(&self) -> Result<Guess> {
-        let numbers = match self.decimal_mark(false)? {
-            DecimalMark::Point => &self.tally.with_point,
-            DecimalMark::Comma => &self.tally.with_comma,
-        };
+        let mut numbers = Numbers::default();
+        for file in &self.files {
+            numbers.add(match file.decimal_mark(false)? {
+                DecimalMark::Point => &file.tally.with_point,
+                DecimalMark::Comma => &file.tally.with_comma,
+            });
+        }
         let fits_decimal = numbers.most_whole_digits + numbers.most_decimals <= DECIMAL_DIGITS;
         let long_ids = numbers.any_too_large && self.tally.all_digits == self.tally.present;
         Ok(match numbers {
@@ -91,32 +100,37 @@ impl ColumnSurvey {
         }
     }
 
-    /// What the user should know of how the column is read as `guess`.
+    /// What the user should know of why the column's type is `guess`.
     pub fn note(&self, guess: Guess) -> Option<String> {
         let tally = &self.tally;
-        let (example, reading) = match guess {
-            Guess::Text if self.declared.is_none() && 2 * tally.words.count < tally.present => {
-                (tally.words.first.as_ref()?, "makes it text, though most of its values are not")
+        let (cases, remark) = match guess {
+            _ if self.declared.is_some() => return None,
+            Guess::Text if tally.times == tally.present => (
+                &tally.too_fine_times,
+                "makes it text, since a datetime holds nothing finer than a millisecond",
+            ),
+            Guess::Text if self.holds_codes() => (
+                &tally.bare_exponents,
+                "makes it text, since it looks more like a code than a number",
+            ),
+            Guess::Text if 2 * tally.words.count < tally.present => {
+                (&tally.words, "makes it text, though most of its values are not")
             }
-            Guess::Int | Guess::Float | Guess::Decimal(_) if self.stated_mark.is_none() => {
-                let either = tally.either_with_comma.first.as_ref();
-                match self.decimal_mark(guess == Guess::Int).ok()? {
-                    DecimalMark::Point => (either?, "is read as having grouped thousands"),
-                    DecimalMark::Comma => (
-                        tally
-                            .only_comma
-                            .first
-                            .as_ref()
-                            .or(either)
-                            .or(tally.either_with_point.first.as_ref())?,
-                        "is read with a decimal comma",
-                    ),
-                }
-            }
+            Guess::Int | Guess::Float | Guess::Decimal(_) => (
+                &tally.bare_exponents,
+                "is read as a number; if it is a code, declare the field as text in a design",
+            ),
             _ => return None,
         };
-        let (text, place) = (excerpt(&example.text), self.locate(example));
-        Some(format!("column {:?}: {text} ({place}) {reading}", self.name))
+        let example = cases.first.as_ref()?;
+        let file = self.files.iter().find(|file| file.part.file == example.place.file)?;
+        Some(file.remark(example, remark))
+    }
+}
+
+impl FileColumn {
+    fn holds_numbers(&self) -> bool {
+        self.tally.with_point.count.max(self.tally.with_comma.count) == self.tally.present
     }
 }
 

@@ -1,26 +1,30 @@
 //! A pass over the whole input that settles each column's type and spelling.
 //!
 //! Every value counts, so a late row widens a type as an early one does, and the order of day and
-//! month is never decided row by row.
+//! month is never decided row by row. A column has one type, and a spelling in each file.
 
 mod guess;
+mod habits;
 mod tally;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use guess::Guess;
+pub use habits::FileColumn;
 
-use crate::error::excerpt;
 use crate::part::loose;
-use crate::spelling::{DateOrder, DecimalMark};
-use crate::{Batch, Declared, Error, Input, Part, Reader, Result};
-use tally::{Example, Tally};
+use crate::spelling::DecimalMark;
+use crate::{Batch, Declared, Input, Part, Reader, Result};
+use habits::{Habits, unanimous};
+use tally::{Held, Tally};
 
 /// What the values of an input's columns look like.
 pub struct Survey {
-    parts: Arc<[Arc<Part>]>,
+    parts: Vec<Arc<Part>>,
     columns: Vec<ColumnSurvey>,
+    /// By file and column, its place among `columns` and among that one's files.
+    places: HashMap<u32, Vec<(usize, usize)>>,
     records: u64,
 }
 
@@ -31,50 +35,34 @@ pub struct ColumnSurvey {
     tally: Tally,
     /// The records of the whole input, some of which may be from files without this column.
     records: u64,
-    /// How many files have it.
-    files: usize,
-    /// What the user or the other columns say of the decimal mark.
-    stated_mark: Option<DecimalMark>,
-    neighbours_mark: Option<DecimalMark>,
-    favours_point: bool,
-    stated_order: Option<DateOrder>,
-    neighbours_order: Option<DateOrder>,
-    parts: Arc<[Arc<Part>]>,
+    files: Vec<FileColumn>,
+    is_in_every_file: bool,
 }
 
 #[derive(Default)]
 struct Worker {
-    /// The file being read, and a tally for each of its columns.
-    current: Option<(Arc<Part>, Vec<Tally>)>,
-    /// The tallies of the files before it, by the name of the column.
-    totals: HashMap<String, Tally>,
+    /// By file and column.
+    tallies: HashMap<u32, Vec<Tally>>,
     records: u64,
     scratch: [String; 2],
 }
 
 impl Worker {
-    fn end_file(&mut self) {
-        let Some((part, tallies)) = self.current.take() else { return };
-        for (column, tally) in part.columns.iter().zip(tallies) {
-            self.totals.entry(column.name.clone()).or_default().add(&tally);
-        }
-    }
-
     fn observe(&mut self, batch: &Batch) -> Result<()> {
         let part = batch.part();
-        if self.current.as_ref().is_some_and(|(current, _)| current.file != part.file) {
-            self.end_file();
-        }
-        let new = || (part.clone(), vec![Tally::default(); part.columns.len()]);
-        let (_, tallies) = self.current.get_or_insert_with(new);
+        let tallies = self.tallies.entry(part.file).or_default();
+        tallies.resize_with(part.columns.len(), Tally::default);
         batch.for_each(|record| {
             // Whoever reads the input in earnest reports the malformed records.
-            if let Ok(record) = record {
-                self.records += 1;
-                for (column, tally) in tallies.iter_mut().enumerate() {
-                    let binary = part.columns[column].declared == Some(Declared::Binary);
-                    tally.observe(record.get(column), binary, record.place(), &mut self.scratch);
-                }
+            let Ok(record) = record else { return Ok(()) };
+            self.records += 1;
+            for (column, tally) in tallies.iter_mut().enumerate() {
+                let held = match part.columns[column].declared {
+                    Some(Declared::Binary) => Held::Binary,
+                    _ if record.is_typed(column) => Held::Typed,
+                    _ => Held::Text,
+                };
+                tally.observe(record.get(column), held, record.place(), &mut self.scratch);
             }
             Ok(())
         })
@@ -89,37 +77,44 @@ impl Survey {
         reader.share_out(&mut workers, |worker, batch| {
             worker.observe(batch).map(|()| watch(&reader))
         })?;
-        workers.iter_mut().for_each(Worker::end_file);
         let records = workers.iter().map(|worker| worker.records).sum();
-        let parts: Arc<[_]> = reader.parts().into();
-        let mut survey = Self { parts: parts.clone(), columns: Vec::new(), records };
-        for part in parts.iter() {
-            let known = survey.columns.len();
-            for column in &part.columns {
-                let at = position(&survey.columns[..known], &column.name).unwrap_or_else(|| {
-                    survey.columns.push(ColumnSurvey::new(column, records, input, &parts));
-                    survey.columns.len() - 1
-                });
-                let merged = &mut survey.columns[at];
-                merged.declared = merged.declared.filter(|_| merged.declared == column.declared);
-                merged.files += 1;
-                merged.favours_point &= part.favours_decimal_point();
-                let tallies =
-                    workers.iter_mut().filter_map(|worker| worker.totals.remove(&column.name));
-                tallies.for_each(|tally| merged.tally.add(&tally));
+        let mut survey =
+            Self { parts: reader.parts(), columns: Vec::new(), places: HashMap::new(), records };
+        let stated = Habits { mark: input.options.decimal_mark, order: input.options.date_order };
+        for part in reader.parts() {
+            let mut tallies = vec![Tally::default(); part.columns.len()];
+            for share in workers.iter_mut().filter_map(|worker| worker.tallies.remove(&part.file)) {
+                tallies.iter_mut().zip(&share).for_each(|(tally, share)| tally.add(share));
             }
+            survey.add_file(&part, tallies, stated);
         }
-        survey.compare_neighbours();
+        for column in &mut survey.columns {
+            column.is_in_every_file = column.files.len() >= survey.parts.len();
+            column.compare_files();
+        }
         Ok(survey)
     }
 
-    /// One program wrote the file, so a column with no evidence of its own follows the others.
-    fn compare_neighbours(&mut self) {
-        let tallies = || self.columns.iter().map(|column| &column.tally);
-        let mark = unanimous(tallies().filter(|t| t.is_numeric()).filter_map(Tally::mark));
-        let order = unanimous(tallies().filter(|t| t.is_temporal()).filter_map(Tally::order));
-        for column in &mut self.columns {
-            (column.neighbours_mark, column.neighbours_order) = (mark, order);
+    fn add_file(&mut self, part: &Arc<Part>, tallies: Vec<Tally>, stated: Habits) {
+        let (known, neighbours) = (self.columns.len(), Habits::shown_by(&tallies));
+        for (index, (column, tally)) in part.columns.iter().zip(tallies).enumerate() {
+            let at = position(&self.columns[..known], &column.name).unwrap_or_else(|| {
+                self.columns.push(ColumnSurvey::new(column, self.records));
+                self.columns.len() - 1
+            });
+            let merged = &mut self.columns[at];
+            merged.declared = merged.declared.filter(|_| merged.declared == column.declared);
+            merged.tally.add(&tally);
+            self.places.entry(part.file).or_default().push((at, merged.files.len()));
+            merged.files.push(FileColumn {
+                part: part.clone(),
+                column: index,
+                tally,
+                stated,
+                neighbours,
+                comma_elsewhere: false,
+                order_elsewhere: None,
+            });
         }
     }
 
@@ -142,6 +137,12 @@ impl Survey {
     pub fn column(&self, name: &str) -> Option<&ColumnSurvey> {
         position(&self.columns, name).map(|at| &self.columns[at])
     }
+
+    /// The column at this place of a file.
+    pub fn in_file(&self, part: &Part, column: usize) -> Option<&FileColumn> {
+        let &(merged, file) = self.places.get(&part.file)?.get(column)?;
+        Some(&self.columns[merged].files[file])
+    }
 }
 
 fn position(columns: &[ColumnSurvey], name: &str) -> Option<usize> {
@@ -151,25 +152,15 @@ fn position(columns: &[ColumnSurvey], name: &str) -> Option<usize> {
     })
 }
 
-fn unanimous<T: PartialEq>(mut votes: impl Iterator<Item = T>) -> Option<T> {
-    let first = votes.next()?;
-    votes.all(|vote| vote == first).then_some(first)
-}
-
 impl ColumnSurvey {
-    fn new(column: &crate::Column, records: u64, input: &Input, parts: &Arc<[Arc<Part>]>) -> Self {
+    fn new(column: &crate::Column, records: u64) -> Self {
         Self {
             name: column.name.clone(),
             declared: column.declared,
             tally: Tally::default(),
             records,
-            files: 0,
-            stated_mark: input.options.decimal_mark,
-            neighbours_mark: None,
-            favours_point: true,
-            stated_order: input.options.date_order,
-            neighbours_order: None,
-            parts: parts.clone(),
+            files: Vec::new(),
+            is_in_every_file: false,
         }
     }
 
@@ -180,64 +171,20 @@ impl ColumnSurvey {
 
     /// Whether no file lacks it.
     pub fn is_in_every_file(&self) -> bool {
-        self.files >= self.parts.len()
+        self.is_in_every_file
     }
 
-    /// The decimal mark of the column's numbers. `whole` says that they are known to be integers.
-    /// Fails if the input leaves open what a value such as `1,234` means.
-    pub fn decimal_mark(&self, whole: bool) -> Result<DecimalMark> {
-        let tally = &self.tally;
-        let (with_point, with_comma) =
-            (&tally.either_with_point.first, &tally.either_with_comma.first);
-        let open = |example| {
-            let problem = "may have decimals or grouped thousands; say which mark is the decimal one, with \
-                   --decimal comma or --decimal point";
-            Err(self.blame(example, problem))
-        };
-        // A format with numbers of its own writes them with a point, whatever the text beside them has.
-        let points_count = tally.only_point > 0 || self.parts.iter().any(|part| part.has_numbers());
-        match (self.stated_mark, tally.mark(), with_point, with_comma) {
-            (Some(mark), ..) => Ok(mark),
-            (_, Some(DecimalMark::Comma), Some(example), _) if points_count => open(example),
-            (_, Some(mark), ..) => Ok(mark),
-            (_, _, None, Some(_)) if whole => Ok(DecimalMark::Point),
-            (_, _, Some(_), None) if self.favours_point => Ok(DecimalMark::Point),
-            (_, _, Some(_), Some(example)) => open(example),
-            (.., Some(example)) if self.neighbours_mark.is_none() && !self.favours_point => {
-                open(example)
-            }
-            _ => Ok(self.neighbours_mark.unwrap_or(DecimalMark::Point)),
+    /// A file of one day's records cannot show the order of day and month, but its fellows can.
+    fn compare_files(&mut self) {
+        let any_comma = self.files.iter().any(|file| file.tally.mark() == Some(DecimalMark::Comma));
+        let mut orders: HashMap<String, Vec<_>> = HashMap::new();
+        for file in &self.files {
+            orders.entry(file.part.kind()).or_default().extend(file.tally.order());
         }
-    }
-
-    /// The order of day and month in the column's dates. Fails if it is open, or mixed.
-    pub fn date_order(&self) -> Result<DateOrder> {
-        const REMEDY: &str = "say which with --date-order dmy or mdy, or the field's `format`";
-        let tally = &self.tally;
-        if let Some(order) = self.stated_order {
-            return Ok(order);
+        let orders: HashMap<_, _> =
+            orders.into_iter().map(|(kind, votes)| (kind, unanimous(votes.into_iter()))).collect();
+        for file in &mut self.files {
+            (file.comma_elsewhere, file.order_elsewhere) = (any_comma, orders[&file.part.kind()]);
         }
-        if let (Some(day), Some(month)) = (&tally.day_first.first, &tally.month_first.first) {
-            let other = format!("{} ({})", excerpt(&month.text), self.locate(month));
-            let problem = format!("has the day first, but {other} has the month first; {REMEDY}");
-            return Err(self.blame(day, &problem));
-        }
-        match (tally.order().or(self.neighbours_order), &tally.either_order.first) {
-            (Some(order), _) => Ok(order),
-            (None, None) => Ok(DateOrder::DayFirst),
-            (None, Some(example)) => {
-                Err(self.blame(example, &format!("may have the day or the month first; {REMEDY}")))
-            }
-        }
-    }
-
-    fn blame(&self, example: &Example, problem: &str) -> Error {
-        let place = format!("{}, column {:?}", self.locate(example), self.name);
-        Error::content(place, format!("{} {problem}", excerpt(&example.text)))
-    }
-
-    fn locate(&self, example: &Example) -> String {
-        let part = self.parts.iter().find(|part| part.file == example.place.file);
-        part.map(|part| part.locate(example.place.number)).unwrap_or_default()
     }
 }

@@ -1,5 +1,7 @@
 //! Counts the ways in which a column's values can be read.
 
+use rowhouse_keys::means_missing;
+
 use crate::Place;
 use crate::spelling::{self, DateOrder, DecimalMark, Moment};
 
@@ -13,14 +15,15 @@ pub(super) struct Example {
 #[derive(Clone, Default)]
 pub(super) struct Cases {
     pub count: u64,
-    pub first: Option<Example>,
+    pub first: Option<Box<Example>>,
 }
 
 impl Cases {
     fn note(&mut self, text: &str, place: Place) {
         self.count += 1;
         // A thread meets its records in the order of the input.
-        self.first.get_or_insert_with(|| Example { place, text: text.chars().take(80).collect() });
+        let example = || Box::new(Example { place, text: text.chars().take(80).collect() });
+        self.first.get_or_insert_with(example);
     }
 
     fn add(&mut self, other: &Self) {
@@ -72,7 +75,7 @@ impl Numbers {
         }
     }
 
-    fn add(&mut self, other: &Self) {
+    pub(super) fn add(&mut self, other: &Self) {
         self.count += other.count;
         self.any_fraction |= other.any_fraction;
         self.any_too_fine |= other.any_too_fine;
@@ -80,6 +83,14 @@ impl Numbers {
         self.most_whole_digits = self.most_whole_digits.max(other.most_whole_digits);
         self.most_decimals = self.most_decimals.max(other.most_decimals);
     }
+}
+
+/// How the file holds a value.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Held {
+    Text,
+    Typed,
+    Binary,
 }
 
 #[derive(Clone, Default)]
@@ -100,31 +111,31 @@ pub(super) struct Tally {
     pub either_with_comma: Cases,
     /// Such as `1.234`.
     pub either_with_point: Cases,
+    /// Those of them that end in 0, and in `.000`.
+    pub padded: u64,
+    pub padded_whole: u64,
+    /// Such as `1E5`.
+    pub bare_exponents: Cases,
     /// Some number has the looks of an id, a phone number or an address, which must stay intact.
     pub any_code: bool,
     pub all_digits: u64,
+    pub zeros: u64,
     /// Bit N is set if a value of N digits alone was seen.
     pub digit_lengths: u64,
     pub compact_times: u64,
 
     pub times: u64,
     pub any_time_of_day: bool,
-    pub any_too_fine_time: bool,
+    pub too_fine_times: Cases,
     pub day_first: Cases,
     pub month_first: Cases,
     pub either_order: Cases,
 }
 
 impl Tally {
-    pub(super) fn observe(
-        &mut self,
-        text: &str,
-        binary: bool,
-        at: Place,
-        scratch: &mut [String; 2],
-    ) {
+    pub(super) fn observe(&mut self, text: &str, held: Held, at: Place, scratch: &mut [String; 2]) {
         self.non_empty += u64::from(!text.is_empty());
-        if binary {
+        if held == Held::Binary {
             self.any_binary |= !is_escaped_text(text);
         } else if !text.is_empty() && text.len() <= 15 && text.bytes().all(|b| b.is_ascii_digit()) {
             self.present += 1;
@@ -133,12 +144,13 @@ impl Tally {
                 numbers.count += 1;
                 numbers.most_whole_digits = numbers.most_whole_digits.max(text.len() as u32);
             }
-        } else if !spelling::is_missing(text) {
+        } else if !means_missing(text) {
             self.present += 1;
             let text = text.trim();
             if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") {
                 self.truths += 1;
-            } else if !self.observe_number(text, at, scratch) && !self.observe_time(text, at) {
+            } else if !self.observe_number(text, held, at, scratch) && !self.observe_time(text, at)
+            {
                 self.words.note(text, at);
             }
         }
@@ -147,20 +159,38 @@ impl Tally {
     fn observe_digits(&mut self, digits: &str) {
         self.all_digits += 1;
         self.digit_lengths |= 1 << digits.len().min(63);
+        self.zeros += u64::from(digits == "0");
         self.any_code |= digits.len() > 1 && digits.starts_with('0');
         let is_time = digits.len() >= 8 && spelling::read_compact_time(digits).is_some();
         self.compact_times += u64::from(is_time);
     }
 
-    fn observe_number(&mut self, text: &str, at: Place, [point, comma]: &mut [String; 2]) -> bool {
+    fn observe_number(
+        &mut self,
+        text: &str,
+        held: Held,
+        at: Place,
+        [point, comma]: &mut [String; 2],
+    ) -> bool {
+        let other = if held == Held::Typed { DecimalMark::Point } else { DecimalMark::Comma };
         let by_point = spelling::read_number(text, DecimalMark::Point, point);
-        let by_comma = spelling::read_number(text, DecimalMark::Comma, comma);
+        let by_comma = spelling::read_number(text, other, comma);
         match (by_point, by_comma) {
             (false, false) => return false,
+            _ if held == Held::Typed => {}
             (true, false) => self.only_point += 1,
             (false, true) => self.only_comma.note(text, at),
-            (true, true) if text.contains(',') => self.either_with_comma.note(text, at),
-            (true, true) if text.contains('.') => self.either_with_point.note(text, at),
+            (true, true) if text.contains([',', '，']) => self.either_with_comma.note(text, at),
+            (true, true) if text.contains(['.', '．']) => {
+                self.either_with_point.note(text, at);
+                self.padded += u64::from(point.ends_with('0'));
+                self.padded_whole += u64::from(point.ends_with("000"));
+            }
+            (true, true)
+                if text.bytes().all(|byte| byte.is_ascii_alphanumeric()) && point.contains('e') =>
+            {
+                self.bare_exponents.note(text, at);
+            }
             (true, true) => {}
         }
         if by_point {
@@ -202,7 +232,9 @@ impl Tally {
         };
         self.times += 1;
         self.any_time_of_day |= moment.has_time();
-        self.any_too_fine_time |= moment.is_finer_than_millis();
+        if moment.is_finer_than_millis() {
+            self.too_fine_times.note(text, at);
+        }
         true
     }
 
@@ -218,13 +250,17 @@ impl Tally {
         self.only_comma.add(&other.only_comma);
         self.either_with_comma.add(&other.either_with_comma);
         self.either_with_point.add(&other.either_with_point);
+        self.padded += other.padded;
+        self.padded_whole += other.padded_whole;
+        self.bare_exponents.add(&other.bare_exponents);
         self.any_code |= other.any_code;
         self.all_digits += other.all_digits;
+        self.zeros += other.zeros;
         self.digit_lengths |= other.digit_lengths;
         self.compact_times += other.compact_times;
         self.times += other.times;
         self.any_time_of_day |= other.any_time_of_day;
-        self.any_too_fine_time |= other.any_too_fine_time;
+        self.too_fine_times.add(&other.too_fine_times);
         self.day_first.add(&other.day_first);
         self.month_first.add(&other.month_first);
         self.either_order.add(&other.either_order);

@@ -1,4 +1,4 @@
-use rowhouse_input::{Error, limits};
+use rowhouse_input::{Error, Quotes, limits};
 
 use crate::{dump, expecting, input, read, refusal};
 
@@ -152,4 +152,32 @@ fn random_bytes_never_panic_or_hang() {
         records += dump(&input(bytes)).map_or(0, |lines| lines.len() - 1);
     }
     assert!(records > 1000);
+}
+
+#[test]
+fn stray_quotes_never_swallow_records_unasked() {
+    let filler = "0\tx\n".repeat(200_000);
+    for before in ["", &filler] {
+        let mut tsv = input(format!("id\ta\n{before}1\t\"big\n2\tfoo\n3\t5 inch\"\n4\tx\n"));
+        let after = |tsv: &_| dump(tsv).unwrap().split_off(1 + before.len() / 4);
+        assert!(after(&tsv)[0].contains("quotes join 3 lines that may each be a record"));
+        tsv.options_mut().quotes = Some(Quotes::None);
+        assert_eq!(after(&tsv), ["1|\"big", "2|foo", "3|5 inch\"", "4|x"]);
+        tsv.options_mut().quotes = Some(Quotes::Double);
+        assert_eq!(after(&tsv), ["1|big\n2\tfoo\n3\t5 inch", "4|x"]);
+    }
+    assert_eq!(read("id\ta\n1\t\"two\nlines\"\n"), ["id|a", "1|two\nlines"]);
+}
+
+#[test]
+fn single_spaces_separate_columns_only_if_one_holds_values() {
+    assert_eq!(read("full name\nAnn Lee\nBob Ray\n"), ["full name", "Ann Lee", "Bob Ray"]);
+    assert_eq!(read("start time\n2018-06-12 15:02\n"), ["start time", "2018-06-12 15:02"]);
+    assert_eq!(read("name age\nAnn 31\n"), ["name|age", "Ann|31"]);
+}
+
+#[test]
+fn a_hive_file_has_a_header_only_if_something_shows_it() {
+    assert_eq!(read("Lee, A\x01a\nRay, B\x01b\n"), ["column1|column2", "Lee, A|a", "Ray, B|b"]);
+    assert_eq!(dump(&expecting(&["who"], "who\x01x\nann\x01a\n")).unwrap(), ["who|x", "ann|a"]);
 }

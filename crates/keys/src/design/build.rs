@@ -8,7 +8,7 @@ use super::expiry::Expiry;
 use super::families::Families;
 use super::orders::OrderBuilder;
 use super::stored::Markers;
-use super::{Design, Draft, Field, Layout, Parts, Problem, Split, TablePer, choice};
+use super::{Design, Draft, Field, InputSettings, Layout, Parts, Problem, Split, TablePer, choice};
 use crate::key::{Compiler, Key, Presplit};
 
 /// More regions than this serve no cluster, and would only exhaust memory.
@@ -34,6 +34,7 @@ impl Design {
         let table_per =
             draft.table_per.as_deref().map(|text| TablePer::build(text, compiler, &orders[0]));
         let table_per = table_per.transpose().map_err(|problem| problem.under("table_per"))?;
+        check_input(&draft.input).map_err(|problem| problem.under("input"))?;
         let mut by_name: Vec<usize> = (0..fields.len()).collect();
         by_name.sort_by_key(|index| fields[*index].name());
         Ok(Design(Arc::new(Parts {
@@ -60,6 +61,16 @@ fn separator(draft: &Draft, layout: Layout) -> Result<String, Problem> {
         }
         (Layout::Text, text) => Ok(text.unwrap_or("-").to_owned()),
     }
+}
+
+fn check_input(input: &InputSettings) -> Result<(), Problem> {
+    let check = |name: &str, word, words: &[&str]| {
+        let choices: Vec<_> = words.iter().map(|word| (*word, ())).collect();
+        choice(word, &choices).map(drop).map_err(|problem| problem.under(name))
+    };
+    check("quotes", &input.quotes, &["double", "backslash", "none"])?;
+    check("decimal", &input.decimal, &["point", "comma"])?;
+    check("date_order", &input.date_order, &["dmy", "mdy"])
 }
 
 fn fields(draft: &Draft, layout: Layout) -> Result<Arc<[Field]>, Problem> {

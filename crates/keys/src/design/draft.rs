@@ -95,6 +95,12 @@ pub struct InputSettings {
     pub delimiter: Option<String>,
     /// The names of the columns of a file with no header.
     pub columns: Option<Vec<String>>,
+    /// `double`, `backslash` or `none`.
+    pub quotes: Option<String>,
+    /// `point` or `comma`.
+    pub decimal: Option<String>,
+    /// `dmy` or `mdy`.
+    pub date_order: Option<String>,
 }
 
 /// One `[[queries]]`: a part of the workload that a design is judged by.

@@ -96,16 +96,49 @@ impl Field {
     pub fn parse<'a>(&self, text: &'a str) -> Result<Value<'a>, ValueError> {
         let (text, missing) = match self.ty {
             Type::Text => (text, text.is_empty() || self.missing.iter().any(|word| word == text)),
-            Type::Bytes => (text, means_missing(text)),
-            _ => (text.trim_ascii(), means_missing(text.trim_ascii())),
+            Type::Bytes => (text, is_usual_missing(text)),
+            _ => (text.trim_ascii(), is_usual_missing(text.trim_ascii())),
         };
         if missing {
             return Ok(Value::Missing);
         }
         match parse_as(self.ty, &self.time, text) {
-            Err(_) if self.missing.iter().any(|word| word == text) => Ok(Value::Missing),
+            Err(_) if self.is_rarer_missing(text) => Ok(Value::Missing),
             parsed => self.admit(parsed?),
         }
+    }
+
+    #[cold]
+    fn is_rarer_missing(&self, text: &str) -> bool {
+        means_missing(text) || self.missing.iter().any(|word| word == text)
+    }
+
+    /// Reads a value as it prints, so that a time is ISO 8601 whatever the `format`.
+    ///
+    /// # Errors
+    /// As for [`Field::parse`].
+    pub fn parse_printed<'a>(&self, text: &'a str) -> Result<Value<'a>, ValueError> {
+        parse_as(self.ty, &self.time.iso(), text)
+            .map_or_else(|_| self.parse(text), |v| self.admit(v))
+    }
+
+    /// A value as it prints, or in another standard form if [`Field::parse`] would take that for
+    /// another value.
+    pub fn spell(&self, value: &Value<'_>) -> String {
+        let printed = self.display(value).to_string();
+        match value {
+            _ if self.parse(&printed).is_ok_and(|read| read == *value) => printed,
+            Value::Date(_) => printed + "T00:00:00",
+            Value::DateTime(_) => printed.replace('T', " "),
+            Value::Bytes(bytes) => bytes.iter().map(|byte| format!("\\x{byte:02X}")).collect(),
+            _ => printed,
+        }
+    }
+
+    /// Whether only [`Field::spell`] gives text that is sure to be read back as the same value.
+    pub fn may_misread_printed(&self) -> bool {
+        let after_year = self.time.pattern.as_deref().and_then(|format| format.strip_prefix("%Y-"));
+        self.ty == Type::Bytes || after_year.is_some_and(|rest| !rest.starts_with("%m"))
     }
 
     /// Converts a value of any type, if nothing is lost. Text is read as by [`Field::parse`].
@@ -222,9 +255,18 @@ impl Field {
     }
 }
 
+const MISSING: [&str; 6] = ["", "NA", "N/A", "NULL", "\\N", "-"];
+
 #[inline]
-fn means_missing(text: &str) -> bool {
-    matches!(text, "" | "NA" | "N/A" | "NULL" | "\\N" | "-")
+fn is_usual_missing(text: &str) -> bool {
+    // Most values start with a digit, which spares them the comparisons.
+    !text.as_bytes().first().is_some_and(u8::is_ascii_digit) && MISSING.contains(&text)
+}
+
+/// Whether `text` says that a number, time or truth value is missing.
+pub fn means_missing(text: &str) -> bool {
+    let text = text.trim();
+    MISSING.iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
 fn time_format(draft: &FieldDraft, ty: Type) -> Result<TimeFormat, Problem> {

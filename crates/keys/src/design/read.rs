@@ -161,11 +161,15 @@ fn family(name: &str, value: &DeValue<'_>) -> Read<FamilyDraft> {
 }
 
 fn input(value: &DeValue<'_>) -> Read<InputSettings> {
-    let section = Section::new(value, &["encoding", "delimiter", "columns"], "settings")?;
+    let names = &["encoding", "delimiter", "columns", "quotes", "decimal", "date_order"];
+    let section = Section::new(value, names, "settings")?;
     Ok(InputSettings {
         encoding: section.optional("encoding", string)?,
         delimiter: section.optional("delimiter", string)?,
         columns: section.optional("columns", strings)?,
+        quotes: section.optional("quotes", string)?,
+        decimal: section.optional("decimal", string)?,
+        date_order: section.optional("date_order", string)?,
     })
 }
 

@@ -34,6 +34,9 @@ impl Draft {
             ("encoding", text(&self.input.encoding)),
             ("delimiter", text(&self.input.delimiter)),
             ("columns", self.input.columns.as_deref().map(list)),
+            ("quotes", text(&self.input.quotes)),
+            ("decimal", text(&self.input.decimal)),
+            ("date_order", text(&self.input.date_order)),
         ]);
         out.extend((!input.is_empty()).then(|| format!("\n[input]\n{input}")));
         for query in &self.queries {

@@ -44,7 +44,7 @@ impl TimeFormat {
     /// If the text is not a time, is finer than a millisecond, or names no single instant.
     pub fn parse_datetime(&self, text: &str) -> Result<i64, ValueError> {
         let written =
-            self.read(text).ok_or_else(|| self.refusal("time", "2018-06-12T15:02:00Z"))?;
+            self.read(text).ok_or_else(|| self.refusal(text, "time", "2018-06-12T15:02:00Z"))?;
         if written.rounded {
             return Err(ValueError::new("a time in whole milliseconds"));
         }
@@ -59,9 +59,9 @@ impl TimeFormat {
     /// # Errors
     /// If the text is not a date, or has a time of day other than midnight.
     pub fn parse_date(&self, text: &str) -> Result<i32, ValueError> {
-        let written = self.read(text).ok_or_else(|| self.refusal("date", "2018-06-12"))?;
-        let zone_offset =
-            if self.unix_scale().is_some() { self.zone.offset_ms(written.local_ms) } else { 0 };
+        let written = self.read(text).ok_or_else(|| self.refusal(text, "date", "2018-06-12"))?;
+        let is_instant = self.unix_scale().is_some() && written.offset_ms.is_some();
+        let zone_offset = if is_instant { self.zone.offset_ms(written.local_ms) } else { 0 };
         let local_ms = written.local_ms + zone_offset;
         if written.rounded || local_ms % DAY_MS != 0 {
             return Err(ValueError::new("a date with no time of day"));
@@ -150,10 +150,14 @@ impl TimeFormat {
     }
 
     #[cold]
-    fn refusal(&self, noun: &str, example: &str) -> ValueError {
+    fn refusal(&self, text: &str, noun: &str, example: &str) -> ValueError {
         ValueError::new(match self.pattern.as_deref() {
             Some("unix") => "seconds since 1970".to_owned(),
             Some("unix_ms") => "milliseconds since 1970".to_owned(),
+            Some(pattern) if parse_strftime(&with_short_year(pattern), text).is_some() => format!(
+                "a {noun} in the format {pattern}, whose year has four digits; for two, write {}",
+                with_short_year(pattern)
+            ),
             Some(pattern) => format!("a {noun} in the format {pattern}"),
             None => format!("a {noun} such as {example}, or a `format` that describes this one"),
         })
@@ -162,6 +166,10 @@ impl TimeFormat {
 
 fn in_calendar(ms: i64) -> Result<i64, ValueError> {
     if (FIRST_MS..=LAST_MS).contains(&ms) { Ok(ms) } else { Err(Type::DateTime.refusal()) }
+}
+
+fn with_short_year(pattern: &str) -> String {
+    pattern.replace("%Y", "%y").replace("%F", "%y-%m-%d")
 }
 
 fn parse_strftime(pattern: &str, text: &str) -> Option<Written> {
@@ -176,6 +184,11 @@ fn parse_strftime(pattern: &str, text: &str) -> Option<Written> {
             (parts.to_datetime().ok()?, offset_ms)
         }
     };
+    // `%Y` takes any number of digits, and would put `12/06/18` in the year 18.
+    let is_cut_short = time.year() < 1000 && !text.contains(&format!("{:04}", time.year()));
+    if is_cut_short && with_short_year(pattern) != pattern {
+        return None;
+    }
     let date = Civil::date(time.year().into(), time.month().into(), time.day().into());
     let seconds =
         (i64::from(time.hour()) * 60 + i64::from(time.minute())) * 60 + i64::from(time.second());

@@ -60,7 +60,7 @@ fn text_is_refused_when_something_would_be() {
 
 #[test]
 fn missing_has_several_spellings_except_in_text() {
-    for text in ["", "NA", "N/A", "NULL", "\\N", "-", " ", "none"] {
+    for text in ["", "NA", "N/A", "NULL", "null", "n/a", "\\N", "-", " ", "none"] {
         assert_eq!(field("int").parse(text), Ok(Value::Missing), "{text:?}");
         assert_eq!(field("text").parse(text).unwrap().is_missing(), ["", "none"].contains(&text));
     }

@@ -9,6 +9,10 @@ use super::descriptor::{defaults, new_descriptor, updated};
 use super::{Physical, Role, Table, adopt};
 use crate::{Database, Error, Result};
 
+/// Cells carry no expiry of their own unless a time field gives it, here as in HBase.
+const REVIVAL: &str = "records that had expired come back, unless a compaction has removed them \
+                       (to be rid of them, restore the old `ttl` and run `rowhouse compact` first)";
+
 /// What became of a design.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -100,6 +104,11 @@ impl Plan {
             }
         }
         plan.follow_presplit(db, &table)?;
+        let is_longer =
+            stored.ttl_ms().is_some_and(|old| design.ttl_ms().is_none_or(|new| new > old));
+        if is_longer && let Applied::Changed(changes) = &mut plan.applied {
+            changes.push(REVIVAL.to_owned());
+        }
         plan.fill_copies(table);
         Ok(plan)
     }

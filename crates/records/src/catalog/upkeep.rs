@@ -1,12 +1,13 @@
-//! Lists and compacts tables, designed or not.
+//! Lists, compacts and drops tables, designed or not.
 
 use rowhouse_keys::Design;
 use rowhouse_model::{
     Budget, Cell, Compaction, Filter, KeyRange, RowSink, Scan, Selection, TableName,
 };
 
+use super::descriptor::owner;
 use super::{Role, Table};
-use crate::{Database, Result, parallel, scan};
+use crate::{Database, Error, Result, parallel, scan};
 
 /// A table of the store.
 #[derive(Clone, Debug)]
@@ -127,6 +128,33 @@ impl Database {
         Ok(compacted)
     }
 
+    /// Drops a table with its copies and periods, and returns their names, its own last.
+    pub fn drop_table(&self, name: &str) -> Result<Vec<TableName>> {
+        let _turn = self.write_turn.lock();
+        let descriptor = self.existing(name)?;
+        if let Some(owner) = owner(&descriptor)
+            && self.descriptor(&owner)?.is_some()
+        {
+            return Err(Error::refused(
+                format!("`{name}` is a part of the table `{owner}`"),
+                format!("drop `{owner}`, or take the copy out of its design and `apply` that"),
+            ));
+        }
+        let tables = self.store().tables()?.into_iter().map(|table| table.descriptor);
+        let parts = tables.filter(|part| owner(part).as_ref() == Some(&descriptor.name));
+        // Where this is not one step, a drop that was interrupted can be run again.
+        let mut names: Vec<_> = parts.map(|part| part.name).collect();
+        names.push(descriptor.name);
+        self.drop_together(&names)?;
+        Ok(names)
+    }
+
+    fn drop_together(&self, names: &[TableName]) -> Result<()> {
+        let load = self.store().load()?;
+        names.iter().try_for_each(|name| load.drop_table(name))?;
+        Ok(load.commit()?)
+    }
+
     fn drop_expired_periods(&self, table: &Table) -> Result<Vec<TableName>> {
         let (design, store) = (table.design(), &**self.store());
         let (Some(per), Some(ttl_ms)) = (design.table_per(), design.ttl_ms()) else {
@@ -143,9 +171,7 @@ impl Database {
             expired.extend(parts.map(|part| part.name.clone()));
         }
         if !expired.is_empty() {
-            let load = store.load()?;
-            expired.iter().try_for_each(|name| load.drop_table(name))?;
-            load.commit()?;
+            self.drop_together(&expired)?;
         }
         Ok(expired)
     }

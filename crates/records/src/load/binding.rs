@@ -1,33 +1,60 @@
 //! Matches a design's fields with a file's columns.
 
-use rowhouse_input::{Declared, Format, Input, Part};
+use rowhouse_input::spelling::{DateOrder, DecimalMark};
+use rowhouse_input::{Declared, Format, Input, Options, Part, Quotes, Survey};
 use rowhouse_keys::{Design, Field, Stored, nearest, toml_string};
 use rowhouse_model::KeyRange;
 
+use super::header::{REJECTED, export_name};
+use super::spelling::Spelling;
 use crate::{Database, Error, Result, Role, scan};
 
 /// Tells the reader what the design knows of its files. What the caller set comes first.
 pub(super) fn prepare(input: &mut Input, design: &Design) {
-    let (options, settings) = (input.options_mut(), &design.draft().input);
-    options.encoding = options.encoding.take().or(settings.encoding.clone());
-    options.delimiter = options.delimiter.take().or(settings.delimiter.clone());
-    options.columns = options.columns.take().or(settings.columns.clone());
+    let options = input.options_mut();
     // A survey has been made with the expectations of the key alone, and must see the same columns.
     if !options.all_columns {
         options.expected = readable(design).map(|field| field.input_column().to_owned()).collect();
+        follow_settings(options, design);
     }
+}
+
+pub(super) fn follow_settings(options: &mut Options, design: &Design) {
+    let settings = &design.draft().input;
+    if options.delimiter.is_none() && options.columns.is_none() {
+        options.own_header =
+            design.fields().iter().map(|field| export_name(design, field)).collect();
+    }
+    options.encoding = options.encoding.take().or(settings.encoding.clone());
+    options.delimiter = options.delimiter.take().or(settings.delimiter.clone());
+    options.columns = options.columns.take().or(settings.columns.clone());
+    // The design has checked these words.
+    let word = |setting: &Option<String>| setting.as_deref().map(str::to_ascii_lowercase);
+    options.quotes = options.quotes.or(word(&settings.quotes).map(|word| match &*word {
+        "none" => Quotes::None,
+        "backslash" => Quotes::Backslash,
+        _ => Quotes::Double,
+    }));
+    let mark = |word| if word == "comma" { DecimalMark::Comma } else { DecimalMark::Point };
+    options.decimal_mark = options.decimal_mark.or(word(&settings.decimal).map(mark));
+    let order = |word| if word == "mdy" { DateOrder::MonthFirst } else { DateOrder::DayFirst };
+    options.date_order = options.date_order.or(word(&settings.date_order).map(order));
 }
 
 fn readable(design: &Design) -> impl Iterator<Item = &Field> {
     design.fields().iter().filter(|field| field.stored() != Stored::Timestamp)
 }
 
-/// Where each field's value is in the records of one file.
+/// Where each field's value is in the records of one file, and how it is spelled.
 pub(super) struct Binding {
     /// By field.
     pub columns: Vec<Option<usize>>,
     /// By field, whether the column holds bytes in `\xNN` notation.
     pub binary: Vec<bool>,
+    /// By field, for the values that are text.
+    pub spellings: Vec<Spelling>,
+    /// In a file of rejects, the column for the lines that could not be cut into fields.
+    pub uncut: Option<usize>,
 }
 
 impl Binding {
@@ -36,19 +63,31 @@ impl Binding {
     pub(super) fn new(
         design: &Design,
         part: &Part,
+        (options, survey): (&Options, Option<&Survey>),
         may_lack: &dyn Fn(&Field) -> Result<bool>,
     ) -> Result<Self> {
-        let mut columns = vec![None; design.fields().len()];
+        let exactly = |name: &str| part.columns().iter().position(|column| column.name == name);
+        let uncut = exactly(REJECTED[1]).and(exactly(REJECTED[2]));
+        let (mut columns, mut is_own) =
+            (vec![None; design.fields().len()], vec![false; design.fields().len()]);
         for field in readable(design) {
-            // What `query` writes is headed by the fields' own names.
-            let by_name =
-                || part.find(field.name()).map(|at| at.filter(|&at| !is_claimed(design, part, at)));
+            let qualified = Some(export_name(design, field)).filter(|name| name != field.name());
+            let own = qualified.and_then(|name| exactly(&name));
             columns[field.index()] =
-                part.find(field.input_column())?.map_or_else(by_name, |at| Ok(Some(at)))?;
+                own.map_or_else(|| part.find(field.input_column()), |at| Ok(Some(at)))?;
+            // A spreadsheet that saves such a file with semicolons spells its numbers anew.
+            is_own[field.index()] = own.or(uncut).is_some()
+                && (part.is_separated_by(b',') || own.is_some() && !part.is_separated_by(b';'));
+        }
+        // What `query` writes is headed by the fields' own names.
+        let claimed = columns.clone();
+        for field in readable(design).filter(|field| claimed[field.index()].is_none()) {
+            columns[field.index()] =
+                part.find(field.name())?.filter(|&at| !claimed.contains(&Some(at)));
         }
         let is_binary = |at: usize| part.columns()[at].declared == Some(Declared::Binary);
         let binary = columns.iter().map(|column| column.is_some_and(is_binary)).collect();
-        let binding = Self { columns, binary };
+        let mut binding = Self { columns, binary, spellings: Vec::new(), uncut };
         let sparse = matches!(part.format(), Format::Json | Format::JsonLines);
         for field in binding.lacking(design) {
             let in_key = design.main().key_fields().contains(&field.index());
@@ -58,6 +97,12 @@ impl Binding {
             if !excused || binding.is_empty() {
                 return Err(binding.refusal(field, part));
             }
+        }
+        for (field, (column, is_own)) in
+            design.fields().iter().zip(binding.columns.iter().zip(is_own))
+        {
+            let surveyed = survey.zip(*column).and_then(|(survey, at)| survey.in_file(part, at));
+            binding.spellings.push(Spelling::of_text(field, (part, is_own), options, surveyed)?);
         }
         Ok(binding)
     }
@@ -77,6 +122,7 @@ impl Binding {
         columns
             .filter(|(at, _)| !self.columns.contains(&Some(*at)))
             .map(|(_, column)| &*column.name)
+            .filter(|name| self.uncut.is_none() || !REJECTED.contains(name))
     }
 
     fn refusal(&self, field: &Field, part: &Part) -> Error {
@@ -144,9 +190,4 @@ pub(super) fn is_unused(db: &Database, design: &Design, field: &Field) -> Result
         )?;
     }
     Ok(any_record && !any_value)
-}
-
-/// Whether some field names this column as its input.
-fn is_claimed(design: &Design, part: &Part, column: usize) -> bool {
-    readable(design).any(|field| part.find(field.input_column()).ok().flatten() == Some(column))
 }

@@ -5,7 +5,7 @@ use rowhouse_keys::{Design, Field, Type, Value};
 use rowhouse_model::unescape;
 
 use super::binding::Binding;
-use super::spelling::{self, Failure, Spellings};
+use super::spelling::{self, Failure, Spelling};
 use crate::Error;
 use crate::write::Unfit;
 
@@ -30,14 +30,13 @@ pub(super) enum Converted<'a> {
 
 pub(super) struct Converter<'a> {
     design: &'a Design,
-    spellings: Spellings,
     shortcuts: Vec<Shortcut<'a>>,
 }
 
 impl<'a> Converter<'a> {
-    pub(super) fn new(design: &'a Design, spellings: Spellings) -> Self {
+    pub(super) fn new(design: &'a Design) -> Self {
         let shortcuts = design.fields().iter().map(|field| Shortcut::of(design, field)).collect();
-        Self { design, spellings, shortcuts }
+        Self { design, shortcuts }
     }
 
     #[inline]
@@ -53,6 +52,10 @@ impl<'a> Converter<'a> {
                 Ok(record) => record,
                 Err(malformed) => return visit(Converted::Malformed(malformed)),
             };
+            if let Some(malformed) = binding.uncut.and_then(|at| still_uncut(&record, binding, at))
+            {
+                return visit(Converted::Malformed(malformed));
+            }
             let mut values = recycle(std::mem::take(&mut spare));
             values.resize_with(self.shortcuts.len(), Value::default);
             visit(match self.fill(&record, binding, &mut values, &mut scratch)? {
@@ -80,14 +83,7 @@ impl<'a> Converter<'a> {
             if !binary && shortcut.read(text, value) {
                 continue;
             }
-            let field = &self.design.fields()[at];
-            let read = match binary {
-                false => spelling::read(field, self.spellings.0[at], text, scratch),
-                true => {
-                    field.convert(Value::Bytes(unescape(text).into())).map_err(Failure::Refused)
-                }
-            };
-            match read {
+            match read(&self.design.fields()[at], text, record, binding, scratch) {
                 Ok(read) => *value = read,
                 Err(Failure::NeedsSurvey) => return Err(Stop::NeedsSurvey),
                 Err(Failure::Refused(error)) => {
@@ -96,6 +92,28 @@ impl<'a> Converter<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// A bad record's texts, spelled so that they mean the same in a file of their own.
+    #[cold]
+    pub(super) fn settled(
+        &self,
+        record: &Record<'_>,
+        binding: &Binding,
+    ) -> Result<Vec<String>, Stop> {
+        let settle = |field: &Field| {
+            let text = binding.columns[field.index()].map_or("", |column| record.get(column));
+            let mut plain = String::new();
+            if let Ok(value) = read(field, text, record, binding, &mut plain) {
+                return Ok(field.spell(&value));
+            }
+            match spelling::respell(field, spelling_of(field, record, binding), text, &mut plain) {
+                Ok(true) => Ok(plain),
+                Ok(false) | Err(Failure::Refused(_)) => Ok(text.to_owned()),
+                Err(Failure::NeedsSurvey) => Err(Stop::NeedsSurvey),
+            }
+        };
+        self.design.fields().iter().map(settle).collect()
     }
 
     /// The column, the value and what was expected.
@@ -108,6 +126,38 @@ impl<'a> Converter<'a> {
         let found = describe(column.map_or("", |column| record.get(column)), field);
         format!("column {name:?}: found {found}, {}", unfit.problem)
     }
+}
+
+#[inline]
+fn read<'r>(
+    field: &Field,
+    text: &'r str,
+    record: &Record<'r>,
+    binding: &Binding,
+    scratch: &mut String,
+) -> Result<Value<'r>, Failure> {
+    match binding.binary[field.index()] {
+        false => spelling::read(field, spelling_of(field, record, binding), text, scratch),
+        true => field.convert(Value::Bytes(unescape(text).into())).map_err(Failure::Refused),
+    }
+}
+
+#[inline]
+fn spelling_of(field: &Field, record: &Record<'_>, binding: &Binding) -> Spelling {
+    match binding.columns[field.index()] {
+        Some(column) if record.is_typed(column) => Spelling::of_typed(field),
+        _ => binding.spellings[field.index()],
+    }
+}
+
+/// A row of rejects that has no values yet, but only the text of a line in the column `uncut`.
+#[cold]
+fn still_uncut(record: &Record<'_>, binding: &Binding, uncut: usize) -> Option<Malformed> {
+    let is_bare = binding.columns.iter().flatten().all(|&column| record.get(column).is_empty());
+    let problem = "it has only `rejected_text`; put its values in their columns, or remove the row";
+    let text = record.get(uncut);
+    (is_bare && !text.is_empty())
+        .then(|| Malformed::new(record.part(), record.place().number, problem.to_owned(), text))
 }
 
 fn describe(text: &str, field: &Field) -> String {

@@ -3,16 +3,28 @@
 use std::collections::HashSet;
 
 use rowhouse_input::{ColumnSurvey, Guess, Input, Survey};
-use rowhouse_keys::{Design, Draft, FieldDraft, Type, nearest};
+use rowhouse_keys::{Design, Draft, Field, FieldDraft, Type, nearest, quote_name};
 use rowhouse_model::TableName;
 
-use super::binding::{how_it_was_read, lacks_column};
+use super::binding::{follow_settings, how_it_was_read, lacks_column};
+use super::header::{REJECTED, export_name};
 use crate::{Database, Error, Result, Role};
 
-/// Lets the names in the key help to find the header.
-pub(super) fn expect_key_fields(input: &mut Input, key: &str) {
+/// Lets the names in the key help to find the header, and the table say how its files are read.
+pub(super) fn prepare(db: &Database, table: &str, key: &str, input: &mut Input) -> Result<()> {
     let options = input.options_mut();
     (options.expected, options.all_columns) = (names_in(key), true);
+    if let Some(stored) = stored_design(db, table)? {
+        follow_settings(options, &stored);
+    }
+    Ok(())
+}
+
+fn stored_design(db: &Database, table: &str) -> Result<Option<Design>> {
+    Ok(match db.descriptor(&TableName::new(table)?)?.as_ref().map(Role::of).transpose()? {
+        Some(Role::Designed(stored)) => Some(stored),
+        _ => None,
+    })
 }
 
 /// The fields that a key names. Of a key that does not parse, the design will say why.
@@ -51,15 +63,21 @@ pub(super) fn design(
     input: &Input,
     survey: &Survey,
 ) -> Result<Design> {
-    let descriptor = db.descriptor(&TableName::new(table)?)?;
-    let mut draft = match descriptor.as_ref().map(Role::of).transpose()? {
-        Some(Role::Designed(stored)) => stored.draft().clone(),
-        _ => check_columns(input, survey).map(|()| Draft::new(table, key))?,
+    let stored = stored_design(db, table)?;
+    let mut draft = match &stored {
+        Some(stored) => stored.draft().clone(),
+        None => check_columns(input, survey).map(|()| Draft::new(table, key))?,
     };
     draft.key = key.to_owned();
-    let column_of = |name: &String| survey.column(name).map(ColumnSurvey::name);
-    let known: HashSet<_> =
-        draft.fields.iter().filter_map(|f| column_of(f.from.as_ref().unwrap_or(&f.name))).collect();
+    let column_of = |name: &str| survey.column(name).map(ColumnSurvey::name);
+    let mut known = HashSet::new();
+    if let Some(stored) = &stored {
+        for field in stored.fields() {
+            known.extend(column_of(field.input_column()));
+            known.extend(column_of(&export_name(stored, field)));
+        }
+        known.extend(column_of(REJECTED[1]).map(|_| REJECTED).into_iter().flatten());
+    }
     let in_key: Vec<_> = names_in(key).into_iter().map(|name| (column_of(&name), name)).collect();
     for column in survey.columns().iter().filter(|column| !known.contains(column.name())) {
         let key_name =
@@ -70,7 +88,46 @@ pub(super) fn design(
         field.from = (field.name != column.name()).then(|| column.name().to_owned());
         draft.fields.push(field);
     }
-    Ok(draft.build()?)
+    draft.build().map_err(|error| no_time(&draft, survey).unwrap_or_else(|| error.into()))
+}
+
+/// The reason for a key's failure, if it is that a column was not found to hold times.
+fn no_time(draft: &Draft, survey: &Survey) -> Option<Error> {
+    let in_key = names_in(&draft.key);
+    let mut fields = draft.fields.iter().enumerate().filter(|(_, f)| in_key.contains(&f.name));
+    let (_, field) = fields.find(|&(at, _)| {
+        let works_as = |ty: Type| {
+            let mut retyped = draft.clone();
+            retyped.fields[at].ty = ty.to_string();
+            retyped.build().is_ok()
+        };
+        works_as(Type::DateTime) && !works_as(Type::Int)
+    })?;
+    let (name, ty) = (&field.name, field.ty.trim_end_matches('?'));
+    let column = survey.column(field.from.as_ref().unwrap_or(name))?;
+    let message = format!("the key needs `{name}` to be a datetime, but its values make it {ty}");
+    Some(match column.note(Guess::Text).filter(|_| ty == "text") {
+        Some(cause) => Error::refused(
+            format!("{message}: {cause}"),
+            format!(
+                "mend such values in the file, or key on the text, as in slice({}, 0, 10)",
+                quote_name(name)
+            ),
+        ),
+        None => Error::refused(
+            message,
+            "declare it as a datetime in a design, with a `format` if it needs one, and give --design",
+        ),
+    })
+}
+
+/// What the user should know of the types that the columns came to.
+pub(super) fn notes(design: &Design, survey: &Survey) -> Vec<String> {
+    let note = |field: &Field| {
+        let column = survey.column(field.input_column())?;
+        column.note(column.guess().ok().filter(|&guess| type_of(guess) == field.ty())?)
+    };
+    design.fields().iter().filter_map(note).collect()
 }
 
 /// A column's type as a design spells it. Only a key's fields need a `?` for missing values.

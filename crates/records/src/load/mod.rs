@@ -5,11 +5,13 @@
 
 mod binding;
 mod convert;
+mod header;
 mod infer;
 mod read;
 mod records;
 mod rejects;
 mod spelling;
+mod twins;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -21,9 +23,10 @@ use crate::catalog::Plan;
 use crate::write::{Job, Policy, Stock};
 use crate::{Applied, Counts, Database, Duplicates, Error, Progress, Result, Stage};
 use convert::Stop;
+pub use header::export_name;
 use read::Reading;
 pub use records::{Records, Skipped};
-use spelling::Spellings;
+use twins::Twins;
 
 /// The table that a load goes to.
 #[derive(Clone, Copy, Debug)]
@@ -127,27 +130,26 @@ impl Database {
             Target::Design(design) => Plan::applying(self, design)?,
             Target::Table(name) => Plan::keeping(self, &self.table(name)?)?,
             Target::Key { table, key } => {
-                infer::expect_key_fields(&mut input, key);
+                infer::prepare(self, table, key, &mut input)?;
                 let survey = survey.insert(self.survey(&input, options)?);
                 Plan::applying(self, &infer::design(self, table, key, &input, survey)?)?
             }
         };
         let job = Job::new(self, plan, &turn);
         binding::prepare(&mut input, job.design());
-        if survey.is_none() && input.options().decimal_mark.is_some() {
-            survey = Some(self.survey(&input, options)?);
-        }
+        let twins = Twins::sample(self, job.design())?;
         let (reading, intakes) = loop {
-            let spellings = survey.as_ref().map(|survey| Spellings::of(job.design(), survey));
-            let reading = Reading::new(self, job.design(), &input, spellings.transpose()?, options);
+            let reading =
+                Reading::new(self, job.design(), &input, survey.as_ref(), &twins, options);
             let mut intakes = job.intakes(self.resources.threads);
             match reading.run(&mut intakes) {
                 Ok(()) => break (reading, intakes),
                 Err(Stop::Failed(error)) => return Err(error),
-                Err(Stop::NeedsSurvey) => drop(intakes),
+                Err(Stop::NeedsSurvey) => drop((intakes, reading)),
             }
             survey = Some(self.survey(&input, options)?);
         };
+        let twin_note = if is_sample { None } else { twins.check(job.design(), &reading)? };
         let latest_expired = intakes.iter().filter_map(|intake| intake.latest_expired).max();
         let watch = |progress| options.report(progress);
         let policy = Policy { is_sample, ..Policy::new(options.duplicates, &reading, &watch) };
@@ -156,8 +158,10 @@ impl Database {
         let counts = staged.commit()?;
 
         let (formats, left_out, mut notes) = reading.findings();
-        notes
-            .extend(survey.iter().flat_map(|survey| spelling::notes(job.design(), survey, target)));
+        notes.splice(0..0, twin_note);
+        if let (Target::Key { .. }, Some(survey)) = (target, &survey) {
+            notes.extend(infer::notes(job.design(), survey));
+        }
         notes.extend(latest_expired.map(|time| expiry_note(job.design(), counts.expired, time)));
         let Plan { design, applied, .. } = &job.plan;
         Ok(LoadSummary {

@@ -1,14 +1,14 @@
 //! One pass over the input, which turns its records into claims.
 
 use parking_lot::Mutex;
-use rowhouse_input::{Batch, Input, Malformed, Part, Place, Reader, Record};
+use rowhouse_input::{Batch, Input, Malformed, Part, Place, Reader, Record, Survey};
 use rowhouse_keys::{Design, Field, Value};
 
 use super::LoadOptions;
 use super::binding::{Binding, is_unused};
 use super::convert::{Converted, Converter, Stop};
 use super::rejects::Rejects;
-use super::spelling::Spellings;
+use super::twins::Twins;
 use crate::write::{Intake, Origins, Unfit};
 use crate::{Database, Error, Progress, Result, Stage};
 
@@ -19,6 +19,9 @@ pub(super) struct Reading<'a> {
     db: &'a Database,
     design: &'a Design,
     reader: Reader<'a>,
+    input: &'a Input,
+    survey: Option<&'a Survey>,
+    twins: &'a Twins,
     size: Option<u64>,
     converter: Converter<'a>,
     options: &'a LoadOptions,
@@ -40,18 +43,19 @@ impl<'a> Reading<'a> {
         db: &'a Database,
         design: &'a Design,
         input: &'a Input,
-        spellings: Option<Spellings>,
+        survey: Option<&'a Survey>,
+        twins: &'a Twins,
         options: &'a LoadOptions,
     ) -> Self {
         Self {
             db,
             design,
             reader: input.reader(),
+            input,
+            survey,
+            twins,
             size: input.size(),
-            converter: Converter::new(
-                design,
-                spellings.unwrap_or_else(|| Spellings::unsettled(design)),
-            ),
+            converter: Converter::new(design),
             options,
             rejects: options.rejects.as_ref().map(|path| Rejects::new(path, db.resources())),
             unused: Mutex::default(),
@@ -70,7 +74,7 @@ impl<'a> Reading<'a> {
     }
 
     fn bind(&self, part: &Part) -> Result<Binding> {
-        Binding::new(self.design, part, &|field: &Field| {
+        Binding::new(self.design, part, (self.input.options(), self.survey), &|field: &Field| {
             let mut unused = self.unused.lock();
             if !unused.contains(&field.index()) && is_unused(self.db, self.design, field)? {
                 unused.push(field.index());
@@ -87,6 +91,7 @@ impl<'a> Reading<'a> {
         };
         self.converter.for_each(batch, binding, |converted| match converted {
             Converted::Values(record, values) => {
+                self.twins.observe(values, origin(record.place()));
                 let outcome = intake.put(values, origin(record.place()), None)?;
                 outcome.or_else(|unfit| self.refuse(&record, binding, &unfit))
             }
@@ -105,7 +110,8 @@ impl<'a> Reading<'a> {
         let Some(rejects) = &self.rejects else {
             return Err(Error::refused(format!("{location}, {reason}"), REJECTS_HELP).into());
         };
-        let texts = binding.columns.iter().map(|column| column.map_or("", |at| record.get(at)));
+        let texts = self.converter.settled(record, binding)?;
+        let texts = texts.iter().map(String::as_str);
         Ok(rejects.add(origin(record.place()), &location, &reason, "", texts)?)
     }
 
@@ -127,11 +133,25 @@ impl<'a> Reading<'a> {
     /// The kinds of file that were read, the columns that were left out, and the notes on them.
     pub(super) fn findings(&self) -> (Vec<String>, Vec<String>, Vec<String>) {
         let (mut formats, mut left_out, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut spelled = vec![None; self.design.fields().len()];
         for part in self.reader.parts() {
             add_new(&mut formats, [part.to_string()]);
             let mut own = part.notes();
             if let Ok(binding) = self.bind(&part) {
                 add_new(&mut left_out, binding.left_out(&part).map(str::to_owned));
+                // A folder of like files gets one note for a field, and not one for each file.
+                for (field, noted) in self.design.fields().iter().zip(&mut spelled) {
+                    let (at, spelling) = (field.index(), binding.spellings[field.index()]);
+                    let surveyed = self.survey.zip(binding.columns[at]);
+                    let surveyed =
+                        surveyed.and_then(|(survey, column)| survey.in_file(&part, column));
+                    if *noted != Some(spelling)
+                        && let Some(note) = surveyed.and_then(|column| spelling.note(field, column))
+                    {
+                        notes.push(note);
+                        *noted = Some(spelling);
+                    }
+                }
                 let lacking = binding.lacking(self.design).map(|field| field.input_column());
                 own.extend(
                     lacking
@@ -152,7 +172,7 @@ impl Origins for Reading<'_> {
     fn set_aside(&self, origin: u64, reason: &str, values: &[Value<'_>]) -> Result<bool> {
         let Some(rejects) = &self.rejects else { return Ok(false) };
         let fields = self.design.fields().iter().zip(values);
-        let texts: Vec<_> = fields.map(|(field, value)| field.display(value).to_string()).collect();
+        let texts: Vec<_> = fields.map(|(field, value)| field.spell(value)).collect();
         rejects.add(origin, &self.locate(origin), reason, "", texts.iter().map(String::as_str))?;
         Ok(true)
     }

@@ -1,19 +1,18 @@
 //! An input's records as a load would read them, for tools that store nothing.
 
-use rowhouse_input::{Input, Survey};
+use rowhouse_input::{Input, Part, Survey};
 use rowhouse_keys::{Design, Draft, FieldDraft, Value};
 
 use super::binding::{self, Binding};
 use super::convert::{Converted, Converter, Stop};
 use super::infer;
-use super::spelling::Spellings;
 use crate::Result;
 
 /// An input with a design for it, and its spellings settled.
 pub struct Records {
     design: Design,
     input: Input,
-    spellings: Spellings,
+    survey: Survey,
 }
 
 /// The records that were malformed, or had a value that its field cannot hold.
@@ -31,7 +30,7 @@ impl Records {
     pub fn under(design: &Design, input: &Input, threads: usize) -> Result<Self> {
         let mut input = input.clone();
         binding::prepare(&mut input, design);
-        Self::new(design.clone(), &Survey::of(&input, threads, &|_| {})?, input)
+        Self::new(design.clone(), Survey::of(&input, threads, &|_| {})?, input)
     }
 
     /// The same under inferred fields, each with a `?` if it has missing values, and the key `unique()`.
@@ -44,11 +43,18 @@ impl Records {
         for column in survey.columns() {
             draft.fields.push(FieldDraft::new(column.name(), infer::declared_type(column, true)?));
         }
-        Self::new(draft.build()?, &survey, input)
+        Self::new(draft.build()?, survey, input)
     }
 
-    fn new(design: Design, survey: &Survey, input: Input) -> Result<Self> {
-        Ok(Self { spellings: Spellings::of(&design, survey)?, design, input })
+    fn new(design: Design, survey: Survey, input: Input) -> Result<Self> {
+        let records = Self { design, input, survey };
+        let mut parts = records.survey.parts().iter().filter(|part| !part.columns().is_empty());
+        parts.try_for_each(|part| records.bind(part).map(drop))?;
+        Ok(records)
+    }
+
+    fn bind(&self, part: &Part) -> Result<Binding> {
+        Binding::new(&self.design, part, (self.input.options(), Some(&self.survey)), &|_| Ok(false))
     }
 
     /// The design whose fields the values are of.
@@ -58,15 +64,14 @@ impl Records {
 
     /// Reads the input, and hands each record's values to `visit` in order.
     pub fn for_each(&self, mut visit: impl FnMut(&[Value<'_>])) -> Result<Skipped> {
-        let (reader, converter) =
-            (self.input.reader(), Converter::new(&self.design, self.spellings.clone()));
+        let (reader, converter) = (self.input.reader(), Converter::new(&self.design));
         let mut skipped = Skipped::default();
         let mut skip = |message: &dyn Fn() -> String| {
             skipped.count += 1;
             skipped.first.get_or_insert_with(message);
         };
         while let Some(batch) = reader.next_batch()? {
-            let binding = Binding::new(&self.design, batch.part(), &|_| Ok(false))?;
+            let binding = self.bind(batch.part())?;
             let outcome = converter.for_each(&batch, &binding, |converted| {
                 match converted {
                     Converted::Values(_, values) => visit(values),

@@ -1,15 +1,18 @@
 //! The file of bad records: CSV in the order of the input, which can be mended and loaded.
 //!
-//! It has the columns that the fields read, and then `rejected_at`, `rejected_because`, and for
-//! text that could not be cut into fields `rejected_text`.
+//! It has a column for each field, and then `rejected_at`, `rejected_because`, and for text that
+//! could not be cut into fields `rejected_text`. Numbers and times are in their plain spelling,
+//! since the records that settled their reading are not there.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
+use rowhouse_input::write_field;
 use rowhouse_keys::Design;
 
+use super::header::{REJECTED, export_name};
 use crate::sort::{Entry, Range, Sorted, Sorter};
 use crate::{Error, Resources, Result};
 
@@ -36,8 +39,7 @@ impl Rejects {
         fields: impl Iterator<Item = &'a str>,
     ) -> Result<()> {
         let line = csv_line(fields.chain([location, reason, unparsed]));
-        let entry =
-            Entry { row: &origin.to_be_bytes(), payload: line.as_bytes(), ..Entry::default() };
+        let entry = Entry { row: &origin.to_be_bytes(), payload: &line, ..Entry::default() };
         self.sorter
             .lock()
             .iter_mut()
@@ -51,9 +53,10 @@ impl Rejects {
         let sorted = Sorted::from_sorters(self.sorter.lock().take()).map_err(Error::spill)?;
         let mut merge = sorted.merge(&Range::whole(0)).map_err(Error::spill)?;
         let mut out = BufWriter::new(File::create(&self.path).map_err(failed)?);
-        let names = design.fields().iter().map(|field| field.input_column());
-        let header = csv_line(names.chain(["rejected_at", "rejected_because", "rejected_text"]));
-        out.write_all(header.as_bytes()).map_err(failed)?;
+        let names: Vec<_> =
+            design.fields().iter().map(|field| export_name(design, field)).collect();
+        out.write_all(&csv_line(names.iter().map(String::as_str).chain(REJECTED)))
+            .map_err(failed)?;
         let (mut count, mut last) = (0, Vec::new());
         while let Some(entry) = merge.next().map_err(Error::spill)? {
             // A rehearsal sets aside the same records as the real pass.
@@ -68,10 +71,12 @@ impl Rejects {
     }
 }
 
-fn csv_line<'a>(fields: impl Iterator<Item = &'a str>) -> String {
-    let quoted = fields.map(|field| match field.contains([',', '"', '\n', '\r']) {
-        true => format!("\"{}\"", field.replace('"', "\"\"")),
-        false => field.to_owned(),
-    });
-    quoted.collect::<Vec<_>>().join(",") + "\n"
+fn csv_line<'a>(fields: impl Iterator<Item = &'a str>) -> Vec<u8> {
+    let mut line = Vec::new();
+    for (at, field) in fields.enumerate() {
+        line.extend((at > 0).then_some(b','));
+        write_field(&mut line, field, b",").expect("a vector takes every write");
+    }
+    line.push(b'\n');
+    line
 }

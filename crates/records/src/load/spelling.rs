@@ -1,48 +1,66 @@
 //! Reads a field's text as people spell it, where the field itself takes only the plain spelling.
 
 use rowhouse_input::spelling::{self, DateOrder, DecimalMark};
-use rowhouse_input::{Guess, Survey};
-use rowhouse_keys::{Design, Field, Type, Value, ValueError};
+use rowhouse_input::{FileColumn, Options, Part};
+use rowhouse_keys::{Field, Type, Value, ValueError};
 
-use super::Target;
 use crate::Result;
 
-/// How a field's column spells what has two readings.
+/// How a field's column in one file spells what has two readings.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Spelling {
-    /// Not known without a survey.
+    /// Not known without a survey, but what reads as it stands is right.
     Unsettled,
-    /// It makes no difference.
+    /// Not known without a survey, and even `1.234` may have grouped thousands.
+    Doubtful,
+    /// Only as the field itself reads it.
     Plain,
+    /// Plain, and a time is ISO 8601 whatever the field's `format`.
+    Printed,
     Number(DecimalMark),
     Time(DateOrder),
 }
 
-/// By field.
-#[derive(Clone)]
-pub(super) struct Spellings(pub Vec<Spelling>);
-
-impl Spellings {
-    pub(super) fn unsettled(design: &Design) -> Self {
-        Self(vec![Spelling::Unsettled; design.fields().len()])
+impl Spelling {
+    /// For the values that a file holds as text. `is_own` says that Rowhouse wrote them.
+    pub(super) fn of_text(
+        field: &Field,
+        (part, is_own): (&Part, bool),
+        options: &Options,
+        surveyed: Option<&FileColumn>,
+    ) -> Result<Self> {
+        Ok(match (surveyed, options.decimal_mark, options.date_order) {
+            _ if is_number(field) && is_own => Self::Plain,
+            (_, Some(mark), _) if is_number(field) => Self::Number(mark),
+            (_, _, Some(order)) if is_free_time(field) => Self::Time(order),
+            (Some(column), ..) if is_number(field) => {
+                Self::Number(column.decimal_mark(field.ty().is_integer())?)
+            }
+            (Some(column), ..) if is_free_time(field) => Self::Time(column.date_order()?),
+            _ if is_number(field) && !part.is_separated_by(b',') => Self::Doubtful,
+            _ => Self::Unsettled,
+        })
     }
 
-    pub(super) fn of(design: &Design, survey: &Survey) -> Result<Self> {
-        let spelling = |field: &Field| {
-            let column = survey.column(field.input_column()).or(survey.column(field.name()));
-            Ok(match column {
-                Some(column) if is_number(field) => {
-                    Spelling::Number(column.decimal_mark(field.ty().is_integer())?)
-                }
-                Some(column) if is_free_time(field) => Spelling::Time(column.date_order()?),
-                _ => Spelling::Plain,
-            })
-        };
-        design.fields().iter().map(spelling).collect::<Result<_>>().map(Self)
+    /// For the values that a file holds as numbers or times.
+    pub(super) fn of_typed(field: &Field) -> Self {
+        match field.ty().is_time() && field.may_misread_printed() {
+            true => Self::Printed,
+            false => Self::Plain,
+        }
+    }
+
+    /// What the survey assumed to come to this spelling.
+    pub(super) fn note(self, field: &Field, surveyed: &FileColumn) -> Option<String> {
+        match self {
+            Self::Number(_) => surveyed.number_note(field.ty().is_integer()),
+            Self::Time(_) => surveyed.date_note(),
+            _ => None,
+        }
     }
 }
 
-fn is_number(field: &Field) -> bool {
+pub(super) fn is_number(field: &Field) -> bool {
     field.ty().is_integer() || matches!(field.ty(), Type::Float | Type::Decimal(_))
 }
 
@@ -64,28 +82,31 @@ pub(super) fn read<'a>(
     text: &'a str,
     scratch: &mut String,
 ) -> Result<Value<'a>, Failure> {
+    let stands = match spelling {
+        Spelling::Number(DecimalMark::Comma) | Spelling::Printed => false,
+        Spelling::Doubtful => text.trim_ascii_end().bytes().nth_back(3) != Some(b'.'),
+        _ => true,
+    };
     match field.parse(text) {
-        Ok(value) if spelling != Spelling::Number(DecimalMark::Comma) => Ok(value),
-        plain => respell(field, spelling, text, plain, scratch),
+        Ok(value) if stands => Ok(value),
+        plain => read_respelt(field, spelling, text, plain, scratch),
     }
 }
 
 #[cold]
-fn respell<'a>(
+fn read_respelt<'a>(
     field: &Field,
     spelling: Spelling,
     text: &'a str,
     plain: Result<Value<'a>, ValueError>,
     scratch: &mut String,
 ) -> Result<Value<'a>, Failure> {
-    let respelt = match spelling {
-        _ if field.ty() != Type::Text && spelling::is_missing(text) => return Ok(Value::Missing),
-        _ if is_number(field) => respell_number(spelling, text, scratch)?,
-        _ if is_free_time(field) => respell_time(field, spelling, text, scratch)?,
-        _ => false,
-    };
     match plain {
-        _ if respelt => field.parse(scratch).map(Value::into_owned),
+        Ok(Value::Missing) => plain,
+        _ if spelling == Spelling::Printed => field.parse_printed(text),
+        _ if respell(field, spelling, text, scratch)? => {
+            field.parse(scratch).map(Value::into_owned)
+        }
         // Under a decimal comma `1.5` is no number, though `Inf` still is.
         Ok(_) if text.contains('.') => field.parse(&text.replace('.', ",")).map(Value::into_owned),
         plain => plain,
@@ -93,18 +114,25 @@ fn respell<'a>(
     .map_err(Failure::Refused)
 }
 
-fn respell_number(spelling: Spelling, text: &str, out: &mut String) -> Result<bool, Failure> {
-    if let Spelling::Number(mark) = spelling {
-        return Ok(spelling::read_number(text, mark, out));
+/// Whether `text` is a number or a time, as the field wants. If so, `out` is its plain spelling.
+pub(super) fn respell(
+    field: &Field,
+    spelling: Spelling,
+    text: &str,
+    out: &mut String,
+) -> Result<bool, Failure> {
+    match spelling {
+        _ if is_free_time(field) => respell_time(field, spelling, text, out),
+        Spelling::Number(mark) => Ok(spelling::read_number(text, mark, out)),
+        Spelling::Unsettled | Spelling::Doubtful if is_number(field) => {
+            let marked = text.contains([',', '.', '，', '．']);
+            if marked && spelling::read_number(text, DecimalMark::Comma, out) {
+                return Err(Failure::NeedsSurvey);
+            }
+            Ok(spelling::read_number(text, DecimalMark::Point, out))
+        }
+        _ => Ok(false),
     }
-    let marked = text.contains([',', '.', '，', '．']);
-    if marked
-        && spelling::read_number(text, DecimalMark::Comma, out)
-        && spelling == Spelling::Unsettled
-    {
-        return Err(Failure::NeedsSurvey);
-    }
-    Ok(spelling::read_number(text, DecimalMark::Point, out))
 }
 
 fn respell_time(
@@ -131,17 +159,4 @@ fn respell_time(
         if field.ty() == Type::Date { moment.without_midnight() } else { moment.with_time() };
     *out = moment.to_string();
     Ok(true)
-}
-
-/// What the survey assumed for the fields' columns.
-pub(super) fn notes(design: &Design, survey: &Survey, target: Target<'_>) -> Vec<String> {
-    let note = |field: &Field| {
-        let guess = match field.ty() {
-            ty if ty.is_integer() => Guess::Int,
-            Type::Text if matches!(target, Target::Key { .. }) => Guess::Text,
-            _ => is_number(field).then_some(Guess::Float)?,
-        };
-        survey.column(field.input_column())?.note(guess)
-    };
-    design.fields().iter().filter_map(note).collect()
 }

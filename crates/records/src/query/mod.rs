@@ -84,6 +84,11 @@ impl<'a> Query<'a> {
         reader
     }
 
+    /// The design that it reads the table through.
+    pub fn design(&self) -> &Design {
+        &self.design
+    }
+
     /// The columns of the result.
     pub fn columns(&self) -> &[ResultColumn] {
         &self.select.columns

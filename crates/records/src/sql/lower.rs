@@ -258,7 +258,10 @@ fn unknown_function(name: &str, span: &Range<usize>) -> Fault {
         .map(|(name, _)| *name)
         .chain(Period::ALL.map(Period::name))
         .collect();
-    let help = match nearest(name, known.iter().copied()) {
+    // A name that starts otherwise, such as `round` beside `count`, is another function.
+    let initial = name.get(..1).unwrap_or(name).to_ascii_lowercase();
+    let help = match nearest(name, known.iter().copied().filter(|near| near.starts_with(&initial)))
+    {
         Some(near) => format!("did you mean `{near}`?"),
         None => format!("the functions are {}", known.join(", ")),
     };

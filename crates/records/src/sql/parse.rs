@@ -178,7 +178,7 @@ impl Clauses<'_> {
     }
 
     fn name(&mut self, what: &str) -> Parsed<Name> {
-        let Token::Word(word) = self.peek(0).clone() else { return Err(self.expected(what)) };
+        let Token::Word(word) = self.peek(0).clone() else { return Err(self.not_a_name(what)) };
         if !self.is_name() {
             return Err(self
                 .expected(what)
@@ -187,6 +187,19 @@ impl Clauses<'_> {
         let span = self.next_span();
         self.parser.advance_token();
         Ok(Name { text: word.value, quoted: word.quote_style.is_some(), span })
+    }
+
+    fn not_a_name(&self, what: &str) -> Fault {
+        let rest = self.text.get(self.next_span().start..).unwrap_or_default();
+        let meant = match self.peek(0) {
+            Token::Number(..) => {
+                rest.split(|c: char| c.is_whitespace() || ",;()".contains(c)).next()
+            }
+            Token::SingleQuotedString(text) => Some(text.as_str()),
+            _ => None,
+        };
+        let help = meant.map(|name| format!("if `{name}` is a name, write \"{name}\""));
+        help.into_iter().fold(self.expected(what), Fault::help)
     }
 
     fn expr(&mut self) -> Parsed<Node> {
@@ -301,6 +314,9 @@ impl Clauses<'_> {
             Token::Word(word) => Fault::unsupported(&self.next_span(), word.value.to_uppercase()),
             _ => self.expected("a statement"),
         };
+        if self.is_word(0, "DROP") {
+            return fault.help("run `rowhouse drop TABLE`");
+        }
         let fault = fault.help("a statement is a SELECT, an INSERT or a DELETE, and an INSERT replaces a record with the same key");
         self.with_spelling(fault, &["SELECT", "INSERT", "DELETE"])
     }

@@ -17,6 +17,8 @@ fn a_fault_is_underlined_and_named() {
         ("SELECT id FORM t", "FORM", "did you mean `FROM`?"),
         ("SELCT id FROM t", "SELCT", "did you mean `SELECT`?"),
         ("SELECT cuont(*) FROM t", "cuont", "did you mean `count`?"),
+        ("SELECT round(id) FROM t", "round", "the functions are"),
+        ("SELECT * FROM 2024", "2024", "write \"2024\""),
         ("SELECT id FROM t WHERE id = ", "", "the statement ends"),
         ("SELECT id FROM t WHERE name = 'x", "'x", "unterminated"),
         ("SELECT id FROM t WHERE time > 'yesterday'", "'yesterday'", "ISO 8601"),

@@ -234,7 +234,7 @@ impl<'a> Job<'a> {
         }
         Err(Error::refused(
             format!("the design needs the name `{name}`, and another table has it"),
-            "drop that table, or choose another name",
+            "remove that table with `rowhouse drop`, or choose another name",
         ))
     }
 

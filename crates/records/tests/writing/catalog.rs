@@ -37,7 +37,7 @@ fn a_changed_bucket_count_is_refused_until_rekeyed() {
     let eight = design("salt(8), id", "v = 'text', id = 'int32'", "copies = { new = 'desc(id)' }");
     assert_refused(f.db.apply(&eight), &["`salt(4), id` to `salt(8), id`", "rekey"]);
     assert_refused(f.load(&eight, "id,v\n1,x\n"), &["rekey"]);
-    assert_eq!(f.db.rekey(&eight, &|_| {}).unwrap().1.added, 20);
+    assert_eq!(f.db.rekey(&eight, &Default::default(), &|_| {}).unwrap().1.added, 20);
     assert_eq!((f.records().len(), &*f.records_of(1)[0]), (20, "x,19"));
     assert_eq!(
         (f.table_names(), f.region_rows("t").len()),
@@ -50,7 +50,7 @@ fn a_changed_bucket_count_is_refused_until_rekeyed() {
 fn a_rekey_that_would_lose_something_changes_nothing() {
     let (f, old) = (Fixture::new(), design("id", FIELDS, ""));
     f.load(&old, "id,v\n1,x\n70000,x\n").unwrap();
-    let rekey = |key, fields| f.db.rekey(&design(key, fields, ""), &|_| {});
+    let rekey = |key, fields| f.db.rekey(&design(key, fields, ""), &Default::default(), &|_| {});
     assert_refused(rekey("v", FIELDS), &["the same key: v = \"x\"", "`v, id`"]);
     assert_refused(rekey("id", "id = 'int16', v = 'text'"), &["id = 70000", "-32768 to 32767"]);
     f.db.store()
@@ -61,11 +61,21 @@ fn a_rekey_that_would_lose_something_changes_nothing() {
 }
 
 #[test]
+fn a_longer_ttl_says_that_expired_records_come_back() {
+    let f = Fixture::new();
+    f.load(&design("id", FIELDS, "ttl = '2s'"), "id,v\n1,x\n").unwrap();
+    f.clock.advance(5000);
+    let apply = |ttl| format!("{:?}", f.db.apply(&design("id", FIELDS, ttl)).unwrap());
+    assert!(!apply("ttl = '1s'").contains("come back") && f.records().is_empty());
+    assert!(apply("ttl = '1d'").contains("come back") && apply("").contains("come back"));
+}
+
+#[test]
 fn a_rekey_keeps_the_time_of_each_write() {
     let f = Fixture::new();
     f.load(&design("id", FIELDS, "ttl = '10d'"), "id,v\n1,x\n").unwrap();
     f.clock.advance(6 * DAY_MS);
-    f.db.rekey(&design("desc(id)", FIELDS, "ttl = '10d'"), &|_| {}).unwrap();
+    f.db.rekey(&design("desc(id)", FIELDS, "ttl = '10d'"), &Default::default(), &|_| {}).unwrap();
     assert_eq!(f.records(), ["1,x"]);
     f.clock.advance(6 * DAY_MS);
     assert_eq!(f.records(), [""; 0]);

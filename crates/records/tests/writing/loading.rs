@@ -134,6 +134,21 @@ fn unique_keeps_identical_records_and_reloads_them_unchanged() {
 }
 
 #[test]
+fn unique_does_not_double_a_table_unremarked_when_a_field_is_added() {
+    let (f, csv) = (Fixture::new(), numbered("id,v,n", 5000, |n| format!("{n},x,7")));
+    f.load(&design("unique()", "id = 'int', v = 'text'", ""), &csv).unwrap();
+    let wider = design("unique()", FIELDS, "");
+    assert_refused(f.load(&wider, &csv), &["stored record but for `n`", "DELETE FROM t"]);
+    assert_eq!(f.records().len(), 5000);
+    assert!(f.load(&wider, "id,v,n\n-1,x,7\n").unwrap().notes.is_empty());
+    assert!(f.load(&wider, &csv).unwrap().notes[0].contains("WHERE n IS NULL"));
+
+    let (f, alike) = (Fixture::new(), "id,v,n\n1,x,\n1,x,7\n");
+    f.load(&wider, alike).unwrap();
+    assert!(f.load(&wider, alike).unwrap().notes.is_empty());
+}
+
+#[test]
 fn seconds_read_as_milliseconds_are_pointed_out() {
     let fields = "id = 'int', at = { type = 'datetime', format = 'unix_ms' }";
     let (f, design) = (Fixture::new(), design("id", fields, "time_field = 'at'\nttl = '1d'"));

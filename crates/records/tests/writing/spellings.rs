@@ -30,8 +30,47 @@ fn numbers_follow_their_whole_column() {
     assert_refused(stored("float", &["1,234"]), &["line 2", "--decimal"]);
     assert_refused(stored("float", &["1.5", "2.5", "3,5"]), &["line 4", "\"3,5\""]);
     assert_refused(stored("float", &["1,5", "2,5", "3.5"]), &["line 4", "\"3.5\""]);
-    assert_refused(stored("int", &["1.234"]), &["line 2", "whole number"]);
+    assert_refused(stored("int", &["1.25"]), &["line 2", "whole number"]);
     assert_refused(stored("float", &["NaN"]), &["line 2"]);
+}
+
+#[test]
+fn a_point_may_group_thousands_outside_comma_separated_files() {
+    assert_eq!(stored("int", &["17.000", "2.000", "500"]).unwrap(), ["17000", "2000", "500"]);
+    assert_eq!(stored("int", &["17.000", "1.250"]).unwrap(), ["17000", "1250"]);
+    assert_eq!(stored("int", &["17.000", "1500"]).unwrap(), ["17", "1500"]);
+    assert_eq!(stored("float", &["1.234", "0.125"]).unwrap(), ["1.234", "0.125"]);
+    assert_refused(stored("int", &["17.000", "2.000"]), &["line 2", "--decimal"]);
+    assert_refused(stored("float", &["1.234", "950"]), &["line 2", "--decimal"]);
+    let load = |text| {
+        let f = Fixture::new();
+        f.load(&design("id", "id = 'int', p = 'float'", ""), text).map(|_| f.records())
+    };
+    assert_eq!(load("id;p;x\n1;1.234;2,5\n2;950;3,75\n").unwrap(), ["1,1234.0", "2,950.0"]);
+    assert_eq!(load("id\tp\n1\t1.234\n2\t950\n").unwrap(), ["1,1.234", "2,950.0"]);
+    assert_eq!(load("id,p\n1,17.000\n2,500\n").unwrap(), ["1,17.0", "2,500.0"]);
+    assert_refused(load("id\tp\n1\t17.000\n2\t500\n"), &["--decimal"]);
+    assert_refused(load("{\"id\":1,\"p\":\"17.000\"}\n{\"id\":2,\"p\":\"500\"}"), &["--decimal"]);
+}
+
+#[test]
+fn a_design_may_state_the_spellings() {
+    let settings = "input = { decimal = 'comma', date_order = 'mdy', quotes = 'none' }";
+    let (f, fields) = (Fixture::new(), "n = 'int', d = 'date', s = 'text'");
+    f.load(&design("n", fields, settings), "n\td\ts\n17.000\t01/02/2024\t\"a\"\n").unwrap();
+    assert_eq!(f.records(), ["17000,2024-01-02,\"a\""]);
+}
+
+#[test]
+fn a_year_of_two_digits_is_not_taken_for_one_of_four() {
+    let load = |format: &str, text: &str| {
+        let (f, fields) = (Fixture::new(), format!("d = {{ type = 'date', format = '{format}' }}"));
+        f.load(&design("d", &fields, ""), &format!("d\n{text}\n")).map(|_| f.records())
+    };
+    assert_refused(load("%d/%m/%Y", "12/06/18"), &["line 2", "for two, write %d/%m/%y"]);
+    assert_refused(load("%F", "18-06-12"), &["%y-%m-%d"]);
+    assert_eq!(load("%d/%m/%y", "12/06/18").unwrap(), ["2018-06-12"]);
+    assert_eq!(load("%d/%m/%Y", "12/06/0018").unwrap(), ["0018-06-12"]);
 }
 
 #[test]

@@ -3,7 +3,9 @@
 //! The new tables are staged in one load that also drops the old ones. Until its commit the old
 //! table answers, and a process that is killed leaves it as it was.
 
-use rowhouse_keys::{Decoded, Design, Field, KeyOrder, Stored, Value};
+mod fields;
+
+use rowhouse_keys::{Decoded, Design, Field, KeyOrder, Value};
 use rowhouse_model::{Budget, Cell, Escaped, RowSink, Scan, Selection};
 
 use crate::catalog::Plan;
@@ -11,15 +13,18 @@ use crate::write::{Intake, Job, Policy, Stock, Unfit, describe};
 use crate::{
     Applied, Counts, Database, Duplicates, Error, Progress, Result, Table, parallel, scan,
 };
+pub use fields::RekeyOptions;
 
 impl Database {
     /// Rewrites the design's table under it. Fields are matched by name, and converted without loss.
     ///
     /// Each record keeps the time of its write, but not the older versions of its cells. Two records
-    /// that the new key does not tell apart fail it. `watch` is told of the progress, by any thread.
+    /// that the new key does not tell apart fail it, and so does a value with no field to go to,
+    /// unless `options` drop it. `watch` is told of the progress, by any thread.
     pub fn rekey(
         &self,
         design: &Design,
+        options: &RekeyOptions,
         watch: &(dyn Fn(Progress) + Sync),
     ) -> Result<(Applied, Counts)> {
         let turn = self.write_turn.lock();
@@ -30,14 +35,18 @@ impl Database {
                 "load the records into a table of another name instead",
             ));
         }
-        self.refuse_unnamed_columns(&table)?;
-        let job = Job::new(self, Plan::replacing(&table, design), &turn);
         let old = table.design();
-        let source =
-            |new: &Field| old.field(new.name()).filter(|_| new.stored() != Stored::Timestamp);
-        let sources: Vec<_> = design.fields().iter().map(source).collect();
+        let sources = options.sources(old, design)?;
+        let stranded = options.stranded(old, &sources)?;
+        self.refuse_unnamed_columns(&table)?;
+        let mut plan = Plan::replacing(&table, design);
+        options.describe_renames(&mut plan.applied);
+        let job = Job::new(self, plan, &turn);
         let mut intakes = job.intakes(self.resources.threads);
         job.scan(&table, old, &mut intakes, watch, |intake, found| {
+            if let Some(field) = stranded.iter().find(|f| !found.record[f.index()].is_missing()) {
+                return Err(would_lose(field, old, design, &found));
+            }
             carry_over(design, &sources, &found, intake)?.map_err(|unfit| {
                 let fields =
                     Vec::from_iter(unfit.field.and_then(|at| sources[at]).map(Field::index));
@@ -62,12 +71,25 @@ impl Database {
             while sink.found.is_none()
                 && !scanner.next(Budget::rows(4096), &mut sink)?.is_finished()
             {}
-            sink.found.map_or(Ok(()), |found| {
-        let help = "`apply` the stored design with a field for that column first, or delete its cells";
-        Err(Error::refused(format!("{found}, which no field names and a rewrite would lose"), help))
-    })
+            let Some(found) = sink.found else { return Ok(()) };
+            Err(Error::refused(
+                format!("{found}, which no field names and a rewrite would lose"),
+                "`apply` the stored design with a field for that column first, or delete its cells",
+            ))
         })
     }
+}
+
+fn would_lose(field: &Field, old: &Design, new: &Design, found: &Decoded<'_>) -> Error {
+    let (name, example) = (field.name(), describe(old, &[field.index()], found.record));
+    let added = new.fields().iter().map(Field::name).find(|name| old.field(name).is_none());
+    Error::refused(
+        format!("the new design would lose the stored values of `{name}`, such as {example}"),
+        format!(
+            "keep them with --rename {name}={}, or give them up with --drop {name}",
+            added.unwrap_or("NEW")
+        ),
+    )
 }
 
 fn carry_over(
