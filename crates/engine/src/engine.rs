@@ -53,10 +53,16 @@ impl Engine {
             workers: Workers::default(),
             is_open,
         };
-        if is_open && !faults.found.is_empty() {
+        if is_open {
             faults.found.iter().for_each(|(_, error)| tracing::warn!("{}", without_remedy(error)));
-            // That replaces the manifest and the log, which is where such faults are.
-            upkeep::report(engine.database.flush_all());
+            // After a crash the log may end torn, or after a failed sync in bytes that only the cache
+            // has. A flush replaces it, and the manifest too.
+            let database = &engine.database;
+            if !faults.found.is_empty()
+                || database.pipeline.with_log(|log| Ok(log.end()))? > database.catalog().log_end
+            {
+                upkeep::report(database.flush_all());
+            }
         }
         if wants_threads {
             engine.workers.start(&engine.database)?;

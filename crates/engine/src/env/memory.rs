@@ -1,8 +1,9 @@
 //! A folder in memory that can lose power.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::{fmt, io};
 
 use parking_lot::{Mutex, RwLock};
@@ -39,6 +40,8 @@ type Inode = Arc<RwLock<Contents>>;
 struct Contents {
     bytes: Vec<u8>,
     synced: usize,
+    /// What a failed sync left in the cache alone. No later sync writes it.
+    unwritten: Vec<Range<usize>>,
 }
 
 /// Counts the calls that change something, and refuses those from some number on.
@@ -47,6 +50,8 @@ struct Power {
     cut_at: AtomicU64,
     /// How many more bytes the disk takes.
     room: AtomicU64,
+    /// Counts down to the one sync of a file that fails, and is negative after it.
+    syncs_left: AtomicI64,
 }
 
 #[derive(Default)]
@@ -78,6 +83,19 @@ impl MemoryFolder {
         self.0.power.room.store(bytes, Ordering::SeqCst);
     }
 
+    /// Lets this many more syncs of files work. The next fails as it does on Linux: its bytes can still
+    /// be read, and never reach the disk.
+    pub fn fail_sync_after(&self, syncs: u64) {
+        if !self.has_failed_sync() {
+            self.0.power.syncs_left.store(syncs as i64, Ordering::SeqCst);
+        }
+    }
+
+    /// Whether that has happened.
+    pub fn has_failed_sync(&self) -> bool {
+        self.0.power.syncs_left.load(Ordering::SeqCst) < 0
+    }
+
     /// Whether a call has failed for lack of power.
     pub fn has_lost_power(&self) -> bool {
         self.0.power.calls.load(Ordering::SeqCst) > self.0.power.cut_at.load(Ordering::SeqCst)
@@ -97,13 +115,18 @@ impl MemoryFolder {
             .filter(|_| rng.f64() < share)
             .for_each(|call| apply(&mut files, call));
         for inode in files.values_mut() {
-            let Contents { mut bytes, synced } = inode.read().clone();
+            let Contents { mut bytes, synced, unwritten } = inode.read().clone();
+            unwritten.into_iter().for_each(|range| bytes[range].fill(0));
             if rng.f64() >= share {
                 bytes.truncate(rng.usize(synced..=bytes.len()));
             }
             let lost = bytes[synced..].chunks_mut(SECTOR_BYTES).filter(|_| rng.f64() >= share);
             lost.for_each(|sector| sector.fill(0));
-            *inode = Arc::new(RwLock::new(Contents { synced: bytes.len(), bytes }));
+            *inode = Arc::new(RwLock::new(Contents {
+                synced: bytes.len(),
+                bytes,
+                unwritten: Vec::new(),
+            }));
         }
         Self::with(Names { current: files.clone(), durable: files, unsynced: Vec::new() })
     }
@@ -221,6 +244,10 @@ impl WriteFile for Handle {
             .update(Ordering::SeqCst, Ordering::SeqCst, |room| room.saturating_sub(wanted));
         contents.bytes.truncate(self.length);
         contents.synced = contents.synced.min(self.length);
+        contents
+            .unwritten
+            .iter_mut()
+            .for_each(|range| *range = range.start.min(self.length)..range.end.min(self.length));
         contents.bytes.extend_from_slice(&bytes[..wanted.min(room) as usize]);
         if room < wanted {
             return Err(io::ErrorKind::StorageFull.into());
@@ -247,7 +274,12 @@ impl ReadFile for Handle {
     fn sync(&self) -> io::Result<()> {
         self.power.spend()?;
         let mut contents = self.inode.write();
-        contents.synced = contents.bytes.len();
+        let length = contents.bytes.len();
+        let pending = std::mem::replace(&mut contents.synced, length)..length;
+        if self.power.syncs_left.fetch_sub(1, Ordering::SeqCst) == 0 {
+            contents.unwritten.push(pending);
+            return Err(io::Error::other("the disk did not take the write"));
+        }
         Ok(())
     }
 }
@@ -267,6 +299,7 @@ impl Default for Power {
             calls: AtomicU64::new(0),
             cut_at: AtomicU64::new(u64::MAX),
             room: AtomicU64::new(u64::MAX),
+            syncs_left: AtomicI64::new(i64::MAX),
         }
     }
 }

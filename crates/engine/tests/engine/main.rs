@@ -3,6 +3,7 @@
 mod care;
 mod costs;
 mod durability;
+mod faults;
 mod regions;
 mod threads;
 
