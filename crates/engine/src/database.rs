@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use parking_lot::{Mutex, MutexGuard, RwLock};
 use rowhouse_model::{Error, Result, Timestamp};
 
+use crate::activity::Activity;
 use crate::catalog::{Catalog, manifest};
 use crate::file::Files;
 use crate::log::LogWriter;
@@ -29,6 +30,7 @@ pub(crate) struct Database {
     pub(crate) throttle: Throttle,
     pub(crate) read_points: ReadPoints,
     pub(crate) upkeep: Upkeep,
+    pub(crate) activity: Activity,
     latest_time: AtomicI64,
     /// Dropped last, after any file that is waiting to be deleted.
     _folder_lock: Box<dyn Send + Sync>,
@@ -60,6 +62,7 @@ impl Database {
             pipeline: Pipeline::new(log, writer),
             read_points: ReadPoints::default(),
             upkeep: Upkeep::default(),
+            activity: Activity::default(),
             latest_time: AtomicI64::new(0),
             _folder_lock: folder_lock,
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rowhouse_model::{
     Batch, Bytes, Guarantees, KeyRange, Load, Mutation, Outcome, ReadStats, Result, Row, RowSink,
-    Scan, Scanner, Selection, Store, TableName, Timestamp,
+    SampledRows, Scan, Scanner, Selection, Store, TableName, Timestamp,
 };
 
 use crate::care::Faults;
@@ -131,7 +131,9 @@ impl Store for Engine {
         sink: &mut dyn RowSink,
     ) -> Result<ReadStats> {
         let (catalog, view) = self.database.present();
-        read_rows(catalog.enabled_table(table)?, rows, selection, view, sink)
+        let table = catalog.enabled_table(table)?;
+        rows.iter().for_each(|row| self.database.activity.reads.note(table, row, view.now));
+        read_rows(table, rows, selection, view, sink)
     }
 
     fn scan(&self, table: &TableName, scan: Scan) -> Result<Box<dyn Scanner>> {
@@ -151,6 +153,10 @@ impl Store for Engine {
 
     fn estimate_rows(&self, table: &TableName, ranges: &[KeyRange]) -> Result<Option<u64>> {
         measure::rows(self.database.catalog().table(table)?, ranges).map(Some)
+    }
+
+    fn sampled_rows(&self, table: &TableName) -> Result<SampledRows> {
+        self.database.sampled_rows(table)
     }
 
     fn cut_points(&self, table: &TableName, range: &KeyRange, pieces: usize) -> Result<Vec<Bytes>> {

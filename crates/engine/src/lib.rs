@@ -17,6 +17,7 @@
 //! # Ok::<(), rowhouse_model::Error>(())
 //! ```
 
+mod activity;
 mod admin;
 mod block;
 mod care;
@@ -38,6 +39,7 @@ mod serving;
 mod upkeep;
 mod write;
 
+pub use activity::Counters;
 pub use care::{Copied, Verified};
 pub use engine::Engine;
 pub use env::ManualClock;

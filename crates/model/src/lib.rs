@@ -14,6 +14,7 @@ mod mutation;
 mod name;
 mod range;
 mod read;
+mod sample;
 #[cfg(feature = "serde")]
 mod serialize;
 mod spacing;
@@ -37,5 +38,6 @@ pub use name::{
 };
 pub use range::{KeyRange, TimeRange};
 pub use read::{Budget, Progress, ReadStats, RowSink, Scan, Selection};
+pub use sample::{SampledRow, SampledRows};
 pub use spacing::Spacing;
 pub use store::{Guarantees, Scanner, Store};

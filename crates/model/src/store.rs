@@ -2,7 +2,7 @@
 
 use crate::{
     Admin, Batch, Budget, Bytes, KeyRange, Load, Mutation, Outcome, Progress, ReadStats, Result,
-    Row, RowSink, Scan, Selection, TableName, Timestamp,
+    Row, RowSink, SampledRows, Scan, Selection, TableName, Timestamp,
 };
 
 /// What a store does in one step, beyond changing one row.
@@ -49,6 +49,11 @@ pub trait Store: Admin + Send + Sync {
     /// About how many rows lie in some ranges that do not overlap, if the store can tell cheaply.
     fn estimate_rows(&self, _table: &TableName, _ranges: &[KeyRange]) -> Result<Option<u64>> {
         Ok(None)
+    }
+
+    /// Which rows of a table were used lately, if the store keeps a sample of that.
+    fn sampled_rows(&self, _table: &TableName) -> Result<SampledRows> {
+        Ok(SampledRows::default())
     }
 
     /// Ascending keys within `range` that cut it into at most `pieces` of like size.

@@ -45,6 +45,12 @@ impl Host {
         }
     }
 
+    /// Runs `change` between the commands that change records, as one of them would.
+    pub fn in_turn<T>(&self, change: impl FnOnce() -> T) -> T {
+        let _turn = self.turn.lock();
+        change()
+    }
+
     /// Serves one connection until it closes.
     pub fn serve(&self, stream: &UnixStream) -> io::Result<()> {
         let Hello { version, takes_turn } = receive(stream)?;
@@ -106,6 +112,7 @@ impl Host {
             Request::CutPoints(table, range, pieces) => {
                 answer(stream, store.cut_points(&table, &range, pieces))
             }
+            Request::SampledRows(table) => answer(stream, store.sampled_rows(&table)),
             Request::StartLoad => match store.load() {
                 Ok(load) => answer(stream, Ok(()))
                     .and_then(|()| fill(stream, &*load))

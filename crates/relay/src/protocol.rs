@@ -34,6 +34,7 @@ pub(crate) enum Request {
     Write(Batch),
     EstimateRows(TableName, Vec<KeyRange>),
     CutPoints(TableName, KeyRange, usize),
+    SampledRows(TableName),
     StartLoad,
     Tables,
     Table(TableName),

@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 use super::bloom::Bloom;
 use super::index::Index;
 use super::{FOOTER_BYTES, FileId, FileMeta, MAGIC, Probe, frame};
+use crate::activity::Counter;
 use crate::block::Block;
 use crate::codec::{Decoded, Decoder, Malformed};
 use crate::entry::Seq;
@@ -28,6 +29,8 @@ pub(crate) struct Files {
     next_id: AtomicU64,
     handles: Cache<FileId, Arc<dyn ReadFile>>,
     blocks: Cache<(FileId, usize), Arc<Block>, BlockWeight>,
+    pub(crate) cache_hits: Counter,
+    pub(crate) cache_misses: Counter,
 }
 
 #[derive(Clone)]
@@ -43,7 +46,18 @@ impl Files {
     pub(crate) fn new(folder: Arc<dyn Folder>, cache_bytes: u64) -> Self {
         let blocks =
             Cache::with_weighter((cache_bytes >> 14).max(64) as usize, cache_bytes, BlockWeight);
-        Self { folder, next_id: AtomicU64::new(1), handles: Cache::new(MAX_OPEN_FILES), blocks }
+        Self {
+            folder,
+            next_id: AtomicU64::new(1),
+            handles: Cache::new(MAX_OPEN_FILES),
+            blocks,
+            cache_hits: Counter::default(),
+            cache_misses: Counter::default(),
+        }
+    }
+
+    pub(crate) fn cache_bytes(&self) -> u64 {
+        self.blocks.weight()
     }
 
     pub(crate) fn new_id(&self) -> FileId {
@@ -126,8 +140,10 @@ impl DataFile {
     pub(super) fn block(&self, block: usize, fill_cache: bool) -> Result<Arc<Block>> {
         let (cache, key) = (&self.files.blocks, (self.meta.id, block));
         if let Some(block) = if fill_cache { cache.get(&key) } else { cache.peek(&key) } {
+            self.files.cache_hits.add(1);
             return Ok(block);
         }
+        self.files.cache_misses.add(1);
         let frame = self.index()?.blocks[block].frame.clone();
         let block = Arc::new(
             self.read_frame("the block", frame, |bytes| Block::parse(bytes, self.meta.base_seq))?,

@@ -101,7 +101,8 @@ impl TableScanner {
             *merge = Merge::over(rules.tree.memtables(), &rules.tree.runs, access, scan.reversed)?;
         }
         let hold_rows = scan.selection.filter.as_ref().is_some_and(Filter::judges_whole_rows);
-        self.place.run(table, scan, &mut families, &mut Output::new(sink, budget, hold_rows))
+        let out = &mut Output::new(sink, budget, hold_rows);
+        self.place.run(&self.database, table, scan, &mut families, out)
     }
 }
 
@@ -150,12 +151,14 @@ impl Place {
     /// When this pauses, `self.row` is the row to go on with.
     fn run(
         &mut self,
+        database: &Database,
         table: &Table,
         scan: &Scan,
         families: &mut [FamilyRead<'_>],
         out: &mut Output<'_>,
     ) -> Result<Progress> {
-        let mut tally = None;
+        let (mut tally, sampler) = (None, &database.activity.reads);
+        let mut countdown = sampler.countdown(self.view.now);
         loop {
             if !self.reader.is_paused() {
                 if self.reader.filter.as_ref().is_some_and(Evaluator::is_done)
@@ -200,6 +203,9 @@ impl Place {
                     tally
                         .get_or_insert_with(|| RegionTally(table.regions.holding(&self.row), 0))
                         .1 += 1;
+                    if countdown.is_due() {
+                        sampler.keep(&mut countdown, table, &self.row, database.now());
+                    }
                 }
             }
             let ended_by_key = verdict != RowVerdict::Enter

@@ -164,6 +164,8 @@ impl Database {
             self.sift([].into_iter(), &job.runs, job.policy, || self.upkeep.is_stopping())?
         };
         let Some(Sifted { run, dropped_expired, held_back }) = sifted else { return Ok(()) };
+        self.activity.compactions.add(1);
+        self.activity.compacted_bytes.add(run.as_ref().map_or(0, Run::bytes));
         let now = self.now();
         self.edit(|catalog| {
             let before = catalog.tables.get(&job.table).cloned();

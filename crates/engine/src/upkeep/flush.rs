@@ -124,6 +124,10 @@ impl Database {
             release_segments(catalog, &sealed);
             Ok(catalog.first_segment)
         })?;
+        for run in runs.iter().filter_map(|(_, run)| run.as_ref()) {
+            self.activity.flushes.add(1);
+            self.activity.flushed_bytes.add(run.bytes());
+        }
         self.upkeep.compaction_wanted.raise();
         let released = self.pipeline.with_log(|log| Ok(log.release_before(first_segment)))?;
         released

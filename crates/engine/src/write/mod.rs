@@ -61,6 +61,7 @@ impl Database {
         let ticket = self.pipeline.admit(&mut writer, first_seq, self.effective(durability));
         drop(writer);
 
+        batch.iter().for_each(|each| self.activity.writes.note(each.table, each.row, now));
         let filled_memtable = batch
             .iter()
             .any(|resolved| resolved.trees().any(|tree| self.is_full(resolved.table, tree)));

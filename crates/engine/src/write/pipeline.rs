@@ -16,6 +16,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use rowhouse_model::{Durability, Error, Result};
 
+use crate::activity::Counter;
 use crate::entry::Seq;
 use crate::log::{Group, LogWriter};
 
@@ -64,6 +65,8 @@ pub(crate) struct Pipeline {
     log_returned: Condvar,
     log_bytes: AtomicU64,
     lacks_room: AtomicBool,
+    pub(crate) logged_bytes: Counter,
+    pub(crate) syncs: Counter,
     failure: OnceLock<Error>,
 }
 
@@ -82,6 +85,8 @@ impl Pipeline {
             log: Mutex::new(Some((log, Group::default()))),
             log_returned: Condvar::new(),
             lacks_room: AtomicBool::new(false),
+            logged_bytes: Counter::default(),
+            syncs: Counter::default(),
             failure: OnceLock::new(),
         }
     }
@@ -106,7 +111,7 @@ impl Pipeline {
 
     /// Fails as long as the disk is full.
     #[inline]
-    pub(super) fn check_room(&self) -> Result<()> {
+    pub(crate) fn check_room(&self) -> Result<()> {
         if !self.lacks_room.load(Ordering::Relaxed) {
             return Ok(());
         }
@@ -197,9 +202,12 @@ impl Lead<'_> {
             let (last_seq, needs_sync) =
                 (writer.last_seq, std::mem::take(&mut writer.group_needs_sync) || is_retry);
             drop(writer);
+            let bytes = group.bytes() as u64;
             log.write(group, last_seq)?;
+            pipeline.logged_bytes.add(bytes);
             if needs_sync {
                 log.sync()?;
+                pipeline.syncs.add(1);
             }
             pipeline.visible.fetch_max(last_seq, Ordering::Release);
             Ok(())

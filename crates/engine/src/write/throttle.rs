@@ -63,9 +63,16 @@ impl Database {
             if self.catalog().trees().all(|(_, tree)| tree.memtables().next().is_none()) {
                 break;
             }
+            let start = self.now();
             self.upkeep.wait_for_flush()?;
+            self.note_stall(Duration::from_millis((self.now() - start).cast_unsigned()));
         }
         Ok(())
+    }
+
+    fn note_stall(&self, length: Duration) {
+        self.activity.stalls.add(1);
+        self.activity.stalled_micros.add(length.as_micros() as u64);
     }
 
     pub(super) fn after_write(&self, bytes: u64, filled_memtable: bool) {
@@ -76,9 +83,10 @@ impl Database {
         if pressure > 0.0 && self.options.background {
             let delay = (bytes as f64 * pressure * pressure * NANOS_PER_BYTE) as u64;
             if self.throttle.owed_nanos.fetch_add(delay, Ordering::Relaxed) + delay >= SLEEP_NANOS {
-                self.upkeep.pause(Duration::from_nanos(
-                    self.throttle.owed_nanos.swap(0, Ordering::Relaxed),
-                ));
+                let owed =
+                    Duration::from_nanos(self.throttle.owed_nanos.swap(0, Ordering::Relaxed));
+                self.upkeep.pause(owed);
+                self.note_stall(owed);
             }
         }
     }

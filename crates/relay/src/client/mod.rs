@@ -164,6 +164,10 @@ impl Store for Relay {
         self.0.call(Request::EstimateRows(table.clone(), ranges.to_vec()))
     }
 
+    fn sampled_rows(&self, table: &TableName) -> Result<SampledRows> {
+        self.0.call(Request::SampledRows(table.clone()))
+    }
+
     fn cut_points(&self, table: &TableName, range: &KeyRange, pieces: usize) -> Result<Vec<Bytes>> {
         self.0.call(Request::CutPoints(table.clone(), range.clone(), pieces))
     }
