@@ -8,17 +8,15 @@ use rowhouse_records::{Error, Records, Result};
 use crate::cluster::Cluster;
 use crate::forecast::{Bench, DRAWS, Forecast, read_sample, threads};
 use crate::profile::FieldProfile;
+use crate::ranking::{PLACES, Ranker};
 use crate::sample::Sample;
-use crate::search::{Form, Search, Sketch, Space, Spread, asked_fields};
-use crate::words::{counted, whole};
+use crate::search::{Search, Space, asked_fields};
+use crate::words::{counted, size};
 use crate::workload::Demand;
 
 /// The part of the sample, and the queries of each shape, on which every key is tried first.
 const QUICK_RECORDS: usize = 6000;
 const QUICK_DRAWS: usize = 8;
-/// A design that costs over this many times as much as the winner is not worth showing.
-const MAX_RANKED_COST: f64 = 4.0;
-const PLACES: [&str; 3] = ["Advised", "Second choice", "Third choice"];
 
 /// What advice is asked for.
 #[derive(Clone, Debug)]
@@ -71,6 +69,8 @@ pub struct Advice {
     pub ranking: Vec<Ranked>,
     /// For comparison: the key that starts with the time, and that key under a salt.
     pub baselines: Vec<Ranked>,
+    /// What the winner's keys would do without their buckets, reversals and digests.
+    pub merits: Vec<String>,
     /// What the winner gives up, and what a copy would cost.
     pub trade_offs: Vec<String>,
     /// What was guessed or assumed.
@@ -137,6 +137,7 @@ pub fn advise(input: &Input, wishes: &Wishes) -> Result<Advice> {
     let leaders = search.run(PLACES.len());
     let mut advice = Ranker { space: &space, whole: &whole, search }.advice(leaders)?;
     advice.notes = notes(&space, &whole, skipped);
+    advice.notes.extend(cluster.rows_per_day.map(|rate| growth(rate, advice.winner())));
     Ok(advice)
 }
 
@@ -153,101 +154,15 @@ fn base(sample: &Sample, wishes: &Wishes, input: &Input) -> Draft {
     draft
 }
 
-struct Ranker<'a> {
-    space: &'a Space<'a>,
-    whole: &'a Bench<'a>,
-    search: Search<'a>,
-}
-
-impl Ranker<'_> {
-    fn advice(mut self, leaders: Vec<(Vec<Sketch>, f64)>) -> Result<Advice> {
-        let no_key = || {
-            Error::refused(
-                "no key can hold these records",
-                "check that no queried value is longer than a row key may be",
-            )
-        };
-        let (winner, best) = leaders.first().cloned().ok_or_else(no_key)?;
-        let ranking: Vec<Ranked> = PLACES
-            .into_iter()
-            .zip(leaders)
-            .filter(|(_, (_, score))| (score - best).exp() <= MAX_RANKED_COST)
-            .filter_map(|(title, (sketches, score))| self.ranked(title, &sketches, score - best))
-            .collect();
-        let trade_offs = self.trade_offs(ranking.first().ok_or_else(no_key)?, &winner);
-        let parts: Vec<_> =
-            self.space.sample.time_field.map(|time| (time, Form::Plain)).into_iter().collect();
-        let mut baselines = Vec::new();
-        for (title, spread) in [
-            (if parts.is_empty() { "Unsalted" } else { "Time first" }, Spread::None),
-            ("Salt everything", Spread::Salt(1)),
-        ] {
-            let sketch = Sketch { parts: parts.clone(), spread, ..Sketch::default() };
-            self.search.try_all(vec![sketch.clone()], true);
-            let score = self.search.trial(&sketch).map(|trial| self.search.score(&[trial]));
-            baselines.extend(score.and_then(|score| self.ranked(title, &[sketch], score - best)));
-        }
-        let (profile, records) = (self.space.sample.profile.clone(), self.space.sample.total);
-        Ok(Advice {
-            ranking,
-            baselines,
-            trade_offs,
-            notes: Vec::new(),
-            profile,
-            records,
-            servers: self.whole.cluster.servers,
-        })
-    }
-
-    fn ranked(&self, title: &'static str, sketches: &[Sketch], excess: f64) -> Option<Ranked> {
-        let design = self.space.draft(&sketches.iter().collect::<Vec<_>>())?.build().ok()?;
-        Some(Ranked { title, forecast: self.whole.forecast(&design), design, cost: excess.exp() })
-    }
-
-    fn trade_offs(&mut self, winner: &Ranked, sketches: &[Sketch]) -> Vec<String> {
-        let (forecast, mut said) = (&winner.forecast, Vec::new());
-        if !sketches
-            .iter()
-            .all(|sketch| self.search.trial(sketch).is_some_and(|trial| trial.is_fit()))
-        {
-            said.push(
-                "No key that was tried spreads these records evenly; this one comes nearest."
-                    .to_owned(),
-            );
-        }
-        for (copy, table) in winner.design.copies().iter().zip(&forecast.tables[1..]) {
-            let (name, bytes) = (copy.name().unwrap_or_default(), whole(table.record_bytes));
-            said.push(format!("No one key serves all the queries. The copy `{name}` costs one more write and {bytes} bytes for each record."));
-        }
-        for (query, cost) in
-            forecast.queries.iter().enumerate().filter(|(_, cost)| !cost.is_served())
-        {
-            let (number, read) = (query + 1, counted(cost.rows_read, "row"));
-            let mut text = format!(
-                "It gives up query {number}, which reads {read} where {} would do.",
-                whole(cost.rows_needed)
-            );
-            let best = self.search.best_for(query).map(|trial| trial.sketch.clone());
-            self.search.try_all(best.iter().cloned().collect(), true);
-            let better = best
-                .and_then(|sketch| self.search.trial(&sketch))
-                .filter(|trial| 2.0 * trial.table.queries[query].work < cost.work);
-            match better
-                .and_then(|trial| Some((self.space.parts(&trial.sketch)?.join(", "), &trial.table)))
-            {
-                Some((key, table)) => {
-                    let (read, bytes) =
-                        (whole(table.queries[query].rows_read), whole(table.record_bytes));
-                    text += &format!(
-                        " A copy under `{key}` would read {read}, for one more write and {bytes} bytes for each record."
-                    );
-                }
-                None => text += " No key that was tried does much better.",
-            }
-            said.push(text);
-        }
-        said
-    }
+fn growth(rows_per_day: f64, winner: &Ranked) -> String {
+    let writes = &winner.forecast.tables[0].writes;
+    format!(
+        "At {} a day, the sample's time brings {} before compression, and the table splits into {}. \
+         The rows that queries read are still those of the sample.",
+        counted(rows_per_day, "record"),
+        size(writes.bytes as u64),
+        counted(writes.regions as f64, "region")
+    )
 }
 
 fn notes(space: &Space<'_>, bench: &Bench<'_>, skipped: rowhouse_records::Skipped) -> Vec<String> {
@@ -258,7 +173,7 @@ fn notes(space: &Space<'_>, bench: &Bench<'_>, skipped: rowhouse_records::Skippe
             let names: Vec<&str> = fields.iter().map(|field| sample.design.fields()[*field].name()).collect();
             format!("No two records share ({}), so the key takes that as their identity. If later ones may, add unique().", names.join(", "))
         }
-        None => "No few fields tell all records apart, so the key ends in unique().".to_owned(),
+        None => "No few fields are sure to tell all records apart, so the key ends in unique().".to_owned(),
     });
     if sample.records.len() < 5 * bench.cluster.fewest_records() {
         notes.push(format!(

@@ -1,6 +1,9 @@
 //! Replays a sample's writes on a simulated cluster.
 //!
-//! Regions are dealt out to the servers in turn. Time passes in *windows* of equally many writes.
+//! Each server gets equally many regions, and they are neighbours. A sample shows only long stretches
+//! of time, in which a hot spot that moves from region to region would otherwise pass for an even load.
+//!
+//! Time passes in *windows* of equally many writes.
 //! Between windows, records expire, a region that has outgrown its size splits in place, and its
 //! server hands its coldest region to the server that has the fewest.
 
@@ -51,6 +54,11 @@ impl Default for Cluster {
 }
 
 impl Cluster {
+    /// The regions, and the buckets, that a remedy asks for.
+    pub(crate) fn enough_regions(&self) -> usize {
+        2 * self.servers
+    }
+
     /// The fewest records from which the spread of writes can be judged.
     pub(crate) fn fewest_records(&self) -> usize {
         (20 * self.servers).max(100)
@@ -79,7 +87,9 @@ pub struct Writes {
     pub active_regions: usize,
     /// How many regions there are in the end.
     pub regions: usize,
-    /// How many of them have lost all their records to the TTL.
+    /// The bytes of all that is written, before compression.
+    pub bytes: f64,
+    /// How many regions have lost all their records to the TTL.
     pub dead_regions: usize,
     /// The highest multiple of a fair share that chance does not explain, at least 1.
     pub(crate) pressure: f64,
@@ -89,6 +99,18 @@ impl Writes {
     /// The busiest server's load, as a multiple of its fair share.
     pub fn peak(&self) -> f64 {
         self.busiest.iter().copied().fold(0.0, f64::max) * self.busiest.len() as f64
+    }
+
+    /// Takes into account that `count` of all `total` writes always go to one place.
+    pub(crate) fn note_stream(&mut self, count: usize, total: usize) {
+        let (servers, share) = (self.busiest.len(), count as f64 / total.max(1) as f64);
+        let is_worse = self.hot_spot.is_none_or(|spot| spot.share < share);
+        if is_worse && beyond_chance(count, total, 2.0 / servers as f64) {
+            self.busiest.fill((1.0 - share) / (servers - 1) as f64);
+            self.busiest[servers - 1] = share;
+            self.hot_spot = Some(HotSpot { share, how_often: 1.0 });
+            self.pressure = self.pressure.max(share * servers as f64);
+        }
     }
 }
 
@@ -102,8 +124,6 @@ pub(crate) fn beyond_chance(count: usize, total: usize, share: f64) -> bool {
 #[derive(Clone, Copy)]
 pub(crate) struct Table<'a> {
     pub cuts: &'a [Cut],
-    /// Whether the cuts are quantiles of the very records that are replayed.
-    pub cut_in_hindsight: bool,
     pub splits: bool,
     pub ttl_ms: Option<i64>,
     pub record_bytes: f64,
@@ -172,6 +192,7 @@ pub(crate) fn replay(
     Writes {
         active_regions: active[active.len() / 2],
         regions: replay.regions.len(),
+        bytes: weight * table.record_bytes * timeline.len() as f64,
         dead_regions: replay
             .regions
             .iter()
@@ -183,22 +204,25 @@ pub(crate) fn replay(
 
 impl<'a> Replay<'a> {
     fn new(cluster: &'a Cluster, keyed: &'a Keyed, table: Table<'_>) -> Self {
-        // Fine quantiles of a rising key would deal one window's writes to many servers, which no
-        // cut made beforehand can do. So their neighbours share a server.
-        let per_table = table.cuts.len() / keyed.periods.len().max(1);
-        let together =
-            if table.cut_in_hindsight { per_table.div_ceil(4 * cluster.servers).max(1) } else { 1 };
-        let region = |(index, cut): (usize, &Cut)| Region {
-            start: cut.rank,
-            server: index / together % cluster.servers,
-            ..Region::default()
-        };
-        Replay {
-            cluster,
-            keyed,
-            regions: table.cuts.iter().enumerate().map(region).collect(),
-            alive: vec![false; keyed.len()],
+        let mut regions: Vec<Region> =
+            table.cuts.iter().map(|cut| Region { start: cut.rank, ..Region::default() }).collect();
+        // An empty region takes no writes, and would crowd the others onto fewer servers.
+        let ends = table.cuts.iter().skip(1).map(|cut| cut.rank).chain([keyed.len()]);
+        let mut used: Vec<_> = regions
+            .iter_mut()
+            .zip(ends)
+            .filter(|(region, end)| region.start < *end)
+            .map(|(region, _)| region)
+            .collect();
+        let period = |region: &Region| keyed.entries[region.start].period;
+        for of_table in used.chunk_by_mut(|a, b| period(a) == period(b)) {
+            let count = of_table.len();
+            of_table
+                .iter_mut()
+                .enumerate()
+                .for_each(|(index, region)| region.server = index * cluster.servers / count);
         }
+        Replay { cluster, keyed, regions, alive: vec![false; keyed.len()] }
     }
 
     fn region_of(&mut self, rank: usize) -> &mut Region {

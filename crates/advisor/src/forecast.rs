@@ -4,6 +4,7 @@ use rowhouse_input::Input;
 use rowhouse_keys::{Design, KeyOrder, Presplit};
 use rowhouse_records::{Records, Result, Skipped};
 
+use crate::aging::Aging;
 use crate::cluster::{Cluster, Table, Writes, replay};
 use crate::cost::{QueryCost, Stage};
 use crate::heat::HeatMap;
@@ -155,13 +156,15 @@ impl<'a> Bench<'a> {
         let (key_bytes, record_bytes, key_share) = sizes(own, keyed, self.records);
         let cuts = keyed.cuts(presplit);
         let spread = Spread { keyed, timeline: &self.timeline, cluster: self.cluster };
-        let (writes, mut heat) = spread.of(
+        let (mut writes, mut heat) = spread.of(
             presplit,
             design.auto_split(),
             design.ttl_ms(),
             record_bytes,
             &KeyLabels::under(design, order),
         );
+        let aging = Aging { design, sample: Some(self.sample) };
+        writes.note_stream(aging.largest_stream(own, keyed), keyed.len());
         heat.times = (
             self.sample.time_label(self.timeline.at(0)),
             self.sample.time_label(self.timeline.last()),
@@ -214,13 +217,7 @@ impl Spread<'_> {
         let presplit =
             if splits && *presplit == Presplit::At(Vec::new()) { &grown } else { presplit };
         let cuts = self.keyed.cuts(presplit);
-        let table = Table {
-            cuts: &cuts,
-            cut_in_hindsight: matches!(presplit, Presplit::Quantiles(_)),
-            splits,
-            ttl_ms,
-            record_bytes,
-        };
+        let table = Table { cuts: &cuts, splits, ttl_ms, record_bytes };
         (
             replay(self.cluster, self.keyed, self.timeline, table),
             HeatMap::new(self.keyed, self.timeline, &cuts, labels),

@@ -1,19 +1,22 @@
 //! Which fields tell every record apart.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use rowhouse_keys::Type;
 use rowhouse_records::{Records, Result};
 
-use crate::profile::hash_fields;
+use crate::profile::{hash, hash_fields};
 use crate::repeats::Repeats;
 use crate::sample::Sample;
 
 /// How many fields are tried together, and how many sets are proved on the whole input.
 const FIELDS_TRIED: usize = 12;
 const SETS_PROVED: usize = 4;
+/// Fields are an identity only if chance alone would have made this many records share them.
+const CONVINCING_CLASHES: f64 = 5.0;
 
-/// The best set of up to three fields that no two records of the input share; `None` if they need
+/// The best set of up to three fields that no two records of the input share, other than
+/// by luck; `None` if they need
 /// `unique()`. Sets are better the fewer fields they add to the `preferred` ones.
 pub(crate) fn identity(
     sample: &Sample,
@@ -67,7 +70,23 @@ fn unique_in_sample(sample: &Sample, preferred: &[usize]) -> Vec<Vec<usize>> {
     };
     let mut sets: Vec<Vec<usize>> =
         (1..1u32 << fields.len()).filter(|mask| mask.count_ones() <= 3).map(subset).collect();
-    sets.retain(|set| added(set) <= 1);
+    let alike: HashMap<usize, f64> =
+        fields.iter().map(|field| (*field, chance_of_equal(sample, *field))).collect();
+    let is_no_luck = |set: &[usize]| match set {
+        // Two events can come at the same time, even if none have yet.
+        [field]
+            if sample.design.fields()[*field].ty().is_time()
+                || Some(*field) == sample.time_field =>
+        {
+            fields.len() == 1
+        }
+        [_] => true,
+        _ => {
+            let pairs = (sample.total as f64).powi(2) / 2.0;
+            pairs * set.iter().map(|field| alike[field]).product::<f64>() >= CONVINCING_CLASHES
+        }
+    };
+    sets.retain(|set| added(set) <= 1 && is_no_luck(set));
     sets.sort_by_key(|set| (added(set), set.len()));
     let mut seen = HashSet::new();
     let is_unique = |set: &Vec<usize>| {
@@ -75,4 +94,15 @@ fn unique_in_sample(sample: &Sample, preferred: &[usize]) -> Vec<Vec<usize>> {
         sample.records.iter().all(|record| seen.insert(hash_fields(record, set)))
     };
     sets.into_iter().filter(is_unique).take(SETS_PROVED).collect()
+}
+
+/// The chance that two different records have the same value of a field.
+fn chance_of_equal(sample: &Sample, field: usize) -> f64 {
+    let mut counts: HashMap<u64, f64> = HashMap::new();
+    sample
+        .records
+        .iter()
+        .for_each(|record| *counts.entry(hash(&record[field])).or_default() += 1.0);
+    let pairs = |count: f64| count * (count - 1.0);
+    counts.into_values().map(pairs).sum::<f64>() / pairs(sample.records.len() as f64)
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rowhouse_keys::parts::{Numbering, Segment, Term};
 use rowhouse_keys::{Design, KeyOrder, Value};
-use rowhouse_model::{Escaped, TableName};
+use rowhouse_model::{Cell, Escaped, TableName};
 use rowhouse_records::{Database, Result, Role};
 
 use crate::words::wall_clock;
@@ -60,6 +60,20 @@ impl KeyLabels {
             own[..needed.min(own.len())].join(", ")
         };
         parts.iter().enumerate().map(place).collect()
+    }
+
+    /// A cell's column and value, if the design has a field for it. In a wide row the column is
+    /// followed by the rest of its record's key.
+    pub fn cell(&self, cell: &Cell<'_>) -> Option<(String, String)> {
+        let (design, order) = self.order()?;
+        let (key, name) = order.split_qualifier(cell.qualifier)?;
+        let mut columns = order.columns().iter();
+        let column = columns.find(|own| own.family() == cell.family && own.qualifier() == name)?;
+        let value = column.field()?.display(&column.decode(cell.value)?).to_string();
+        let parts =
+            order.column_key().cut(key).map(|(segment, place)| part(design, segment, key, place));
+        let name = format!("{}:{}", Escaped(cell.family), Escaped(name));
+        Some((std::iter::once(name).chain(parts).collect::<Vec<_>>().join(", "), value))
     }
 
     fn parts(&self, row: &[u8]) -> Vec<String> {

@@ -5,6 +5,7 @@
 //! routes. Nothing here is random from run to run.
 
 mod advice;
+mod aging;
 mod check;
 mod cluster;
 mod cost;
@@ -15,10 +16,12 @@ mod identity;
 mod keyed;
 mod labels;
 mod profile;
+mod ranking;
 mod repeats;
 mod report;
 mod sample;
 mod search;
+pub mod traffic;
 pub mod words;
 mod workload;
 

@@ -1,11 +1,14 @@
 //! An even sample of any number of records, and the order in which they were written.
 
+use std::collections::HashSet;
+use std::ops::Range;
+
 use fastrand::Rng;
 use rowhouse_keys::{DAY_MS, Design, Field, Type, Value, did_you_mean};
 use rowhouse_records::{Error, Result};
 
 use crate::profile::{FieldProfile, Tally};
-use crate::words::wall_clock;
+use crate::words::{utc, wall_clock, whole};
 
 /// The most records, and the most values, that a sample holds.
 const MAX_RECORDS: usize = 1 << 16;
@@ -116,16 +119,17 @@ fn named_time<'a>(design: &'a Design, name: &str) -> Result<&'a Field> {
     })
 }
 
+fn is_named_like_a_time(field: &Field) -> bool {
+    let name = field.name().to_lowercase();
+    ["timestamp", "time", "ts", "epoch"].contains(&name.as_str())
+        || name.ends_with("_at")
+        || name.ends_with("_ts")
+}
+
 /// A time that rises through the file is best, then any time, then an integer named like one.
 fn likeliest_time<'a>(fields: &'a [Field], profile: &[FieldProfile]) -> Option<&'a Field> {
-    let named_so = |field: &Field| {
-        let name = field.name().to_lowercase();
-        ["timestamp", "time", "ts", "epoch"].contains(&name.as_str())
-            || name.ends_with("_at")
-            || name.ends_with("_ts")
-    };
     let usable = |(field, own): &(&Field, &FieldProfile)| {
-        (field.ty().is_time() || field.ty() == Type::Int && named_so(field))
+        (field.ty().is_time() || field.ty() == Type::Int && is_named_like_a_time(field))
             && own.distinct >= FEWEST_TIMES
             && own.missing < 0.5
     };
@@ -148,6 +152,11 @@ fn times_of(records: &[Row], field: &Field) -> Vec<i64> {
         latest
     };
     records.iter().map(own_or_latest).collect()
+}
+
+/// Whether there are enough different times to order the writes by.
+pub(crate) fn are_many(times: &[i64]) -> bool {
+    times.iter().collect::<HashSet<_>>().len() as u64 >= FEWEST_TIMES
 }
 
 /// The sort is stable and the records are shuffled, so equal times come in random order.
@@ -198,11 +207,19 @@ impl Sample {
         }
     }
 
-    /// A time as it is shown on an axis.
+    /// A time as it is shown on an axis. A number that looks like Unix time is shown as that.
     pub(crate) fn time_label(&self, time: i64) -> String {
-        match self.clock() {
-            Some(field) => wall_clock(time, field.zone()),
-            None => time.to_string(),
+        const SECONDS: Range<i64> = 300_000_000..4_000_000_000;
+        match self.time_field.map(|field| &self.design.fields()[field]) {
+            Some(field) if field.ty().is_time() => wall_clock(time, field.zone()),
+            Some(field) if is_named_like_a_time(field) && SECONDS.contains(&time) => {
+                utc(time * 1000)
+            }
+            field if field.is_none_or(is_named_like_a_time) && SECONDS.contains(&(time / 1000)) => {
+                utc(time)
+            }
+            Some(field) => format!("{} {time}", field.name()),
+            None => format!("record {}", whole(time as f64 + 1.0)),
         }
     }
 }

@@ -50,3 +50,10 @@ pub fn wall_clock(timestamp: i64, zone: &Zone) -> String {
 pub fn utc(timestamp: i64) -> String {
     wall_clock(timestamp, &Zone::UTC)
 }
+
+/// `512 B`, `3.4 MiB`
+pub fn size(bytes: u64) -> String {
+    let power = (bytes.max(1).ilog2() / 10).min(4);
+    let unit = ["B", "KiB", "MiB", "GiB", "TiB"][power as usize];
+    format!("{:.*} {unit}", usize::from(power > 0), bytes as f64 / 1024f64.powi(power as i32))
+}

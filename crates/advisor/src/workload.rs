@@ -25,15 +25,16 @@ pub fn read_queries(script: &str) -> Result<Vec<WeightedQuery>> {
     let mut queries: Vec<_> =
         pieces.iter().map(|piece| WeightedQuery { sql: sql(piece), weight: 1.0 }).collect();
     for line in script.lines() {
-        let Some((code, comment)) = line.rsplit_once("--") else { continue };
-        let Some(text) = comment
-            .trim()
-            .to_lowercase()
-            .strip_prefix("weight:")
-            .map(|text| text.trim().to_owned())
-        else {
+        let Some((code, comment)) = line.rsplit_once("--").or(line.rsplit_once("/*")) else {
             continue;
         };
+        let lower = comment.trim().trim_end_matches("*/").to_lowercase();
+        let Some(rest) = lower.strip_prefix("weight") else { continue };
+        let text = rest.trim().trim_start_matches([':', '=']).trim();
+        // Any other comment may start with that word too.
+        if !rest.trim_start().starts_with([':', '=']) && text.parse::<f64>().is_err() {
+            continue;
+        }
         let owner = pieces.iter().position(|piece| {
             offset(piece) + piece.len()
                 > offset(line) + code.trim_end_matches([' ', ';']).len().saturating_sub(1)
@@ -41,7 +42,7 @@ pub fn read_queries(script: &str) -> Result<Vec<WeightedQuery>> {
         let weight = text.parse::<f64>().ok().filter(|weight| weight.is_finite() && *weight > 0.0);
         let Some((owner, weight)) = owner.zip(weight) else {
             return Err(Error::refused(
-                format!("cannot use `--{comment}`"),
+                format!("cannot use the comment `{}`", comment.trim()),
                 "put `-- weight: N`, with N above 0, before a query",
             ));
         };
@@ -146,6 +147,13 @@ mod tests {
         .unwrap();
         let read: Vec<_> = queries.iter().map(|query| (query.sql.as_str(), query.weight)).collect();
         assert_eq!(read, [("SELECT 1", 5.0), ("SELECT 2", 0.5), ("SELECT 3", 1.0)]);
+        let loosely = super::read_queries(
+            "-- weight 9\nSELECT 1;\n/* weight: 7 */\nSELECT 2;\n-- weight by day\nSELECT 3",
+        );
+        assert_eq!(
+            Vec::from_iter(loosely.unwrap().iter().map(|query| query.weight)),
+            [9.0, 7.0, 1.0]
+        );
         assert!(super::read_queries("-- weight: lots\nSELECT 1").is_err());
         assert!(super::read_queries("SELECT 1;\n-- weight: 2").is_err());
     }

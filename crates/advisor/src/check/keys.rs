@@ -151,10 +151,11 @@ pub(super) fn length_of(subject: &Subject<'_>, keyed: Option<&Keyed>) -> Option<
     let key = subject.order.row_key();
     let least: usize = key.segments().iter().map(|segment| segment.width().unwrap_or(1)).sum();
     let lengths = keyed.map_or((least, least), extremes);
-    let widest = key
-        .segments()
-        .iter()
-        .max_by_key(|segment| segment.width().unwrap_or(lengths.1.saturating_sub(least)))?;
+    let widest = key.segments().iter().max_by_key(|segment| match segment.width() {
+        // If keys are short, what is wrong with them is that they vary.
+        None if lengths.1 <= SHORT_BYTES => usize::MAX,
+        width => width.unwrap_or(lengths.1.saturating_sub(least)),
+    })?;
     let remedy = match widest.width() {
         None if lengths.1 > least + SHORT_BYTES => {
             format!("if queries ask for it only by equality, write md5({0}) for {0}", widest.label)
@@ -163,6 +164,10 @@ pub(super) fn length_of(subject: &Subject<'_>, keyed: Option<&Keyed>) -> Option<
             "if {} is a number or has a fixed form, declare it as an int or as digits(N)",
             widest.label
         ),
+        Some(_) if lengths.1 <= SHORT_BYTES && key.width().is_some() => {
+            "none is needed at this length, where only the alignment of memory is at stake"
+                .to_owned()
+        }
         Some(width) => format!(
             "its longest part is {}, with {width} bytes; a narrower type or a coarser period is shorter",
             widest.label

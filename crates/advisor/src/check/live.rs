@@ -8,9 +8,9 @@ use rowhouse_records::sql::Statement;
 use rowhouse_records::{Database, Result, Role, Skipped};
 
 use super::keys::Census;
-use super::{Review, raw, review};
+use super::{Review, raw, review, unknown_order};
 use crate::cluster::Cluster;
-use crate::sample::{Sample, Sampler};
+use crate::sample::{Sample, Sampler, are_many};
 use crate::workload::Demand;
 
 /// Reviews a table, designed or not. It reads every row once, and changes nothing.
@@ -56,8 +56,7 @@ impl TableSample {
         let table = db.table(name)?;
         let design = table.design();
         let mut sampler = Sampler::new(design);
-        // The search of a DELETE deletes nothing, and gives each record with the time of its write.
-        let everything = Statement::parse(&format!("DELETE FROM \"{}\"", design.table()))?;
+        let everything = Statement::parse(&format!("SELECT * FROM \"{}\"", design.table()))?;
         db.query(&everything)?.records(|_, found| {
             sampler.add(found.record, Some(found.written));
             ControlFlow::Continue(())
@@ -113,7 +112,14 @@ impl TableSample {
             sample.records.iter().for_each(|record| census.add(record));
             review.add(design.table(), census.findings(sample, Skipped::default())?);
         }
-        review.notes.push(sample.time_note("in the order of their timestamps"));
+        if review.spread.is_some() && sample.time_field.is_none() && !are_many(&sample.times) {
+            review.spread = None;
+            let remedy =
+                "name a field that rises with `--time-field`, or check the design against the file";
+            review.add(design.table(), [unknown_order(remedy)]);
+        } else {
+            review.notes.push(sample.time_note("in the order of their timestamps"));
+        }
         Ok(review)
     }
 }

@@ -6,6 +6,7 @@ mod queries;
 mod raw;
 mod shape;
 mod spread;
+mod traffic;
 
 use std::fmt;
 
@@ -14,8 +15,9 @@ use rowhouse_keys::{Design, DesignError, KeyOrder, Presplit};
 use rowhouse_records::{Records, Result};
 
 pub use live::{TableSample, check_table};
-pub(crate) use shape::leaves_dead_regions;
+pub(crate) use traffic::of_traffic;
 
+use crate::aging::Aging;
 use crate::cluster::{Cluster, Writes};
 use crate::cost::QueryCost;
 use crate::forecast::{Bench, DRAWS, TableForecast, cheapest, read_sample, threads};
@@ -148,6 +150,10 @@ struct Subject<'a> {
 }
 
 impl Subject<'_> {
+    fn aging(&self) -> Aging<'_> {
+        Aging { design: self.design, sample: self.sample }
+    }
+
     /// The line of a design that gives this order another key.
     fn key_line(&self, key: &str) -> String {
         format!("{} = {}", self.order.name().unwrap_or("key"), rowhouse_keys::toml_string(key))
@@ -201,8 +207,15 @@ fn review(
         .as_ref()
         .filter(|_| tables.len() == design.orders().len())
         .map(|bench| (bench, &tables[..]));
-    review.add(design.table(), queries::findings(design, demands, tried));
+    review.add(design.table(), queries::findings(design, demands, tried, cluster));
     review
+}
+
+/// For rows that neither a field nor their timestamps put in order.
+fn unknown_order(remedy: &str) -> Finding {
+    let message = "the rows have the same few timestamps, as after a bulk load, so the order of their \
+        writes is unknown and a rising key would not show";
+    Finding::new("unknown-order", Level::Note, message, remedy)
 }
 
 fn too_small(records: u64, cluster: &Cluster) -> Finding {

@@ -2,9 +2,11 @@
 
 use rowhouse_keys::parts::Term;
 use rowhouse_keys::ranges::Access;
-use rowhouse_keys::{Design, toml_string};
+use rowhouse_keys::{CopyDraft, Design, toml_string};
 
 use super::{Finding, Level};
+use crate::aging::Aging;
+use crate::cluster::Cluster;
 use crate::cost::QueryCost;
 use crate::forecast::{Bench, TableForecast, cheapest};
 use crate::search::{Form, asked_fields, copy_name, spell};
@@ -17,17 +19,22 @@ const MAX_ORDERS: usize = 24;
 
 type Tried<'a> = Option<(&'a Bench<'a>, &'a [TableForecast])>;
 
-pub(super) fn findings(design: &Design, demands: &[Demand], tried: Tried<'_>) -> Vec<Finding> {
+pub(super) fn findings(
+    design: &Design,
+    demands: &[Demand],
+    tried: Tried<'_>,
+    cluster: &Cluster,
+) -> Vec<Finding> {
+    let aging = Aging { design, sample: tried.map(|(bench, _)| bench.sample) };
     let by_order: Vec<Vec<QueryCost>> = match tried {
         Some((_, tables)) => tables.iter().map(|table| table.queries.clone()).collect(),
         None => (0..design.orders().len()).map(|order| guessed(design, order, demands)).collect(),
     };
     let costs = cheapest(by_order.iter().map(Vec::as_slice));
-    let records = tried.map(|(bench, _)| bench.sample.total as f64);
     let scans = demands
         .iter()
         .zip(&costs)
-        .filter_map(|(demand, cost)| full_scan(design, demand, cost, records));
+        .filter_map(|(demand, cost)| full_scan(aging, demand, cost, cluster));
     scans.chain(field_order(design, demands, &by_order, tried)).collect()
 }
 
@@ -36,11 +43,12 @@ fn guessed(design: &Design, order: usize, demands: &[Demand]) -> Vec<QueryCost> 
 }
 
 fn full_scan(
-    design: &Design,
+    aging: Aging<'_>,
     demand: &Demand,
     cost: &QueryCost,
-    records: Option<f64>,
+    cluster: &Cluster,
 ) -> Option<Finding> {
+    let records = aging.sample.map(|sample| sample.total as f64);
     let stops_early = demand
         .example
         .enough()
@@ -56,21 +64,9 @@ fn full_scan(
         }
         None => "reads every row".to_owned(),
     };
-    let (fixed, rest) = asked_fields(demand);
-    let parts: Vec<(usize, Form)> =
-        fixed.into_iter().map(|field| (field, Form::Plain)).chain(rest).collect();
-    let key: Vec<String> =
-        parts.iter().map(|(field, form)| spell(&design.fields()[*field], *form)).collect();
-    let remedy = match parts.first().map(|(field, _)| &design.fields()[*field]) {
-        Some(lead) => {
-            let salt = if lead.ty().is_time() { "salt(16), " } else { "" };
-            format!(
-                "under `[copies]`, add `{} = {}`",
-                copy_name(&lead.name().to_lowercase()),
-                toml_string(&format!("{salt}{}", key.join(", ")))
-            )
-        }
-        None => "no key can narrow it: that takes a field compared with a literal".to_owned(),
+    let remedy = match copy_for(aging, demand, cluster) {
+        Some(CopyDraft { name, key, .. }) => format!("under `[copies]`, add `{name} = {}`", toml_string(&key)),
+        None => "no one key can narrow it: that takes a field that is compared with a literal, on every side of any OR".to_owned(),
     };
     let level = if demand.example.has_condition() || demand.example.enough().is_some() {
         Level::Warning
@@ -83,6 +79,29 @@ fn full_scan(
         format!("`{}` {figure}", clipped(&demand.sql, 120)),
         remedy,
     ))
+}
+
+/// A copy that is made for the query, if the planner could do anything with one.
+fn copy_for(aging: Aging<'_>, demand: &Demand, cluster: &Cluster) -> Option<CopyDraft> {
+    let (fields, (fixed, rest)) = (aging.design.fields(), asked_fields(demand));
+    let parts: Vec<(usize, Form)> =
+        fixed.into_iter().map(|field| (field, Form::Plain)).chain(rest).collect();
+    let (lead, _) = *parts.first()?;
+    let is_heavy = aging
+        .sample
+        .is_some_and(|sample| sample.profile[lead].heaviest.1 > 1.0 / cluster.servers as f64);
+    let salt = (aging.field_rises(lead) || is_heavy)
+        .then(|| format!("salt({})", cluster.enough_regions()));
+    let key: Vec<String> = salt
+        .into_iter()
+        .chain(parts.iter().map(|(field, form)| spell(&fields[*field], *form)))
+        .collect();
+    let copy = CopyDraft::new(copy_name(&fields[lead].name().to_lowercase()), key.join(", "));
+    let mut draft = aging.design.draft().clone();
+    draft.copies = vec![copy.clone()];
+    let cost = QueryCost::guessed(&draft.build().ok()?, 1, &demand.example);
+    let is_new = aging.design.draft().copies.iter().all(|own| own.key != copy.key);
+    (is_new && matches!(cost.access, Access::Get | Access::Ranges)).then_some(copy)
 }
 
 /// The keys that have one of the row's parts in another place. Hashes and literals stay put.
@@ -135,9 +154,11 @@ fn field_order(
         let other = draft.build().ok()?;
         let Some((bench, tables)) = tried else {
             let leads_with_time = |design: &Design| {
-                design.main().row_key().lead().is_some_and(|(_, lead)| {
-                    lead.term.innermost().source().is_some_and(|field| field.ty.is_time())
-                })
+                design
+                    .main()
+                    .row_key()
+                    .lead()
+                    .is_some_and(|(_, lead)| Aging { design, sample: None }.moves(lead))
             };
             return (leads_with_time(design) || !leads_with_time(&other))
                 .then(|| (means(&guessed(&other, 0, demands)), key));

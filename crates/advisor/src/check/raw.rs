@@ -10,7 +10,7 @@ use crate::cluster::Cluster;
 use crate::forecast::{HBASE_CELL_BYTES, Spread, region_sizes};
 use crate::keyed::Keyed;
 use crate::labels::KeyLabels;
-use crate::sample::{Reservoir, Timeline};
+use crate::sample::{Reservoir, Timeline, are_many};
 use crate::words::{counted, utc, whole};
 
 /// Samples the rows of a table that has no design.
@@ -138,13 +138,22 @@ fn raw_spread(
         let message = format!("the first {} of {} regions are empty, and under a TTL a rising key never refills them", whole(dead as f64), sizes.len());
         Finding::new("dead-regions", Level::Warning, message, "start the key with the day modulo a cycle, or keep a table for each period")
     }));
-    review.spread = Some((writes, heat));
-    review.notes.push("Rows are replayed in the order of their timestamps.".to_owned());
+    if are_many(&timeline.times) {
+        review.spread = Some((writes, heat));
+        review.notes.push("Rows are replayed in the order of their timestamps.".to_owned());
+    } else {
+        review.add(
+            name,
+            [super::unknown_order(
+                "describe the table in a design that names its time, and `apply` that",
+            )],
+        );
+    }
 }
 
 pub(super) fn salt_by_hand(cluster: &Cluster) -> String {
     format!(
         "put a hash of the key, modulo {}, in front of it, and split the table between those numbers",
-        2 * cluster.servers
+        cluster.enough_regions()
     )
 }

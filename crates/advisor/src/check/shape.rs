@@ -1,11 +1,10 @@
 //! The rules on how a table ages: `dead-regions`, `wide-row` and `many-families`.
 
-use rowhouse_keys::parts::{Numbering, Segment, Term};
-use rowhouse_keys::{DAY_MS, Design, KeyOrder, format_duration, quote_name};
+use rowhouse_keys::parts::{Segment, Term};
+use rowhouse_keys::{format_duration, quote_name};
 
 use super::{Finding, Level, Subject};
 use crate::forecast::HBASE_CELL_BYTES;
-use crate::sample::Sample;
 use crate::words::{counted, whole};
 
 const MAX_FAMILIES: usize = 3;
@@ -18,58 +17,9 @@ pub(super) fn findings(subject: &Subject<'_>) -> Vec<Finding> {
     [dead_regions(subject), wide_row(subject), families(subject)].into_iter().flatten().collect()
 }
 
-/// Whether the part takes ever new values, in order, as time passes.
-fn rises(segment: &Segment, design: &Design, sample: Option<&Sample>) -> bool {
-    let reuses = matches!(
-        segment.term.innermost(),
-        Term::Period(_, _, Numbering::Cycle(_) | Numbering::MonthDay)
-    );
-    let scatters = matches!(
-        segment.term,
-        Term::ReversedText(_) | Term::ReversedDigits(..) | Term::ReversedBytes(_)
-    );
-    let is_time = |field: usize| {
-        sample.map_or(design.fields()[field].ty().is_time(), |sample| sample.profile[field].rises)
-            || design.time_field().is_some_and(|time| time.index() == field)
-    };
-    !reuses
-        && !scatters
-        && segment.term.innermost().source().is_some_and(|field| is_time(field.index))
-}
-
-/// Whether a TTL empties ranges of this key for good: when only a few values precede a rising part.
-pub(crate) fn leaves_dead_regions(
-    design: &Design,
-    order: &KeyOrder,
-    sample: Option<&Sample>,
-) -> bool {
-    let has_few = |field: usize| {
-        sample.map_or(design.fields()[field].values().is_some(), |sample| {
-            sample.profile[field].distinct <= 8
-        })
-    };
-    let is_cycle = |segment: &Segment| {
-        matches!(segment.term, Term::Period(_, _, Numbering::Cycle(_) | Numbering::MonthDay))
-    };
-    let few = |segment: &&Segment| {
-        !is_cycle(segment)
-            && !rises(segment, design, sample)
-            && (segment.term.buckets().is_some() || segment.term.fields().all(has_few))
-    };
-    let first = order
-        .row_key()
-        .segments()
-        .iter()
-        .find(|segment| !few(segment) || matches!(segment.term, Term::Unique { .. }));
-    design.ttl_ms().is_some()
-        && design.table_per().is_none()
-        && first.is_some_and(|segment| rises(segment, design, sample))
-}
-
 fn dead_regions(subject: &Subject<'_>) -> Option<Finding> {
     let design = subject.design;
-    let ttl_ms =
-        design.ttl_ms().filter(|_| leaves_dead_regions(design, subject.order, subject.sample))?;
+    let ttl_ms = design.ttl_ms().filter(|_| subject.aging().leaves_dead_regions(subject.order))?;
     let figure = match subject
         .tried
         .map(|(_, table)| &table.writes)
@@ -82,20 +32,13 @@ fn dead_regions(subject: &Subject<'_>) -> Option<Finding> {
         None => format!("each region dies {} after its last write", format_duration(ttl_ms)),
     };
     let message = format!("the key rises with time, so the TTL empties regions for good: {figure}");
-    let time =
-        design.time_field().or_else(|| design.fields().iter().find(|field| field.ty().is_time()));
-    let name = time.map_or("time".into(), |field| quote_name(field.name()));
-    let days = (ttl_ms + 2 * design.major_compaction_ms().unwrap_or(DAY_MS) + DAY_MS - 1) / DAY_MS;
-    let period = if ttl_ms <= 31 * DAY_MS { "day" } else { "month" };
-    let remedy = format!(
-        "reuse the keys with `cycle({days}, day({name}))` in front of the time, or drop whole tables with `table_per = \"{period}({name})\"`"
-    );
+    let remedy = subject.aging().cure_for_dead_regions(ttl_ms);
     Some(Finding::new("dead-regions", Level::Warning, message, remedy))
 }
 
 fn wide_row(subject: &Subject<'_>) -> Option<Finding> {
     let (design, order) = (subject.design, subject.order);
-    let rising = |segment: &&Segment| rises(segment, design, subject.sample);
+    let rising = |segment: &&Segment| subject.aging().rises(segment);
     let growing = order
         .column_key()
         .segments()

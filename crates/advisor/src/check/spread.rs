@@ -19,7 +19,12 @@ pub(super) fn findings(subject: &Subject<'_>) -> Vec<Finding> {
         .iter()
         .enumerate()
         .filter_map(|(index, segment)| skewed(subject, index, segment));
-    [hot(subject), splits(subject), active(subject)].into_iter().flatten().chain(hashes).collect()
+    let writes = subject.tried.map(|(_, table)| &table.writes);
+    [hot(subject, writes), splits(subject), active(subject)]
+        .into_iter()
+        .flatten()
+        .chain(hashes)
+        .collect()
 }
 
 fn lead<'a>(subject: &Subject<'a>) -> Option<&'a Segment> {
@@ -35,51 +40,50 @@ fn regions(presplit: &Presplit) -> usize {
 
 /// The key with a salt in front, in the place of any bucket that leads it.
 fn salted(subject: &Subject<'_>) -> String {
-    let (key, servers) = (subject.order.key_text(), subject.cluster.servers);
+    let (key, buckets) = (subject.order.key_text(), subject.cluster.enough_regions());
     let hashed = lead(subject)
         .filter(|lead| lead.term.buckets().is_some())
         .and_then(|lead| key.strip_prefix(&format!("{}, ", lead.label)));
-    subject.key_line(&format!("salt({}), {}", 2 * servers, hashed.unwrap_or(key)))
+    subject.key_line(&format!("salt({buckets}), {}", hashed.unwrap_or(key)))
 }
 
-fn hot(subject: &Subject<'_>) -> Option<Finding> {
+/// Without `writes`, it goes by the shape of the key.
+pub(super) fn hot(subject: &Subject<'_>, writes: Option<&Writes>) -> Option<Finding> {
     let (lead, servers) = (lead(subject)?, subject.cluster.servers);
     let has = regions(subject.presplit);
-    let is_time = |field: usize| {
-        subject.sample.map_or(subject.design.fields()[field].ty().is_time(), |sample| {
-            sample.profile[field].rises
-        })
+    let rises = subject.aging().moves(lead);
+    let spreads = match lead.term.buckets() {
+        Some(buckets) => buckets as usize >= servers,
+        None => matches!(lead.term.innermost(), Term::Md5(..) | Term::Unique { .. }),
     };
-    let rises = lead.term.buckets().is_none()
-        && lead.term.innermost().source().is_some_and(|field| is_time(field.index));
-    let too_few = !rises
-        && 2 * has < servers
-        && lead.term.buckets().is_none_or(|buckets| buckets as usize >= servers);
-    let regions_line = format!("regions = {}", 2 * servers);
-    let remedy = if too_few {
-        regions_line
-    } else {
-        format!(
+    let regions_line = format!("regions = {}", subject.cluster.enough_regions());
+    let remedy = match subject.design.draft().splits {
+        Some(_) if spreads => format!("set `{regions_line}` in the place of `splits`"),
+        _ if !rises && 2 * has < servers && (spreads || lead.term.buckets().is_none()) => {
+            regions_line
+        }
+        _ => format!(
             "set `{}` and `{regions_line}`, or let `rowhouse advise` weigh other keys",
             salted(subject)
-        )
+        ),
     };
-    if let Some((_, table)) = subject.tried {
+    if let Some(writes) = writes {
         let cause = if rises {
             format!(", since {} in front rises with time", lead.label)
         } else {
             String::new()
         };
-        return hot_spot(&table.writes, &cause, remedy);
+        return hot_spot(writes, &cause, remedy);
     }
-    let message = match lead.term.buckets() {
-        _ if rises && servers > 2 && !matches!(lead.term, Term::ReversedBytes(_)) => {
+    let message = match has {
+        _ if rises && servers > 2 => {
             format!(
                 "{} in front rises with time, so one of {servers} servers would take all the writes",
                 lead.label
             )
         }
-        Some(_) if 2 * has < servers => format!(
+        // One region is a note of `splits-mismatch`.
+        2.. if 2 * has < servers => format!(
             "{} would take all the writes, which leaves the rest of {servers} servers idle",
             counted(has as f64, "region")
         ),
@@ -147,8 +151,7 @@ fn skew_in_sample(
     let (used, heaviest, servers) =
         (counts.len(), counts.values().copied().max()?, subject.cluster.servers);
     // So many records would have filled far more buckets, if their values differed.
-    if keyed.len() >= 10 * used && (2 * used <= buckets || 4 * used < 3 * buckets.min(2 * servers))
-    {
+    if keyed.len() >= 10 * used && 4 * used < 3 * buckets.min(2 * servers) {
         return Some(format!(
             "only {used} of {buckets} buckets are in use, since its fields have too few values"
         ));
@@ -181,7 +184,7 @@ fn splits(subject: &Subject<'_>) -> Option<Finding> {
             "splits-mismatch",
             Level::Note,
             message,
-            format!("regions = {}", 2 * servers),
+            format!("regions = {}", subject.cluster.enough_regions()),
         ));
     }
     let sizes: Vec<usize> = match (subject.presplit, subject.tried, &lead.term) {
@@ -210,7 +213,9 @@ fn splits(subject: &Subject<'_>) -> Option<Finding> {
         _ => return None,
     };
     let remedy = match subject.design.draft().splits {
-        Some(_) => format!("regions = {}, in the place of `splits`", sizes.len()),
+        Some(_) => {
+            format!("set `regions = {}` in the place of `splits`", subject.cluster.enough_regions())
+        }
         None => salted(subject),
     };
     lopsided(&sizes, remedy)
@@ -271,7 +276,7 @@ pub(super) fn active_regions(
     );
     let remedy = format!(
         "regions = {}, with at least as many buckets in front of the key",
-        (room / 2).clamp(2, 4) * cluster.servers
+        cluster.enough_regions()
     );
     (regions == 1).then(|| Finding::new("active-regions", Level::Note, message, remedy))
 }

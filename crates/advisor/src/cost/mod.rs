@@ -18,8 +18,10 @@ use crate::workload::Draw;
 const SEEK_ROWS: f64 = 10.0;
 /// HBase scans backwards more slowly.
 const BACKWARDS: f64 = 1.2;
-/// After this many probes of a skip scan, the rest is taken to be alike.
-const MAX_PROBES: usize = 256;
+/// A skip scan is followed for this many probes in each of so many stretches, and the rest of each
+/// stretch is taken to be alike.
+const MAX_PROBES: usize = 48;
+const STRETCHES: usize = 16;
 /// The size of a table of which there is no sample.
 pub(crate) const ASSUMED_ROWS: f64 = 1e6;
 
@@ -157,7 +159,15 @@ impl Stage<'_> {
             let period = stream.period.unwrap_or(0);
             for ranks in stream.ranges.iter().map(|range| self.keyed.ranks_in(period, range)) {
                 match &route.sieve {
-                    Some(sieve) => self.sift(sieve, period, ranks, route, &mut passage),
+                    Some(sieve) => {
+                        let stretches = STRETCHES.div_ceil(route.range_count());
+                        let border =
+                            |stretch: usize| ranks.start + ranks.len() * stretch / stretches;
+                        let mut at = ranks.start;
+                        for stretch in 1..=stretches {
+                            at = self.sift(sieve, period, at..border(stretch), route, &mut passage);
+                        }
+                    }
                     None => passage.records += self.stored_in(ranks, route),
                 }
             }
@@ -185,6 +195,7 @@ impl Stage<'_> {
             .count() as f64
     }
 
+    /// Returns where the scan goes on, which a seek may have put past the end of `ranks`.
     fn sift(
         &self,
         sieve: &Sieve,
@@ -192,22 +203,21 @@ impl Stage<'_> {
         ranks: Range<usize>,
         route: &Route,
         passage: &mut Passage,
-    ) {
+    ) -> usize {
         let (mut own, mut at) = (Passage::default(), ranks.start);
-        let budget = MAX_PROBES.div_ceil(route.range_count()).max(8);
-        for _ in 0..budget {
+        for _ in 0..MAX_PROBES {
             if at >= ranks.end {
                 break;
             }
             let verdict = sieve.judge(self.keyed.row(at), false);
             let next = match &verdict {
-                Verdict::Keep(run) => self.keyed.ranks_in(period, run).end,
+                Verdict::Keep(run) => self.keyed.ranks_in(period, run).end.min(ranks.end),
                 Verdict::Seek(border) => {
                     self.keyed.ranks_in(period, &KeyRange::new(border.clone(), "")).start
                 }
-                Verdict::Done => ranks.end,
+                Verdict::Done => self.keyed.len(),
             };
-            let next = next.clamp(at + 1, ranks.end);
+            let next = next.max(at + 1);
             if matches!(verdict, Verdict::Keep(_)) {
                 own.records += self.stored_in(at..next, route);
             } else {
@@ -216,9 +226,10 @@ impl Stage<'_> {
             }
             at = next;
         }
-        let scale = ranks.len() as f64 / (at - ranks.start).max(1) as f64;
+        let scale = (ranks.len() as f64 / (at - ranks.start).max(1) as f64).max(1.0);
         passage.records += own.records * scale;
         passage.probes += own.probes * scale;
         passage.lone_probes += own.lone_probes * scale;
+        at.max(ranks.end)
     }
 }

@@ -66,7 +66,7 @@ pub fn server_load(writes: &Writes) -> Markup {
         figure.load {
             figcaption {
                 strong { (format!("{:.1}×", writes.peak())) }
-                "its share, on the busiest of " (servers) " servers"
+                "its share, on the busiest server"
             }
             div.plot {
                 svg viewBox={ "0 0 " (servers) " 1" } preserveAspectRatio="none"
@@ -78,9 +78,10 @@ pub fn server_load(writes: &Writes) -> Markup {
                             title { "Server " (server + 1) ": " (percent(*share)) }
                         }
                     }
-                    path.fair d=(format!("M0 {:.3}h{servers}", 1.0 - 1.0 / top)) { title { "A fair share" } }
+                    path.fair d=(format!("M0 {:.3}h{servers}", 1.0 - 1.0 / top)) {}
                 }
             }
+            span.caption { (servers) " servers at the worst time; dashes: a fair share" }
         }
     }
 }

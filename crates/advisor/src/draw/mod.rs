@@ -38,7 +38,7 @@ pub fn figure(name: &str, value: &str, remark: &str) -> Markup {
 /// What one key does to the writes and to each query.
 pub fn outlook(
     title: &str,
-    key: &str,
+    key: Markup,
     (writes, heat): (&Writes, &HeatMap),
     queries: &[QueryCost],
 ) -> Markup {
@@ -46,15 +46,15 @@ pub fn outlook(
     html! {
         article.card.outlook {
             header { h3 { (title) } (verdict(is_even, if is_even { "No hot spot" } else { "Hot spot" })) }
-            code.key { (key) }
+            div { (key) }
             (heat_map(heat, "Writes"))
             (server_load(writes))
             div {
                 @for (number, cost) in (1..).zip(queries) {
                     p.cost {
                         span.soft { "Query " (number) }
-                        (verdict(cost.is_served(), &format!("reads {}", whole(cost.rows_read))))
-                        span.soft { "for " (whole(cost.rows_needed)) ", by " (cost.way()) }
+                        (verdict(cost.is_served(), &format!("reads {}", counted(cost.rows_read, "row"))))
+                        span.soft { "for " (whole(cost.rows_needed)) " wanted, by " (cost.way()) }
                     }
                 }
             }

@@ -3,7 +3,6 @@
 mod text;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use text::reasons;
 
 use crate::advice::{Advice, Ranked};
 use crate::draw::{self, prose};
@@ -56,8 +55,8 @@ fn comparison(advice: &Advice) -> Markup {
             "number in front, a " em { "salt" } " or " em { "bucket" } ", deals them out, but a query is only "
             "cheap if its rows lie together. In each map, time runs to the right and the key ranges run down."
         }
-        div.cards { @for ranked in before.iter().chain([advice.winner()]).chain(after) { (outlook(ranked)) } }
         (draw::legend())
+        div.cards { @for ranked in before.iter().chain([advice.winner()]).chain(after) { (outlook(ranked)) } }
         h2 { "The queries" }
         p.soft { "Each figure above is the mean of the rows read by queries like these, with values drawn from the sample." }
         div.card.scroll { table {
@@ -71,24 +70,37 @@ fn comparison(advice: &Advice) -> Markup {
 }
 
 fn outlook(ranked: &Ranked) -> Markup {
-    let (table, key) = (&ranked.forecast.tables[0], &ranked.design.draft().key);
-    let title = match ranked.design.copies().len() {
-        0 => ranked.title.to_owned(),
-        1 => format!("{}, with a copy", ranked.title),
-        copies => format!("{}, with {copies} copies", ranked.title),
+    let (design, tables) = (&ranked.design, &ranked.forecast.tables);
+    let keys = html! {
+        code { (design.draft().key) }
+        @if let Some(period) = &design.draft().table_per { p.soft.small { "A table for each " code { (period) } } }
+        @for (copy, table) in design.draft().copies.iter().zip(&tables[1..]) {
+            p.soft.small { "With a copy under " code { (copy.key) } (format!(", at {:.1}×", table.writes.peak())) }
+        }
     };
-    draw::outlook(&title, key, (&table.writes, &table.heat), &ranked.forecast.queries)
+    draw::outlook(
+        ranked.title,
+        keys,
+        (&tables[0].writes, &tables[0].heat),
+        &ranked.forecast.queries,
+    )
 }
 
 fn details(advice: &Advice) -> Markup {
     let (winner, others) = (advice.winner(), &advice.ranking[1..]);
     html! {
         h2 { "Why this key" }
-        ul { @for reason in reasons(winner).iter().chain(&advice.trade_offs) { li { (prose(reason)) } } }
+        ul {
+            li {
+                "Of all the keys tried, it has the lowest cost in rows read, uneven writes and bytes together. A record takes "
+                (whole(winner.forecast.record_bytes())) " bytes before compression, and a key " (whole(winner.forecast.tables[0].key_bytes)) "."
+            }
+            @for reason in advice.merits.iter().chain(&advice.trade_offs) { li { (prose(reason)) } }
+        }
         @for (copy, table) in winner.design.copies().iter().zip(&winner.forecast.tables[1..]) {
             h2 { "The copy " (copy.table()) }
             (draw::key_layout(copy))
-            div.cards { (draw::outlook("Its writes", copy.key_text(), (&table.writes, &table.heat), &[])) }
+            div.cards { (draw::outlook("Its writes", html! { code { (copy.key_text()) } }, (&table.writes, &table.heat), &[])) }
         }
         @if !others.is_empty() {
             h2 { "The next best" }

@@ -19,6 +19,7 @@ impl Advice {
         toml.extend(
             reasons(winner)
                 .iter()
+                .chain(&self.merits)
                 .chain(&self.trade_offs)
                 .chain(&self.notes)
                 .map(|text| comment(text)),
@@ -68,7 +69,10 @@ impl fmt::Display for Advice {
                 .try_for_each(|copy| writeln!(f, "   copy {}: {}", copy.name, copy.key))?;
             reasons(ranked).iter().try_for_each(|reason| writeln!(f, "   {reason}"))?;
             if place == 0 {
-                self.trade_offs.iter().try_for_each(|text| writeln!(f, "   {text}"))?;
+                self.merits
+                    .iter()
+                    .chain(&self.trade_offs)
+                    .try_for_each(|text| writeln!(f, "   {text}"))?;
             } else if place < self.ranking.len() {
                 writeln!(f, "   In all it costs {:.2} times as much as the first.", ranked.cost)?;
             }
@@ -80,7 +84,7 @@ impl fmt::Display for Advice {
     }
 }
 
-pub(super) fn reasons(ranked: &Ranked) -> Vec<String> {
+fn reasons(ranked: &Ranked) -> Vec<String> {
     let forecast = &ranked.forecast;
     let verdict = if forecast.has_hot_spot() { "a hot spot" } else { "no hot spot" };
     let largest = forecast.tables.iter().map(|table| table.largest_region()).fold(0.0, f64::max);
@@ -92,7 +96,7 @@ pub(super) fn reasons(ranked: &Ranked) -> Vec<String> {
     for (number, cost) in (1..).zip(&forecast.queries) {
         let (read, needed) = (counted(cost.rows_read, "row"), whole(cost.rows_needed));
         reasons.push(format!(
-            "Query {number}: reads {read} for {needed}, by {} of {}.",
+            "Query {number}: reads {read} for {needed} wanted, by {} of {}.",
             cost.way(),
             cost.table
         ));

@@ -17,6 +17,7 @@ use score::Scale;
 pub(crate) use score::Trial;
 pub(crate) use sketch::{Form, Reuse, Sketch, Space, Spread, asked_fields, copy_name, spell};
 
+use crate::aging::Aging;
 use crate::forecast::{Bench, threads};
 
 /// The most keys that are tried on a part of the sample, and on all of it.
@@ -195,8 +196,8 @@ impl<'a> Search<'a> {
             .refusals
             .is_empty()
             .then(|| bench.trial_of(&design, 0, &keyed, design.main().presplit()))?;
-        let dies =
-            crate::check::leaves_dead_regions(&design, design.main(), Some(self.space.sample));
+        let dies = Aging { design: &design, sample: Some(self.space.sample) }
+            .leaves_dead_regions(design.main());
         Some(Trial::new(sketch.clone(), table, self.space.servers, dies, thorough))
     }
 

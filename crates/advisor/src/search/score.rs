@@ -11,7 +11,7 @@ use crate::forecast::TableForecast;
 const DISQUALIFIED: f64 = 20.0;
 /// For a query that reads over twice what it needs, in proportion to its weight.
 const UNSERVED: f64 = 1.5;
-const DEAD_REGIONS: f64 = 0.3;
+const DEAD_REGIONS: f64 = 0.7;
 /// For the writes and the upkeep of a copy, besides its bytes.
 const COPY: f64 = 0.15;
 const STORAGE_WEIGHT: f64 = 0.5;

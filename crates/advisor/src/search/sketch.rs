@@ -3,6 +3,7 @@
 use rowhouse_keys::{DAY_MS, Draft, Field, Type, quote_name};
 use rowhouse_records::sql::Use;
 
+use crate::aging::{cycle, table_period};
 use crate::sample::Sample;
 use crate::workload::Demand;
 
@@ -237,8 +238,7 @@ impl Space<'_> {
             });
         }
         if sketch.reuse == Reuse::Cycle {
-            let days = (self.ttl_ms? + DAY_MS - 1) / DAY_MS + 2;
-            parts.insert(0, format!("cycle({days}, {})", day.as_ref()?));
+            parts.insert(0, cycle(self.sample.clock()?, self.ttl_ms?, DAY_MS));
         }
         let spread = match sketch.spread {
             Spread::None => None,
@@ -247,6 +247,10 @@ impl Space<'_> {
                 Some(format!("bucket({}, {})", factor * self.servers, hashed(length)?))
             }
             Spread::BucketByDay(factor, length) => {
+                let is_time = |(field, _): &(usize, Form)| Some(*field) == self.sample.time_field;
+                if sketch.parts.iter().take(length).any(is_time) {
+                    return None;
+                }
                 Some(format!("bucket({}, {}, {})", factor * self.servers, hashed(length)?, day?))
             }
         };
@@ -271,9 +275,7 @@ impl Space<'_> {
             draft.major_compaction = Some("1d".to_owned());
         }
         if main.reuse == Reuse::PeriodTables {
-            let period = if self.ttl_ms? <= 31 * DAY_MS { "day" } else { "month" };
-            draft.table_per =
-                Some(format!("{period}({})", quote_name(self.sample.clock()?.name())));
+            draft.table_per = Some(table_period(self.sample.clock()?, self.ttl_ms?));
         }
         for (number, copy) in (1..).zip(copies) {
             let lead =

@@ -99,6 +99,38 @@ fn a_ttl_on_a_rising_key_gets_a_cycle_or_period_tables() {
 }
 
 #[test]
+fn a_time_that_happens_to_be_unique_is_no_identity_and_never_leads() {
+    let line = |n: u32| {
+        format!("2018-06-{:02} {:02}:{:02},u{}\n", 1 + n / 48, n / 2 % 24, n % 2 * 30, n * 7 % 50)
+    };
+    let csv: String =
+        std::iter::once("time,user\n".to_owned()).chain((0..1400).map(line)).collect();
+    for filter in ["day(time) = '2018-06-03'", "user = 'u1' ORDER BY time DESC LIMIT 3"] {
+        let mut wishes =
+            Wishes::new(read_queries(&format!("SELECT * FROM t WHERE {filter}")).unwrap());
+        wishes.ttl_ms = Some(10 * DAY_MS);
+        let advice =
+            advise(&Input::from_bytes("t.csv", &*csv, Default::default()), &wishes).unwrap();
+        let drafts = Vec::from_iter(advice.ranking.iter().map(|ranked| ranked.design.draft()));
+        assert!(
+            drafts[0].key.ends_with("unique()") && !drafts[0].key.starts_with("time"),
+            "{advice}"
+        );
+        assert!(drafts[1..].iter().all(|other| *other != drafts[0]), "{advice}");
+    }
+}
+
+#[test]
+fn growth_and_the_merit_of_a_salt_are_told() {
+    let advice = advised("SELECT * FROM visits WHERE day(time) = '2018-06-03'", |wishes| {
+        wishes.cluster.rows_per_day = Some(1e8)
+    });
+    let text = advice.to_string();
+    assert!(text.contains("At 100,000,000 records a day") && text.contains("GiB"), "{text}");
+    assert!(advice.merits[0].contains("would take 10.0 times its share"), "{text}");
+}
+
+#[test]
 fn what_cannot_be_judged_is_refused() {
     let refusal = |records, sql: &str| {
         advise(&visits(records), &Wishes::new(read_queries(sql).unwrap())).unwrap_err().to_string()

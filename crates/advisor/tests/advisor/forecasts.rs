@@ -22,6 +22,7 @@ fn regions_and_reads_are_within_a_tenth_of_the_real_ones() {
         "user IN ('u001', 'u002') AND day(time) = '2018-06-12'",
         "time BETWEEN '2018-06-12 10:00' AND '2018-06-12 16:00'",
         "page LIKE '/page/12%'",
+        "day(time) = '2018-06-12'",
         // The matches lie together, far from where the scan begins.
         "id BETWEEN 1000 AND 2000 ORDER BY time DESC LIMIT 10",
         "kind = 'k1' AND device = 'desk' ORDER BY time DESC LIMIT 10",

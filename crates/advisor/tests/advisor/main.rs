@@ -3,6 +3,7 @@
 mod advice;
 mod forecasts;
 mod rules;
+mod traffic;
 
 use std::sync::Arc;
 

@@ -189,6 +189,60 @@ fn a_remedy_can_be_pasted_and_mends_its_finding() {
 }
 
 #[test]
+fn a_rising_key_is_hot_however_finely_it_is_cut() {
+    for (key, settings) in [
+        ("time, user", "regions = 40"),
+        ("time, user", "regions = 1000"),
+        ("device, time, id", "regions = 200"),
+        ("time, user", "regions = 10\ntable_per = 'day(time)'"),
+        ("cycle(12, day(time)), id", "regions = 12\nttl = '10d'\nmajor_compaction = '1d'"),
+    ] {
+        let review = check(&design(key, settings), Some(&visits(2000)), &Cluster::default(), None);
+        assert!(finding(&review.unwrap(), "hot-spot").is_some(), "{key}, {settings}");
+    }
+    let monthly = design("month(time), user, time", "regions = 10\ntable_per = 'month(time)'");
+    let review = check(&monthly, Some(&visits(2000)), &Cluster::default(), None).unwrap();
+    assert_eq!(finding(&review, "hot-spot"), None);
+}
+
+#[test]
+fn more_buckets_than_values_are_no_fault_if_the_servers_are_even() {
+    let design = design("bucket(5000, user), user, time", "regions = 10");
+    let review = check(&design, Some(&visits(12_000)), &Cluster::default(), None).unwrap();
+    assert!(review.findings.iter().all(|finding| finding.level == Level::Note), "{review:?}");
+}
+
+#[test]
+fn a_remedy_fits_the_fault() {
+    let remedy = |rule, key, settings: &str| {
+        let review = check(&design(key, settings), Some(&visits(4000)), &Cluster::default(), None);
+        finding(&review.unwrap(), rule).unwrap().remedy
+    };
+    assert!(
+        remedy("full-scan", "user, time", &query("id BETWEEN 5 AND 9")).contains("salt(20), id")
+    );
+    let either = query("user = 'u007' OR page = '/page/1'");
+    assert!(remedy("full-scan", "salt(10), id", &either).starts_with("no one key"));
+    let by_bytes = r"splits = ['\x20', '\x40', '\x60', '\x80', '\xA0']";
+    assert_eq!(
+        remedy("hot-spot", "md5_hex(id)", by_bytes),
+        "set `regions = 20` in the place of `splits`"
+    );
+    let counted = Design::parse("table = 't'\nkey = 'id'\nttl = '1d'\nfields.id = 'int'").unwrap();
+    let review = check(&counted, Some(&visits(4000)), &Cluster::default(), None).unwrap();
+    assert!(finding(&review, "dead-regions").unwrap().remedy.contains("need a date or time"));
+}
+
+#[test]
+fn one_bulk_load_does_not_show_the_order_of_writes() {
+    let design = Design::parse("table = 't'\nkey = 'id'\nregions = 10\nfields.id = 'int'").unwrap();
+    let db = loaded(&design, &visits(4000));
+    let review = |time_field| check_table(&db, "t", &Cluster::default(), time_field).unwrap();
+    assert!(finding(&review(None), "unknown-order").is_some() && review(None).spread.is_none());
+    assert!(finding(&review(Some("id")), "hot-spot").is_some());
+}
+
+#[test]
 fn ten_rows_are_too_few_to_judge() {
     let review =
         check(&design("bucket(16, user), id", ""), Some(&visits(10)), &Cluster::default(), None)
@@ -242,5 +296,6 @@ fn a_table_without_a_design_is_judged_by_its_keys_and_timestamps() {
     let scattered = |n: u32| format!("{:08x}", n.wrapping_mul(2_654_435_761));
     assert_eq!(review(splits::hex(10), scattered), [false, false]);
     assert_eq!(review(splits::hex(10), |n| format!("{:08x}", n * 1_073_741)), [true, false]);
+    assert_eq!(review(splits::hex(200), |n| format!("{:08x}", n * 1_073_741)), [true, false]);
     assert_eq!(review(splits::uniform(8), scattered), [true, true]);
 }

@@ -211,6 +211,11 @@ impl Column {
         &self.presence
     }
 
+    /// The value in a cell of this column; `None` if it holds none of its field.
+    pub fn decode<'a>(&self, bytes: &'a [u8]) -> Option<Value<'a>> {
+        self.field.as_ref()?.read_cell(bytes)
+    }
+
     /// Appends a record's value for this column to `out`, and says whether it has a cell here.
     ///
     /// # Errors

@@ -114,8 +114,8 @@ impl<'a> Query<'a> {
         Ok(QueryStats { rows_returned: output.finish(), ..stats })
     }
 
-    /// Hands each record that a `DELETE` matches to `sink`, whole and with its place in the table
-    /// itself, until `sink` breaks. It deletes nothing.
+    /// Hands each record that a `DELETE` or a `SELECT *` matches to `sink`, whole, until `sink` breaks.
+    /// That of a `DELETE` comes with its place in the table itself, and is not deleted.
     ///
     /// # Errors
     /// As [`Query::run`].

@@ -2,7 +2,8 @@
 //!
 //! Where the skipped part has a new value every few rows, seeking is slower than reading on. So a
 //! probe now and then takes several rows, and if the sieve steers them all differently the scan
-//! reads a stretch straight through.
+//! reads a stretch straight through. Each further stretch is twice as long, so a dense spot among
+//! long runs wastes little.
 
 use std::collections::VecDeque;
 
@@ -44,6 +45,8 @@ pub(super) struct Skipping<'a> {
     /// The latest rows of the current batch.
     trail: VecDeque<Vec<u8>>,
     probes: u64,
+    /// The rows of the next stretch that is read straight through.
+    stretch: u64,
 }
 
 impl<'a> Skipping<'a> {
@@ -56,6 +59,7 @@ impl<'a> Skipping<'a> {
             pieces: Vec::new(),
             trail: VecDeque::new(),
             probes: 0,
+            stretch: LOOK as u64,
         }
     }
 
@@ -78,7 +82,7 @@ impl<'a> Skipping<'a> {
         match self.mode {
             Mode::Probing if (self.probes + 1).is_multiple_of(LOOK_EVERY) => LOOK as u64,
             Mode::Probing => 1,
-            Mode::Straight => wanted.max(LOOK as u64),
+            Mode::Straight => wanted.clamp(LOOK as u64, self.stretch),
             Mode::Run => wanted,
         }
     }
@@ -105,10 +109,10 @@ impl<'a> Skipping<'a> {
         let dense = verdicts.len() >= DENSE;
         let (Some(row), Some(verdict)) = (last, verdicts.pop()) else { return Step::Stay };
         if dense && verdict != Verdict::Done {
-            self.mode = Mode::Straight;
+            (self.mode, self.stretch) = (Mode::Straight, self.stretch.saturating_mul(2));
             return Step::Stay;
         }
-        self.probes += 1;
+        (self.probes, self.stretch) = (self.probes + 1, LOOK as u64);
         match verdict {
             Verdict::Done => {}
             Verdict::Seek(border) => self.plan(Mode::Probing, &self.beyond(border)),
