@@ -20,6 +20,7 @@ mod rekey;
 mod restore;
 mod serve;
 mod tables;
+mod top;
 mod verify;
 
 mod cluster;
@@ -77,6 +78,7 @@ enum Command {
     Backup(backup::Backup),
     Restore(restore::Restore),
     Serve(serve::Serve),
+    Top(top::Top),
 }
 
 impl Command {
@@ -100,6 +102,7 @@ impl Command {
             Self::Backup(command) => command.run(location),
             Self::Restore(command) => command.run(location),
             Self::Serve(command) => command.run(location),
+            Self::Top(command) => command.run(location),
         }
     }
 }

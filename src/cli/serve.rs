@@ -1,6 +1,7 @@
 use std::io::Write;
 use std::net::IpAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use rowhouse_engine::{Engine, Options, SyncMode};
@@ -37,6 +38,10 @@ pub(super) struct Serve {
     #[arg(long, default_value = "8080", value_name = "PORT", value_parser = port)]
     #[arg(default_value_if("free_ports", "true", "0"))]
     rest_port: Port,
+    /// For the web console, /metrics and /healthz
+    #[arg(long, default_value = "16010", value_name = "PORT", value_parser = port)]
+    #[arg(default_value_if("free_ports", "true", "0"))]
+    console_port: Port,
     /// Pick a free port for each one that is not given
     #[arg(long)]
     free_ports: bool,
@@ -61,12 +66,18 @@ pub(super) struct Serve {
     /// Start empty, and keep everything in memory only
     #[arg(long)]
     ephemeral: bool,
+    /// Let the console run INSERT and DELETE
+    #[arg(long)]
+    console_writes: bool,
+    /// Sample no rows for the console's heat maps
+    #[arg(long)]
+    no_heat: bool,
+    /// Log a call that takes this many milliseconds
+    #[arg(long, default_value_t = 500, value_name = "N")]
+    slow_ms: u64,
     /// How much to log on standard error: error, warn, info or debug
     #[arg(long, default_value = "info", value_name = "LEVEL")]
     log: LevelFilter,
-
-    #[arg(long, hide = true, value_parser = port)]
-    console_port: Option<Port>,
 }
 
 type Parsed<T> = std::result::Result<T, &'static str>;
@@ -127,18 +138,14 @@ impl Serve {
             ))
             .help("add --insecure if only trusted clients can reach it"));
         }
-        match self.console_port {
-            Some(Port(Some(0))) => tell("warning: this version does not serve a console"),
-            Some(Port(Some(_))) => {
-                return Err(Failure::new("this version does not serve a console"));
-            }
-            _ => {}
-        }
         let mut config = Config::default();
         (config.bind, config.zookeeper_port, config.rpc_port) =
             (self.bind, self.zookeeper_port.0, self.rpc_port.0);
         (config.thrift_port, config.thrift2_port, config.rest_port) =
             (self.thrift_port.0, self.thrift2_port.0, self.rest_port.0);
+        (config.console_port, config.console_writes) = (self.console_port.0, self.console_writes);
+        (config.samples_heat, config.slow_call) =
+            (!self.no_heat, Duration::from_millis(self.slow_ms));
         config.allowed_hosts.clone_from(&self.allow_host);
         (config.advertised_host, config.advertised_port) =
             self.advertise.clone().map_or((None, None), |(host, port)| (Some(host), port));

@@ -4,6 +4,7 @@ mod advisor;
 mod binary_files;
 mod care;
 mod commands;
+mod console;
 mod examples;
 mod formats;
 mod interruptions;

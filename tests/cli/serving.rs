@@ -7,19 +7,24 @@ use super::Place;
 
 const ANY_PORTS: [&str; 2] = ["serve", "--free-ports"];
 
-/// Killed when dropped.
-pub(super) struct Server(Child);
+/// With the lines that say where it listens. Killed when dropped.
+pub(super) struct Server(Child, Vec<String>);
 
 impl Server {
     pub(super) fn start(place: &Place) -> Self {
-        let mut server = Self(place.command(&ANY_PORTS).spawn().unwrap());
+        Self::with(place, &[])
+    }
+
+    pub(super) fn with(place: &Place, flags: &[&str]) -> Self {
+        let mut server = Self(place.command(&ANY_PORTS).args(flags).spawn().unwrap(), Vec::new());
         let lines = BufReader::new(server.0.stdout.take().unwrap()).lines().map(Result::unwrap);
-        let addresses: Vec<_> = lines.take_while(|line| line != "ready").collect();
-        assert!(
-            addresses[0].starts_with("zookeeper 127.0.0.1:")
-                && addresses[1].starts_with("rpc 127.0.0.1:")
-        );
+        server.1 = lines.take_while(|line| line != "ready").collect();
+        assert!(server.address("rpc").starts_with("127.0.0.1:"));
         server
+    }
+
+    pub(super) fn address(&self, protocol: &str) -> &str {
+        self.1.iter().find_map(|line| line.strip_prefix(protocol)?.strip_prefix(' ')).unwrap()
     }
 }
 

@@ -1,9 +1,13 @@
 //! What a gateway needs of the server that it is part of.
 
+use std::time::Duration;
+
 use rowhouse_http::Guard;
 use rowhouse_model::{Region, RowSink, Scan, Scanner, Selection, Store, TableInfo, TableName};
 use rowhouse_wire::Result;
 use rowhouse_wire::proto::ServerName;
+
+use crate::Protocol;
 
 /// A store as HBase's clients see it: with its system tables, and with the checks that every
 /// protocol's writes go through.
@@ -16,6 +20,9 @@ pub trait Host {
 
     /// Judges every request that comes over HTTP.
     fn guard(&self) -> &Guard;
+
+    /// Takes note of a call that has been answered: a Thrift method, or an HTTP method and its path.
+    fn observe(&self, protocol: Protocol, method: &str, path: &str, took: Duration);
 
     /// Every table, by name.
     fn tables(&self) -> Vec<TableInfo>;

@@ -3,7 +3,9 @@
 use std::io;
 use std::net::TcpStream;
 use std::sync::Arc;
+use std::time::Duration;
 
+use rowhouse_console::CallKind;
 use rowhouse_gateway::{Host, Identity, Protocol};
 use rowhouse_http::Guard;
 use rowhouse_model::{
@@ -27,6 +29,32 @@ pub(crate) fn thrift2(node: &Arc<Node>, stream: Arc<TcpStream>) -> io::Result<()
 pub(crate) fn rest(node: &Arc<Node>, stream: Arc<TcpStream>) -> io::Result<()> {
     stream.set_read_timeout(Some(rowhouse_http::TIMEOUT))?;
     node.gateways.serve(&**node, Protocol::Rest, &mut &*stream)
+}
+
+fn thrift_kind(method: &str) -> CallKind {
+    let starts = |words: &[&str]| words.iter().any(|word| method.starts_with(word));
+    match method {
+        "get" | "getMultiple" => CallKind::Get,
+        _ if starts(&["getRow", "getVer", "exists"]) => CallKind::Get,
+        _ if starts(&["scanner", "openScanner", "getScanner", "closeScanner"]) => CallKind::Scan,
+        _ if starts(&["mutateRows", "putMultiple", "deleteMultiple", "incrementRows"]) => {
+            CallKind::Batch
+        }
+        _ if starts(&["mutate", "put", "deleteAll", "deleteSingle", "checkAnd"]) => CallKind::Write,
+        "append" | "increment" | "atomicIncrement" => CallKind::Write,
+        _ => CallKind::Admin,
+    }
+}
+
+fn rest_kind(method: &str, path: &str) -> CallKind {
+    let mut segments = path.split('/').filter(|segment| !segment.is_empty());
+    match (segments.next(), segments.next()) {
+        (Some("version" | "status" | "namespaces"), _) => CallKind::Admin,
+        (_, None | Some("schema" | "regions" | "exists")) => CallKind::Admin,
+        (_, Some(row)) if row == "scanner" || row.ends_with('*') => CallKind::Scan,
+        _ if method == "GET" => CallKind::Get,
+        _ => CallKind::Write,
+    }
 }
 
 impl Node {
@@ -55,6 +83,15 @@ impl Host for Node {
 
     fn guard(&self) -> &Guard {
         &self.guard
+    }
+
+    fn observe(&self, protocol: Protocol, method: &str, path: &str, took: Duration) {
+        let (name, kind) = match protocol {
+            Protocol::Thrift1 => ("thrift", thrift_kind(method)),
+            Protocol::Thrift2 => ("thrift2", thrift_kind(method)),
+            Protocol::Rest => ("rest", rest_kind(method, path)),
+        };
+        self.calls.observe(name, kind, took, || format!("{method} {path}"));
     }
 
     fn tables(&self) -> Vec<TableInfo> {

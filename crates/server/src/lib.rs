@@ -19,11 +19,11 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use net::Listener;
 use node::Node;
 use rowhouse_engine::Engine;
-use rowhouse_http::Guard;
 
 /// Where a server listens. A port of 0 is any free one, and `None` turns that protocol off.
 #[derive(Clone, Debug)]
@@ -41,6 +41,14 @@ pub struct Config {
     pub thrift2_port: Option<u16>,
     /// By default 8080.
     pub rest_port: Option<u16>,
+    /// For the console, `/metrics` and `/healthz`. By default 16010.
+    pub console_port: Option<u16>,
+    /// Whether the console takes `INSERT` and `DELETE`. By default it only reads.
+    pub console_writes: bool,
+    /// Whether rows are sampled for heat maps, as they are by default.
+    pub samples_heat: bool,
+    /// A call that takes this long is logged. By default, half a second.
+    pub slow_call: Duration,
     /// The names by which HTTP may reach the server, beside `localhost` and the advertised one.
     pub allowed_hosts: Vec<String>,
     /// The host that clients are told to call. By default, the address listened on.
@@ -61,6 +69,10 @@ impl Default for Config {
             thrift_port: Some(9090),
             thrift2_port: Some(9091),
             rest_port: Some(8080),
+            console_port: Some(16010),
+            console_writes: false,
+            samples_heat: true,
+            slow_call: Duration::from_millis(500),
             allowed_hosts: Vec::new(),
             advertised_host: None,
             advertised_port: None,
@@ -72,8 +84,17 @@ impl Default for Config {
 impl Config {
     /// The defaults, but with any free port for each protocol.
     pub fn on_free_ports() -> Self {
-        let [zookeeper_port, rpc_port, thrift_port, thrift2_port, rest_port] = [Some(0); _];
-        Self { zookeeper_port, rpc_port, thrift_port, thrift2_port, rest_port, ..Self::default() }
+        let [zookeeper_port, rpc_port, thrift_port, thrift2_port, rest_port, console_port] =
+            [Some(0); _];
+        Self {
+            zookeeper_port,
+            rpc_port,
+            thrift_port,
+            thrift2_port,
+            rest_port,
+            console_port,
+            ..Self::default()
+        }
     }
 }
 
@@ -108,6 +129,7 @@ impl Server {
             ("thrift", config.thrift_port, gateways::thrift),
             ("thrift2", config.thrift2_port, gateways::thrift2),
             ("rest", config.rest_port, gateways::rest),
+            ("console", config.console_port, console),
         ];
         let mut bound = Vec::new();
         for (name, port, serve) in protocols {
@@ -117,9 +139,8 @@ impl Server {
         }
         let rpc_port =
             bound.iter().find(|it| it.0 == "rpc").map(|(_, (address, _), _)| address.port());
-        let guard = Guard::new(config.allowed_hosts.iter().chain([&host]).cloned());
         let node =
-            Node::start(engine, host, config.advertised_port.or(rpc_port).unwrap_or(0), guard)?;
+            Node::start(engine, host, config.advertised_port.or(rpc_port).unwrap_or(0), config)?;
         let listen = |(name, (address, socket), serve): (_, _, Serve)| {
             let node = node.clone();
             Ok((name, address, Listener::start(name, socket, move |stream| serve(&node, stream))?))
@@ -145,6 +166,12 @@ impl Server {
 /// Answers one connection until it ends.
 type Serve = fn(&Arc<Node>, Arc<TcpStream>) -> io::Result<()>;
 
+fn console(node: &Arc<Node>, stream: Arc<TcpStream>) -> io::Result<()> {
+    let Some(console) = &node.console else { return Ok(()) };
+    stream.set_read_timeout(Some(rowhouse_http::TIMEOUT))?;
+    rowhouse_http::serve(&*stream, &node.guard, |request| console.answer(&request))
+}
+
 fn relay(node: &Node, folder: &Path) -> io::Result<(PathBuf, Listener)> {
     let (socket, path) = rowhouse_relay::listen(folder).map_err(|error| {
         io::Error::new(
@@ -152,12 +179,13 @@ fn relay(node: &Node, folder: &Path) -> io::Result<(PathBuf, Listener)> {
             format!("cannot make a socket in {}: {error}", folder.display()),
         )
     })?;
-    let host = rowhouse_relay::Host::new(node.engine.clone());
+    let host = node.relay.clone();
     Ok((path, Listener::start("folder", socket, move |stream| host.serve(&stream))?))
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
+        self.node.console.iter().for_each(|console| console.close());
         self.listeners.clear();
         if let Some((path, _listener)) = self.relay.take() {
             // One that is left behind refuses connections, which does no harm.

@@ -7,12 +7,14 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
+use rowhouse_console::{Calls, Console};
 use rowhouse_engine::Engine;
 use rowhouse_gateway::Gateways;
 use rowhouse_http::Guard;
 use rowhouse_model::{Spacing, Store};
 use rowhouse_wire::proto::ServerName;
 
+use crate::Config;
 use crate::admin::Master;
 use crate::data::{Nonces, Scanners};
 use crate::layout::Layout;
@@ -34,6 +36,11 @@ pub(crate) struct Node {
     pub(crate) gateways: Gateways,
     /// Judges every request that comes over HTTP.
     pub(crate) guard: Guard,
+    pub(crate) calls: Arc<Calls>,
+    /// Serves the other commands on the engine's folder.
+    pub(crate) relay: Arc<rowhouse_relay::Host>,
+    /// `None` if its port is off.
+    pub(crate) console: Option<Console>,
     layout: RwLock<Arc<Layout>>,
     /// The thread ends when the sender is dropped.
     sweeper: Mutex<Option<(mpsc::Sender<()>, JoinHandle<()>)>>,
@@ -44,10 +51,20 @@ impl Node {
         engine: Arc<Engine>,
         host: String,
         port: u16,
-        guard: Guard,
+        config: &Config,
     ) -> io::Result<Arc<Self>> {
         let start_code = engine.now() as u64;
+        let guard = Guard::new(config.allowed_hosts.iter().chain([&host]).cloned());
+        let calls = Arc::new(Calls::new(&["rpc", "thrift", "thrift2", "rest"], config.slow_call));
+        let relay = Arc::new(rowhouse_relay::Host::new(engine.clone()));
+        let writes = config.console_writes.then(|| relay.clone());
+        let console =
+            config.console_port.map(|_| Console::start(engine.clone(), calls.clone(), writes));
+        engine.sample_rows(config.samples_heat);
         let node = Arc::new(Self {
+            calls,
+            relay,
+            console: console.transpose()?,
             name: ServerName { host, port: port.into(), start_code },
             pool: Pool::default(),
             scanners: Scanners::new(start_code),

@@ -112,6 +112,10 @@ impl OutputArgs {
         }
     }
 
+    pub(super) fn is_file(&self) -> bool {
+        self.output.is_some()
+    }
+
     /// Where text goes that is not rows.
     pub(super) fn destination(&self) -> io::Result<Destination> {
         Destination::open(self.output.as_deref())

@@ -17,13 +17,14 @@ mod write;
 mod xml;
 
 use std::str::FromStr;
+use std::time::Instant;
 
 use refusal::{Refusal, Result};
 use rowhouse_http::{Request, Response, percent_decode};
 use rowhouse_model::{Bytes, Escaped};
 
-use crate::Context;
 use crate::context::table_name;
+use crate::{Context, Protocol};
 
 /// A request, and the server that it came to.
 struct Exchange<'a> {
@@ -36,7 +37,9 @@ type Answer = Result<Response<'static>>;
 
 pub(crate) fn answer(context: Context<'_>, mut request: Request) -> Response<'static> {
     let body = std::mem::take(&mut request.body).into();
-    let answer = route(&Exchange { context, request, body });
+    let (exchange, started) = (Exchange { context, request, body }, Instant::now());
+    let (answer, Request { method, path, .. }) = (route(&exchange), &exchange.request);
+    exchange.context.host.observe(Protocol::Rest, method, path, started.elapsed());
     answer.unwrap_or_else(Refusal::into_response).header("Cache-Control", "no-cache")
 }
 

@@ -1,15 +1,17 @@
 //! One call: its arguments, and its result or exception.
 
+use std::time::Instant;
+
 use rowhouse_model::{Bytes, TableName};
 use rowhouse_wire::Exception;
 
 use super::reader::{Head, Malformed};
 use super::{COMPACT, Decoder, Field, Kind, Value, Writer};
-use crate::Context;
 use crate::cells::Piece;
 use crate::context::table_name;
 use crate::cursor::Cursor;
 use crate::fault::{Fault, Result};
+use crate::{Context, Protocol};
 
 const CALL: u8 = 1;
 const REPLY: u8 = 2;
@@ -23,6 +25,7 @@ const PROTOCOL_ERROR: i32 = 7;
 const MAX_REPLY_BYTES: usize = 256 << 20;
 
 pub(crate) struct Service {
+    pub(crate) protocol: Protocol,
     pub(crate) name: &'static str,
     /// Each returns `None` if the method is not among its own.
     pub(crate) topics: &'static [Topic],
@@ -129,7 +132,7 @@ pub(super) fn answer(
     message: Bytes,
     reply: &mut Vec<u8>,
 ) -> Result<(), Malformed> {
-    let (mut input, start) = (Decoder::of(&message), reply.len());
+    let (mut input, start, started) = (Decoder::of(&message), reply.len(), Instant::now());
     let (head, out) = (input.head()?, Writer::new(reply, message[0] == COMPACT));
     let mut call = Call { context, arguments: Vec::new(), last_read: 0, out };
     call.out.head(&head, REPLY);
@@ -140,6 +143,7 @@ pub(super) fn answer(
         }
         Ok(()) => dispatch(service, &mut call, &head.method),
     };
+    call.context.host.observe(service.protocol, &head.method, "", started.elapsed());
     match outcome {
         Ok(()) => call.out.bytes.push(0),
         Err(thrown) => {

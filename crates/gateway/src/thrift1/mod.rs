@@ -13,6 +13,7 @@ use crate::fault::Result;
 use crate::thrift::{Call, Service};
 
 pub(crate) const SERVICE: Service = Service {
+    protocol: crate::Protocol::Thrift1,
     name: "Thrift 1, the service Hbase",
     topics: &[write::serve, read::serve, tables::serve],
 };

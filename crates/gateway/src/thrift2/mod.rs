@@ -12,6 +12,7 @@ use crate::cells::Piece;
 use crate::thrift::{Kind, Service, Writer, structs};
 
 pub(crate) const SERVICE: Service = Service {
+    protocol: crate::Protocol::Thrift2,
     name: "Thrift 2, the service THBaseService",
     topics: &[write::serve, read::serve, tables::serve, regions::serve],
 };

@@ -7,6 +7,7 @@
 mod call;
 mod handshake;
 mod outbox;
+mod timing;
 
 use std::io::{self, BufReader};
 use std::net::TcpStream;
@@ -19,6 +20,7 @@ use outbox::{Outbox, Replies};
 use rowhouse_engine::SyncMode;
 use rowhouse_wire::exception::QUEUE_FULL;
 use rowhouse_wire::rpc::{MAX_REQUEST_BYTES, Request};
+use timing::Timing;
 
 use crate::net::{has_frame, malformed, read_frame};
 use crate::node::Node;
@@ -58,9 +60,10 @@ impl Connection {
             if !Call::is_short(&self.peer, &request) {
                 self.hand_off(request, &mut ready);
             } else {
+                let timing = Timing::start(&request);
                 let reply = Call::answer(&self.node, &self.peer, request, &mut buffers);
                 let must_sync = reply.wrote() && self.node.engine.sync_mode() == SyncMode::Disk;
-                if must_sync { &mut unsynced } else { &mut ready }.push(&reply);
+                if must_sync { &mut unsynced } else { &mut ready }.push(&reply, timing);
             }
             if has_frame(input.buffer()) && ready.bytes() + unsynced.bytes() < SEND_AT_BYTES {
                 continue;
@@ -74,7 +77,7 @@ impl Connection {
                     .send(std::mem::take(&mut unsynced))
                     .map_err(|_| io::ErrorKind::BrokenPipe)?;
             }
-            self.outbox.send(&self.node.engine, &mut ready)?;
+            self.outbox.send(&self.node, &mut ready)?;
         }
         Ok(())
     }
@@ -87,7 +90,7 @@ impl Connection {
         let sync_and_send = move || {
             groups.iter().try_for_each(|mut replies| {
                 groups.try_iter().take(MAX_UNSYNCED_GROUPS).for_each(|more| replies.append(more));
-                self.outbox.send(&self.node.engine, &mut replies)
+                self.outbox.send(&self.node, &mut replies)
             })
         };
         thread::Builder::new()
@@ -99,14 +102,14 @@ impl Connection {
     fn hand_off(self: &Arc<Self>, request: Request, ready: &mut Replies) {
         let (connection, id, span) =
             (self.clone(), request.header.call_id, tracing::Span::current());
-        let in_progress = self.outbox.begin_call();
+        let (timing, in_progress) = (Timing::start(&request), self.outbox.begin_call());
         let answer = move || {
             let (Self { node, peer, outbox }, _in_progress, _span) =
                 (&*connection, in_progress, span.entered());
             let mut replies = Replies::default();
-            replies.push(&Call::answer(node, peer, request, &mut call::Buffers::default()));
+            replies.push(&Call::answer(node, peer, request, &mut call::Buffers::default()), timing);
             // If this fails the socket is shut, which the connection's own thread will see.
-            drop(outbox.send(&node.engine, &mut replies));
+            drop(outbox.send(node, &mut replies));
         };
         if !self.node.pool.run(answer) {
             ready.push_exception(id, &QUEUE_FULL.because("too many calls are waiting: try again"));

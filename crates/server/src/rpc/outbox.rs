@@ -3,12 +3,15 @@
 use std::io::{self, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
-use rowhouse_engine::{Engine, Ticket};
+use rowhouse_engine::Ticket;
 use rowhouse_wire::{Exception, rpc};
 
 use super::call::Reply;
+use super::timing::Timing;
+use crate::node::Node;
 
 /// With this many of its calls in the pool, a connection is not read from. So a client that takes
 /// no replies holds up few of the pool's threads.
@@ -21,10 +24,12 @@ pub(super) struct Replies {
     frames: Vec<u8>,
     ticket: Option<Ticket>,
     call_ids: Vec<u32>,
+    timings: Vec<Timing>,
 }
 
 impl Replies {
-    pub(super) fn push(&mut self, reply: &Reply<'_>) {
+    pub(super) fn push(&mut self, reply: &Reply<'_>, timing: Timing) {
+        self.timings.push(timing);
         self.ticket = self.ticket.max(reply.ticket);
         match &reply.body {
             Ok((message, cells)) => {
@@ -43,6 +48,7 @@ impl Replies {
     pub(super) fn append(&mut self, other: Self) {
         self.frames.extend(other.frames);
         self.call_ids.extend(other.call_ids);
+        self.timings.extend(other.timings);
         self.ticket = self.ticket.max(other.ticket);
     }
 
@@ -71,8 +77,8 @@ impl Outbox {
     }
 
     /// Empties `replies`. If the log fails, each of the calls gets that error instead.
-    pub(super) fn send(&self, engine: &Engine, replies: &mut Replies) -> io::Result<()> {
-        if let Some(Err(error)) = replies.ticket.take().map(|ticket| engine.wait(ticket)) {
+    pub(super) fn send(&self, node: &Node, replies: &mut Replies) -> io::Result<()> {
+        if let Some(Err(error)) = replies.ticket.take().map(|ticket| node.engine.wait(ticket)) {
             tracing::error!("{error}");
             let exception = error.into();
             replies.frames.clear();
@@ -81,7 +87,8 @@ impl Outbox {
                 .iter()
                 .for_each(|&id| rpc::put_exception(&mut replies.frames, id, &exception));
         }
-        let sent = self.write(&replies.frames);
+        let (ready, sent) = (Instant::now(), self.write(&replies.frames));
+        replies.timings.drain(..).for_each(|timing| timing.end(&node.calls, ready));
         replies.call_ids.clear();
         replies.frames.clear();
         replies.frames.shrink_to(KEPT_BUFFER_BYTES);

@@ -1,0 +1,120 @@
+//! Work that may read a whole table. Few such jobs run at once, each on one thread and for a limited
+//! time, so that the server's clients keep most of the machine.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rowhouse_records::{Database, Error, Resources, Result};
+
+const MAX_JOBS: usize = 2;
+const TIME_LIMIT: Duration = Duration::from_secs(120);
+
+#[derive(Default)]
+pub(crate) struct Jobs {
+    running: Mutex<Vec<Job>>,
+    is_closed: AtomicBool,
+}
+
+struct Job {
+    /// Chosen by the page that started it.
+    id: String,
+    started: Instant,
+    stop: Arc<AtomicBool>,
+}
+
+/// Takes a job off the list, however it ends.
+struct Running<'a>(&'a Jobs, Arc<AtomicBool>);
+
+impl Jobs {
+    /// Runs `work` on a database whose queries fail once the job is stopped.
+    pub(crate) fn run<T>(
+        &self,
+        id: String,
+        db: &Database,
+        work: impl FnOnce(&Database) -> Result<T>,
+    ) -> Result<T> {
+        let (mut resources, started) = (Resources::default(), Instant::now());
+        resources.threads = 1;
+        let mut running = self.running.lock();
+        if running.len() >= MAX_JOBS {
+            let message = format!("the console is running {MAX_JOBS} queries already");
+            return Err(Error::refused(message, "cancel one, or try again when it has ended"));
+        }
+        resources.stop.store(self.is_closed.load(Ordering::Relaxed), Ordering::Relaxed);
+        running.push(Job { id, started, stop: resources.stop.clone() });
+        drop(running);
+        let _running = Running(self, resources.stop.clone());
+        work(&db.clone().with_resources(resources)).map_err(|error| match started.elapsed() {
+            time if time < TIME_LIMIT => error,
+            _ => Error::refused(
+                format!("it was stopped after {} seconds", TIME_LIMIT.as_secs()),
+                "`rowhouse query` and `rowhouse check` have no time limit",
+            ),
+        })
+    }
+
+    pub(crate) fn cancel(&self, id: &str) {
+        self.stop(|job| job.id == id);
+    }
+
+    pub(crate) fn stop_overdue(&self) {
+        self.stop(|job| job.started.elapsed() >= TIME_LIMIT);
+    }
+
+    pub(crate) fn close(&self) {
+        self.is_closed.store(true, Ordering::Relaxed);
+        self.stop(|_| true);
+    }
+
+    fn stop(&self, is_chosen: impl Fn(&Job) -> bool) {
+        for job in self.running.lock().iter().filter(|job| is_chosen(job)) {
+            job.stop.store(true, Ordering::Relaxed);
+        }
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.0.running.lock().retain(|job| !Arc::ptr_eq(&job.stop, &self.1));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ops::ControlFlow;
+
+    use rowhouse_engine::{Engine, Options};
+    use rowhouse_keys::Design;
+    use rowhouse_records::sql::Statement;
+
+    use super::*;
+
+    #[test]
+    fn a_cancelled_query_ends_at_its_next_batch_and_a_third_must_wait() {
+        let db = Database::new(Arc::new(Engine::in_memory(Options::default()).unwrap()));
+        db.apply(&Design::parse("table = 't'\nkey = 'n'\nfields.n = 'int'").unwrap()).unwrap();
+        let values: Vec<String> = (0..10_000).map(|n| format!("({n})")).collect();
+        db.execute(
+            &Statement::parse(&format!("INSERT INTO t VALUES {}", values.join(","))).unwrap(),
+        )
+        .unwrap();
+        let (jobs, all) = (Jobs::default(), Statement::parse("SELECT * FROM t").unwrap());
+        let read = |own: &str, cancelled: &str| {
+            jobs.run(own.to_owned(), &db, |db| {
+                let stats = db.query(&all)?.run(|_| {
+                    jobs.cancel(cancelled);
+                    ControlFlow::Continue(())
+                });
+                Ok(stats?.rows_returned)
+            })
+        };
+        assert!(read("a", "a").unwrap_err().to_string().contains("was stopped"));
+        assert_eq!(read("a", "b").unwrap(), 10_000);
+        let third = jobs.run("x".into(), &db, |db| jobs.run("y".into(), db, |_| read("z", "")));
+        assert!(third.unwrap_err().to_string().contains("2 queries already"));
+        jobs.close();
+        assert!(read("a", "b").is_err());
+    }
+}

@@ -1,0 +1,100 @@
+//! What an operator sees of a running server: the web console, `/metrics`, `/healthz` and the log
+//! of slow calls. It opens no socket.
+//!
+//! Pages are made here, by templates that escape all text, with the advisor's drawing code. A short
+//! script fetches them again to keep them live. Only a `POST` starts work that may take long or
+//! change anything, and it runs as a [job](jobs) that can be stopped.
+
+mod calls;
+mod history;
+mod jobs;
+mod metrics;
+mod pages;
+
+use std::io;
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::{self, JoinHandle};
+
+pub use calls::{CallKind, Calls};
+use history::History;
+use jobs::Jobs;
+use parking_lot::Mutex;
+use rowhouse_engine::Engine;
+use rowhouse_http::{Request, Response};
+use rowhouse_records::Database;
+
+/// The console of one engine.
+pub struct Console {
+    state: Arc<State>,
+    /// The thread ends when the sender is dropped.
+    ticker: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+}
+
+struct State {
+    engine: Arc<Engine>,
+    db: Database,
+    calls: Arc<Calls>,
+    writes: Option<Arc<rowhouse_relay::Host>>,
+    history: Mutex<History>,
+    jobs: Jobs,
+    last_sample: Mutex<Option<pages::KeptSample>>,
+}
+
+impl Console {
+    /// Starts to watch the engine. With `writes`, the query page takes `INSERT` and `DELETE`, in turn
+    /// with the commands that this host serves.
+    pub fn start(
+        engine: Arc<Engine>,
+        calls: Arc<Calls>,
+        writes: Option<Arc<rowhouse_relay::Host>>,
+    ) -> io::Result<Self> {
+        let state = Arc::new(State {
+            db: Database::new(engine.clone()),
+            history: History::new(&engine).into(),
+            engine,
+            calls,
+            writes,
+            jobs: Jobs::default(),
+            last_sample: Mutex::default(),
+        });
+        let ((stop, stopped), own) = (mpsc::channel(), state.clone());
+        let tick = move || {
+            while stopped.recv_timeout(history::STEP) == Err(RecvTimeoutError::Timeout) {
+                own.history.lock().step(&own.engine);
+                own.jobs.stop_overdue();
+                own.last_sample.lock().take_if(|sample| sample.is_stale());
+            }
+        };
+        let ticker = thread::Builder::new().name("rates".into()).spawn(tick)?;
+        Ok(Self { state, ticker: Some((stop, ticker)) })
+    }
+
+    /// Answers a request that the server's guard has admitted.
+    pub fn answer(&self, request: &Request) -> Response<'static> {
+        let state = &*self.state;
+        let response = match (&*request.method, &*request.path) {
+            ("GET", "/metrics") => Response::new(200, metrics::TYPE, metrics::all(state)),
+            ("GET", "/healthz") => match state.engine.check_health() {
+                Ok(()) => Response::text(200, "ok"),
+                Err(error) => Response::text(503, error),
+            },
+            _ => pages::answer(state, request),
+        };
+        response.header("Cache-Control", "no-store")
+    }
+
+    /// Stops the queries in progress and takes no more, so that a server need not wait for them.
+    pub fn close(&self) {
+        self.state.jobs.close();
+    }
+}
+
+impl Drop for Console {
+    fn drop(&mut self) {
+        if let Some((stop, thread)) = self.ticker.take() {
+            drop(stop);
+            drop(thread.join());
+        }
+    }
+}

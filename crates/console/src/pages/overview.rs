@@ -1,0 +1,165 @@
+//! The first page: every table, and whether it is healthy.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use maud::{Markup, html};
+use rowhouse_advisor::Finding;
+use rowhouse_advisor::draw::{figure, prose};
+use rowhouse_advisor::traffic::{Rate, Traffic};
+use rowhouse_advisor::words::{percent, size, utc, whole};
+use rowhouse_engine::TableOutline;
+use rowhouse_model::{Admin, TableName};
+use rowhouse_records::Result;
+
+use super::parts::{duration, health, link, region_bytes, sparkline};
+use super::{Visit, frame};
+use crate::State;
+use crate::calls::{BOUNDS, Calls};
+use crate::history::TableHistory;
+
+struct Line {
+    outline: TableOutline,
+    history: TableHistory,
+    /// A table that cannot be read does not hide the others.
+    facts: Result<Facts>,
+}
+
+struct Facts {
+    key: Option<String>,
+    bytes: u64,
+    findings: Option<Vec<Finding>>,
+}
+
+fn facts(state: &State, table: &TableName) -> Result<Facts> {
+    let traffic = Traffic::of(&state.db, table)?;
+    Ok(Facts {
+        key: traffic.labels().order().map(|(_, order)| order.key_text().to_owned()),
+        bytes: state.engine.regions(table)?.iter().map(region_bytes).sum(),
+        findings: traffic.findings()?,
+    })
+}
+
+pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
+    let state = visit.state;
+    let line = |outline: TableOutline| {
+        let name = &outline.info.descriptor.name;
+        let history = state.history.lock().of(name);
+        Line { history, facts: facts(state, name), outline }
+    };
+    let lines: Vec<Line> = state.engine.outline().into_iter().map(line).collect();
+    let content = html! {
+        h1 { "Tables" }
+        div #live {
+            @if let Err(error) = state.engine.check_health() {
+                div.finding.serious { p { strong { "Writes are refused" } } p.sentence { (error) } }
+            }
+            (figures(state, &lines))
+            @if lines.is_empty() { (welcome()) } @else { (tables(&lines)) }
+            div.cards { (latencies(&state.calls)) (slow_calls(&state.calls)) }
+        }
+    };
+    Ok(frame::page(visit, "Tables", content))
+}
+
+fn figures(state: &State, lines: &[Line]) -> Markup {
+    let (rate, own) =
+        (lines.iter().map(|line| line.history.rate()).sum::<Rate>(), state.engine.counters());
+    let hits = match own.cache_hits + own.cache_misses {
+        0 => "no block has been read yet".to_owned(),
+        all => {
+            format!("has had {} of the blocks", percent(own.cache_hits as f64 / all as f64))
+        }
+    };
+    html! {
+        div.figures {
+            (figure("Writes", &whole(rate.writes), "rows a second"))
+            (figure("Reads", &whole(rate.reads), "rows a second"))
+            (figure("In files", &size(own.file_bytes), &format!("and {} in memtables", size(own.memtable_bytes))))
+            (figure("Cache", &size(own.cache_bytes), &hits))
+            (figure("Write stalls", &whole(own.stalls as f64), &format!("{} in all", duration(Duration::from_micros(own.stalled_micros)))))
+        }
+    }
+}
+
+fn tables(lines: &[Line]) -> Markup {
+    html! {
+        div.card.scroll { table.tables {
+            tr {
+                th { "Table and key" } th { "Health" } th { "Last three minutes" } th.number { "Writes/s" }
+                th.number { "Reads/s" } th.number { "Regions" } th.number { "Size" }
+            }
+            @for Line { outline, history, facts } in lines {
+                @let name = outline.info.descriptor.name.as_str();
+                tr {
+                    td {
+                        a href=(link("/heat", &[("table", name)])) { strong { (name) } }
+                        br;
+                        @match facts {
+                            Ok(Facts { key: Some(key), .. }) => code.soft { (key) },
+                            Ok(_) => span.soft { "No design" },
+                            Err(error) => span.bad { (prose(&error.to_string())) },
+                        }
+                    }
+                    td { @if let Ok(facts) = facts { (health(facts.findings.as_deref(), outline.info.enabled)) } }
+                    td { (sparkline(&history.steps)) }
+                    td.number { (whole(history.rate().writes)) }
+                    td.number { (whole(history.rate().reads)) }
+                    td.number { (whole(outline.regions.len() as f64)) }
+                    td.number { @if let Ok(facts) = facts { (size(facts.bytes)) } }
+                }
+            }
+        } }
+    }
+}
+
+fn welcome() -> Markup {
+    html! {
+        div.card.empty {
+            h3 { "There are no tables yet" }
+            p.soft { "Create one with any HBase client, or load a file into the server's folder. It shows here at once." }
+            pre { "rowhouse load calls.csv --key 'bucket(16, caller), caller, desc(time)'" }
+        }
+    }
+}
+
+fn latencies(calls: &Calls) -> Markup {
+    let used = calls
+        .histograms()
+        .map(|(protocol, kind, own)| (protocol, kind, own.running_counts()[BOUNDS.len()], own));
+    let used: Vec<_> = used.filter(|(_, _, count, _)| *count > 0).collect();
+    html! {
+        section.card {
+            h3 { "Calls since the start" }
+            @if used.is_empty() { p.soft { "No client has called yet." } } @else {
+                div.scroll { table {
+                    tr { th { "Kind" } th.number { "Calls" } th.number { "Half within" } th.number { "99% within" } }
+                    @for (protocol, kind, count, histogram) in used {
+                        tr {
+                            td { (protocol) " " (kind) }
+                            td.number { (whole(count as f64)) }
+                            @for share in [0.5, 0.99] { td.number { (histogram.bound_of(share).map_or("longer".to_owned(), duration)) } }
+                        }
+                    }
+                } }
+            }
+        }
+    }
+}
+
+fn slow_calls(calls: &Calls) -> Markup {
+    let (_, slow) = calls.slow();
+    html! {
+        section.card {
+            h3 { "The last slow calls" }
+            @if slow.is_empty() { p.soft { "None has taken " (duration(calls.slow_from)) " or more." } } @else {
+                div.scroll { table {
+                    tr { th { "Ended, UTC" } th.number { "Took" } th { "Call" } }
+                    @for call in slow {
+                        @let seconds = call.ended.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+                        tr { td.time { (utc(seconds as i64 * 1000)) } td.number { (duration(call.took)) } td { (call.protocol) " " code { (call.what) } } }
+                    }
+                } }
+            }
+        }
+    }
+}

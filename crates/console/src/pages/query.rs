@@ -1,0 +1,178 @@
+//! The query box: a statement's plan, where it reads, what that costs, and its rows.
+
+use std::ops::ControlFlow;
+use std::time::Instant;
+
+use maud::{Markup, html};
+use rowhouse_advisor::KeyLabels;
+use rowhouse_advisor::draw::figure;
+use rowhouse_advisor::traffic::shares_before;
+use rowhouse_advisor::words::{clipped, counted, whole};
+use rowhouse_keys::Type;
+use rowhouse_model::{Bytes, KeyRange};
+use rowhouse_records::query::{Explanation, Query};
+use rowhouse_records::sql::{Kind, Statement};
+use rowhouse_records::{Database, Error, Result};
+
+use super::parts::{duration, job_buttons};
+use super::{Visit, frame};
+
+/// The `LIMIT` of a query that has none, which also bounds the memory of its sort.
+const MAX_ROWS: usize = 500;
+const MAX_CHARACTERS: usize = 200;
+const MAX_RANGES_DRAWN: usize = 512;
+const MAX_REGIONS_DRAWN: usize = 64;
+
+pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
+    let form = |table: Option<String>| {
+        let sql = Some(visit.parameter("sql")).filter(|sql| !sql.is_empty());
+        let example = table
+            .map(|table| format!("SELECT * FROM {} LIMIT 20", rowhouse_keys::quote_name(&table)));
+        html! {
+            form #job action="/query" {
+                label {
+                    "SQL, on a table with a design. Ctrl+Enter runs it"
+                    textarea name="sql" rows="3" required autofocus spellcheck="false"
+                        placeholder="SELECT * FROM calls WHERE caller = 42 ORDER BY time DESC LIMIT 10" { (sql.or(example).unwrap_or_default()) }
+                }
+                (job_buttons("Run"))
+            }
+            div #outcome {}
+        }
+    };
+    if visit.parameter("table").is_empty() {
+        return Ok(frame::page(visit, "Query", html! { h1 { "Query" } (form(None)) }));
+    }
+    let name = visit.table()?.descriptor.name;
+    let labels = KeyLabels::of(&visit.state.db, &name)?;
+    Ok(frame::of_table(
+        visit,
+        &name,
+        &labels,
+        form(labels.order().map(|(design, _)| design.table().to_string())),
+    ))
+}
+
+pub(super) fn run(visit: Visit<'_>, db: &Database) -> Result<Markup> {
+    let script = visit.parameter("sql");
+    let [sql] = Statement::split(&script)[..] else {
+        return Err(Error::refused(
+            "the box takes exactly one statement",
+            "`rowhouse query --file` runs several",
+        ));
+    };
+    let mut statement = Statement::parse(sql.trim())?;
+    if statement.kind() != Kind::Select && !statement.is_explain() {
+        return write(visit, db, &statement);
+    }
+    // This parses only if there was no LIMIT.
+    let limited = Statement::parse(&format!("{}\nLIMIT {MAX_ROWS}", statement.text()));
+    if let Some(limited) = limited.ok().filter(|_| !statement.is_explain()) {
+        // A fault is shown in the text as it was typed.
+        db.query(&statement)?;
+        statement = limited;
+    }
+    let query = db.query(&statement)?;
+    let plan = query.explain()?;
+    let plan =
+        html! { (key_space(db, &plan)?) section.card { h3 { "The plan" } pre.plan { (plan) } } };
+    if statement.is_explain() { Ok(plan) } else { select(&query, plan) }
+}
+
+fn write(visit: Visit<'_>, db: &Database, statement: &Statement) -> Result<Markup> {
+    let host = visit.state.writes.as_ref().ok_or_else(|| {
+        Error::refused(
+            "the console only reads",
+            "start the server with `--console-writes`, or use `rowhouse query`",
+        )
+    })?;
+    let counts = host.in_turn(|| db.execute(statement))?;
+    let figures = [
+        ("Added", counts.added),
+        ("Replaced", counts.replaced),
+        ("Unchanged", counts.unchanged),
+        ("Already expired", counts.expired),
+        ("Deleted", counts.deleted),
+    ];
+    Ok(
+        html! { div.figures { @for (name, count) in figures { (figure(name, &whole(count as f64), "")) } } },
+    )
+}
+
+fn select(query: &Query<'_>, plan: Markup) -> Result<Markup> {
+    let (mut rows, columns, started) = (Vec::new(), query.columns(), Instant::now());
+    let stats = query.run(|row| {
+        if rows.len() < MAX_ROWS {
+            let texts = row.iter().zip(columns).map(|(value, column)| {
+                clipped(&value.display(&column.zone).to_string(), MAX_CHARACTERS)
+            });
+            rows.push(texts.collect::<Vec<_>>());
+        }
+        ControlFlow::Continue(())
+    })?;
+    let is_number = |ty: Option<Type>| {
+        ty.is_some_and(|ty| ty.is_integer() || matches!(ty, Type::Float | Type::Decimal(_)))
+    };
+    let ratio = match stats.rows_returned {
+        0 => String::new(),
+        returned => {
+            format!("{:.1} for each one returned", stats.rows_read as f64 / returned as f64)
+        }
+    };
+    let cut = format!("the console shows at most {MAX_ROWS}");
+    Ok(html! {
+        div.figures {
+            (figure("Rows read", &whole(stats.rows_read as f64), &ratio))
+            (figure("Rows returned", &whole(stats.rows_returned as f64), if rows.len() == MAX_ROWS { &cut } else { "" }))
+            (figure("Ranges", &whole(stats.ranges as f64), &format!("{} read", counted(stats.blocks_read as f64, "block"))))
+            (figure("Time", &duration(started.elapsed()), ""))
+        }
+        (plan)
+        div.card.scroll.result tabindex="0" role="region" aria-label="The result" { table {
+            tr { @for column in columns { th.number[is_number(column.ty)] { (column.name) } } }
+            @for row in &rows {
+                tr { @for (text, column) in row.iter().zip(columns) { td.number[is_number(column.ty)] { (text) } } }
+            }
+        } }
+    })
+}
+
+/// The ranges of the plan's first table, on a line along which that table's rows lie evenly.
+fn key_space(db: &Database, plan: &Explanation) -> Result<Markup> {
+    let Some((table, _)) = plan.ranges.first() else { return Ok(html! {}) };
+    let ranges: Vec<&KeyRange> =
+        plan.ranges.iter().filter(|(own, _)| own == table).map(|(_, range)| range).collect();
+    let drawn: Vec<&KeyRange> =
+        ranges.iter().copied().step_by(ranges.len().div_ceil(MAX_RANGES_DRAWN)).collect();
+    let regions = db.store().regions(table)?;
+    let borders = regions
+        .iter()
+        .skip(1)
+        .map(|region| &region.range.start)
+        .filter(|_| regions.len() <= MAX_REGIONS_DRAWN);
+    let ends = drawn.iter().flat_map(|range| [&range.start, &range.stop]);
+    let mut keys: Vec<Bytes> = ends.chain(borders.clone()).cloned().collect();
+    keys.sort_unstable();
+    keys.dedup();
+    let shares = shares_before(&**db.store(), table, &keys)?;
+    let place = |key: &Bytes| keys.binary_search(key).map_or(0.0, |index| 1000.0 * shares[index]);
+    let span = |range: &KeyRange| {
+        (place(&range.start), if range.stop.is_empty() { 1000.0 } else { place(&range.stop) })
+    };
+    Ok(html! {
+        section.card {
+            h3 { "Where it reads " (table) }
+            svg.space viewBox="-2 0 1004 10" preserveAspectRatio="none" role="img" aria-label="The ranges in the key space" {
+                rect.few y="2" width="1000" height="6" {}
+                @for border in borders { path d=(format!("M{:.1} 2v6", place(border))) {} }
+                @for (from, to) in drawn.iter().map(|range| span(range)) {
+                    rect.range x=(format!("{from:.1}")) width=(format!("{:.1}", (to - from).max(1.5))) height="10" {}
+                }
+            }
+            p.soft.small {
+                "From the table's first row to its last, over " (counted(regions.len() as f64, "region")) ". The marks are "
+                @if drawn.len() < ranges.len() { "some of " } "the " (counted(ranges.len() as f64, "range")) " of the plan."
+            }
+        }
+    })
+}
