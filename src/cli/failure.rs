@@ -66,14 +66,25 @@ impl Failure {
         self
     }
 
+    /// Ends the program with this status, and says nothing.
+    pub(super) fn quiet(status: u8) -> Self {
+        Self { status, ..Self::new("") }
+    }
+
+    /// The message, the place and the help, each line ended.
+    pub(super) fn text(self) -> String {
+        let mut text = format!("{}\n", inert(&self.message));
+        text.extend(self.source.map(|at| underline(at.name.as_deref(), &at.text, &at.span)));
+        text.extend(self.help.iter().map(|help| format!("help: {}\n", inert(help))));
+        text
+    }
+
     pub(super) fn report(self) -> ExitCode {
-        if self.status != 0 {
-            let mut text = format!("error: {}\n", inert(&self.message));
-            text.extend(self.source.map(|at| underline(at.name.as_deref(), &at.text, &at.span)));
-            text.extend(self.help.iter().map(|help| format!("help: {}\n", inert(help))));
-            let _ = io::stderr().write_all(text.as_bytes());
+        let status = self.status;
+        if status != 0 && !self.message.is_empty() {
+            let _ = write!(io::stderr(), "error: {}", self.text());
         }
-        ExitCode::from(self.status)
+        ExitCode::from(status)
     }
 }
 

@@ -54,8 +54,11 @@ impl Key {
             Failure::new(format!("there is no copy called `{name}`")).help(help)
         })?;
         match &self.decode {
-            Some(key) if self.hex => self.decode(&design, order, &from_hex(key)?),
-            Some(key) => self.decode(&design, order, &unescape(key)),
+            Some(key) => {
+                let row = if self.hex { from_hex(key)? } else { unescape(key) };
+                let (columns, values) = decode(&design, order, &row, |bytes| self.spell(bytes))?;
+                self.output.print(columns, [values])
+            }
             None => self.encode(&design, order),
         }
     }
@@ -97,30 +100,33 @@ impl Key {
             false => Escaped(bytes).to_string(),
         }
     }
+}
 
-    /// A column for each part: the field that it holds in full, or else what is left of one.
-    fn decode(&self, design: &Design, order: &KeyOrder, row: &[u8]) -> Result {
-        let record = order.decode_row_key(row).map_err(rowhouse::Error::from)?;
-        let (mut columns, mut values) = (Vec::new(), Vec::new());
-        for (part, place) in
-            order.row_key().cut(row).filter(|(part, _)| !matches!(part.term, Term::Literal(_)))
-        {
-            if let Some(field) = part.term.whole_field().map(|at| &design.fields()[at]) {
-                columns.push(Column {
-                    zone: field.zone().clone(),
-                    ..Column::new(field.name(), field.ty())
-                });
-                values.push(record[field.index()].clone());
-            } else {
-                let body = &row[place.start..place.end - part.trailer.len()];
-                columns.push(Column { ty: None, ..Column::new(&part.label, Type::Text) });
-                values.push(
-                    part.explain(body, design.fields()).unwrap_or_else(|| self.spell(body).into()),
-                );
-            }
+/// A column for each part: the field that it holds in full, or else what is left of one.
+pub(super) fn decode(
+    design: &Design,
+    order: &KeyOrder,
+    row: &[u8],
+    spell: impl Fn(&[u8]) -> String,
+) -> Result<(Vec<Column>, Vec<Value<'static>>)> {
+    let record = order.decode_row_key(row).map_err(rowhouse::Error::from)?;
+    let (mut columns, mut values) = (Vec::new(), Vec::new());
+    for (part, place) in
+        order.row_key().cut(row).filter(|(part, _)| !matches!(part.term, Term::Literal(_)))
+    {
+        if let Some(field) = part.term.whole_field().map(|at| &design.fields()[at]) {
+            columns.push(Column {
+                zone: field.zone().clone(),
+                ..Column::new(field.name(), field.ty())
+            });
+            values.push(record[field.index()].clone());
+        } else {
+            let body = &row[place.start..place.end - part.trailer.len()];
+            columns.push(Column { ty: None, ..Column::new(&part.label, Type::Text) });
+            values.push(part.explain(body, design.fields()).unwrap_or_else(|| spell(body).into()));
         }
-        self.output.print(columns, [values])
     }
+    Ok((columns, values))
 }
 
 fn assignment<'a>(design: &'a Design, pair: &'a str) -> Result<(&'a Field, Value<'a>)> {

@@ -19,6 +19,7 @@ mod regions;
 mod rekey;
 mod restore;
 mod serve;
+mod shell;
 mod tables;
 mod top;
 mod verify;
@@ -79,6 +80,7 @@ enum Command {
     Restore(restore::Restore),
     Serve(serve::Serve),
     Top(top::Top),
+    Shell(shell::Shell),
 }
 
 impl Command {
@@ -103,6 +105,7 @@ impl Command {
             Self::Restore(command) => command.run(location),
             Self::Serve(command) => command.run(location),
             Self::Top(command) => command.run(location),
+            Self::Shell(command) => command.run(location),
         }
     }
 }

@@ -55,14 +55,17 @@ impl Script {
             Some(sql) => sql,
             None => read_text(&self.file.unwrap_or("-".into()))?,
         };
-        let mut pieces = Statement::split(&text);
-        if pieces.is_empty() {
-            pieces.push(&text);
-        }
-        let parse = |piece: &str| Statement::parse(piece.trim()).map_err(rowhouse::Error::from);
-        let statements = pieces.into_iter().map(parse).collect::<rowhouse::Result<_>>()?;
-        Ok((statements, self.design.as_deref().map(read_design).transpose()?))
+        Ok((parse(&text)?, self.design.as_deref().map(read_design).transpose()?))
     }
+}
+
+pub(super) fn parse(text: &str) -> Result<Vec<Statement>> {
+    let mut pieces = Statement::split(text);
+    if pieces.is_empty() {
+        pieces.push(text);
+    }
+    let parse = |piece: &str| Statement::parse(piece.trim()).map_err(rowhouse::Error::from);
+    Ok(pieces.into_iter().map(parse).collect::<rowhouse::Result<_>>()?)
 }
 
 pub(super) fn prepare<'a>(
@@ -88,25 +91,33 @@ impl QueryCommand {
                 .help("`apply` the design, and then write without it"));
         }
         output.check_results(results)?;
-        location.with(access, |db| {
-            let mut printed = false;
-            for statement in &statements {
-                if writes(statement) {
-                    write(db, statement)?;
-                    continue;
-                }
-                let query = prepare(db, design.as_ref(), statement)?;
-                if std::mem::replace(&mut printed, true) {
-                    output.separate_results()?;
-                }
-                match statement.is_explain() {
-                    true => print_plan(&query, output.format() == Format::Jsonl)?,
-                    false => select(&query, &output, stats)?,
-                }
-            }
-            Ok(())
-        })
+        location.with(access, |db| run_all(db, &statements, design.as_ref(), &output, stats))
     }
+}
+
+pub(super) fn run_all(
+    db: &Database,
+    statements: &[Statement],
+    design: Option<&Design>,
+    output: &OutputArgs,
+    stats: bool,
+) -> Result {
+    let mut printed = false;
+    for statement in statements {
+        if writes(statement) {
+            write(db, statement)?;
+            continue;
+        }
+        let query = prepare(db, design, statement)?;
+        if std::mem::replace(&mut printed, true) {
+            output.separate_results()?;
+        }
+        match statement.is_explain() {
+            true => print_plan(&query, output.format() == Format::Jsonl)?,
+            false => select(&query, output, stats)?,
+        }
+    }
+    Ok(())
 }
 
 fn write(db: &Database, statement: &Statement) -> Result {

@@ -12,6 +12,7 @@ mod manual;
 mod messages;
 mod misreads;
 mod serving;
+mod shell;
 
 use std::fs;
 use std::io::Write;

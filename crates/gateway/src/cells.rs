@@ -81,7 +81,8 @@ impl Cells {
 
 impl RowSink for Cells {
     fn cell(&mut self, cell: &Cell<'_>) {
-        self.overflowed |= self.bytes.len() + cell.value.len() > MAX_BYTES;
+        self.overflowed |=
+            self.bytes.len() + size_of_val(&self.slots[..]) + cell.value.len() > MAX_BYTES;
         if self.overflowed {
             return;
         }

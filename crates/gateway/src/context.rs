@@ -1,9 +1,9 @@
 //! The steps that calls of every gateway are made of.
 
 use rowhouse_model::{
-    Batch, Bytes, Condition, Error, ErrorKind, Escaped, Filter, Mutation, Namespace, Outcome,
-    Region, SYSTEM_NAMESPACE, Selection, Store, TableDescriptor, TableInfo, TableName, check_row,
-    split_column,
+    Attributes, Batch, Bytes, Condition, Error, ErrorKind, Escaped, Filter, Mutation, Namespace,
+    Outcome, Region, SYSTEM_NAMESPACE, Selection, Store, TableDescriptor, TableInfo, TableName,
+    check_row, split_column,
 };
 
 use crate::cells::Cells;
@@ -104,6 +104,13 @@ fn check_mutation(mutation: &Mutation) -> Result {
         }
         None => Ok(()),
     }
+}
+
+/// A table's attributes, with the one that HBase shows for every table.
+pub(crate) fn shown_attributes(table: &TableDescriptor) -> Attributes {
+    let mut shown = table.attributes.clone();
+    shown.set("IS_META", table.attributes.is_true("IS_META").to_string());
+    shown
 }
 
 pub(crate) fn table_name(name: &[u8]) -> Result<TableName> {

@@ -65,6 +65,17 @@ pub struct SnapshotInfo {
     pub ttl_ms: Option<u64>,
 }
 
+/// The servers of a cluster.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Servers {
+    /// Each live region server's `host:port`, and the names of its regions.
+    pub live: Vec<(String, Vec<Bytes>)>,
+    /// How many region servers have died.
+    pub dead: usize,
+    /// How many masters stand by.
+    pub backup_masters: usize,
+}
+
 /// How much a compaction does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -78,6 +89,11 @@ pub enum Compaction {
 
 /// The upkeep of a store. Every call returns when its work is done and durable.
 pub trait Admin {
+    /// The servers, if this store is a cluster.
+    fn servers(&self) -> Result<Option<Servers>> {
+        Ok(None)
+    }
+
     /// Every table, by name.
     fn tables(&self) -> Result<Vec<TableInfo>>;
 

@@ -21,7 +21,7 @@ mod spacing;
 pub mod splits;
 mod store;
 
-pub use admin::{Admin, Compaction, Namespace, Region, SnapshotInfo, TableInfo};
+pub use admin::{Admin, Compaction, Namespace, Region, Servers, SnapshotInfo, TableInfo};
 pub use bytes::Bytes;
 pub use cell::{Cell, CellKind, MAX_ROW_BYTES, OwnedCell, Row, Timestamp, check_row};
 pub use descriptor::{

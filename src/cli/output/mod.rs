@@ -62,7 +62,7 @@ impl Column {
     }
 
     /// Sets `text` to the value as it prints.
-    fn print<'a>(&self, value: &'a Value<'_>, text: &'a mut Vec<u8>) -> &'a str {
+    pub(super) fn print<'a>(&self, value: &'a Value<'_>, text: &'a mut Vec<u8>) -> &'a str {
         if let Value::Text(text) = value {
             return text;
         }

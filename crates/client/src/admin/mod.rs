@@ -5,7 +5,7 @@ mod regions;
 use std::time::Duration;
 
 use rowhouse_model::{
-    Admin, Bytes, Compaction, Error, ErrorKind, Namespace, Region, Result, SnapshotInfo,
+    Admin, Bytes, Compaction, Error, ErrorKind, Namespace, Region, Result, Servers, SnapshotInfo,
     TableDescriptor, TableInfo, TableName, check_snapshot_name, splits,
 };
 use rowhouse_wire::Message;
@@ -20,6 +20,18 @@ use crate::registry::Office;
 const PROCEDURE_RUNNING: i32 = 1;
 
 impl Admin for Cluster {
+    fn servers(&self) -> Result<Option<Servers>> {
+        let request = proto::ClusterStatusRequest::default();
+        let proto::ClusterStatusResponse { status } =
+            self.session.call_master("GetClusterStatus", &request)?;
+        let live = status.live_servers.into_iter().map(|proto::LiveServer { server, load }| {
+            let regions = load.regions.into_iter().map(|load| load.region.name);
+            (format!("{}:{}", server.host, server.port), regions.collect())
+        });
+        let (dead, backup_masters) = (status.dead_servers.len(), status.backup_masters.len());
+        Ok(Some(Servers { live: live.collect(), dead, backup_masters }))
+    }
+
     fn tables(&self) -> Result<Vec<TableInfo>> {
         let descriptors = self.descriptors(Vec::new())?;
         let states = self.session.retry().run(|| self.session.table_states())?;

@@ -51,9 +51,8 @@ impl Exchange<'_> {
         if wishes.is_empty() {
             wishes.push(wish("*/*"));
         }
-        wishes.sort_by(|a, b| {
-            b.1.total_cmp(&a.1).then(a.0.len().min(4).cmp(&b.0.len().min(4)).reverse())
-        });
+        let vagueness = |name: &str| name.matches('*').count();
+        wishes.sort_by(|a, b| b.1.total_cmp(&a.1).then(vagueness(&a.0).cmp(&vagueness(&b.0))));
         let granted = wishes.iter().filter(|(_, quality)| *quality > 0.0).find_map(|(name, _)| {
             on_offer().find(|media| match name.strip_suffix('*') {
                 Some(kind) => kind.starts_with('*') || media.1.starts_with(kind),

@@ -20,7 +20,7 @@ pub(super) fn list(exchange: &Exchange<'_>) -> Answer {
 }
 
 pub(super) fn tables(exchange: &Exchange<'_>, namespace: &str) -> Answer {
-    let tables = exchange.context.tables_in(namespace)?;
+    let tables = exchange.context.tables_in(namespace).map_err(|_| missing(namespace))?;
     exchange
         .reply(table_list(tables.iter().map(|table| table.name.qualifier().to_owned()).collect()))
 }
@@ -30,7 +30,7 @@ pub(super) fn serve(exchange: &Exchange<'_>, name: &str) -> Answer {
         (exchange.context.host.store(), exchange.allow("GET, PUT, POST, DELETE")?);
     exchange.takes(&[])?;
     let forbidden = |why| Err(Refusal::new(403, format!("the namespace {name:?} {why}")));
-    match (method, exchange.context.namespace(name)) {
+    match (method, exchange.context.namespace(name).map_err(|_| missing(name))) {
         ("GET", found) => return exchange.reply(describe(&found?)),
         ("DELETE", found) => store.drop_namespace(&found?.name)?,
         ("PUT", Ok(_)) => store.alter_namespace(&sent(exchange, name)?)?,
@@ -42,6 +42,10 @@ pub(super) fn serve(exchange: &Exchange<'_>, name: &str) -> Answer {
         }
     }
     Ok(Response::empty(200))
+}
+
+fn missing(name: &str) -> Refusal {
+    Refusal::new(404, format!("there is no namespace {name:?}"))
 }
 
 fn sent(exchange: &Exchange<'_>, name: &str) -> Result<Namespace> {

@@ -32,11 +32,11 @@ pub(super) fn rows(exchange: &Exchange<'_>, table: &TableName, path: &str) -> An
             let mut cells = Cells::default();
             exchange.context.read(table, std::slice::from_ref(&row), &selection, &mut cells)?;
             // HBase takes an escaped `*` for a wildcard too. Here a row of that very name comes first.
-            let key = escaped.split('/').next().unwrap_or_default();
+            let is_in_base64 = percent_decode(escaped.split('/').next().unwrap_or_default()) != row;
             match (cells.rows().next(), row.strip_suffix(b"*")) {
                 (Some(row), _) if media.0 == Format::Raw => return Ok(cell_set::raw(row)),
                 (Some(_), _) => return CellSet::of(media, &cells),
-                (None, Some(prefix)) if percent_decode(key) == row => KeyRange::prefix(prefix),
+                (None, Some(prefix)) if !is_in_base64 => KeyRange::prefix(prefix),
                 (None, _) => return Err(not_found()),
             }
         }

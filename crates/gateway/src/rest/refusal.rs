@@ -1,7 +1,7 @@
 //! Errors, as a status and plain text.
 
 use rowhouse_http::Response;
-use rowhouse_wire::exception::{NAMESPACE_NOT_FOUND, NO_SUCH_FAMILY, TABLE_NOT_FOUND};
+use rowhouse_wire::exception::{NO_SUCH_FAMILY, TABLE_NOT_FOUND};
 
 use crate::fault::Fault;
 
@@ -48,7 +48,7 @@ impl<F: Into<Fault>> From<F> for Refusal {
         match fault.into() {
             Fault::Illegal(why) => Self::bad(why),
             Fault::Failed(exception) => match exception.class() {
-                TABLE_NOT_FOUND | NO_SUCH_FAMILY | NAMESPACE_NOT_FOUND => Self::new(404, exception),
+                TABLE_NOT_FOUND | NO_SUCH_FAMILY => Self::new(404, exception),
                 _ => Self::new(503, exception),
             },
         }

@@ -10,13 +10,14 @@ use serde_json::{Map, Value};
 use super::media::Document;
 use super::tree::Tree;
 use super::{Answer, Exchange, Refusal, Result};
+use crate::context::shown_attributes;
 
 pub(super) fn serve(exchange: &Exchange<'_>, table: &TableName) -> Answer {
     let (context, method) = (exchange.context, exchange.allow("GET, PUT, POST, DELETE")?);
     exchange.takes(&[])?;
     let found = context.host.table(table);
     match method {
-        "GET" => exchange.reply(describe(found?.descriptor)),
+        "GET" => exchange.reply(describe(&found?.descriptor)),
         "DELETE" => {
             context.change(table, |store, table| {
                 if store.table(table)?.enabled {
@@ -77,10 +78,7 @@ fn sent(exchange: &Exchange<'_>, name: &TableName) -> Result<TableDescriptor> {
     })
 }
 
-fn describe(mut table: TableDescriptor) -> Document {
-    if table.attributes.get("IS_META").is_none() {
-        table.attributes.set("IS_META", "false");
-    }
+fn describe(table: &TableDescriptor) -> Document {
     let (mut texts, mut objects, mut messages) = (Vec::new(), Vec::new(), Vec::new());
     for family in table.families() {
         let (name, all) = (String::from_utf8_lossy(&family.name), family.attributes_or_defaults());
@@ -94,7 +92,7 @@ fn describe(mut table: TableDescriptor) -> Document {
             compression: all.parsed("COMPRESSION"),
         });
     }
-    let (name, own) = (table.name.to_string(), &table.attributes);
+    let (name, own) = (table.name.to_string(), &shown_attributes(table));
     let mut json = object(&name, own);
     json.insert("ColumnSchema".to_owned(), objects.into());
     let text = format!("{{ NAME=> '{name}'{}, COLUMNS => [ {} ] }}", listed(own), texts.join(", "));

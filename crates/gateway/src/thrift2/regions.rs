@@ -1,13 +1,12 @@
 //! Where regions are, and what the server says of itself.
 
 use rowhouse_model::{Bytes, Region, TableName};
-use rowhouse_wire::Exception;
 
 use crate::fault::Result;
 use crate::thrift::{Call, Thrown, structs};
 
 structs! {
-    TServerName { 1 host: String, 2 port: i32, 3 start_code: i64, }
+    TServerName { 1 host: String, 2 port: Option<i32>, 3 start_code: Option<i64>, }
     THRegionInfo {
         1 id: i64, 2 table: String, 3 start: Bytes, 4 stop: Bytes,
         5 is_offline: bool, 6 is_split: bool, 7 replica: i32,
@@ -21,9 +20,11 @@ pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<(), Thro
         "getAllRegionLocations" => locate_all(call),
         "getThriftServerType" => call.reply(2),
         "getClusterId" => call.reply(call.context.host.identity().cluster_id),
-        "getSlowLogResponses" | "clearSlowLogResponses" => {
-            Err(Exception::unsupported("HBase's slow log over Thrift").into())
-        }
+        // As from an HBase whose log of slow calls is off, which is its default.
+        "getSlowLogResponses" => call.reply(Vec::<TServerName>::new()),
+        "clearSlowLogResponses" => call.next().and_then(|servers: Option<Vec<TServerName>>| {
+            call.reply(vec![false; servers.map_or(0, |servers| servers.len())])
+        }),
         _ => return None,
     };
     Some(outcome.map_err(Thrown::from))
@@ -42,7 +43,7 @@ fn locate_all(call: &mut Call<'_>) -> Result {
 
 fn location(call: &Call<'_>, table: &TableName, region: Region) -> THRegionLocation {
     let server = call.context.host.identity().server;
-    let (port, start_code) = (server.port as i32, server.start_code as i64);
+    let (port, start_code) = (Some(server.port as i32), Some(server.start_code as i64));
     let (id, start, stop) = (region.id as i64, region.range.start, region.range.stop);
     THRegionLocation {
         server: TServerName { host: server.host, port, start_code },

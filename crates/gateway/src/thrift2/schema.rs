@@ -2,7 +2,7 @@
 
 use rowhouse_model::{Attributes, Bytes, FamilyDescriptor, Namespace, TableDescriptor, TableName};
 
-use crate::context::table_name;
+use crate::context::{shown_attributes, table_name};
 use crate::fault::{Fault, Result};
 use crate::thrift::{Map, structs};
 
@@ -45,10 +45,13 @@ macro_rules! family_descriptor {
             }
 
             fn of(family: &FamilyDescriptor) -> Self {
-                let all = family.attributes_or_defaults();
+                let mut all = family.attributes_or_defaults();
+                let attributes = Map::of(&all);
+                // The only field whose default is neither among those nor zero.
+                all.set("COMPRESS_TAGS", family.attributes.get("COMPRESS_TAGS").unwrap_or(b"true"));
                 Self {
                     name: family.name.clone(),
-                    attributes: Map::of(&all),
+                    attributes,
                     configuration: Map::of(&family.configuration),
                     $($field: Some(family_descriptor!(@read all $attribute $($words)?)),)*
                 }
@@ -124,7 +127,7 @@ impl TTableDescriptor {
         Self {
             name: TTableName::of(&table.name),
             families: Some(table.families().iter().map(TColumnFamilyDescriptor::of).collect()),
-            attributes: Map::of(&table.attributes),
+            attributes: Map::of(&shown_attributes(table)),
             durability: Some(code(DURABILITY, &table.attributes, "DURABILITY")),
         }
     }

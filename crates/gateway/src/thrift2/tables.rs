@@ -78,13 +78,10 @@ fn inspect(call: &mut Call<'_>, method: &str) -> Result {
         "isTableEnabled" => table?.enabled,
         "isTableDisabled" => !table?.enabled,
         _ if !table.is_ok_and(|table| table.enabled) => false,
-        _ => match call.next::<Option<Vec<Bytes>>>()?.filter(|splits| !splits.is_empty()) {
-            Some(mut splits) => {
-                splits.sort();
-                host.regions(&name)?.into_iter().skip(1).map(|it| it.range.start).eq(splits)
-            }
-            None => true,
-        },
+        _ => {
+            let (splits, regions) = (call.next::<Option<Vec<Bytes>>>()?, host.regions(&name)?);
+            splits.iter().flatten().all(|split| regions.iter().any(|it| it.range.start == split))
+        }
     };
     call.reply(answer)
 }

@@ -130,6 +130,14 @@ impl Design {
         &self.0.orders
     }
 
+    /// The key order whose records a table of the store holds, for all time or for a period.
+    pub fn order_in(&self, table: &TableName) -> Option<&KeyOrder> {
+        self.orders().iter().find(|order| match self.table_per() {
+            Some(per) => per.period_of_table(order, table).is_some(),
+            None => order.table() == table,
+        })
+    }
+
     /// How records are shared out among period tables, if they are.
     pub fn table_per(&self) -> Option<&TablePer> {
         self.0.table_per.as_ref()

@@ -15,30 +15,33 @@ use bytes::Bytes;
 use super::{Column, Comparator, CompareOp, Comparison, Filter, PageStart, Pattern};
 use crate::{Error, Escaped, Result};
 
-/// Each filter of the language, and how it is called.
-const USAGE: [(&str, &str); 19] = [
-    ("ColumnCountGetFilter", "COUNT"),
-    ("ColumnPaginationFilter", "LIMIT, OFFSET"),
-    ("ColumnPrefixFilter", "'PREFIX'"),
-    ("ColumnRangeFilter", "'MIN', true, 'MAX', false"),
-    ("ColumnValueFilter", "'FAMILY', 'QUALIFIER', =, 'binary:VALUE'"),
-    ("DependentColumnFilter", "'FAMILY', 'QUALIFIER'[, false[, =, 'binary:VALUE']]"),
-    ("FamilyFilter", "=, 'binary:FAMILY'"),
-    ("FirstKeyOnlyFilter", ""),
-    ("InclusiveStopFilter", "'ROW'"),
-    ("KeyOnlyFilter", "[false]"),
-    ("MultipleColumnPrefixFilter", "'PREFIX', …"),
-    ("PageFilter", "ROWS"),
-    ("PrefixFilter", "'PREFIX'"),
-    ("QualifierFilter", "=, 'binary:QUALIFIER'"),
-    ("RowFilter", "=, 'binary:ROW'"),
-    ("SingleColumnValueExcludeFilter", "'FAMILY', 'QUALIFIER', =, 'binary:VALUE'[, false, true]"),
-    ("SingleColumnValueFilter", "'FAMILY', 'QUALIFIER', =, 'binary:VALUE'[, false, true]"),
-    ("TimestampsFilter", "TIMESTAMP, …"),
-    ("ValueFilter", "=, 'binary:VALUE'"),
-];
-
 impl Filter {
+    /// Each filter of the language, and how it is called.
+    pub const USAGE: [(&str, &str); 19] = [
+        ("ColumnCountGetFilter", "COUNT"),
+        ("ColumnPaginationFilter", "LIMIT, OFFSET"),
+        ("ColumnPrefixFilter", "'PREFIX'"),
+        ("ColumnRangeFilter", "'MIN', true, 'MAX', false"),
+        ("ColumnValueFilter", "'FAMILY', 'QUALIFIER', =, 'binary:VALUE'"),
+        ("DependentColumnFilter", "'FAMILY', 'QUALIFIER'[, false[, =, 'binary:VALUE']]"),
+        ("FamilyFilter", "=, 'binary:FAMILY'"),
+        ("FirstKeyOnlyFilter", ""),
+        ("InclusiveStopFilter", "'ROW'"),
+        ("KeyOnlyFilter", "[false]"),
+        ("MultipleColumnPrefixFilter", "'PREFIX', …"),
+        ("PageFilter", "ROWS"),
+        ("PrefixFilter", "'PREFIX'"),
+        ("QualifierFilter", "=, 'binary:QUALIFIER'"),
+        ("RowFilter", "=, 'binary:ROW'"),
+        (
+            "SingleColumnValueExcludeFilter",
+            "'FAMILY', 'QUALIFIER', =, 'binary:VALUE'[, false, true]",
+        ),
+        ("SingleColumnValueFilter", "'FAMILY', 'QUALIFIER', =, 'binary:VALUE'[, false, true]"),
+        ("TimestampsFilter", "TIMESTAMP, …"),
+        ("ValueFilter", "=, 'binary:VALUE'"),
+    ];
+
     /// Reads a filter in the language of HBase's shell, Thrift and REST.
     ///
     /// ```
@@ -101,8 +104,9 @@ impl<'a> Parser<'a> {
     fn call(&mut self) -> Result<Filter> {
         let start = Self { ..*self };
         let name = self.take_while(u8::is_ascii_alphanumeric);
-        let Some((name, usage)) = USAGE.iter().find(|(known, _)| known.as_bytes() == name) else {
-            let names: Vec<_> = USAGE.iter().map(|(name, _)| *name).collect();
+        let Some((name, usage)) = Filter::USAGE.iter().find(|(known, _)| known.as_bytes() == name)
+        else {
+            let names: Vec<_> = Filter::USAGE.iter().map(|(name, _)| *name).collect();
             let (name, names) = (Escaped(name), names.join(", "));
             return Err(start.error(format!("{name:?} is not a filter. These are: {names}")));
         };

@@ -77,11 +77,7 @@ pub fn raw_writes(store: &dyn Store, descriptor: &TableDescriptor) -> RawWrites 
         Err(error) => return RawWrites::Refused(error.to_string()),
     };
     let table = design.table();
-    let holds = |order: &KeyOrder| match design.table_per() {
-        Some(per) => per.period_of_table(order, name).is_some(),
-        None => order.table() == name,
-    };
-    if !design.orders().iter().any(holds) {
+    if design.order_in(name).is_none() {
         return match owner {
             Some(_) => RawWrites::Allowed,
             None => RawWrites::Refused(format!(

@@ -2,7 +2,9 @@
 
 mod client;
 mod connections;
+mod rest;
 mod retries;
+mod thrift;
 
 use std::sync::Arc;
 

@@ -25,8 +25,9 @@ messages! {
     RegionCounts { 1 open: u32, 2 split: u32, 3 closed: u32, 4 in_transition: u32, 5 all: u32, }
     TableRegionCounts { 1 table: TableName, 2 counts: RegionCounts, }
     ClusterStatus {
-        1 version: Option<Text>, 2 live_servers: Vec<LiveServer>, 5 id: Option<Text>,
-        7 master: Option<ServerName>, 9 balancer_on: Option<bool>, 11 server_names: Vec<ServerName>,
+        1 version: Option<Text>, 2 live_servers: Vec<LiveServer>, 3 dead_servers: Vec<ServerName>,
+        5 id: Option<Text>, 7 master: Option<ServerName>, 8 backup_masters: Vec<ServerName>,
+        9 balancer_on: Option<bool>, 11 server_names: Vec<ServerName>,
         12 region_counts: Vec<TableRegionCounts>,
     }
     ClusterStatusRequest { 1 parts: Vec<i32>, }

@@ -1,0 +1,132 @@
+//! Snapshots, clones and restores.
+
+use jiff::tz::TimeZone;
+use rowhouse_model::{ErrorKind, NamePattern, SnapshotInfo};
+
+use super::{Command, command};
+use crate::arguments::Arguments;
+use crate::error::Result;
+use crate::session::Shell;
+use crate::value::Value;
+
+pub(super) const COMMANDS: &[Command] = &[
+    command(
+        "snapshot",
+        2..=3,
+        take,
+        "'TABLE', 'SNAPSHOT'[, {TTL => SECONDS}]\nKeeps the table as it is now. No data is copied.",
+    ),
+    command(
+        "clone_snapshot",
+        2..=2,
+        clone,
+        "'SNAPSHOT', 'TABLE'\nCreates a table from a snapshot.",
+    ),
+    command(
+        "restore_snapshot",
+        1..=1,
+        restore,
+        "'SNAPSHOT'\nReturns the snapshot's table, which must be disabled or dropped, to what it was.",
+    ),
+    command("delete_snapshot", 1..=1, delete, "'SNAPSHOT'\nRemoves a snapshot."),
+    command(
+        "list_snapshots",
+        0..=1,
+        |shell, arguments| list(shell, arguments, false),
+        "['PATTERN']\nLists the snapshots, or those whose whole name matches.",
+    ),
+    command(
+        "list_table_snapshots",
+        1..=2,
+        |shell, arguments| list(shell, arguments, true),
+        "'TABLE PATTERN'[, 'PATTERN']\nLists the snapshots of the tables that match.",
+    ),
+    command(
+        "delete_all_snapshot",
+        1..=1,
+        |shell, arguments| delete_all(shell, arguments, false),
+        "'PATTERN'\nRemoves the snapshots that match, after asking.",
+    ),
+    command(
+        "delete_table_snapshots",
+        1..=2,
+        |shell, arguments| delete_all(shell, arguments, true),
+        "'TABLE PATTERN'[, 'PATTERN']\nRemoves the snapshots of the tables that match, after asking.",
+    ),
+];
+
+fn take(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
+    let (table, name) = (arguments.table()?, arguments.need::<String>("the snapshot")?);
+    let mut options = arguments.options()?;
+    let seconds = options.get::<i64>("TTL")?.filter(|&seconds| seconds > 0);
+    // It allows the snapshot to lack the latest writes, and does not ask for that.
+    options.get::<bool>("SKIP_FLUSH")?;
+    options.finish()?;
+    shell.store.snapshot(
+        &name,
+        &table,
+        seconds.map(|seconds| (seconds as u64).saturating_mul(1000)),
+    )?;
+    Ok(Value::Nil)
+}
+
+fn clone(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
+    shell.store.clone_snapshot(&arguments.need::<String>("the snapshot")?, &arguments.table()?)?;
+    Ok(Value::Nil)
+}
+
+fn restore(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
+    let name: String = arguments.need("the snapshot")?;
+    let found = shell.store.snapshots()?.into_iter().find(|snapshot| snapshot.name == name);
+    let is_dropped = |snapshot: &SnapshotInfo| {
+        shell
+            .store
+            .table(&snapshot.table)
+            .is_err_and(|error| error.kind() == ErrorKind::TableNotFound)
+    };
+    match found.filter(is_dropped) {
+        Some(snapshot) => shell.store.clone_snapshot(&name, &snapshot.table)?,
+        None => shell.store.restore_snapshot(&name)?,
+    }
+    Ok(Value::Nil)
+}
+
+fn delete(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
+    shell.store.drop_snapshot(&arguments.need::<String>("the snapshot")?)?;
+    Ok(Value::Nil)
+}
+
+/// Prints those that match, and returns their names.
+fn show(shell: &mut Shell<'_>, mut arguments: Arguments, by_table: bool) -> Result<Vec<String>> {
+    let tables: Option<NamePattern> = by_table.then(|| arguments.pattern()).transpose()?;
+    let (names, mut snapshots) = (arguments.pattern()?, shell.store.snapshots()?);
+    snapshots.retain(|it| {
+        names.matches(&it.name)
+            && tables.as_ref().is_none_or(|tables| tables.matches_table(&it.table))
+    });
+    shell.out.header("SNAPSHOT", "TABLE + CREATION TIME")?;
+    for SnapshotInfo { name, table, created, .. } in &snapshots {
+        let time = jiff::Timestamp::from_millisecond(*created)
+            .unwrap_or_default()
+            .to_zoned_datetime(TimeZone::system());
+        shell.out.row(name, &format!("{table} ({})", time.strftime("%Y-%m-%d %H:%M:%S %z")))?;
+    }
+    Ok(snapshots.into_iter().map(|snapshot| snapshot.name).collect())
+}
+
+fn list(shell: &mut Shell<'_>, arguments: Arguments, by_table: bool) -> Result<Value> {
+    let names = show(shell, arguments, by_table)?;
+    shell.out.footer(names.len())?;
+    Ok(Value::texts(names))
+}
+
+fn delete_all(shell: &mut Shell<'_>, arguments: Arguments, by_table: bool) -> Result<Value> {
+    let names = show(shell, arguments, by_table)?;
+    if names.is_empty() {
+        shell.out.line("No snapshots matched")?;
+    } else if shell.confirm(format_args!("Delete the above {} snapshots", names.len()))? {
+        names.iter().try_for_each(|name| shell.store.drop_snapshot(name))?;
+        shell.out.line(format_args!("{} snapshots successfully deleted.", names.len()))?;
+    }
+    Ok(Value::Nil)
+}

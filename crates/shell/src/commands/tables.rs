@@ -1,0 +1,184 @@
+//! Listing, switching, emptying and dropping tables.
+
+use rowhouse_model::{ErrorKind, NamePattern, SYSTEM_NAMESPACE, Store, TableName};
+use rowhouse_records::{RawWrites, raw_writes};
+
+use super::{Command, command};
+use crate::arguments::Arguments;
+use crate::error::{Result, Stop};
+use crate::session::Shell;
+use crate::value::Value;
+
+pub(super) const COMMANDS: &[Command] = &[
+    command(
+        "list",
+        0..=1,
+        list,
+        "['PATTERN']\nLists the tables, or those whose whole name matches.\n\n  list 'sales:.*'",
+    ),
+    command("exists", 1..=1, exists, "'TABLE'\nSays whether there is such a table."),
+    command(
+        "get_table",
+        1..=1,
+        get_table,
+        "'TABLE'\nReturns the table, for a variable.\n\n  t = get_table 'users'\n  t.scan",
+    ),
+    command(
+        "is_enabled",
+        1..=1,
+        |shell, arguments| is(shell, arguments, true),
+        "'TABLE'\nSays whether the table is in service.",
+    ),
+    command(
+        "is_disabled",
+        1..=1,
+        |shell, arguments| is(shell, arguments, false),
+        "'TABLE'\nSays whether the table is out of service.",
+    ),
+    command(
+        "enable",
+        1..=1,
+        |shell, arguments| on_one(shell, arguments, enable),
+        "'TABLE'\nPuts a table back into service.",
+    ),
+    command(
+        "disable",
+        1..=1,
+        |shell, arguments| on_one(shell, arguments, disable),
+        "'TABLE'\nTakes a table out of service.",
+    ),
+    command(
+        "drop",
+        1..=1,
+        |shell, arguments| on_one(shell, arguments, drop),
+        "'TABLE'\nRemoves a table, which must be disabled.",
+    ),
+    command(
+        "enable_all",
+        1..=1,
+        |shell, arguments| on_all(shell, arguments, ["Enable", "enabled"], enable),
+        "'PATTERN'\nEnables the tables that match, after asking.",
+    ),
+    command(
+        "disable_all",
+        1..=1,
+        |shell, arguments| on_all(shell, arguments, ["Disable", "disabled"], disable),
+        "'PATTERN'\nDisables the tables that match, after asking.",
+    ),
+    command(
+        "drop_all",
+        1..=1,
+        |shell, arguments| on_all(shell, arguments, ["Drop", "dropped"], drop),
+        "'PATTERN'\nDrops the disabled tables that match, after asking.",
+    ),
+    command(
+        "truncate",
+        1..=1,
+        |shell, arguments| truncate(shell, arguments, false),
+        "'TABLE'\nEmpties a table, and leaves it one region.",
+    ),
+    command(
+        "truncate_preserve",
+        1..=1,
+        |shell, arguments| truncate(shell, arguments, true),
+        "'TABLE'\nEmpties a table, and keeps its regions.",
+    ),
+];
+
+type Change = fn(&dyn Store, &TableName) -> rowhouse_model::Result<()>;
+
+fn enable(store: &dyn Store, table: &TableName) -> rowhouse_model::Result<()> {
+    if store.table(table)?.enabled { Ok(()) } else { store.enable_table(table) }
+}
+
+fn disable(store: &dyn Store, table: &TableName) -> rowhouse_model::Result<()> {
+    if store.table(table)?.enabled { store.disable_table(table) } else { Ok(()) }
+}
+
+fn drop(store: &dyn Store, table: &TableName) -> rowhouse_model::Result<()> {
+    store.drop_table(table)
+}
+
+fn matching(shell: &Shell<'_>, pattern: &NamePattern) -> Result<Vec<TableName>> {
+    let names = shell.store.tables()?.into_iter().map(|table| table.descriptor.name);
+    Ok(names
+        .filter(|name| name.namespace() != SYSTEM_NAMESPACE && pattern.matches_table(name))
+        .collect())
+}
+
+fn list(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
+    let names: Vec<_> =
+        matching(shell, &arguments.pattern()?)?.iter().map(TableName::to_string).collect();
+    shell.out.list("TABLE", &names)?;
+    Ok(Value::texts(names))
+}
+
+fn exists(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
+    let table = arguments.table()?;
+    let exists = match shell.store.table(&table) {
+        Err(error) if error.kind() == ErrorKind::TableNotFound => false,
+        found => found.map(|_| true)?,
+    };
+    shell.out.line(format_args!("Table {table} does {}exist", if exists { "" } else { "not " }))?;
+    Ok(Value::Bool(exists))
+}
+
+fn get_table(_: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
+    arguments.table().map(Value::Table)
+}
+
+fn is(shell: &mut Shell<'_>, mut arguments: Arguments, enabled: bool) -> Result<Value> {
+    let answer = shell.store.table(&arguments.table()?)?.enabled == enabled;
+    shell.out.line(answer)?;
+    Ok(Value::Bool(answer))
+}
+
+fn on_one(shell: &mut Shell<'_>, mut arguments: Arguments, change: Change) -> Result<Value> {
+    change(shell.store, &arguments.table()?)?;
+    Ok(Value::Nil)
+}
+
+fn on_all(
+    shell: &mut Shell<'_>,
+    mut arguments: Arguments,
+    [verb, done]: [&str; 2],
+    change: Change,
+) -> Result<Value> {
+    let source = arguments.0[0].to_bytes();
+    let tables = matching(shell, &arguments.need("the pattern")?)?;
+    tables.iter().try_for_each(|table| shell.out.line(table))?;
+    if tables.is_empty() {
+        shell.out.line(format_args!(
+            "No tables matched the regex {}",
+            String::from_utf8_lossy(&source)
+        ))?;
+    } else if shell.confirm(format_args!("{verb} the above {} tables", tables.len()))? {
+        let failures = tables.iter().filter_map(|table| change(shell.store, table).err());
+        let failures: Vec<_> = failures.map(|error| error.to_string()).collect();
+        shell
+            .out
+            .line(format_args!("{} tables successfully {done}", tables.len() - failures.len()))?;
+        if !failures.is_empty() {
+            return Err(
+                format!("{} tables not {done}: {}", failures.len(), failures.join("; ")).into()
+            );
+        }
+    }
+    Ok(Value::Nil)
+}
+
+fn truncate(shell: &mut Shell<'_>, mut arguments: Arguments, keep_splits: bool) -> Result<Value> {
+    let table = arguments.table()?;
+    shell.out.line(format_args!("Truncating '{table}' table (it may take a while):"))?;
+    let found = shell.store.table(&table)?;
+    if let RawWrites::Refused(why) = raw_writes(shell.store, &found.descriptor) {
+        return Err(Stop::Failed(why));
+    }
+    if found.enabled {
+        shell.out.line("Disabling table...")?;
+        shell.store.disable_table(&table)?;
+    }
+    shell.out.line("Truncating table...")?;
+    shell.store.truncate_table(&table, keep_splits)?;
+    Ok(Value::Nil)
+}

@@ -1,0 +1,114 @@
+//! How bytes and times are shown.
+
+use bigdecimal::num_bigint::BigInt;
+use jiff::tz::TimeZone;
+use rowhouse_keys::did_you_mean;
+use rowhouse_model::{Escaped, Timestamp};
+
+use crate::error::{Result, Stop};
+use crate::value::Value;
+
+/// One of the methods of Java's `Bytes`, by its name. It gives `None` for bytes of another length.
+#[derive(Clone, Copy)]
+pub(crate) struct Formatter(&'static str, fn(&[u8]) -> Option<String>);
+
+/// As in Java, a number is read from the first bytes of a longer value.
+const FORMATTERS: [Formatter; 10] = [
+    Formatter("toStringBinary", |bytes| Some(Escaped(bytes).to_string())),
+    Formatter("toString", |bytes| Some(String::from_utf8_lossy(bytes).into_owned())),
+    Formatter("toHex", |bytes| Some(bytes.iter().map(|byte| format!("{byte:02x}")).collect())),
+    Formatter("toShort", |bytes| Some(i16::from_be_bytes(*bytes.first_chunk()?).to_string())),
+    Formatter("toInt", |bytes| Some(i32::from_be_bytes(*bytes.first_chunk()?).to_string())),
+    Formatter("toLong", |bytes| Some(i64::from_be_bytes(*bytes.first_chunk()?).to_string())),
+    Formatter("toFloat", |bytes| {
+        Some(Value::Float(f32::from_be_bytes(*bytes.first_chunk()?).into()).to_string())
+    }),
+    Formatter("toDouble", |bytes| {
+        Some(Value::Float(f64::from_be_bytes(*bytes.first_chunk()?)).to_string())
+    }),
+    Formatter("toBoolean", |bytes| (bytes.len() == 1).then(|| (bytes != [0]).to_string())),
+    Formatter("toBigDecimal", big_decimal),
+];
+
+impl Default for Formatter {
+    fn default() -> Self {
+        FORMATTERS[0]
+    }
+}
+
+impl Formatter {
+    /// `toLong`, or `c(org.apache.hadoop.hbase.util.Bytes).toLong`.
+    pub(crate) fn named(name: &str) -> Result<Self> {
+        let method = match name.strip_prefix("c(").and_then(|rest| rest.split_once(").")) {
+            Some((class, method)) => check_class(class).map(|()| method)?,
+            None => name,
+        };
+        FORMATTERS.into_iter().find(|formatter| formatter.0 == method).ok_or_else(|| {
+            let help = did_you_mean(method, FORMATTERS.map(|formatter| formatter.0), "formatters");
+            Stop::usage(format!("there is no formatter {method}: {help}"))
+        })
+    }
+
+    /// Takes a formatter off the end of `family:qualifier:formatter`. Any other colon belongs to
+    /// the qualifier.
+    pub(crate) fn split_off(column: &[u8]) -> Result<(&[u8], Option<Self>)> {
+        let mut colons = (0..column.len()).filter(|&at| column[at] == b':').skip(1);
+        match colons.by_ref().last().map(|at| (&column[..at], &column[at + 1..])) {
+            Some((column, name @ ([b't', b'o', b'A'..=b'Z', ..] | [b'c', b'(', ..]))) => {
+                Ok((column, Some(Self::named(&String::from_utf8_lossy(name))?)))
+            }
+            _ => Ok((column, None)),
+        }
+    }
+
+    pub(crate) fn value(self, bytes: &[u8]) -> Result<String, String> {
+        self.1(bytes)
+            .ok_or_else(|| format!("{} cannot read a value of {} bytes", self.0, bytes.len()))
+    }
+
+    /// For a key or a column's name, which is shown plainly if it cannot be read.
+    pub(crate) fn name(self, bytes: &[u8]) -> String {
+        self.1(bytes).unwrap_or_else(|| Escaped(bytes).to_string())
+    }
+}
+
+pub(crate) fn check_class(class: &str) -> Result<()> {
+    match class {
+        "Bytes" | "org.apache.hadoop.hbase.util.Bytes" => Ok(()),
+        _ => Err(Stop::ruby(format_args!("Formatting with the Java class {class}"))),
+    }
+}
+
+/// As Java's `BigDecimal.toString`.
+fn big_decimal(bytes: &[u8]) -> Option<String> {
+    let (scale, digits) = bytes.split_first_chunk().filter(|(_, digits)| !digits.is_empty())?;
+    let (scale, text) =
+        (i64::from(i32::from_be_bytes(*scale)), BigInt::from_signed_bytes_be(digits).to_string());
+    let (sign, digits) = text.split_at(usize::from(text.starts_with('-')));
+    let power = digits.len() as i64 - 1 - scale;
+    let (digits, whole, suffix) = match scale >= 0 && power >= -6 {
+        true => (
+            "0".repeat((-power).max(0) as usize) + digits,
+            power.max(0) as usize + 1,
+            String::new(),
+        ),
+        false => (digits.to_owned(), 1, format!("E{power:+}")),
+    };
+    let (whole, fraction) = digits.split_at(whole);
+    Some(format!("{sign}{whole}{}{fraction}{suffix}", if fraction.is_empty() { "" } else { "." }))
+}
+
+/// As Java's `LocalDateTime.toString`, which leaves out the parts at the end that are zero. A
+/// timestamp beyond the calendar stays a number.
+pub(crate) fn local_time(timestamp: Timestamp, zone: &TimeZone) -> String {
+    let Ok(time) = jiff::Timestamp::from_millisecond(timestamp).map(|time| zone.to_datetime(time))
+    else {
+        return timestamp.to_string();
+    };
+    let format = match (time.second(), time.millisecond()) {
+        (0, 0) => "%Y-%m-%dT%H:%M",
+        (_, 0) => "%Y-%m-%dT%H:%M:%S",
+        _ => "%Y-%m-%dT%H:%M:%S%.3f",
+    };
+    time.strftime(format).to_string()
+}

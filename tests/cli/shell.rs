@@ -1,0 +1,166 @@
+//! What the shell does beyond HBase's. `interop/gateways` compares the rest with HBase's own.
+
+use crate::examples::file;
+use crate::{Outcome, PEOPLE, Place};
+
+fn shell(place: &Place, commands: &str) -> Outcome {
+    let mut outcome = place.pipe(commands, &["shell"]);
+    let lines = outcome.out.lines().filter(|line| !line.starts_with("Took ") && !line.is_empty());
+    outcome.out = lines.map(|line| format!("{line}\n")).collect();
+    outcome
+}
+
+#[test]
+fn a_script_stops_at_its_first_error_and_a_pipe_goes_on() {
+    let (place, commands) =
+        (Place::new(), "list\n\nscan 'a'\ncreate 'b', 'f'\ndrop 'b'\nexit\nlist");
+    place.write("script", commands);
+    let script = place.run(&["shell", "script"]);
+    assert_eq!(
+        (script.status, &*script.err),
+        (Some(1), "error: script, line 3: Unknown table a!\n")
+    );
+    assert!(script.out.ends_with("ERROR: Unknown table a!\n\n"), "{script:?}");
+
+    let piped = shell(&place, commands);
+    assert!(piped.status == Some(1) && piped.err.contains("2 commands failed"), "{piped:?}");
+    assert!(piped.out.ends_with("ERROR: Table b is enabled. Disable it first.\n"), "{piped:?}");
+    assert_eq!(shell(&place, "exists 'b'").status, Some(0));
+    assert_eq!(shell(&place, "exit 7").status, Some(7));
+    place.fails(1, &["shell", "no-script"], &["cannot read no-script"]);
+}
+
+#[test]
+fn other_ruby_is_named_and_none_of_it_runs() {
+    let place = Place::new();
+    for (ruby, named) in [
+        ("for i in 1..3 do\n  create 't', 'f'\nend", "A loop (`for`)"),
+        ("(1..3).each do |i|\n  if i\n    create 't', 'f'\n  end\nend", "A loop (`each`)"),
+        ("3.times { |i|\n  create 't', 'f'\n}", "A loop (`times`)"),
+        ("if false\n  create 't', 'f'\nend", "A condition (`if`)"),
+        ("create 't', 'f' unless true", "A condition (`unless`)"),
+        ("def make\n  create 't', 'f'\nend", "`def`"),
+        ("import org.apache.hadoop.hbase.filter.PrefixFilter", "Importing a Java class"),
+        ("create 't' + Time.now, 'f'", "`Time.now`"),
+    ] {
+        let out = shell(&place, &format!("{ruby}\nexists 't'\n")).out;
+        let expected = format!(
+            "ERROR: {named} is Ruby that this shell does not run. HBase's own shell does, and works \
+             against `rowhouse serve`\nTable t does not exist\n=> false\n"
+        );
+        assert_eq!(out, expected);
+    }
+}
+
+#[test]
+fn mistakes_are_explained_and_change_nothing() {
+    let place = Place::new();
+    shell(&place, "create 'users', 'f'\nput 'users', 'r', 'f:q', 'v', 1");
+    for (command, message) in [
+        ("scna 'users'", "Did you mean `scan`?"),
+        ("scan 'user'", "Unknown table user! Did you mean 'users'?"),
+        ("scan 'users', {LIMT => 1}", "did you mean `LIMIT`?"),
+        ("scan 'users', {LIMIT => 'one'}", "LIMIT must be a whole number, and is \"one\""),
+        ("scan 'users' {LIMIT => 1}", "found `{`, and expected a comma"),
+        ("scan ‘users’", "use straight quotes"),
+        (
+            "scan 'users', COLUMNS => 'f:q:toLong'",
+            "f:q of row r: toLong cannot read a value of 1 bytes",
+        ),
+        ("scan 'users', COLUMNS => 'f:q:toLng'", "did you mean `toLong`?"),
+        ("scan 'users', DECODE => true", "users has no design"),
+        ("put 'users', 'r', 'f:q'", "wrong number of arguments"),
+        ("put 'users', 'r', 'f:q', \"\\xZZ\"", "the escape \\x is wrong"),
+        ("put 'users', 'r', 'f:q', 99999999999999999999", "over 64 bits"),
+        ("put 'users', 'r', 'f:q', 'w', -1", "not negative"),
+        ("deleteall 'users', nil", "the row must be"),
+        ("deleteall 'users', 'r', {VISIBILITY => 'x'}", "does not support visibility"),
+        ("alter 'users', 'g', {NAME => 'f', COMPRESSION => SNAPPY}", "write 'SNAPPY'"),
+        ("alter 'users', 'g', {NAME => 'f', SPLITS => ['a']}", "SPLITS is not an option here"),
+        ("alter 'users', {NAME => 'f', TTL => '1 WEEK'}", "TTL is '1 WEEK'"),
+        ("disable_all '.*'", "no answer came"),
+        ("puts 1 / 0", "no 64-bit number"),
+        ("get 'users', 'r", "the input ends within this command"),
+        (&format!("puts {}1{}", "[".repeat(9000), "]".repeat(9000)), "too deep"),
+        (&format!("puts 1{}", " + 1".repeat(9000)), "too deep"),
+    ] {
+        let outcome = shell(&place, command);
+        assert!(
+            outcome.status == Some(1) && outcome.out.contains(message),
+            "{command}: {outcome:?}"
+        );
+    }
+    let after = shell(&place, "scan 'users', {VERSIONS => 9}\ndescribe 'users'").out;
+    assert!(
+        after.contains("value=v\n1 row(s)\nTable users is ENABLED") && !after.contains("'g'"),
+        "{after}"
+    );
+}
+
+#[test]
+fn sql_ends_where_it_must_and_keys_are_decoded() {
+    let place = Place::with_people();
+    let outcome = shell(
+        &place,
+        "insert into people values (3, 'a;\n\nlist')\nDELETE FROM people\n\n# Ann\nWHERE id = 1\n\
+         SELECT\n  count(*) AS n\nFROM people\ncount 'people'\nSELECT nme FROM people;\n\
+         scan 'people', {DECODE => true, FILTER => \"ValueFilter(=, 'binary:Bob')\", MAXLENGTH => 0}",
+    );
+    let lines: Vec<_> = outcome.out.lines().map(str::trim).collect();
+    assert!(lines.contains(&"2") && lines.contains(&"=> 2"), "{outcome:?}");
+    assert!(
+        outcome.out.contains("did you mean `name`?") && outcome.err.contains("line 12"),
+        "{outcome:?}"
+    );
+    assert!(outcome.out.contains(", id=2) column=d:name,"), "{outcome:?}");
+}
+
+#[test]
+fn a_write_that_would_leave_a_copy_stale_is_refused() {
+    let place = Place::new();
+    place.write("copied.toml", format!("{PEOPLE}\n[copies]\nby_name = 'name'"));
+    place.ok(&["apply", "copied.toml"]);
+    let out = shell(&place, "put 'people', 'r', 'd:name', 'x'\ntruncate 'people'").out;
+    assert_eq!(out.matches("and its copies out of step").count(), 2, "{out}");
+}
+
+#[test]
+fn what_emit_writes_makes_a_table_that_takes_a_load() {
+    let place = Place::new();
+    let script = place.ok(&["emit", &file("calls", "design.toml"), "--as", "hbase-shell"]).out;
+    place.write("script", script).ok(&["shell", "script"]);
+    let loaded =
+        place.pipe(place.ok(&["demo", "--data", "calls"]).out, &["load", "-", "--table", "calls"]);
+    assert_eq!(loaded.status, Some(0), "{loaded:?}");
+}
+
+#[test]
+fn regions_go_by_their_names_and_questions_take_the_next_line() {
+    let place = Place::new();
+    let listed =
+        shell(&place, "create 't', 'f', SPLITS => %w[b c]\nlist_regions 't', {}, ['REGION_NAME']")
+            .out;
+    let names: Vec<_> = listed.split_whitespace().filter(|word| word.starts_with("t,")).collect();
+    let digest = names[1].rsplit('.').nth(1).unwrap();
+    let commands = format!(
+        "merge_region '{digest}', '{}'\nsplit '{}', 'x'\nget_splits 't'\n\
+         disable_all 't'\ny\ndrop_all 't'\nn\nis_disabled 't'",
+        names[0], names[2]
+    );
+    let Outcome { status, out, .. } = shell(&place, &commands);
+    assert!(
+        status == Some(0) && out.contains("=> [\"c\", \"x\"]") && out.ends_with("=> true\n"),
+        "{out}"
+    );
+}
+
+#[test]
+fn every_command_has_help_and_its_examples_are_understood() {
+    let place = Place::new();
+    let groups = ["general", "ddl", "dml", "namespace", "snapshots", "tools"];
+    let help = shell(&place, &groups.map(|group| format!("help '{group}'\n")).concat());
+    assert_eq!(help.status, Some(0), "{help:?}");
+    let examples: Vec<_> = help.out.lines().filter(|line| line.starts_with("  ")).collect();
+    let out = shell(&place, &examples.join("\n")).out;
+    assert!(examples.len() > 25 && !out.contains("For usage") && !out.contains("syntax"), "{out}");
+}
