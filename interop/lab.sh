@@ -48,6 +48,7 @@ log4j.appender.console=org.apache.log4j.ConsoleAppender
 log4j.appender.console.Target=System.err
 log4j.appender.console.layout=org.apache.log4j.SimpleLayout
 log4j.logger.org.apache.hadoop.hbase.master.HMaster=INFO
+log4j.logger.org.apache.hadoop.hbase.regionserver.HRegionServer=INFO
 LOG
 }
 
@@ -124,4 +125,12 @@ start_hbase() {
     "hbase.rootdir=file://$work/hbase" hbase.unsafe.stream.capability.enforce=false "$@"
   launch hbase "${jvm[@]}" "-Xmx${HBASE_HEAP:-2g}" org.apache.hadoop.hbase.master.HMaster start
   await hbase grep -q 'completed initialization' "$work/hbase.log"
+}
+
+# start_second_server: one more region server for the HBase of start_hbase. Sets $second_server.
+start_second_server() {
+  second_server=localhost:$(free_port)
+  launch second "${jvm[@]}" -Xmx1g -XX:TieredStopAtLevel=1 org.apache.hadoop.hbase.regionserver.HRegionServer \
+    -Dhbase.cluster.distributed=true "-Dhbase.regionserver.port=${second_server#*:}" start
+  await second grep -q 'Serving as' "$work/second.log"
 }

@@ -39,8 +39,9 @@ pub use rowhouse_keys::{Decimal, Design, DesignError, Field, Type, Unique, Value
 pub use rowhouse_records::query::{Explanation, Query, QueryError, QueryStats};
 pub use rowhouse_records::sql::{SqlError, Statement};
 pub use rowhouse_records::{
-    Applied, Counts, Database, Duplicates, Error, LoadOptions, LoadSummary, Progress, RekeyOptions,
-    Resources, Result, Stage, Table, Target, Writer, emit,
+    Applied, Copied, CopiesVerified, CopyVerified, Counts, Database, Duplicates, Error,
+    LoadOptions, LoadSummary, Progress, RekeyOptions, Resources, Result, Stage, Table, Target,
+    Writer, emit,
 };
 
 /// How input files are read.
@@ -88,7 +89,9 @@ pub fn open(folder: impl AsRef<Path>) -> Result<Database> {
 /// For other settings, connect a [`store::Cluster`] and give it to [`Database::new`].
 #[cfg(feature = "cluster")]
 pub fn connect(address: &str) -> Result<Database> {
-    Ok(Database::new(Arc::new(store::Cluster::connect(address)?)))
+    let mut options = store::ClusterOptions::default();
+    options.keeps_designs = true;
+    Ok(Database::new(Arc::new(store::Cluster::connect_with(address, options)?)))
 }
 
 /// Makes a database of which nothing is kept.

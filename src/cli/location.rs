@@ -1,5 +1,6 @@
 //! `--db`, and opening what it names.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -29,13 +30,32 @@ pub(super) struct Location {
 pub(super) enum Access {
     /// Nothing, so other readers may have it open too.
     Read,
+    /// Nothing, but it compares tables, so commands that change them wait.
+    Inspect,
     /// It changes tables that exist.
     Change,
     /// It may be the first, and make the folder.
     Create,
 }
 
+impl From<PathBuf> for Location {
+    fn from(db: PathBuf) -> Self {
+        Self { db }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.db.display().fmt(f)
+    }
+}
+
 impl Location {
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        let [one, other] = [self, other].map(|at| at.db.canonicalize().unwrap_or(at.db.clone()));
+        one == other
+    }
+
     /// The address of the cluster, if this is one.
     pub(super) fn cluster(&self) -> Option<&str> {
         self.db.to_str().filter(|name| name.contains("://"))
@@ -64,13 +84,10 @@ impl Location {
             tell(format_args!("note: there is no database in {} yet", folder.display()));
             return work(&rowhouse::in_memory()?);
         }
-        let options = if access == Access::Read {
-            Options::default().read_only()
-        } else {
-            Options::default()
-        };
+        let only_reads = matches!(access, Access::Read | Access::Inspect);
+        let options = if only_reads { Options::default().read_only() } else { Options::default() };
         let mut resources = Resources::default();
-        if access != Access::Read {
+        if !only_reads {
             // The folder for temporary files may be in memory.
             resources.spill_folder = folder.to_owned();
         }

@@ -8,6 +8,7 @@ mod apply;
 mod backup;
 mod check;
 mod compact;
+mod copy;
 mod demo;
 mod drop;
 mod emit;
@@ -74,6 +75,7 @@ enum Command {
     Rekey(rekey::Rekey),
     Drop(drop::DropTable),
     Emit(emit::Emit),
+    Copy(copy::CopyCommand),
     Compact(compact::Compact),
     Verify(verify::Verify),
     Backup(backup::Backup),
@@ -99,6 +101,7 @@ impl Command {
             Self::Rekey(command) => command.run(location),
             Self::Drop(command) => command.run(location),
             Self::Emit(command) => command.run(),
+            Self::Copy(command) => command.run(location),
             Self::Compact(command) => command.run(location),
             Self::Verify(command) => command.run(location),
             Self::Backup(command) => command.run(location),

@@ -38,6 +38,9 @@ fn style(progress: Progress) -> ProgressStyle {
         Stage::Surveying => ("Surveying", "{bytes}"),
         Stage::Reading => ("Reading", "{bytes}"),
         Stage::Scanning => ("Reading", ""),
+        Stage::Transferring => ("Copying", ""),
+        Stage::Comparing => ("Verifying", ""),
+        Stage::Checking => ("Checking", "{human_pos} records"),
         Stage::Copying => ("Copying", "{human_pos} records"),
         _ => ("Writing", "{human_pos} records"),
     };

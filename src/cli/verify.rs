@@ -3,17 +3,29 @@ use std::path::Path;
 use clap::Args;
 use indicatif::HumanBytes;
 use rowhouse::store::{Engine, Options};
+use rowhouse::{CopyVerified, Database};
+use rowhouse_records::{Role, TableSummary};
 
 use super::backup::data_files;
 use super::failure::{Failure, Result};
 use super::folder::Folder;
-use super::location::Location;
+use super::location::{Access, Location};
+use super::progress::Bar;
+use super::summary::counted;
 use super::terminal::tell;
 
 /// Check every checksum, and that every copy agrees with its table
+///
+/// A cluster checks its own files, so there only the copies are compared.
 #[derive(Args)]
-#[command(after_help = "Examples:\n  rowhouse verify\n  rowhouse verify --db backups/calls")]
+#[command(after_help = "Examples:\n  rowhouse verify\n  rowhouse verify --db backups/calls\n  \
+                        rowhouse verify --repair calls --db hbase://zk1:2181")]
 pub(super) struct Verify {
+    /// Compare only the copies of this table
+    table: Option<String>,
+    /// Rebuild from the table whatever is wrong in its copies
+    #[arg(long)]
+    repair: bool,
     /// Give up what is damaged, and keep the rest. Stop the server first
     #[arg(long)]
     salvage: bool,
@@ -21,12 +33,67 @@ pub(super) struct Verify {
 
 impl Verify {
     pub(super) fn run(self, location: &Location) -> Result {
-        let folder = location.folder()?;
         if self.salvage {
-            salvage(folder)?;
+            salvage(location.folder()?)?;
         }
-        check_files(folder)
+        if location.cluster().is_none() {
+            check_files(location.folder()?)?;
+        }
+        let access = if self.repair { Access::Change } else { Access::Inspect };
+        location.with(access, |db| self.check_copies(db))
     }
+
+    fn check_copies(&self, db: &Database) -> Result {
+        let has_copies = |table: &TableSummary| matches!(&table.role, Role::Designed(design) if !design.copies().is_empty());
+        let tables = match &self.table {
+            Some(table) => vec![table.clone()],
+            None => {
+                db.tables()?.into_iter().filter(has_copies).map(|t| t.name.to_string()).collect()
+            }
+        };
+        let (mut compared, mut wrong) = (0, Vec::new());
+        for table in tables {
+            let bar = Bar::new();
+            let verified = db.verify_copies(&table, self.repair, &*bar.watcher())?;
+            drop(bar);
+            if verified.was_interrupted {
+                tell(format_args!("A write to {table} was interrupted"));
+            }
+            verified.copies.iter().for_each(|copy| report(&table, copy));
+            compared += verified.copies.len();
+            wrong.extend((!verified.agree()).then_some(table));
+        }
+        match wrong.join(", ") {
+            tables if tables.is_empty() && compared > 0 => {}
+            tables if tables.is_empty() => tell(format_args!("There are no copies to compare")),
+            tables if self.repair => tell(format_args!("Repaired the copies of {tables}")),
+            tables => {
+                return Err(Failure::new(format!("the copies of {tables} need a repair"))
+                    .help("run this again with --repair"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn report(table: &str, copy: &CopyVerified) {
+    if copy.agrees() {
+        return tell(format_args!(
+            "{} agrees with {table}: {}",
+            copy.table,
+            counted(copy.same, "record")
+        ));
+    }
+    let faults = [
+        (copy.missing, "record", "missing"),
+        (copy.different, "record", "with other values"),
+        (copy.surplus, "record", "too many"),
+        (copy.unreadable, "row", "unreadable"),
+    ];
+    let faults = faults.iter().filter(|(count, ..)| *count > 0);
+    let faults: Vec<_> =
+        faults.map(|(count, noun, what)| format!("{} {what}", counted(*count, noun))).collect();
+    tell(format_args!("{} differs from {table}: {}", copy.table, faults.join(", ")));
 }
 
 fn salvage(folder: &Path) -> Result {

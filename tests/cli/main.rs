@@ -3,6 +3,7 @@
 mod advisor;
 mod binary_files;
 mod care;
+mod clusters;
 mod commands;
 mod console;
 mod examples;

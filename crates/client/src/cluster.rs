@@ -66,6 +66,10 @@ impl Store for Cluster {
         Guarantees { atomic_batches: false, atomic_loads: false }
     }
 
+    fn is_remote(&self) -> bool {
+        true
+    }
+
     /// Every codec but gzip, which is slow, needs a library that a cluster may lack.
     fn preferred_compression(&self) -> Option<&'static str> {
         None

@@ -8,6 +8,9 @@ use rowhouse_wire::proto::{Pair, RemoteException};
 
 use crate::address::Endpoint;
 
+/// How the master ends its refusal of a descriptor. To follow it would leave regions unable to open.
+const SANITY_ADVICE: &str = " Set hbase.table.sanity.checks to false";
+
 /// The result of one try.
 pub(crate) type Try<T> = Result<T, Fault>;
 
@@ -70,6 +73,16 @@ impl Fault {
             );
             return Error::new(ErrorKind::Unsupported, message).into();
         }
+        if let Some((problem, _)) = text.split_once(SANITY_ADVICE) {
+            text = problem;
+            if is_about_codecs(problem) {
+                let message = format!(
+                    "the cluster lacks the library for that compression: choose another, or \
+                     install it there ({server} answered {problem})"
+                );
+                return Error::new(ErrorKind::Unsupported, message).into();
+            }
+        }
         let kind = kind_of(&exception.class).filter(|kind| *kind != ErrorKind::ScannerReset);
         let cause = match kind {
             Some(_) => Cause::Final,
@@ -77,7 +90,6 @@ impl Fault {
             None => cause_of(class).unwrap_or(Cause::Unknown),
         };
         let kind = kind.unwrap_or(match cause {
-            Cause::Final if is_about_codecs(&exception.stack_trace) => ErrorKind::Unsupported,
             Cause::Final => ErrorKind::Invalid,
             _ => ErrorKind::Io,
         });
@@ -115,9 +127,10 @@ fn cause_of(class: &str) -> Option<Cause> {
     })
 }
 
-/// A cluster has only the codecs whose libraries are installed, and no class says so.
-fn is_about_codecs(stack_trace: &str) -> bool {
-    ["CompressionTest", "Compression$Algorithm"].iter().any(|class| stack_trace.contains(class))
+/// No class says so.
+fn is_about_codecs(problem: &str) -> bool {
+    let signs = ["Compression", "codec", "NoClassDefFoundError", "UnsatisfiedLinkError", "native"];
+    signs.iter().any(|sign| problem.contains(sign))
 }
 
 impl From<Error> for Fault {

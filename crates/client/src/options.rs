@@ -13,6 +13,9 @@ pub struct Options {
     pub patience: Duration,
     /// Who the servers are told is calling. By default `HADOOP_USER_NAME`, or else `USER`.
     pub user: String,
+    /// Tells `rowhouse serve` that the caller keeps designed tables and their copies in step, as
+    /// `rowhouse::Database` does. It refuses others' writes to them. Apache HBase takes no notice.
+    pub keeps_designs: bool,
 }
 
 impl Default for Options {
@@ -23,6 +26,7 @@ impl Default for Options {
             connect_timeout: Duration::from_secs(4),
             call_timeout: Duration::from_secs(60),
             patience: Duration::from_secs(180),
+            keeps_designs: false,
             user: user.unwrap_or_else(|| "rowhouse".to_owned()),
         }
     }

@@ -19,6 +19,11 @@ pub trait Store: Admin + Send + Sync {
     /// What this store does atomically.
     fn guarantees(&self) -> Guarantees;
 
+    /// Whether what is read crosses a network, so that a filter saves more than it costs.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
     /// The `COMPRESSION` for a family whose maker has no wish, if the store is sure to have one.
     fn preferred_compression(&self) -> Option<&'static str> {
         Some("LZ4")
@@ -100,11 +105,9 @@ pub trait Scanner: Send {
     /// Pushes the next cells into `sink`, until the budget or the scan ends.
     fn next(&mut self, budget: Budget, sink: &mut dyn RowSink) -> Result<Progress>;
 
-    /// Asks for the next cells without waiting for them, so that many scans can work at once. Says
-    /// whether the store does so: one in this process would gain nothing.
-    fn prefetch(&mut self, _budget: Budget) -> bool {
-        false
-    }
+    /// Asks a [remote](Store::is_remote) store for the next cells without waiting for them, so that
+    /// many scans can work at once.
+    fn prefetch(&mut self, _budget: Budget) {}
 
     /// The row at which a paused scan will go on, if the store knows it.
     fn next_row(&self) -> Option<&[u8]> {

@@ -2,6 +2,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rowhouse_model::Store;
@@ -29,6 +30,8 @@ pub struct Resources {
     pub sort_bytes: usize,
     /// Where sorts spill. By default, the system's folder for temporary files.
     pub spill_folder: PathBuf,
+    /// On a cluster, how long others wait for a writer that has gone silent. By default, 10 seconds.
+    pub lease: Duration,
     /// Once this is set, a query fails at its next batch of rows.
     pub stop: Arc<AtomicBool>,
 }
@@ -46,6 +49,7 @@ impl Default for Resources {
             threads: std::thread::available_parallelism().map_or(1, NonZero::get),
             sort_bytes: 384 << 20,
             spill_folder: std::env::temp_dir(),
+            lease: Duration::from_secs(10),
             stop: Arc::default(),
         }
     }

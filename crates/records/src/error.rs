@@ -30,6 +30,9 @@ pub enum Error {
     /// The request was understood and turned down. Nothing has changed.
     #[error(transparent)]
     Refused(#[from] Refusal),
+    /// The work was begun and is not whole. The message says how to finish it.
+    #[error("{0}")]
+    Unfinished(String),
     /// A file other than the store's and the input's failed.
     #[error("cannot write {what}: {cause}")]
     Io {

@@ -3,6 +3,7 @@
 //! Start at [`Database`].
 
 mod catalog;
+mod copy;
 mod database;
 pub mod emit;
 mod error;
@@ -20,8 +21,9 @@ pub use catalog::{
     Applied, Compacted, Physical, RawWrites, RegionSummary, Role, Table, TableSummary,
     allow_raw_writes, raw_writes,
 };
+pub use copy::Copied;
 pub use database::{Database, Resources};
 pub use error::{Error, Refusal, Result};
 pub use load::{LoadOptions, LoadSummary, Records, Skipped, Target, export_name, takes_sample};
 pub use rekey::RekeyOptions;
-pub use write::{Counts, Duplicates, Progress, Stage, Writer};
+pub use write::{CopiesVerified, CopyVerified, Counts, Duplicates, Progress, Stage, Writer};

@@ -10,11 +10,23 @@ pub(crate) struct RecordSink<F> {
     decoder: Decoder,
     visit: F,
     outcome: Result<()>,
+    /// Where rows that do not decode are passed over: a new decoder, and those rows.
+    tolerance: Option<(Decoder, Vec<Bytes>)>,
 }
 
 impl<F: FnMut(Decoded<'_>) -> Result<()>> RecordSink<F> {
     pub(crate) fn new(order: &KeyOrder, visit: F) -> Self {
-        Self { decoder: order.decoder(), visit, outcome: Ok(()) }
+        Self { decoder: order.decoder(), visit, outcome: Ok(()), tolerance: None }
+    }
+
+    /// Sets whether a row that does not decode is passed over, instead of being a failure.
+    pub(crate) fn tolerant(self, is_tolerant: bool) -> Self {
+        Self { tolerance: is_tolerant.then(|| (self.decoder.clone(), Vec::new())), ..self }
+    }
+
+    /// The rows that were passed over.
+    pub(crate) fn unreadable(self) -> impl Iterator<Item = Bytes> {
+        self.tolerance.into_iter().flat_map(|(_, rows)| rows)
     }
 
     /// The first failure since the last call.
@@ -23,8 +35,9 @@ impl<F: FnMut(Decoded<'_>) -> Result<()>> RecordSink<F> {
     }
 
     fn step(&mut self, cell: Option<&Cell<'_>>, row: &[u8]) {
-        let Self { decoder, visit, outcome } = self;
-        if outcome.is_err() {
+        let Self { decoder, visit, outcome, tolerance } = self;
+        let last_unreadable = tolerance.as_ref().and_then(|(_, rows)| rows.last());
+        if outcome.is_err() || last_unreadable.is_some_and(|last| last == row) {
             return;
         }
         let found = |record: Decoded<'_>| {
@@ -36,8 +49,13 @@ impl<F: FnMut(Decoded<'_>) -> Result<()>> RecordSink<F> {
             Some(cell) => decoder.cell(cell, found),
             None => decoder.end_row(row, found),
         };
-        if let (Err(error), Ok(())) = (decoded, &outcome) {
-            *outcome = Err(error.into());
+        match (decoded, tolerance) {
+            (Err(_), Some((new, rows))) => {
+                decoder.clone_from(new);
+                rows.push(Bytes::copy_from_slice(row));
+            }
+            (Err(error), None) if outcome.is_ok() => *outcome = Err(error.into()),
+            _ => {}
         }
     }
 }
@@ -60,10 +78,19 @@ pub(crate) fn for_each_record(
     range: KeyRange,
     visit: impl FnMut(Decoded<'_>) -> Result<()>,
 ) -> Result<()> {
-    let mut sink = RecordSink::new(order, visit);
+    feed(store, table, range, &mut RecordSink::new(order, visit))
+}
+
+/// Hands `sink` every row in a range, until it fails.
+pub(crate) fn feed(
+    store: &dyn Store,
+    table: &TableName,
+    range: KeyRange,
+    sink: &mut RecordSink<impl FnMut(Decoded<'_>) -> Result<()>>,
+) -> Result<()> {
     let mut scanner = store.scan(table, Scan::new(range, Selection::all()))?;
     loop {
-        let progress = scanner.next(Budget::rows(4096), &mut sink)?;
+        let progress = scanner.next(Budget::rows(4096), sink)?;
         sink.check()?;
         if progress.is_finished() {
             return Ok(());
@@ -79,16 +106,25 @@ pub(crate) fn pieces(
 ) -> Result<Vec<(TableName, KeyRange)>> {
     let mut pieces = Vec::new();
     for main in table.physical(0) {
-        let cuts = store.cut_points(&main.name, &KeyRange::all(), 8 * threads)?;
-        let borders = [&[Bytes::new()], &cuts[..], &[Bytes::new()]].concat();
-        let ranges = borders.windows(2).map(|ends| KeyRange::new(ends[0].clone(), ends[1].clone()));
-        pieces.extend(ranges.map(|range| (main.name.clone(), range)));
+        let ranges = ranges(store, &main.name, 8 * threads)?;
+        pieces.extend(ranges.into_iter().map(|range| (main.name.clone(), range)));
     }
     Ok(pieces)
 }
 
+/// Cuts a table's keys into at most `count` ranges of like size.
+pub(crate) fn ranges(store: &dyn Store, table: &TableName, count: usize) -> Result<Vec<KeyRange>> {
+    let cuts = store.cut_points(table, &KeyRange::all(), count)?;
+    let borders = [&[Bytes::new()], &cuts[..], &[Bytes::new()]].concat();
+    Ok(borders.windows(2).map(|ends| KeyRange::new(ends[0].clone(), ends[1].clone())).collect())
+}
+
 /// Whether a table has no cell that `selection` would return.
-pub(crate) fn is_empty(store: &dyn Store, table: &TableName, selection: Selection) -> Result<bool> {
+pub(crate) fn is_empty(
+    store: &dyn Store,
+    table: &TableName,
+    selection: Selection,
+) -> rowhouse_model::Result<bool> {
     let mut budget = Budget::UNLIMITED;
     (budget.cells, budget.split_rows) = (1, true);
     let mut scanner = store.scan(table, Scan::new(KeyRange::all(), selection))?;

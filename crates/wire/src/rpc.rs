@@ -20,6 +20,9 @@ pub const MAX_REQUEST_BYTES: usize = 256 << 20;
 /// The call id of a response that is about the whole connection.
 pub const CONNECTION_CALL_ID: u32 = u32::MAX;
 
+/// As the `url` of a client's version, says that it keeps designed tables and their copies in step.
+pub const KEEPS_DESIGNS: &str = "rowhouse:keeps-designs";
+
 /// What the first six bytes of a connection ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Preamble {

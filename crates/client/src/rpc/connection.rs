@@ -17,6 +17,7 @@ use rowhouse_wire::{Message, cells};
 
 use super::Service;
 use super::socket::{Duplex, read_frame};
+use crate::Options;
 use crate::address::Endpoint;
 use crate::fault::{Cause, Fault, Try};
 
@@ -67,13 +68,14 @@ impl Connection {
         mut stream: impl Duplex,
         server: &Endpoint,
         service: Service,
-        user: &str,
+        options: &Options,
     ) -> io::Result<Self> {
+        let url = if options.keeps_designs { rpc::KEEPS_DESIGNS } else { "" }.to_owned();
         stream.write_all(&rpc::greeting(&ConnectionHeader {
-            user: Some(Text { value: user.to_owned() }),
+            user: Some(Text { value: options.user.clone() }),
             service: service.name().to_owned(),
             codec: Some(cells::CODEC.to_owned()),
-            version: Some(Version { text: PLAYED_VERSION.to_owned(), ..Version::default() }),
+            version: Some(Version { text: PLAYED_VERSION.to_owned(), url, ..Version::default() }),
             ..ConnectionHeader::default()
         }))?;
         let (input, closer) = (stream.share()?, stream.share()?);

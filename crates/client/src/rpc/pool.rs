@@ -72,7 +72,7 @@ impl Pool {
         let connect = || {
             let stream = dial(server, self.options.connect_timeout)?;
             stream.set_write_timeout(Some(self.options.call_timeout))?;
-            Connection::start(stream, server, service, &self.options.user)
+            Connection::start(stream, server, service, &self.options)
         };
         let connection = connect().map_err(|error| self.unreachable(server, &error))?;
         self.known.lock().insert(server.host.clone());

@@ -89,11 +89,10 @@ impl Scanner for ClusterScanner {
         }
     }
 
-    fn prefetch(&mut self, budget: Budget) -> bool {
+    fn prefetch(&mut self, budget: Budget) {
         if self.pieces.is_empty() {
             self.fetcher.prefetch(rows_of(&budget));
         }
-        true
     }
 
     fn fork(&self, range: KeyRange) -> Result<Box<dyn Scanner>> {

@@ -92,8 +92,10 @@ impl Pair {
             .map(|store| call(store).map(|(done, rows)| (done, lines(&rows))));
         if ours.as_ref().map_err(Error::kind) != theirs.as_ref().map_err(Error::kind) {
             let all = Scan::new(KeyRange::all(), Selection::all().raw().versions(u32::MAX));
-            let stored = lines(&self.stores[1].scan_all(&self.table, all).unwrap()).join("\n");
-            println!("HBase holds:\n{stored}");
+            for (name, store) in ["Rowhouse", "HBase"].iter().zip(&self.stores) {
+                let stored = lines(&store.scan_all(&self.table, all.clone()).unwrap());
+                stored.iter().for_each(|cell| println!("{name} holds {cell}"));
+            }
             panic!("{what:?}\nRowhouse: {ours:?}\nHBase:    {theirs:?}");
         }
         self.cells_compared += ours.map_or(0, |(_, cells)| cells.len());

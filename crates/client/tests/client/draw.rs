@@ -74,6 +74,9 @@ impl Draw {
         if self.one_in(6) {
             batch.mutations.retain(|_| self.0.bool());
             batch = batch.mutate(table, self.by_the_clock(row));
+        } else if batch.conditions.is_empty() && self.one_in(50) {
+            // Under a condition that fails, only Rowhouse would notice.
+            batch = batch.mutate(table, Mutation::new(row).put("absent", "q", "1"));
         }
         batch
     }
@@ -103,7 +106,6 @@ impl Draw {
             4 | 5 => mutation.append(family, qualifier, self.value()),
             6 | 7 => mutation.change(family, qualifier, Op::DeleteVersion),
             8 => mutation.delete_column(family, qualifier),
-            9 => mutation.put("absent", qualifier, self.value()),
             _ => mutation.put(family, qualifier, self.value()),
         }
     }

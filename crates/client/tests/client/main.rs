@@ -2,9 +2,12 @@
 //!
 //! The ignored tests need an empty Apache HBase at `ROWHOUSE_CLUSTER`; `interop/cluster/run` has one.
 
+mod churn;
 mod differential;
 mod draw;
 mod faults;
+mod forecast;
+mod interruptions;
 mod proxy;
 mod refusals;
 

@@ -12,6 +12,12 @@ const DESIGN: &str = "rowhouse.design";
 /// In a copy or a period table, names the table with the design.
 const OWNER: &str = "rowhouse.owner";
 
+/// Marks a table that `copy` has not finished.
+const INCOMING: &str = "rowhouse.incoming";
+
+/// What such a table gets only at the end.
+const WITHHELD: [&str; 2] = [DESIGN, "READONLY"];
+
 const MAJOR_COMPACTION: &str = "hbase.hregion.majorcompaction";
 
 const CONSTANT_SIZE: &str = "org.apache.hadoop.hbase.regionserver.ConstantSizeRegionSplitPolicy";
@@ -108,6 +114,40 @@ fn renamed(design: &Design, name: &TableName) -> Result<Design> {
 
 pub(super) fn owner(descriptor: &TableDescriptor) -> Option<TableName> {
     TableName::new(str::from_utf8(descriptor.attributes.get(OWNER)?).ok()?).ok()
+}
+
+/// Whether a table holds the design of `table` or names it as its owner, whatever its own name.
+pub(crate) fn belongs_to(descriptor: &TableDescriptor, table: &TableName) -> bool {
+    let stored = descriptor.attributes.get(DESIGN).map(String::from_utf8_lossy);
+    let design = stored.and_then(|stored| Design::from_stored(&stored).ok());
+    design.is_some_and(|design| design.table() == table)
+        || owner(descriptor).as_ref() == Some(table)
+}
+
+/// The descriptor of a table while it is being copied. Only the one that was named is marked.
+pub(crate) fn incoming(mut descriptor: TableDescriptor, is_named: bool) -> TableDescriptor {
+    WITHHELD.iter().for_each(|name| descriptor.attributes.remove(name));
+    if is_named { descriptor.with(INCOMING, true) } else { descriptor }
+}
+
+pub(crate) fn is_incoming(descriptor: &TableDescriptor) -> bool {
+    descriptor.attributes.get(INCOMING).is_some()
+}
+
+/// The descriptor of a table that has been copied from `source`.
+pub(crate) fn arrived(
+    mut descriptor: TableDescriptor,
+    source: &TableDescriptor,
+) -> TableDescriptor {
+    descriptor.attributes.remove(INCOMING);
+    for name in WITHHELD {
+        source
+            .attributes
+            .get(name)
+            .into_iter()
+            .for_each(|value| descriptor.attributes.set(name, value));
+    }
+    descriptor
 }
 
 /// The descriptor of a new table that holds `order`, or a period of it. `compression` is for the

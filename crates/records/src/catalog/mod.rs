@@ -10,14 +10,15 @@ mod plan;
 mod upkeep;
 
 use rowhouse_keys::{Change, Design, did_you_mean};
-use rowhouse_model::{ErrorKind, TableDescriptor, TableName};
+use rowhouse_model::{ErrorKind, Namespace, Store, TableDescriptor, TableName};
 
-pub(crate) use descriptor::new_descriptor;
 pub use descriptor::{RawWrites, Role, allow_raw_writes, raw_writes};
+pub(crate) use descriptor::{arrived, belongs_to, incoming, is_incoming, new_descriptor};
 pub use plan::Applied;
 pub(crate) use plan::Plan;
 pub use upkeep::{Compacted, RegionSummary, TableSummary};
 
+use crate::write::is_journal;
 use crate::{Database, Error, Result};
 
 /// A design, and the physical tables that held its records when it was looked up.
@@ -47,6 +48,11 @@ impl Table {
     /// The tables of the design's key order at this place, oldest period first.
     pub fn physical(&self, order: usize) -> &[Physical] {
         &self.physical[order]
+    }
+
+    /// Forgets the physical tables that are not `wanted`.
+    pub(crate) fn retain(&mut self, wanted: impl Fn(&TableName) -> bool) {
+        self.physical.iter_mut().for_each(|tables| tables.retain(|table| wanted(&table.name)));
     }
 
     fn all_physical(&self) -> impl Iterator<Item = &Physical> {
@@ -81,7 +87,7 @@ impl Database {
     pub fn table_as(&self, design: &Design) -> Result<Table> {
         let name = design.table();
         let descriptor = match design.table_per() {
-            Some(_) => self.descriptor(name)?,
+            Some(_) => self.whole(name)?,
             None => Some(self.existing(name.as_str())?),
         };
         let mut draft = design.draft().clone();
@@ -101,7 +107,7 @@ impl Database {
     }
 
     /// Finds a design's physical tables. With `owned`, only those that name it as their owner count.
-    fn resolve(&self, design: Design, owned: bool) -> Result<Table> {
+    pub(crate) fn resolve(&self, design: Design, owned: bool) -> Result<Table> {
         let orders = design.orders().iter();
         let Some(per) = design.table_per() else {
             let whole = |name: &TableName| vec![Physical { name: name.clone(), period: None }];
@@ -134,14 +140,29 @@ impl Database {
         }
     }
 
-    fn existing(&self, name: &str) -> Result<TableDescriptor> {
-        let found = TableName::new(name).ok().map(|name| self.descriptor(&name)).transpose()?;
+    /// The descriptor of any table, designed or not. A wrong name is answered with the likely ones.
+    pub fn existing(&self, name: &str) -> Result<TableDescriptor> {
+        let found = TableName::new(name).ok().map(|name| self.whole(&name)).transpose()?;
         found.flatten().ok_or_else(|| self.unknown_table(name))
+    }
+
+    /// As [`descriptor`](Self::descriptor), but refuses a table that a command has left half made.
+    fn whole(&self, name: &TableName) -> Result<Option<TableDescriptor>> {
+        match self.descriptor(name)? {
+            None => self.refuse_swapped(name).map(|()| None),
+            Some(descriptor) if is_incoming(&descriptor) => Err(Error::refused(
+                format!("`{name}` is still being copied here"),
+                "wait for `rowhouse copy`, or if it was interrupted run it again",
+            )),
+            whole => Ok(whole),
+        }
     }
 
     fn unknown_table(&self, name: &str) -> Error {
         let tables = self.store().tables().unwrap_or_default();
-        let whole = tables.iter().filter(|table| descriptor::owner(&table.descriptor).is_none());
+        let whole = tables.iter().filter(|table| {
+            descriptor::owner(&table.descriptor).is_none() && !is_journal(&table.descriptor.name)
+        });
         let help = match tables.is_empty() {
             true => "the database has no tables yet: `load` makes one".to_owned(),
             false => {
@@ -150,4 +171,12 @@ impl Database {
         };
         Error::refused(format!("there is no table called `{name}`"), help)
     }
+}
+
+/// Makes the namespace of a table, unless it is there.
+pub(crate) fn ensure_namespace(store: &dyn Store, table: &TableName) -> rowhouse_model::Result<()> {
+    if store.namespaces()?.iter().any(|known| known.name == table.namespace()) {
+        return Ok(());
+    }
+    store.create_namespace(&Namespace::new(table.namespace())?)
 }

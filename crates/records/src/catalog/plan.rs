@@ -38,6 +38,8 @@ pub(crate) struct Plan {
     pub dropped: Vec<TableName>,
     /// Where tables that stay are to be split.
     pub splits: Vec<(TableName, Bytes)>,
+    /// A table that a copy should have is not there: it was dropped, or a write was interrupted.
+    pub lacks_copy: bool,
     /// The stored records, and the places of the new copies that must be filled with them.
     pub backfill: Option<(Table, Vec<usize>)>,
 }
@@ -45,12 +47,12 @@ pub(crate) struct Plan {
 impl Plan {
     fn new(design: Design, applied: Applied) -> Self {
         let (kept, altered, dropped, splits) = Default::default();
-        Self { design, applied, kept, altered, dropped, splits, backfill: None }
+        Self { design, applied, kept, altered, dropped, splits, lacks_copy: false, backfill: None }
     }
 
     /// Brings the design's table into being, or into line with it.
     pub(crate) fn applying(db: &Database, design: &Design) -> Result<Self> {
-        let descriptor = db.descriptor(design.table())?;
+        let descriptor = db.whole(design.table())?;
         match descriptor.as_ref().map(Role::of).transpose()? {
             Some(Role::Designed(stored)) => Self::changing(db, design, stored),
             Some(Role::PartOf(owner)) => Err(Error::refused(
@@ -70,7 +72,9 @@ impl Plan {
     pub(crate) fn keeping(db: &Database, table: &Table) -> Result<Self> {
         let mut plan = Self::new(table.design.clone(), Applied::Unchanged);
         for name in table.names() {
-            plan.kept.insert(name.clone(), db.store().table(&name)?.descriptor);
+            let descriptor = db.descriptor(&name)?;
+            plan.lacks_copy |= descriptor.is_none();
+            plan.kept.extend(descriptor.map(|descriptor| (name, descriptor)));
         }
         Ok(plan)
     }
@@ -164,7 +168,10 @@ impl Plan {
         before: &TableDescriptor,
         after: &TableDescriptor,
     ) -> Result<()> {
-        let actual = db.store().table(&after.name)?.descriptor;
+        let Some(actual) = db.descriptor(&after.name)? else {
+            self.lacks_copy = true;
+            return Ok(());
+        };
         let descriptor = updated(&actual, before, after);
         if descriptor != actual {
             self.altered.push(actual.name.clone());

@@ -7,6 +7,7 @@ use rowhouse_model::{
 
 use super::descriptor::owner;
 use super::{Role, Table};
+use crate::write::{interrupted, is_journal};
 use crate::{Database, Error, Result, parallel, scan};
 
 /// A table of the store.
@@ -55,7 +56,8 @@ impl Database {
     /// Every table of the store, by name, copies and periods among them.
     pub fn tables(&self) -> Result<Vec<TableSummary>> {
         let mut tables: Vec<TableSummary> = Vec::new();
-        for table in self.store().tables()? {
+        for table in self.store().tables()?.into_iter().filter(|t| !is_journal(&t.descriptor.name))
+        {
             let (role, name) = (Role::of(&table.descriptor)?, table.descriptor.name);
             // An owner's name is the start of its parts' names, so it has been listed.
             let holder = match &role {
@@ -111,8 +113,11 @@ impl Database {
     pub fn compact(&self, name: &str) -> Result<Compacted> {
         let mut compacted = Compacted::default();
         let names = {
-            let _turn = self.write_turn.lock();
+            let turn = self.turn(name, None)?;
             let table = self.designed(name)?;
+            if turn.inherits_doubt() {
+                return Err(interrupted(name));
+            }
             let names = table.as_ref().map_or_else(|name| vec![name.clone()], Table::names);
             compacted.bytes_before = names.iter().map(|name| self.size(name)).sum::<Result<_>>()?;
             if let Ok(table) = &table {
@@ -130,8 +135,10 @@ impl Database {
 
     /// Drops a table with its copies and periods, and returns their names, its own last.
     pub fn drop_table(&self, name: &str) -> Result<Vec<TableName>> {
-        let _turn = self.write_turn.lock();
-        let descriptor = self.existing(name)?;
+        let turn = self.turn(name, None)?;
+        // A table that `copy` has not finished can be dropped too.
+        let found = TableName::new(name).ok().map(|name| self.descriptor(&name)).transpose()?;
+        let descriptor = found.flatten().map_or_else(|| self.existing(name), Ok)?;
         if let Some(owner) = owner(&descriptor)
             && self.descriptor(&owner)?.is_some()
         {
@@ -144,8 +151,10 @@ impl Database {
         let parts = tables.filter(|part| owner(part).as_ref() == Some(&descriptor.name));
         // Where this is not one step, a drop that was interrupted can be run again.
         let mut names: Vec<_> = parts.map(|part| part.name).collect();
-        names.push(descriptor.name);
+        names.push(descriptor.name.clone());
+        turn.begin()?;
         self.drop_together(&names)?;
+        turn.finish(&descriptor.name)?;
         Ok(names)
     }
 
@@ -171,7 +180,8 @@ impl Database {
             expired.extend(parts.map(|part| part.name.clone()));
         }
         if !expired.is_empty() {
-            self.drop_together(&expired)?;
+            // The copies go first, so that an interruption leaves the period to be found again.
+            self.drop_together(&Vec::from_iter(expired.iter().rev().cloned()))?;
         }
         Ok(expired)
     }

@@ -91,8 +91,8 @@ pub fn takes_sample(design: &Design) -> bool {
 impl Database {
     /// Creates the design's table, or makes the changes to it that need no rewrite.
     pub fn apply(&self, design: &Design) -> Result<Applied> {
-        let turn = self.write_turn.lock();
-        let job = Job::new(self, Plan::applying(self, design)?, &turn);
+        let turn = self.turn(design.table().as_str(), Some(design))?;
+        let job = Job::new(self, Plan::applying(self, design)?, turn);
         job.stage(Vec::new(), &Policy::new(Duplicates::Refuse, &Stock, &|_| {}))?.commit()?;
         Ok(job.plan.applied)
     }
@@ -106,7 +106,8 @@ impl Database {
         Ok(self.run_load(Target::Design(design), sample, &options, true)?.applied)
     }
 
-    /// Loads all of `input`, or nothing.
+    /// Loads all of `input`, or nothing. On a cluster a load that is interrupted leaves a part, and
+    /// the same load then completes it.
     pub fn load(
         &self,
         target: Target<'_>,
@@ -123,7 +124,10 @@ impl Database {
         options: &LoadOptions,
         is_sample: bool,
     ) -> Result<LoadSummary> {
-        let turn = self.write_turn.lock();
+        let turn = match target {
+            Target::Design(design) => self.turn(design.table().as_str(), Some(design)),
+            Target::Table(table) | Target::Key { table, .. } => self.turn(table, None),
+        }?;
         let (mut input, mut survey) = (input.clone(), None);
         input.options_mut().spill_folder.get_or_insert_with(|| self.resources.spill_folder.clone());
         let plan = match target {
@@ -135,7 +139,7 @@ impl Database {
                 Plan::applying(self, &infer::design(self, table, key, &input, survey)?)?
             }
         };
-        let job = Job::new(self, plan, &turn);
+        let job = Job::new(self, plan, turn);
         binding::prepare(&mut input, job.design());
         let twins = Twins::sample(self, job.design())?;
         let (reading, intakes) = loop {

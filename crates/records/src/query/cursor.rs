@@ -1,5 +1,7 @@
 //! Reads one stream of ranges, a batch at a time.
 
+use std::collections::VecDeque;
+
 use rowhouse_keys::{Decoded, Decoder};
 use rowhouse_model::{Budget, Cell, KeyRange, RowSink, Scanner, TableName};
 
@@ -8,6 +10,9 @@ use super::reader::{Consumer, Gate, Reader, Roots};
 use super::skipping::{Skipping, Step};
 use super::{QueryError, QueryStats, Result, check_stop};
 
+/// How many further ranges a cluster is asked for while one is being read.
+const MOST_AHEAD: usize = 16;
+
 pub(super) struct Cursor<'a> {
     reader: &'a Reader<'a>,
     roots: &'a Roots,
@@ -15,6 +20,10 @@ pub(super) struct Cursor<'a> {
     /// Those that are not yet begun.
     ranges: &'a [KeyRange],
     scanner: Option<Box<dyn Scanner>>,
+    /// The scans of the next ranges, which are under way.
+    ahead: VecDeque<Box<dyn Scanner>>,
+    /// How many of those there are to be next time, if any ever.
+    window: Option<usize>,
     skipping: Option<Skipping<'a>>,
     decoder: Decoder,
     stats: QueryStats,
@@ -35,10 +44,30 @@ impl<'a> Cursor<'a> {
             table,
             ranges,
             scanner: None,
+            ahead: VecDeque::new(),
+            window: None,
             skipping,
             decoder: reader.decoder.clone(),
             stats: QueryStats::default(),
         }
+    }
+
+    /// Lets a cluster work on several ranges at once: the more, the more have been needed so far.
+    pub(super) fn looking_ahead(self) -> Self {
+        Self {
+            window: (self.reader.store.is_remote() && self.skipping.is_none()).then_some(1),
+            ..self
+        }
+    }
+
+    /// Lets a cluster start on the next `records`, while other streams are served.
+    pub(super) fn prefetch(&mut self, records: u64) -> Result<()> {
+        let is_of_use = self.reader.store.is_remote() && !self.reader.gets();
+        if is_of_use && (self.scanner.is_some() || self.open_next(records)?) {
+            let budget = self.budget(records);
+            self.scanner.iter_mut().for_each(|scanner| scanner.prefetch(budget));
+        }
+        Ok(())
     }
 
     pub(super) fn rows_read(&self) -> u64 {
@@ -57,11 +86,10 @@ impl<'a> Cursor<'a> {
         if self.reader.gets() {
             return self.get(records, consumer);
         }
-        if self.scanner.is_none() && !self.open_next()? {
+        if self.scanner.is_none() && !self.open_next(records)? {
             return Ok(false);
         }
-        let budget =
-            self.budget(self.skipping.as_ref().map_or(records, |skipping| skipping.batch(records)));
+        let budget = self.budget(records);
         let Some(scanner) = &mut self.scanner else { return Ok(false) };
         let mut sink = Sink::new(&mut self.decoder, &self.reader.gate, &self.table, consumer);
         sink.backwards = (self.reader.reversed() && self.reader.order.is_wide()).then(Vec::new);
@@ -99,7 +127,19 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    fn open_next(&mut self) -> Result<bool> {
+    fn open_next(&mut self, records: u64) -> Result<bool> {
+        if let Some(window) = self.window {
+            while let Some(range) =
+                (self.ahead.len() <= window).then(|| self.next_range()).flatten()
+            {
+                let mut scanner = self.roots[&self.table].fork(range.clone())?;
+                scanner.prefetch(self.budget(records));
+                self.ahead.push_back(scanner);
+            }
+            (self.scanner, self.window) =
+                (self.ahead.pop_front(), Some(MOST_AHEAD.min(2 * window)));
+            return Ok(self.scanner.is_some());
+        }
         let range = match self.skipping.as_mut().and_then(Skipping::next_piece) {
             Some(piece) => piece,
             None => {
@@ -114,12 +154,15 @@ impl<'a> Cursor<'a> {
 
     fn close(&mut self) {
         if let Some(scanner) = self.scanner.take() {
-            self.stats += scanner.stats();
+            let stats = scanner.stats();
+            self.stats += stats;
+            self.stats.rows_read += if self.reader.is_filtered { stats.rows_filtered } else { 0 };
         }
     }
 
     /// A wide row can be left half read only where its records come whole and in the wanted order.
     fn budget(&self, records: u64) -> Budget {
+        let records = self.skipping.as_ref().map_or(records, |skipping| skipping.batch(records));
         let mut budget = Budget::rows(records);
         if self.reader.order.is_wide() {
             let families = &self.reader.selection.columns;

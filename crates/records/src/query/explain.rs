@@ -46,7 +46,16 @@ impl Explanation {
         let table =
             tables.keys().next().filter(|_| tables.len() == 1).unwrap_or(order.table()).clone();
         let mut notes = Vec::from_iter(periods(design, plan, &tables.keys().collect::<Vec<_>>()));
-        notes.push(columns(&Reader::new(store, design, select, plan)));
+        let reader = Reader::new(store, design, select, plan);
+        notes.push(columns(&reader));
+        notes.extend(
+            reader.is_filtered.then(|| "The servers leave out rows that cannot match.".to_owned()),
+        );
+        notes.extend(plan.doubts_copies.then(|| {
+            "The copies are not used, since a write has not finished. If it was interrupted, run it \
+             again, or run `rowhouse verify --repair`."
+                .to_owned()
+        }));
         notes.extend(
             plan.looks_up.then(|| {
                 format!("Each record found is then fetched whole from {}.", design.table())

@@ -9,13 +9,18 @@ use super::plan::table_of;
 use super::reader::{Consumer, Gate, within};
 use super::{QueryError, QueryStats, Result};
 
+/// How many records are asked of a cluster at once.
+const BATCH: u64 = 512;
+
 pub(super) struct Lookup<'a> {
     store: &'a dyn Store,
     gate: Gate<'a>,
     decoder: Decoder,
     consumer: &'a mut dyn Consumer,
     key: RecordKey,
-    pub stats: QueryStats,
+    /// The rows that are still to be read, all of one table, and how many records they are for.
+    waiting: Option<(TableName, Vec<Vec<u8>>, u64)>,
+    stats: QueryStats,
 }
 
 impl<'a> Lookup<'a> {
@@ -32,8 +37,26 @@ impl<'a> Lookup<'a> {
             decoder,
             consumer,
             key: RecordKey::default(),
+            waiting: None,
             stats: QueryStats::default(),
         }
+    }
+
+    pub(super) fn finish(mut self) -> Result<QueryStats> {
+        self.read_waiting().map(|()| self.stats)
+    }
+
+    fn read_waiting(&mut self) -> Result<()> {
+        let Some((table, rows, _)) = self.waiting.take() else { return Ok(()) };
+        let rows: Vec<&[u8]> = rows.iter().map(Vec::as_slice).collect();
+        let selection = within(
+            self.decoder.selection().clone(),
+            self.qualifiers().as_ref().map(std::slice::from_ref),
+        );
+        let mut sink = Sink::new(&mut self.decoder, &self.gate, &table, self.consumer);
+        self.stats += self.store.read_rows(&table, &rows, &selection, &mut sink)?;
+        self.stats.rows_read += sink.finish()?;
+        Ok(())
     }
 
     /// The qualifiers of one record of a wide row.
@@ -64,16 +87,15 @@ impl Consumer for Lookup<'_> {
             design.main(),
             design.table_per().and_then(|per| per.period_of(record)),
         );
-        let rows = design.main().row_key().placements(&self.key.row);
-        let rows: Vec<&[u8]> = rows.iter().map(Vec::as_slice).collect();
-        let selection = within(
-            self.decoder.selection().clone(),
-            self.qualifiers().as_ref().map(std::slice::from_ref),
-        );
-        let mut sink = Sink::new(&mut self.decoder, &self.gate, &table, self.consumer);
-        self.stats += self.store.read_rows(&table, &rows, &selection, &mut sink)?;
-        self.stats.rows_read += sink.finish()?;
-        Ok(())
+        if self.waiting.as_ref().is_some_and(|(other, ..)| *other != table) {
+            self.read_waiting()?;
+        }
+        let (_, rows, records) = self.waiting.get_or_insert((table, Vec::new(), 0));
+        rows.extend(design.main().row_key().placements(&self.key.row));
+        *records += 1;
+        // Each record of a wide row needs a selection of its own.
+        let batch = if self.store.is_remote() && !design.main().is_wide() { BATCH } else { 1 };
+        if *records >= batch.min(self.consumer.wanted()) { self.read_waiting() } else { Ok(()) }
     }
 
     fn wanted(&self) -> u64 {

@@ -72,22 +72,28 @@ impl Consumer for Filling<'_> {
 }
 
 impl Input<'_> {
-    /// Reads until a record waits, and says whether one does. Batches start at one record and grow
-    /// with what the stream has given, so that a `LIMIT` reads little more than it returns.
+    /// Batches start at one record and grow with what the stream has given, so that a `LIMIT` reads
+    /// little more than it returns.
+    fn batch(&self, wanted: u64, largest: u64) -> u64 {
+        let read = self.cursor.rows_read();
+        let batch =
+            if wanted == u64::MAX { read.max(16) } else { (read / 2).min(wanted).max(read / 8) };
+        batch.clamp(1, largest)
+    }
+
+    /// Reads until a record waits, and says whether one does.
     fn fill(&mut self, wanted: u64, largest: u64, spare: &mut Vec<Held>) -> Result<bool> {
+        if !self.waiting.is_empty() {
+            return Ok(true);
+        }
         while self.waiting.is_empty() {
-            let read = self.cursor.rows_read();
-            let batch = if wanted == u64::MAX {
-                read.max(16)
-            } else {
-                (read / 2).min(wanted).max(read / 8)
-            };
-            if !self.cursor.advance(
-                batch.clamp(1, largest),
-                &mut Filling { waiting: &mut self.waiting, spare },
-            )? {
+            let batch = self.batch(wanted, largest);
+            if !self.cursor.advance(batch, &mut Filling { waiting: &mut self.waiting, spare })? {
                 break;
             }
+        }
+        if wanted == u64::MAX {
+            self.cursor.prefetch(self.batch(wanted, largest))?;
         }
         Ok(!self.waiting.is_empty())
     }
@@ -102,6 +108,9 @@ pub(super) fn merge(
     let mut inputs: Vec<Input<'_>> =
         cursors.into_iter().map(|cursor| Input { cursor, waiting: VecDeque::new() }).collect();
     let (mut heap, mut spare) = (Vec::new(), Vec::new());
+    for input in inputs.iter_mut().filter(|_| consumer.wanted() > 0) {
+        input.cursor.prefetch(input.batch(consumer.wanted(), largest))?;
+    }
     for (index, input) in inputs.iter_mut().enumerate() {
         if consumer.wanted() > 0 && input.fill(consumer.wanted(), largest, &mut spare)? {
             heap.push(index);

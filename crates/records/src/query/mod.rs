@@ -21,6 +21,7 @@ mod merge;
 mod output;
 mod plan;
 mod probe;
+mod pushdown;
 mod reader;
 mod skipping;
 mod stats;

@@ -35,6 +35,8 @@ pub(super) struct Plan {
     pub now: i64,
     /// How many period tables the order has.
     pub periods: usize,
+    /// The copies were not weighed, since a write to them has not finished.
+    pub doubts_copies: bool,
     /// The other plans, which cost more.
     pub rejected: Vec<Plan>,
 }
@@ -56,10 +58,12 @@ impl Plan {
             });
             planner.plan(design, index, &periods.collect::<Vec<_>>(), now)
         };
-        let mut plans: Vec<Plan> = design.orders().iter().enumerate().map(plan).collect();
+        let doubts_copies = crate::write::copies_in_doubt(store, design)?;
+        let orders = if doubts_copies { &design.orders()[..1] } else { design.orders() };
+        let mut plans: Vec<Plan> = orders.iter().enumerate().map(plan).collect();
         let best = if plans.len() == 1 { 0 } else { cheapest(store, design, &plans)? };
         let chosen = plans.remove(best);
-        Ok(Plan { rejected: plans, ..chosen })
+        Ok(Plan { rejected: plans, doubts_copies, ..chosen })
     }
 
     /// The ranges to read, by physical table.
@@ -165,6 +169,7 @@ impl Planner {
             enough,
             now,
             periods: periods.len(),
+            doubts_copies: false,
             rejected: Vec::new(),
         }
     }

@@ -11,7 +11,7 @@ use rowhouse_model::{Filter, KeyRange, Scan, Scanner, Selection, Store, TableNam
 use super::cursor::Cursor;
 use super::lookup::Lookup;
 use super::plan::{Plan, table_of};
-use super::{QueryStats, Result, merge};
+use super::{QueryStats, Result, merge, pushdown};
 use crate::sql::{Expr, Select};
 
 /// The most rows that one call asks a store for.
@@ -56,6 +56,8 @@ pub(super) struct Reader<'a> {
     pub order: &'a KeyOrder,
     pub decoder: Decoder,
     pub selection: Selection,
+    /// Whether the store tests a part of the condition.
+    pub is_filtered: bool,
     pub gate: Gate<'a>,
     pub stop: Option<&'a AtomicBool>,
 }
@@ -76,9 +78,17 @@ impl<'a> Reader<'a> {
         let order = &design.orders()[plan.order];
         let leads_back = |field| plan.looks_up && design.main().key_fields().contains(&field);
         let decoder = order.decoder_of(|field| plan.fields[field] || leads_back(field));
-        let selection = within(decoder.selection().clone(), plan.route.qualifiers.as_deref());
+        let mut selection = within(decoder.selection().clone(), plan.route.qualifiers.as_deref());
         let filter = select.filter.as_ref().map(|filter| answerable(filter, order));
+        // A skip scan steers by the rows that it sees.
+        let scans_rows =
+            !order.is_wide() && plan.route.access != Access::Get && plan.route.sieve.is_none();
+        let pushed = filter.as_ref().filter(|_| scans_rows && store.is_remote());
+        let pushed = pushed.and_then(|condition| pushdown::filter(design, order, condition));
+        let is_filtered = pushed.is_some();
+        selection.filter = pushed.or(selection.filter);
         Reader {
+            is_filtered,
             store,
             design,
             select,
@@ -227,7 +237,7 @@ impl<'a> Reader<'a> {
         let gate = Gate { filter: self.select.filter.clone(), ..self.gate };
         let mut lookup = Lookup::new(self.store, gate, &self.plan.fields, consumer);
         let mut stats = read(&mut lookup)?;
-        stats += lookup.stats;
+        stats += lookup.finish()?;
         Ok(stats)
     }
 }
@@ -238,7 +248,7 @@ fn drain<'a>(
     consumer: &mut dyn Consumer,
 ) -> Result<QueryStats> {
     let mut stats = QueryStats::default();
-    for mut cursor in cursors {
+    for mut cursor in cursors.map(Cursor::looking_ahead) {
         // The more records the condition has thrown away, the larger the batches grow.
         while consumer.wanted() > 0
             && cursor.advance(

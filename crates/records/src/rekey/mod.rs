@@ -1,7 +1,8 @@
 //! Rewrites a table under a changed design.
 //!
 //! The new tables are staged in one load that also drops the old ones. Until its commit the old
-//! table answers, and a process that is killed leaves it as it was.
+//! table answers, and a process that is killed leaves it as it was. A cluster has no such commit,
+//! and swaps the tables instead.
 
 mod fields;
 
@@ -27,13 +28,13 @@ impl Database {
         options: &RekeyOptions,
         watch: &(dyn Fn(Progress) + Sync),
     ) -> Result<(Applied, Counts)> {
-        let turn = self.write_turn.lock();
-        let table = self.table(design.table().as_str())?;
-        if !self.store().guarantees().atomic_loads {
-            return Err(Error::refused(
-                "this store cannot replace a table in one step",
-                "load the records into a table of another name instead",
-            ));
+        let name = design.table();
+        let turn = self.turn(name.as_str(), Some(design))?.among_processes(name)?;
+        let resumed = self.resume_swap(name)?;
+        let table = self.table(name.as_str())?;
+        if resumed && design.changes_from(table.design()).is_empty() {
+            let finished = vec!["finished the rewrite that was interrupted".to_owned()];
+            return Ok((Applied::Changed(finished), Counts::default()));
         }
         let old = table.design();
         let sources = options.sources(old, design)?;
@@ -41,7 +42,7 @@ impl Database {
         self.refuse_unnamed_columns(&table)?;
         let mut plan = Plan::replacing(&table, design);
         options.describe_renames(&mut plan.applied);
-        let job = Job::new(self, plan, &turn);
+        let job = Job::new(self, plan, turn);
         let mut intakes = job.intakes(self.resources.threads);
         job.scan(&table, old, &mut intakes, watch, |intake, found| {
             if let Some(field) = stranded.iter().find(|f| !found.record[f.index()].is_missing()) {

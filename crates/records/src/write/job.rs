@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::MutexGuard;
 use rowhouse_keys::{Decoded, Design, Presplit};
-use rowhouse_model::{Bytes, Load, Namespace, Selection, Store, TableName};
+use rowhouse_model::{Bytes, Load, Selection, Store, TableName};
 
 use super::batched::Batched;
 use super::claim::Intent;
@@ -13,8 +12,10 @@ use super::conflict::{Conflicts, Origins};
 use super::pass::{Destination, Pass};
 use super::settle::{BACKFILLED, Followers, Harvest};
 use super::slots::Slots;
+use super::swap::Swap;
+use super::turn::Turn;
 use super::{Counts, Duplicates, Intake, Progress, Stage, Watch};
-use crate::catalog::{Plan, new_descriptor};
+use crate::catalog::{Plan, ensure_namespace, new_descriptor};
 use crate::sort::{Sorted, Sorter};
 use crate::{Database, Error, Result, Table, parallel, scan};
 
@@ -43,33 +44,39 @@ impl<'a> Policy<'a> {
 
 /// One write to one designed table. It holds the database's turn to write.
 pub(crate) struct Job<'a> {
-    db: &'a Database,
+    pub(super) db: &'a Database,
+    pub(super) turn: Turn<'a>,
     pub plan: Plan,
     pub(super) slots: Arc<Slots>,
     pub(super) now: i64,
 }
 
-/// A job that is written, but not visible yet. Dropping it leaves no trace.
+/// A job that is written, but not committed. In a folder, dropping it leaves no trace.
 pub(crate) struct Staged<'a> {
-    store: &'a dyn Store,
-    load: Box<dyn Load + 'a>,
+    job: &'a Job<'a>,
+    pub(super) load: Box<dyn Load + 'a>,
     /// Of tables that exist: the plan's, and those that waited for their first load.
     late_splits: Vec<(TableName, Bytes)>,
     pub counts: Counts,
 }
 
-impl Staged<'_> {
+impl<'a> Staged<'a> {
+    pub(super) fn new(job: &'a Job<'a>, load: Box<dyn Load + 'a>) -> Self {
+        Self { job, load, late_splits: job.plan.splits.clone(), counts: Counts::default() }
+    }
+
     pub(crate) fn commit(self) -> Result<Counts> {
-        self.load.commit()?;
-        self.late_splits.iter().try_for_each(|(table, row)| self.store.split_at(table, row))?;
-        Ok(self.counts)
+        let Self { job, load, mut late_splits, counts } = self;
+        load.commit()?;
+        job.turn.finish(job.design().table())?;
+        job.split(&mut late_splits).map(|()| counts)
     }
 }
 
 impl<'a> Job<'a> {
-    /// `_turn` shows that the plan was made, and the job will run, while no other writes.
-    pub(crate) fn new(db: &'a Database, plan: Plan, _turn: &MutexGuard<'_, ()>) -> Self {
-        Self { db, slots: Arc::new(Slots::new(&plan.design)), plan, now: db.store().now() }
+    /// The plan must have been made during the turn.
+    pub(crate) fn new(db: &'a Database, plan: Plan, turn: Turn<'a>) -> Self {
+        Self { db, turn, slots: Arc::new(Slots::new(&plan.design)), plan, now: db.store().now() }
     }
 
     pub(crate) fn design(&self) -> &Design {
@@ -92,7 +99,7 @@ impl<'a> Job<'a> {
         Sorter::new(resources.sort_bytes / sorts / threads, resources.spill_folder.clone())
     }
 
-    fn harvests(&self) -> Vec<Harvest> {
+    pub(super) fn harvests(&self) -> Vec<Harvest> {
         let threads = self.db.resources.threads;
         let harvest = |_| Harvest {
             counts: Counts::default(),
@@ -103,46 +110,78 @@ impl<'a> Job<'a> {
     }
 
     /// Settles and writes the claims.
-    pub(crate) fn stage(&self, intakes: Vec<Intake>, policy: &Policy<'_>) -> Result<Staged<'a>> {
-        let counts =
-            Counts { expired: intakes.iter().map(|i| i.expired).sum(), ..Counts::default() };
+    pub(crate) fn stage(&self, intakes: Vec<Intake>, policy: &Policy<'_>) -> Result<Staged<'_>> {
+        let expired = intakes.iter().map(|intake| intake.expired).sum();
         let claims = Sorted::from_sorters(intakes.into_iter().map(|intake| intake.sorter));
         let claims = claims.map_err(Error::spill)?;
-        let mut harvests = self.harvests();
-        self.backfill(&mut harvests, policy.watch)?;
-        let store = self.store();
-        if !store.guarantees().atomic_loads {
+        let mut harvests =
+            if policy.is_sample { self.harvests() } else { self.claim_stored(policy)? };
+        if !self.store().guarantees().atomic_loads {
             self.rehearse(&claims, policy)?;
         }
-        let mut staged = Staged {
-            store,
-            load: self.start_load(&claims)?,
-            late_splits: self.plan.splits.clone(),
-            counts,
-        };
+        let mut staged = Staged::new(self, self.start_load(&claims)?);
+        staged.counts.expired = expired;
 
-        let (mains, copies): (Vec<_>, Vec<_>) =
-            self.slots.all().partition(|&s| self.slots.order(s) == 0);
-        let mut tables = self.prepare(&mains, &claims, &mut staged)?;
+        let mut tables = self.ready(&self.slots.of_mains(), &claims, &mut staged)?;
         let nowhere = Batched::nowhere();
         let load = if policy.is_sample { &nowhere } else { &*staged.load };
-        Pass { job: self, policy, load, claims: &claims, leads: true }
+        Pass { job: self, policy, load, claims: &claims, leads: true, mends: false }
             .run(&tables, &mut harvests)?;
         drop(claims);
-        let followers = self.gather(harvests, policy, &mut staged.counts)?;
+        let mut followers = self.gather(harvests, policy, &mut staged.counts)?;
 
+        let copies = self.slots.of_copies();
         if followers.entries() == 0 && copies.is_empty() {
             return Ok(staged);
         }
-        tables.extend(self.prepare(&copies, &followers, &mut staged)?);
-        let load = if policy.is_sample { &nowhere } else { &*staged.load };
-        Pass { job: self, policy, load, claims: &followers, leads: false }
+        tables.extend(self.ready(&copies, &followers, &mut staged)?);
+        if policy.is_sample {
+            followers = self.gather(self.claim_stored(policy)?, policy, &mut staged.counts)?;
+        }
+        let (load, mends) = (&*staged.load, self.mends());
+        Pass { job: self, policy, load, claims: &followers, leads: false, mends }
             .run(&tables, &mut self.harvests())?;
         Ok(staged)
     }
 
+    /// Whether the copies must be made to agree with the table, since they may not.
+    fn mends(&self) -> bool {
+        self.turn.inherits_doubt() || self.plan.lacks_copy
+    }
+
+    /// Starts the harvests with the claims that follow from what is stored.
+    fn claim_stored(&self, policy: &Policy<'_>) -> Result<Vec<Harvest>> {
+        let mut harvests = self.harvests();
+        match &self.plan.backfill {
+            _ if self.mends() => {
+                self.delete_rows(&self.claim_anew(&mut harvests, policy.watch)?)?
+            }
+            Some((table, copies)) => self.backfill(table, copies, &mut harvests, policy.watch)?,
+            None => {}
+        }
+        Ok(harvests)
+    }
+
+    /// As [`prepare`](Self::prepare). A cluster splits a table fastest while it is still empty.
+    fn ready(
+        &self,
+        slots: &[u16],
+        claims: &Sorted,
+        staged: &mut Staged<'_>,
+    ) -> Result<Vec<Destination>> {
+        let tables = self.prepare(slots, claims, staged)?;
+        if !self.store().guarantees().atomic_loads {
+            self.split(&mut staged.late_splits)?;
+        }
+        Ok(tables)
+    }
+
+    fn split(&self, splits: &mut Vec<(TableName, Bytes)>) -> Result<()> {
+        Ok(splits.drain(..).try_for_each(|(table, row)| self.store().split_at(&table, &row))?)
+    }
+
     /// Adds up the threads' counts, fails on their conflicts, and returns the claims that follow.
-    fn gather(
+    pub(super) fn gather(
         &self,
         harvests: Vec<Harvest>,
         policy: &Policy<'_>,
@@ -160,11 +199,13 @@ impl<'a> Job<'a> {
 
     /// Finds the conflicts beforehand, for a store that shows a load while it is being written.
     fn rehearse(&self, claims: &Sorted, policy: &Policy<'_>) -> Result<()> {
-        let (store, load) = (self.store(), Box::new(Batched::nowhere()));
-        let mut staged = Staged { store, load, late_splits: Vec::new(), counts: Counts::default() };
-        let mains: Vec<_> = self.slots.all().filter(|&slot| self.slots.order(slot) == 0).collect();
-        let (tables, mut harvests) = (self.prepare(&mains, claims, &mut staged)?, self.harvests());
-        Pass { job: self, policy, load: &*staged.load, claims, leads: true }
+        let (mut staged, mut harvests) =
+            (Staged::new(self, Box::new(Batched::nowhere())), self.harvests());
+        let tables = self.prepare(&self.slots.of_mains(), claims, &mut staged)?;
+        self.prepare(&self.slots.of_copies(), claims, &mut staged)?;
+        let watch = |progress| (policy.watch)(Progress { stage: Stage::Checking, ..progress });
+        let policy = &Policy { watch: &watch, ..*policy };
+        Pass { job: self, policy, load: &*staged.load, claims, leads: true, mends: false }
             .run(&tables, &mut harvests)?;
         self.gather(harvests, policy, &mut staged.counts).map(drop)
     }
@@ -175,14 +216,21 @@ impl<'a> Job<'a> {
         let mut names = self.slots.all().map(|slot| self.slots.name(slot));
         let creates =
             !kept.contains_key(design.table()) || names.any(|name| !kept.contains_key(&name));
-        if !creates && altered.is_empty() && dropped.is_empty() && claims.bytes() <= BATCHED_BYTES {
+        let swaps = dropped.contains(design.table()) && !store.guarantees().atomic_loads;
+        if !swaps {
+            self.turn.begin()?;
+        }
+        let is_small = claims.bytes() <= BATCHED_BYTES && !self.mends();
+        if is_small && !creates && altered.is_empty() && dropped.is_empty() {
             return Ok(Box::new(Batched::new(store)));
         }
-        let namespace = design.table().namespace();
-        if creates && store.namespaces()?.iter().all(|known| known.name != namespace) {
-            store.create_namespace(&Namespace::new(namespace)?)?;
+        if creates {
+            ensure_namespace(store, design.table())?;
         }
-        let load = store.load()?;
+        let load = match swaps {
+            true => Box::new(Swap::begin(store, design.table(), self.now)?),
+            false => store.load()?,
+        };
         dropped.iter().try_for_each(|name| load.drop_table(name))?;
         altered.iter().try_for_each(|name| load.alter_table(&kept[name]))?;
         if design.table_per().is_some() && !kept.contains_key(design.table()) {
@@ -193,7 +241,7 @@ impl<'a> Job<'a> {
     }
 
     /// Creates those of the slots' tables that are missing, cut where the design or the claims say.
-    fn prepare(
+    pub(super) fn prepare(
         &self,
         slots: &[u16],
         claims: &Sorted,
@@ -238,9 +286,14 @@ impl<'a> Job<'a> {
         ))
     }
 
-    /// Claims the keys of the stored records in the copies that are new.
-    fn backfill(&self, harvests: &mut [Harvest], watch: Watch<'_>) -> Result<()> {
-        let Some((table, copies)) = &self.plan.backfill else { return Ok(()) };
+    /// Claims the keys of the stored records in the copies at these places.
+    pub(super) fn backfill(
+        &self,
+        table: &Table,
+        copies: &[usize],
+        harvests: &mut [Harvest],
+        watch: Watch<'_>,
+    ) -> Result<()> {
         table.physical(0).iter().try_for_each(|main| self.slots.main(main.period).map(drop))?;
         let design = self.design();
         self.scan(table, design, harvests, watch, |harvest, found| {
@@ -290,8 +343,8 @@ mod tests {
     fn a_rehearsal_finds_conflicts_and_writes_nothing() {
         let db = Database::new(Arc::new(Engine::in_memory(Options::default()).unwrap()));
         let design = Design::parse("table = 't'\nkey = 'id'\nfields.id = 'int'").unwrap();
-        let turn = db.write_turn.lock();
-        let job = Job::new(&db, Plan::applying(&db, &design).unwrap(), &turn);
+        let turn = db.turn("t", None).unwrap();
+        let job = Job::new(&db, Plan::applying(&db, &design).unwrap(), turn);
         let rehearse = |ids: [i64; 2]| {
             let mut intake = job.intakes(1).remove(0);
             assert!(ids.iter().all(|&id| intake.put(&[id.into()], 0, None).unwrap().is_ok()));

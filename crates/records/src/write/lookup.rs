@@ -13,7 +13,7 @@ use crate::scan::RecordSink;
 pub(super) struct Existing {
     /// More than one only if other programs wrote the record to several `random` buckets.
     pub records: Vec<Found>,
-    /// The earliest timestamp that no cell or marker of the key's row covers. 0 if that is past.
+    /// The earliest timestamp that no cell or marker of the key covers. 0 if that is past.
     pub free_from: i64,
 }
 
@@ -31,6 +31,8 @@ pub(super) struct Lookup<'a> {
     /// Whether to look in every `random` bucket.
     pub everywhere: bool,
     pub now: i64,
+    /// The table is a copy that may hold anything, and records go there with their old timestamps.
+    pub mends: bool,
 }
 
 impl Lookup<'_> {
@@ -81,7 +83,8 @@ impl Lookup<'_> {
                 out[at].records.push(Found { elsewhere, values, written });
             }
             Ok(())
-        });
+        })
+        .tolerant(self.mends);
         self.store.read_rows(self.table, &rows, selection, &mut sink)?;
         sink.check()
     }
@@ -89,9 +92,9 @@ impl Lookup<'_> {
     /// Looks for cells and markers that a write stamped now would not come after. There seldom are
     /// any, and a store can tell that from its files' time ranges.
     fn read_future(&self, keys: &[RecordKey], out: &mut [Existing]) -> Result<()> {
-        let future = TimeRange { from: self.now, ..TimeRange::ALL };
+        let future = TimeRange { from: if self.mends { 0 } else { self.now }, ..TimeRange::ALL };
         let selection = Selection::all().raw().versions(u32::MAX).during(future);
-        let mut sink = NewestSink { keys, out, newest: 0 };
+        let mut sink = NewestSink { order: self.order, keys, out, newest: 0 };
         Ok(self
             .store
             .read_rows(self.table, &distinct_rows(keys), &selection, &mut sink)
@@ -104,6 +107,7 @@ fn distinct_rows(keys: &[RecordKey]) -> Vec<&[u8]> {
 }
 
 struct NewestSink<'a> {
+    order: &'a KeyOrder,
     keys: &'a [RecordKey],
     out: &'a mut [Existing],
     newest: i64,
@@ -111,13 +115,25 @@ struct NewestSink<'a> {
 
 impl RowSink for NewestSink<'_> {
     fn cell(&mut self, cell: &Cell<'_>) {
-        self.newest = self.newest.max(cell.timestamp);
+        let is_of_one_record = self.order.is_wide() && !cell.kind.covers_family();
+        let Some((column, _)) =
+            is_of_one_record.then(|| self.order.split_qualifier(cell.qualifier)).flatten()
+        else {
+            self.newest = self.newest.max(cell.timestamp);
+            return;
+        };
+        let by_key = |key: &RecordKey| (&key.row[..], &key.column[..]).cmp(&(cell.row, column));
+        if let Ok(at) = self.keys.binary_search_by(by_key) {
+            self.out[at].free_from = self.out[at].free_from.max(cell.timestamp.saturating_add(1));
+        }
     }
 
     fn end_row(&mut self, row: &[u8]) {
         let free_from = std::mem::take(&mut self.newest).saturating_add(1);
         let first = self.keys.partition_point(|key| &key.row[..] < row);
         let last = self.keys.partition_point(|key| &key.row[..] <= row);
-        self.out[first..last].iter_mut().for_each(|existing| existing.free_from = free_from);
+        self.out[first..last]
+            .iter_mut()
+            .for_each(|existing| existing.free_from = existing.free_from.max(free_from));
     }
 }

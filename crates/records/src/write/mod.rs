@@ -8,9 +8,10 @@
 //! 3. Those claims are settled in turn.
 //!
 //! Invariants:
-//! - Nothing is visible before the commit, which is one step where the store has such a thing.
+//! - In a folder nothing is visible before the commit. On a cluster no claim is written before all
+//!   have been judged, and queries leave the copies alone until the commit: see [`turn`].
 //! - A key belongs to one identity. An unexpired record is never overwritten by another's.
-//! - A write is stamped later than every cell and marker of its row, so nothing hides it.
+//! - A write is stamped later than every cell and marker of its key, so nothing hides it.
 //! - A record that is stored already as it is claimed is not written.
 //! - Jobs take turns, so what step 2 reads still holds at the commit.
 
@@ -20,10 +21,14 @@ mod claim;
 mod conflict;
 mod intake;
 mod job;
+mod journal;
 mod lookup;
+mod mend;
 mod pass;
 mod settle;
 mod slots;
+mod swap;
+mod turn;
 mod writer;
 
 use std::ops::AddAssign;
@@ -31,6 +36,9 @@ use std::ops::AddAssign;
 pub(crate) use conflict::{Origins, Stock, describe};
 pub(crate) use intake::{Intake, Unfit};
 pub(crate) use job::{Job, Policy};
+pub(crate) use journal::{copies_in_doubt, is_journal};
+pub use mend::{CopiesVerified, CopyVerified};
+pub(crate) use turn::interrupted;
 pub use writer::Writer;
 
 /// What to do with records of one load that have the same identity.
@@ -99,10 +107,16 @@ pub enum Stage {
     Reading,
     /// Reading and sorting stored records. Counts pieces of the table.
     Scanning,
+    /// Judging the records before any is written, on a cluster. Counts records.
+    Checking,
     /// Writing the table. Counts records.
     Writing,
     /// Writing the copies. Counts records.
     Copying,
+    /// Bringing a table to another database. Counts pieces of it.
+    Transferring,
+    /// Comparing it there with the original. Counts pieces.
+    Comparing,
 }
 
 /// Is told of progress, by any thread.

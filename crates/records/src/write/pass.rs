@@ -38,6 +38,8 @@ pub(super) struct Pass<'a> {
     pub claims: &'a Sorted,
     /// Whether these are the job's own claims, not those that follow from them.
     pub leads: bool,
+    /// Whether the copies may be out of step with the table.
+    pub mends: bool,
 }
 
 impl Pass<'_> {
@@ -112,7 +114,7 @@ impl Pass<'_> {
             let (store, table) = (self.job.store(), &table.descriptor.name);
             settle_in_batches(
                 &mut feed,
-                &Lookup { store, table, order, everywhere, now },
+                &Lookup { store, table, order, everywhere, now, mends: self.mends },
                 &mut settler,
             )?;
         }

@@ -1,6 +1,6 @@
 //! Decides, key by key, which claim stands and what must be written for it.
 
-use rowhouse_keys::{Design, KeyOrder, Record, RecordKey, Stored, Value};
+use rowhouse_keys::{Decoded, Design, KeyOrder, Record, RecordKey, Stored, Value};
 
 use super::cells::{CellWriter, Stamp};
 use super::claim::{Claim, Intent, pack};
@@ -11,9 +11,10 @@ use crate::sort::{Entry, Sorter};
 use crate::{Error, Result};
 
 /// The origins of the claims that follow from others. Of those to one key, the highest stands.
-pub(super) const BACKFILLED: u64 = 0;
-const VACATED: u64 = 1;
-const OCCUPIED: u64 = 2;
+const DOUBTED: u64 = 0;
+pub(super) const BACKFILLED: u64 = 1;
+const VACATED: u64 = 2;
+const OCCUPIED: u64 = 3;
 
 /// With more duplicates of one key than this, no field is tried as a remedy.
 const DUPLICATES_COMPARED: usize = 64;
@@ -52,6 +53,13 @@ impl Followers {
             )
         })?;
         self.push(table, origin, intent, if intent.erase { &[] } else { values })
+    }
+
+    /// Claims that a record of a copy is gone, which stands only if nothing else claims its key.
+    pub(super) fn doubt(&mut self, table: u16, found: &Decoded<'_>) -> Result<()> {
+        found.row.clone_into(&mut self.key.row);
+        found.column.clone_into(&mut self.key.column);
+        self.push(table, DOUBTED, Intent { erase: true, ..Intent::default() }, &[])
     }
 
     fn push(
@@ -242,10 +250,14 @@ impl<'a> Settler<'a> {
     #[inline]
     fn count(&mut self) -> bool {
         let Rules { design, order, .. } = self.rules;
+        let (Claim { intent, values, .. }, leads) = (&self.standing, self.rules.judged.is_some());
+        // Such a record is renewed by being written, and its copies must then be so too.
+        let renews = || design.ttl_ms().is_some() && design.record_time(values).is_none();
         let same = |found: &Found| {
             let held = design.fields().iter().filter(|field| order.holds(field.index()));
             held.filter(|field| field.stored() != Stored::Timestamp)
-                .all(|field| found.values[field.index()] == self.standing.values[field.index()])
+                .all(|field| found.values[field.index()] == values[field.index()])
+                && (leads || !renews() || Some(found.written) >= intent.written)
         };
         let is_same = self.live().next().map(same);
         let counts = &mut self.harvest.counts;
@@ -254,9 +266,7 @@ impl<'a> Settler<'a> {
             (false, None) => counts.added += 1,
             (false, Some(true)) if self.existing.records.len() == 1 => {
                 counts.unchanged += 1;
-                // A record that expires by the time of its write is renewed by being written.
-                return design.ttl_ms().is_some()
-                    && design.record_time(&self.standing.values).is_none();
+                return leads && renews();
             }
             (false, Some(_)) => counts.replaced += 1,
         }

@@ -45,6 +45,16 @@ impl Slots {
         0..(self.periods.lock().len() * self.design.orders().len()) as u16
     }
 
+    /// Those of the tables under the design's own key.
+    pub(super) fn of_mains(&self) -> Vec<u16> {
+        self.all().filter(|&slot| self.order(slot) == 0).collect()
+    }
+
+    /// All the others.
+    pub(super) fn of_copies(&self) -> Vec<u16> {
+        self.all().filter(|&slot| self.order(slot) != 0).collect()
+    }
+
     /// The place of a slot's key order in the design.
     pub(super) fn order(&self, slot: u16) -> usize {
         usize::from(slot) % self.design.orders().len()

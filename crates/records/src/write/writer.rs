@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use parking_lot::MutexGuard;
 use rowhouse_keys::{Design, RecordKey, Unique, Value};
 
 use super::lookup::Lookup;
@@ -21,17 +20,16 @@ pub struct Writer<'a> {
     records: u64,
     /// By digest, the first `unique()` number that this writer has not seen taken.
     next_numbers: HashMap<u64, u32>,
-    _turn: MutexGuard<'a, ()>,
 }
 
 impl Database {
     /// Starts a write to the designed table of this name.
     pub fn writer(&self, table: &str) -> Result<Writer<'_>> {
-        let turn = self.write_turn.lock();
+        let turn = self.turn(table, None)?;
         let table = self.table(table)?;
-        let job = Job::new(self, Plan::keeping(self, &table)?, &turn);
+        let job = Job::new(self, Plan::keeping(self, &table)?, turn);
         let intake = job.intakes(1).remove(0);
-        Ok(Writer { job, table, intake, records: 0, next_numbers: HashMap::new(), _turn: turn })
+        Ok(Writer { job, table, intake, records: 0, next_numbers: HashMap::new() })
     }
 }
 
@@ -66,7 +64,7 @@ impl Writer<'_> {
         outcome.map_err(|unfit| self.refusal(unfit, &values))
     }
 
-    /// Writes all or nothing. Of several changes to one record, the last stands.
+    /// Writes all or nothing, unless a cluster fails meanwhile. Of several changes to one record, the last stands.
     pub fn commit(self) -> Result<Counts> {
         let policy =
             Policy { numbers_repeats: false, ..Policy::new(Duplicates::Last, &Numbered, &|_| {}) };
@@ -120,7 +118,8 @@ impl Writer<'_> {
             return Ok(false);
         }
         let (store, everywhere) = (self.job.store(), random_buckets(order).is_some());
-        let existing = Lookup { store, table, order, everywhere, now }.find(&[key])?;
+        let existing =
+            Lookup { store, table, order, everywhere, now, mends: false }.find(&[key])?;
         Ok(existing.iter().any(|existing| !existing.records.is_empty()))
     }
 

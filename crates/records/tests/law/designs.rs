@@ -39,10 +39,21 @@ pub(crate) const FUNCTIONS: &[&str] = &[
 ];
 
 /// Draws until a design is valid: some mixes cannot be read back, and are refused.
-pub(crate) fn draw(rng: &mut Rng) -> (Design, Vec<Field>) {
+///
+/// Its TTL and cycles are longer by `late_days`, for a clock that is so far past the records' times.
+pub(crate) fn draw(rng: &mut Rng, table: &str, late_days: i64) -> (Design, Vec<Field>) {
     loop {
         let fields = fields::draw(rng);
-        if let Ok(design) = draft(rng, &fields).build() {
+        let mut draft = draft(rng, &fields);
+        draft.table = table.to_owned();
+        draft.ttl = draft.ttl.map(|_| format!("{}d", 30 + late_days));
+        for key in draft.copies.iter_mut().map(|copy| &mut copy.key).chain([&mut draft.key]) {
+            for (length, a_day) in [(32, 1.0), (800, 24.0), (3, 1.0 / 28.0)] {
+                let longer = length + (late_days as f64 * a_day).ceil() as i64;
+                *key = key.replace(&format!("cycle({length},"), &format!("cycle({longer},"));
+            }
+        }
+        if let Ok(design) = draft.build() {
             return (design, fields);
         }
     }

@@ -1,7 +1,7 @@
 //! The one law: whatever the design, the answers are SQLite's.
 //!
 //! Each seed draws a design and runs loads, inserts, deletes and queries against Rowhouse and
-//! SQLite. `ROWHOUSE_SEEDS=5000` runs more seeds, and `ROWHOUSE_SEED=17` replays one.
+//! SQLite. `ROWHOUSE_SEEDS=17..18` replays one seed, and `0..5000` tries more.
 
 mod designs;
 mod fields;
@@ -10,26 +10,33 @@ mod queries;
 mod world;
 
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 
+use rowhouse_client::{Cluster, Options};
 use world::World;
 
 fn seeds() -> std::ops::Range<u64> {
-    let number = |name| std::env::var(name).ok().map(|text| text.parse().expect("a number"));
-    number("ROWHOUSE_SEED")
-        .map_or(0..number("ROWHOUSE_SEEDS").unwrap_or(300), |seed| seed..seed + 1)
+    let seeds = std::env::var("ROWHOUSE_SEEDS").unwrap_or("0..300".to_owned());
+    let (from, to) = seeds.split_once("..").expect("a range such as 0..100");
+    from.parse().unwrap()..to.parse().unwrap()
+}
+
+/// Most of the time goes to waiting for new tables, so several seeds run at once.
+#[test]
+#[ignore = "needs a cluster at ROWHOUSE_CLUSTER"]
+fn every_design_answers_as_sqlite_does_on_a_cluster() {
+    let (address, mut options) = (std::env::var("ROWHOUSE_CLUSTER").unwrap(), Options::default());
+    options.keeps_designs = true;
+    let cluster = Cluster::connect_with(&address, options).unwrap();
+    let seeds = Mutex::new(seeds());
+    let next = || seeds.lock().unwrap().next();
+    let run = || std::iter::from_fn(next).for_each(|seed| drop(World::on(&cluster, seed).run()));
+    std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(run))));
 }
 
 #[test]
 fn every_design_answers_as_sqlite_does() {
-    let mut seen = BTreeSet::new();
-    for seed in seeds() {
-        let mut world = World::new(seed);
-        world.load(120);
-        for _ in 0..60 {
-            world.step();
-        }
-        seen.append(&mut world.seen);
-    }
+    let seen: BTreeSet<_> = seeds().flat_map(|seed| World::new(seed).run()).collect();
     if seeds().count() < 300 {
         return;
     }

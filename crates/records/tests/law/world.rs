@@ -5,9 +5,11 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use rowhouse_client::Cluster;
 use rowhouse_engine::{Engine, ManualClock, Options};
 use rowhouse_input::Input;
 use rowhouse_keys::{DAY_MS, Design, RecordKey, Value};
+use rowhouse_model::Store;
 use rowhouse_records::sql::Statement;
 use rowhouse_records::{Database, Duplicates, LoadOptions, Target};
 use rusqlite::Connection;
@@ -15,6 +17,9 @@ use rusqlite::Connection;
 use crate::fields::{Field, millis, pick};
 use crate::oracle::{self, Row};
 use crate::queries::{Author, Sql};
+
+/// The records' times lie around this one.
+const START: &str = "2018-11-04T12:00:00Z";
 
 /// A record as input text; `None` is missing.
 type Texts = Vec<Option<&'static str>>;
@@ -24,36 +29,72 @@ pub(crate) struct World {
     rng: Rng,
     design: Design,
     fields: Vec<Field>,
-    clock: Arc<ManualClock>,
+    /// A cluster keeps its own.
+    clock: Option<Arc<ManualClock>>,
     db: Database,
     sqlite: Connection,
     /// The design and the plans that were run.
-    pub seen: BTreeSet<String>,
+    seen: BTreeSet<String>,
 }
 
 impl World {
     pub(crate) fn new(seed: u64) -> World {
+        let clock = Some(Arc::new(ManualClock::new(millis(START))));
+        World::of(seed, engine(&clock), "r", clock)
+    }
+
+    pub(crate) fn on(cluster: &Cluster, seed: u64) -> World {
+        World::of(seed, Arc::new(cluster.clone()), &format!("r{seed}_{}", cluster.now()), None)
+    }
+
+    fn of(seed: u64, store: Arc<dyn Store>, table: &str, clock: Option<Arc<ManualClock>>) -> World {
         let mut rng = Rng::with_seed(seed);
-        let (design, fields) = crate::designs::draw(&mut rng);
-        let clock = Arc::new(ManualClock::new(millis("2018-11-04T12:00:00Z")));
-        let options = Options::default().tiny().without_threads().with_clock(clock.clone());
-        let db = Database::new(Arc::new(Engine::in_memory(options).unwrap()));
+        let late_days = (store.now() - millis(START)) / DAY_MS;
+        let (design, fields) = crate::designs::draw(&mut rng, table, late_days);
+        let (db, seen) = (Database::new(store), BTreeSet::from([design.draft().to_toml()]));
         db.apply(&design).unwrap();
-        let seen = BTreeSet::from([design.draft().to_toml()]);
         World { seed, rng, sqlite: oracle::open(&fields), design, fields, clock, db, seen }
     }
 
-    pub(crate) fn step(&mut self) {
+    /// At the end the table moves to another database, and must go on there. Returns what was seen.
+    pub(crate) fn run(mut self) -> BTreeSet<String> {
+        self.load(120);
+        (0..60).for_each(|_| self.step());
+        let (table, other) = (self.design.table().to_string(), Database::new(engine(&self.clock)));
+        match self.db.verify_copies(&table, false, &|_| {}) {
+            Ok(found) if found.agree() => {}
+            other => self.fail("verify", format!("{other:?}")),
+        }
+        self.db.copy_to(&table, &other, &|_| {}).unwrap_or_else(|error| self.fail("copy", error));
+        self.db = other;
+        (0..10).for_each(|_| self.step());
+        self.seen
+    }
+
+    /// Statements are written for a table `r`.
+    fn statement(&self, sql: &str) -> Statement {
+        let table = self.design.table();
+        let named = sql.replacen("FROM r", &format!("FROM {table}"), 1).replacen(
+            "INTO r",
+            &format!("INTO {table}"),
+            1,
+        );
+        Statement::parse(&named).unwrap_or_else(|error| self.fail(sql, error))
+    }
+
+    fn step(&mut self) {
+        self.expire();
         match self.rng.u8(..40) {
             0..6 => self.insert(),
             6 | 7 => self.delete(),
             // Loading a record again leaves it alone under unique(), where the oracle would add it.
             8 if !self.design.has_unique() => self.load(20),
-            9 => {
-                self.clock.advance(self.rng.i64(0..12 * DAY_MS));
-                self.expire();
-            }
-            10 => drop(self.db.compact("r").unwrap_or_else(|error| self.fail("compact", error))),
+            9 => self.clock.iter().for_each(|clock| clock.advance(self.rng.i64(0..12 * DAY_MS))),
+            10 => drop(
+                self.db
+                    .compact(self.design.table().as_str())
+                    .unwrap_or_else(|error| self.fail("compact", error)),
+            ),
             _ => self.query(),
         }
     }
@@ -143,7 +184,7 @@ impl World {
         self.fields.iter().zip(texts).map(literal).collect::<Vec<_>>().join(", ")
     }
 
-    pub(crate) fn load(&mut self, records: usize) {
+    fn load(&mut self, records: usize) {
         let mut csv =
             self.fields.iter().map(|field| field.name).collect::<Vec<_>>().join(",") + "\n";
         for _ in 0..records {
@@ -167,7 +208,7 @@ impl World {
             return;
         }
         let sql = format!("INSERT INTO r VALUES ({})", self.literals(&texts, Field::ours));
-        let outcome = self.db.execute(&Statement::parse(&sql).unwrap());
+        let outcome = self.db.execute(&self.statement(&sql));
         if outcome.is_ok() != self.model(&texts) {
             self.fail(&sql, format!("{outcome:?}"));
         }
@@ -191,7 +232,7 @@ impl World {
             Sql::fill("DELETE FROM r WHERE @ AND @", &[&author.condition(0), &author.condition(1)]);
         let counts = self
             .db
-            .execute(&Statement::parse(&sql.ours).unwrap())
+            .execute(&self.statement(&sql.ours))
             .unwrap_or_else(|error| self.fail(&sql.ours, error));
         let expected = self.sqlite.execute(&sql.theirs, []).unwrap();
         if counts.deleted != expected as u64 {
@@ -202,7 +243,7 @@ impl World {
     fn query(&mut self) {
         let select = self.author().select();
         let sql = select.unlimited.ours.clone() + &select.limit;
-        let statement = Statement::parse(&sql).unwrap_or_else(|error| self.fail(&sql, error));
+        let statement = self.statement(&sql);
         let query = self.db.query(&statement).unwrap_or_else(|error| self.fail(&sql, error));
         let plan = query.explain().unwrap();
         let mut ours: Vec<Row> = Vec::new();
@@ -224,6 +265,12 @@ impl World {
             self.seen.extend(plan.notes.into_iter().filter(|note| !note.contains("would cost")));
         }
     }
+}
+
+fn engine(clock: &Option<Arc<ManualClock>>) -> Arc<dyn Store> {
+    let options = Options::default().tiny().without_threads();
+    let options = clock.iter().fold(options, |options, clock| options.with_clock(clock.clone()));
+    Arc::new(Engine::in_memory(options).unwrap())
 }
 
 /// The sort keys must be the same, row for row. Among ties a `LIMIT` may pick any of `all`.

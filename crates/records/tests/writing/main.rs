@@ -1,6 +1,8 @@
 //! The catalog and the write path, on the engine.
 
 mod catalog;
+mod copies;
+mod copying;
 mod loading;
 mod model;
 mod spellings;

@@ -159,7 +159,9 @@ impl Step {
         self.failure.map_or(Ok(()), Err)?;
         self.mutations.iter().try_for_each(|(mutation, _)| region.check_holds(&mutation.row))?;
         let (table, mut batch) = (region.table.name(), Batch::default());
-        region.table.before_write(call.node)?;
+        if !call.peer.keeps_designs || region.table.is_system {
+            region.table.before_write(call.node)?;
+        }
         batch
             .conditions
             .extend(self.conditions.into_iter().map(|condition| (table.clone(), condition)));

@@ -27,6 +27,8 @@ pub(crate) struct Peer {
     pub(crate) takes_blocks: bool,
     pub(crate) takes_tags: bool,
     pub(super) compressor: Option<Compressor>,
+    /// Whether it is Rowhouse itself, whose writes follow the designs.
+    pub(crate) keeps_designs: bool,
     /// Of its HBase library, or (0, 0) if it gave none.
     pub(crate) version: (u32, u32),
 }
@@ -133,6 +135,7 @@ impl Peer {
         let compressor = compressor
             .map(|class| Compressor::of_class(class).ok_or_else(|| unknown(class)))
             .transpose()?;
+        let keeps_designs = header.version.as_ref().is_some_and(|it| it.url == rpc::KEEPS_DESIGNS);
         let [user, version] =
             [header.user.map(|user| user.value), header.version.map(|version| version.text)]
                 .map(Option::unwrap_or_default);
@@ -144,6 +147,7 @@ impl Peer {
             takes_blocks: codec.is_some(),
             takes_tags: codec == Some(cells::CODEC_WITH_TAGS),
             compressor,
+            keeps_designs,
             version,
         })
     }

@@ -20,7 +20,7 @@ messages! {
         1 row: Bytes, 2 columns: Vec<Columns>, 3 attributes: Vec<Pair>, 4 filter: Option<Pair>,
         5 time_range: Option<TimeRange>, 6 max_versions: Option<u32>, 8 limit: Option<u32>,
         9 offset: Option<u32>, 10 existence_only: Option<bool>, 11 closest_row_before: Option<bool>,
-        13 family_time_ranges: Vec<FamilyTimeRange>,
+        13 family_time_ranges: Vec<FamilyTimeRange>, 14 families_on_demand: Option<bool>,
     }
     GetRequest { 1 region: RegionSpecifier, 2 get: Get, }
     GetResponse { 1 result: Cells, }
@@ -63,7 +63,8 @@ messages! {
         1 columns: Vec<Columns>, 2 attributes: Vec<Pair>, 3 start: Bytes, 4 stop: Bytes,
         5 filter: Option<Pair>, 6 time_range: Option<TimeRange>, 7 max_versions: Option<u32>,
         9 batch: Option<u32>, 10 max_result_bytes: Option<u64>, 11 limit: Option<u32>,
-        12 offset: Option<u32>, 15 reversed: Option<bool>, 19 family_time_ranges: Vec<FamilyTimeRange>,
+        12 offset: Option<u32>, 13 families_on_demand: Option<bool>,
+        15 reversed: Option<bool>, 19 family_time_ranges: Vec<FamilyTimeRange>,
         20 read_point: Option<u64>, 21 include_start: Option<bool>, 22 include_stop: Option<bool>,
         24 wants_cursor: Option<bool>,
     }

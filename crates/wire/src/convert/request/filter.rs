@@ -1,6 +1,8 @@
 //! Filters and comparators, each as the name of its Java class and a message.
 //!
-//! Backwards, HBase's filters that seek by row lose rows, so they are sent as plain comparisons.
+//! Some of HBase's filters that seek are faulty, and are sent as others that mean the same.
+//! `PrefixFilter` can throw. Backwards, those that seek rows lose rows, and within an OR those that
+//! seek columns lose cells.
 
 use std::ops::Bound;
 
@@ -22,6 +24,9 @@ pub(super) fn filter(filter: &Filter, reversed: bool) -> Result<Pair> {
     let count = |count: u32| count.min(LARGEST_COUNT) as i32;
     Ok(match filter {
         Filter::All(filters) => list(1, filters)?,
+        Filter::Any(filters) if reversed => {
+            list(2, &Vec::from_iter(filters.iter().map(unseeking)))?
+        }
         Filter::Any(filters) => list(2, filters)?,
         Filter::Skip(inner) => named("SkipFilter", body::Wrapped { filter: nested(inner)? }),
         Filter::While(inner) => named("WhileMatchFilter", body::Wrapped { filter: nested(inner)? }),
@@ -29,11 +34,7 @@ pub(super) fn filter(filter: &Filter, reversed: bool) -> Result<Pair> {
         Filter::Family(test) => compared("FamilyFilter", test),
         Filter::Qualifier(test) => compared("QualifierFilter", test),
         Filter::Value(test) => compared("ValueFilter", test),
-        Filter::Prefix(prefix) if reversed => compared(
-            "RowFilter",
-            &Comparison(CompareOp::Equal, Comparator::BinaryPrefix(prefix.clone())),
-        ),
-        Filter::Prefix(prefix) => named("PrefixFilter", operand(prefix)),
+        Filter::Prefix(prefix) => nested(&Filter::RowRanges(vec![KeyRange::prefix(prefix)]))?,
         Filter::InclusiveStop(row) => named("InclusiveStopFilter", operand(row)),
         Filter::RowRanges(ranges) => {
             let ranges: Vec<_> = ranges.iter().filter(|range| !range.is_empty()).collect();
@@ -116,6 +117,34 @@ pub(super) fn filter(filter: &Filter, reversed: bool) -> Result<Pair> {
             named("DependentColumnFilter", dependent)
         }
     })
+}
+
+/// The same filter, with comparisons in the place of seeks to columns.
+fn unseeking(filter: &Filter) -> Filter {
+    let qualifier = |op, with| Filter::Qualifier(Comparison(op, with));
+    let side = |bound: &Bound<Bytes>, including, excluding| match bound.clone() {
+        Bound::Included(end) => Some(qualifier(including, Comparator::Binary(end))),
+        Bound::Excluded(end) => Some(qualifier(excluding, Comparator::Binary(end))),
+        Bound::Unbounded => None,
+    };
+    match filter {
+        Filter::All(filters) => Filter::All(filters.iter().map(unseeking).collect()),
+        Filter::ColumnPrefixes(prefixes) => {
+            let starts_with = |prefix: &Bytes| {
+                qualifier(CompareOp::Equal, Comparator::BinaryPrefix(prefix.clone()))
+            };
+            Filter::Any(prefixes.iter().map(starts_with).collect())
+        }
+        Filter::ColumnRange(low, high) => {
+            let low = side(low, CompareOp::GreaterOrEqual, CompareOp::Greater);
+            Filter::All(
+                low.into_iter()
+                    .chain(side(high, CompareOp::LessOrEqual, CompareOp::Less))
+                    .collect(),
+            )
+        }
+        other => other.clone(),
+    }
 }
 
 fn within(KeyRange { start, stop }: &KeyRange) -> Filter {

@@ -23,6 +23,7 @@ pub fn get(selection: &Selection) -> Result<proto::Get> {
         limit,
         offset,
         family_time_ranges,
+        families_on_demand,
         ..
     } = scan(selection, false)?;
     Ok(proto::Get {
@@ -34,6 +35,7 @@ pub fn get(selection: &Selection) -> Result<proto::Get> {
         limit,
         offset,
         family_time_ranges,
+        families_on_demand,
         ..Default::default()
     })
 }
@@ -58,6 +60,9 @@ pub fn scan(selection: &Selection, reversed: bool) -> Result<proto::Scan> {
         limit: selection.limit.map(|limit| limit.min(LARGEST_COUNT)),
         offset: (selection.offset > 0).then_some(selection.offset.min(LARGEST_COUNT)),
         reversed: Some(reversed),
+        // Servers do this by default. They then refuse a reversed scan with a filter on one family,
+        // and `SingleColumnValueExcludeFilter` passes rows that it should not.
+        families_on_demand: Some(false),
         ..Default::default()
     })
 }

@@ -1,0 +1,175 @@
+//! What the writers of a table with copies share, on a store that has no atomic write across rows.
+//!
+//! Each such table has a row in its namespace's `rowhouse_journal`, with two columns:
+//!
+//! | Column | Empty | Else |
+//! |---|---|---|
+//! | `lease` | Nobody writes | `WRITER BEAT TERM_MS`. It lapses if it does not change for its term |
+//! | `writer` | The copies agree with the table | They may not: this writer began, and has not finished |
+//!
+//! Both change by check-and-put, and neither is ever deleted, since a marker would hide the next put.
+
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rowhouse_keys::Design;
+use rowhouse_model::{
+    Batch, Bytes, Condition, ErrorKind, FamilyDescriptor, Mutation, Result, Selection, Store,
+    TableDescriptor, TableName,
+};
+
+const NAME: &str = "rowhouse_journal";
+const FAMILY: &str = "j";
+const LEASE: &str = "lease";
+const WRITER: &str = "writer";
+
+/// A lease is renewed, and looked at by those who wait for it, this many times a term.
+const BEATS: u32 = 20;
+
+pub(crate) fn is_journal(table: &TableName) -> bool {
+    table.qualifier() == NAME
+}
+
+/// Whether a write to the table is under way or was interrupted, so that its copies may be stale.
+pub(crate) fn copies_in_doubt(store: &dyn Store, design: &Design) -> Result<bool> {
+    if design.copies().is_empty() {
+        return Ok(false);
+    }
+    match Entry::of(design.table()).read(store, WRITER) {
+        Err(error) if error.kind() == ErrorKind::TableNotFound => Ok(false),
+        writer => Ok(!writer?.is_empty()),
+    }
+}
+
+/// One table's row.
+#[derive(Clone)]
+pub(super) struct Entry {
+    journal: TableName,
+    row: Bytes,
+}
+
+impl Entry {
+    pub(super) fn of(table: &TableName) -> Self {
+        let journal = format!("{}:{NAME}", table.namespace()).parse().expect("the name is valid");
+        Self { journal, row: table.qualifier().to_owned().into() }
+    }
+
+    /// A folder has a journal only if its server has been written to as a cluster.
+    pub(super) fn has_journal(&self, store: &dyn Store) -> bool {
+        !store.table(&self.journal).is_err_and(|error| error.kind() == ErrorKind::TableNotFound)
+    }
+
+    /// Makes the journal, unless it is there.
+    pub(super) fn open(self, store: &dyn Store) -> Result<Self> {
+        if !self.has_journal(store) {
+            crate::catalog::ensure_namespace(store, &self.journal)?;
+            let table = TableDescriptor::new(self.journal.clone());
+            match store.create_table(&table.with_family(FamilyDescriptor::new(FAMILY)), &[]) {
+                Err(error) if error.kind() == ErrorKind::TableExists => {}
+                created => created?,
+            }
+        }
+        Ok(self)
+    }
+
+    pub(super) fn writer(&self, store: &dyn Store) -> Result<Bytes> {
+        self.read(store, WRITER)
+    }
+
+    /// Puts the copies in doubt, whoever else is writing.
+    pub(super) fn set_writer(&self, store: &dyn Store, writer: &Bytes) -> Result<()> {
+        store.mutate(&self.journal, self.put(WRITER, writer)).map(drop)
+    }
+
+    /// Lifts the doubt, unless somebody else has written since `writer`.
+    pub(super) fn clear_writer(&self, store: &dyn Store, writer: &Bytes) -> Result<bool> {
+        self.exchange(store, WRITER, writer, &Bytes::new())
+    }
+
+    fn read(&self, store: &dyn Store, column: &'static str) -> Result<Bytes> {
+        let row = store.get(&self.journal, &self.row, &Selection::all().column(FAMILY, column))?;
+        Ok(row.and_then(|mut row| row.cells.pop()).map(|cell| cell.value).unwrap_or_default())
+    }
+
+    fn put(&self, column: &'static str, value: &Bytes) -> Mutation {
+        Mutation::new(self.row.clone()).put(FAMILY, column, value.clone())
+    }
+
+    /// Says whether the column held `old`. When a reply is lost, the column tells what happened.
+    fn exchange(
+        &self,
+        store: &dyn Store,
+        column: &'static str,
+        old: &Bytes,
+        new: &Bytes,
+    ) -> Result<bool> {
+        let check = Condition::equals(self.row.clone(), FAMILY, column, old.clone());
+        let batch = Batch::default()
+            .check(&self.journal, check)
+            .mutate(&self.journal, self.put(column, new));
+        match store.write(&batch) {
+            Ok(outcome) => Ok(outcome.applied),
+            Err(_) if self.read(store, column)? == new => Ok(true),
+            Err(_) => Ok(store.write(&batch)?.applied),
+        }
+    }
+}
+
+/// The right to write to a table, which a thread renews until this is dropped.
+pub(super) struct Lease {
+    pub holder: Bytes,
+    /// The thread ends when this is dropped, and drops the other end of `given_back` last.
+    stop: Option<Sender<()>>,
+    given_back: Mutex<Receiver<()>>,
+}
+
+impl Lease {
+    /// Waits until nobody has the lease, or its holder has gone silent. No two clocks are compared.
+    pub(super) fn take(store: Arc<dyn Store>, entry: Entry, term: Duration) -> Result<Self> {
+        let holder = format!("{:016x}", RandomState::new().hash_one(()));
+        let text = {
+            let holder = holder.clone();
+            move |beat: u64| Bytes::from(format!("{holder} {beat} {}", term.as_millis()))
+        };
+        let (mut seen, mut silent) = (Bytes::new(), Duration::ZERO);
+        loop {
+            let lease = entry.read(&*store, LEASE)?;
+            if lease != seen {
+                (seen, silent) = (lease, Duration::ZERO);
+            }
+            let its_term = term_of(&seen).unwrap_or_default();
+            if silent >= its_term && entry.exchange(&*store, LEASE, &seen, &text(0))? {
+                break;
+            }
+            let pause = (its_term / BEATS).min(Duration::from_millis(50));
+            std::thread::sleep(pause);
+            silent += pause;
+        }
+        let ((stop, stopped), (giving_back, given_back)) = (mpsc::channel(), mpsc::channel());
+        std::thread::spawn(move || {
+            let mut beat = 0;
+            while stopped.recv_timeout(term / BEATS) == Err(RecvTimeoutError::Timeout) {
+                let renewed = entry.exchange(&*store, LEASE, &text(beat), &text(beat + 1));
+                beat += u64::from(renewed == Ok(true));
+            }
+            drop(entry.exchange(&*store, LEASE, &text(beat), &Bytes::new()));
+            drop(giving_back);
+        });
+        Ok(Self { holder: holder.into(), stop: Some(stop), given_back: given_back.into() })
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.stop = None;
+        // A lease that cannot be given back lapses, so a cluster that is down is not waited for.
+        let _ = self.given_back.get_mut().recv_timeout(Duration::from_secs(2));
+    }
+}
+
+fn term_of(lease: &[u8]) -> Option<Duration> {
+    str::from_utf8(lease).ok()?.rsplit(' ').next()?.parse().ok().map(Duration::from_millis)
+}

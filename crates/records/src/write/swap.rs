@@ -1,0 +1,168 @@
+//! Replaces a designed table on a store that can neither rename one nor load in one step.
+//!
+//! 1. The new tables are filled under their names and `.rekey`, while the old ones answer.
+//! 2. Each gets a snapshot.
+//! 3. The old table with the design is dropped. This decides the swap.
+//! 4. Its parts are dropped, and the snapshots are cloned to the real names, the one with the design
+//!    last. Until then there is no table, so no query meets a mix of old and new.
+//! 5. The snapshots and the tables of step 1 are dropped.
+//!
+//! What an interruption leaves before step 3 or after step 4 is waste. In between, step 4 is done again.
+
+use parking_lot::Mutex;
+use rowhouse_model::{
+    Bytes, Error as StoreError, ErrorKind, Load, LoadStream, Result, Selection, Store,
+    TableDescriptor, TableName, TimeRange,
+};
+
+use crate::catalog::belongs_to;
+use crate::{Database, Error, scan};
+
+const SUFFIX: &str = ".rekey";
+
+pub(super) struct Swap<'a> {
+    store: &'a dyn Store,
+    load: Box<dyn Load + 'a>,
+    table: TableName,
+    /// When the old tables began to be read.
+    began: i64,
+    old: Mutex<Vec<TableName>>,
+}
+
+impl<'a> Swap<'a> {
+    pub(super) fn begin(store: &'a dyn Store, table: &TableName, began: i64) -> Result<Self> {
+        clear_staging(store, table)?;
+        Ok(Self { store, load: store.load()?, table: table.clone(), began, old: Mutex::default() })
+    }
+
+    /// Other programs know nothing of leases, and their writes would be lost.
+    fn check_untouched(&self) -> Result<()> {
+        let since =
+            Selection::all().raw().during(TimeRange { from: self.began, to: self.store.now() });
+        for name in &*self.old.lock() {
+            if !scan::is_empty(self.store, name, since.clone())? {
+                clear_staging(self.store, &self.table)?;
+                return Err(StoreError::invalid(format!(
+                    "`{name}` was written to while it was being rewritten, so it stays as it is: \
+                     stop its writers, and run `rekey` again"
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Load for Swap<'_> {
+    fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()> {
+        let mut descriptor = descriptor.clone();
+        descriptor.name = staged(&descriptor.name);
+        self.load.create_table(&descriptor, splits)
+    }
+
+    fn alter_table(&self, _: &TableDescriptor) -> Result<()> {
+        unreachable!("a rewrite keeps no table")
+    }
+
+    fn drop_table(&self, table: &TableName) -> Result<()> {
+        self.old.lock().push(table.clone());
+        Ok(())
+    }
+
+    fn stream(&self, table: &TableName) -> Result<Box<dyn LoadStream + '_>> {
+        self.load.stream(&staged(table))
+    }
+
+    fn commit(mut self: Box<Self>) -> Result<()> {
+        let store = self.store;
+        std::mem::replace(&mut self.load, store.load()?).commit()?;
+        for name in tables_of(store, &self.table, true)? {
+            store.snapshot(&snapshot_of(&name), &name, None)?;
+        }
+        self.check_untouched()?;
+        drop_tables(store, std::slice::from_ref(&self.table))?;
+        finish(store, &self.table)
+    }
+}
+
+impl Database {
+    /// Undoes or finishes an interrupted swap, and says whether it finished one.
+    pub(crate) fn resume_swap(&self, table: &TableName) -> crate::Result<bool> {
+        let store = &**self.store();
+        if !self.has_swap(table) {
+            return Ok(false);
+        }
+        match store.table(table) {
+            Err(error) if error.kind() == ErrorKind::TableNotFound => {
+                finish(store, table).map(|()| true)
+            }
+            Ok(old) if !old.enabled => store.enable_table(table).map(|()| false),
+            other => other.map(|_| false),
+        }
+        .map_err(Error::from)
+    }
+
+    /// For a table that is not there: fails if that is only because it is being swapped.
+    pub(crate) fn refuse_swapped(&self, table: &TableName) -> crate::Result<()> {
+        match self.has_swap(table) {
+            true => Err(Error::refused(
+                format!("`{table}` is in the last step of a `rekey`"),
+                "wait for that, or if it was interrupted run it again; no record is lost",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// Whoever may not list snapshots cannot have taken one.
+    fn has_swap(&self, table: &TableName) -> bool {
+        let name = snapshot_of(&staged(table));
+        self.store().snapshots().is_ok_and(|all| all.iter().any(|snapshot| snapshot.name == name))
+    }
+}
+
+fn finish(store: &dyn Store, table: &TableName) -> Result<()> {
+    drop_tables(store, &tables_of(store, table, false)?)?;
+    // The name of the table with the design is the shortest.
+    let mut new = tables_of(store, table, true)?;
+    new.sort_by_key(|name| std::cmp::Reverse(name.as_str().len()));
+    for name in new {
+        let real = name.as_str().strip_suffix(SUFFIX).expect("it was chosen by its suffix");
+        store.clone_snapshot(&snapshot_of(&name), &real.parse()?)?;
+    }
+    clear_staging(store, table)
+}
+
+fn clear_staging(store: &dyn Store, table: &TableName) -> Result<()> {
+    let (mut staged, snapshots) = (tables_of(store, table, true)?, store.snapshots()?);
+    staged.sort_by_key(|name| name.as_str().len());
+    for name in staged.iter().map(snapshot_of) {
+        if snapshots.iter().any(|snapshot| snapshot.name == name) {
+            store.drop_snapshot(&name)?;
+        }
+    }
+    drop_tables(store, &staged)
+}
+
+/// The tables of a design that are staged, or those that are not.
+fn tables_of(store: &dyn Store, table: &TableName, staged: bool) -> Result<Vec<TableName>> {
+    let descriptors = store.tables()?.into_iter().map(|info| info.descriptor);
+    let is_staged = |name: &TableName| name != table && name.as_str().ends_with(SUFFIX);
+    let is_part = |name: &TableName| name.as_str().starts_with(&format!("{table}__"));
+    let names = descriptors.filter(|found| belongs_to(found, table)).map(|found| found.name);
+    // A clone that somebody made of one of them has its descriptor too.
+    let is_ours = |name: &TableName| is_part(name) || *name == self::staged(table);
+    Ok(names.filter(|name| is_ours(name) && is_staged(name) == staged).collect())
+}
+
+fn drop_tables(store: &dyn Store, names: &[TableName]) -> Result<()> {
+    let load = store.load()?;
+    names.iter().try_for_each(|name| load.drop_table(name))?;
+    load.commit()
+}
+
+fn staged(table: &TableName) -> TableName {
+    format!("{table}{SUFFIX}").parse().expect("the suffix leaves a name valid")
+}
+
+fn snapshot_of(staged: &TableName) -> String {
+    format!("{}.{}", staged.namespace(), staged.qualifier())
+}

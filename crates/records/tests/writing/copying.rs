@@ -1,0 +1,87 @@
+//! Copies of tables to another database.
+
+use rowhouse_keys::DAY_MS;
+use rowhouse_model::*;
+use rowhouse_records::{Copied, Progress, Result, Stage};
+
+use crate::{Fixture, assert_refused, design};
+
+fn copy(from: &Fixture, to: &Fixture) -> Result<Copied> {
+    from.db.copy_to("t", &to.db, &|_| {})
+}
+
+fn plain(f: &Fixture) -> TableName {
+    let table = TableDescriptor::new("t".parse().unwrap()).with("owner", "ann").with_family(
+        FamilyDescriptor::new("f").with("VERSIONS", 3).with("KEEP_DELETED_CELLS", true),
+    );
+    f.db.store().create_table(&table, &["m".into(), "x".into()]).unwrap();
+    for (row, time) in ["a", "n", "z"].into_iter().flat_map(|row| [(row, 1), (row, 2), (row, 7)]) {
+        let put = Mutation::new(row)
+            .put("f", "", "e")
+            .at(time)
+            .put("f", "q", format!("v{time}"))
+            .at(time);
+        f.db.store().mutate(&table.name, put).unwrap();
+    }
+    f.db.store().mutate(&table.name, Mutation::new("n").delete_family("f").at(5)).unwrap();
+    table.name
+}
+
+#[test]
+fn versions_markers_regions_and_attributes_arrive() {
+    let (from, to) = (Fixture::new(), Fixture::new());
+    let t = plain(&from);
+    let frozen = from.db.store().table(&t).unwrap().descriptor.with("READONLY", true);
+    from.db.store().alter_table(&frozen).unwrap();
+    let copied = copy(&from, &to).unwrap();
+    assert_eq!((copied.rows, copied.cells, copied.written), (3, 14, 19));
+    assert_eq!(to.raw("t"), from.raw("t"));
+    assert_eq!(to.db.store().table(&t).unwrap().descriptor, frozen);
+    let starts = to.db.store().regions(&t).unwrap().into_iter().map(|region| region.range.start);
+    assert_eq!(Vec::from_iter(starts), ["", "m", "x"]);
+    assert_eq!(copy(&from, &to).unwrap().written, 0);
+}
+
+#[test]
+fn a_table_that_is_there_is_not_overwritten() {
+    let (from, to) = (Fixture::new(), Fixture::new());
+    let (_, t) = (plain(&from), plain(&to));
+    to.db.store().mutate(&t, Mutation::new("a").put("f", "q", "mine").at(7)).unwrap();
+    let before = to.raw("t");
+    assert_refused(copy(&from, &to), &["has a table `t` already"]);
+    assert_eq!(to.raw("t"), before);
+}
+
+#[test]
+fn a_source_that_changes_fails_the_check_and_a_second_run_catches_up() {
+    let (from, to) = (Fixture::new(), Fixture::new());
+    let design = design("id", "id = 'int', v = 'text'", "");
+    from.load(&design, "id,v\n1,a\n2,b\n").unwrap();
+    let change = |progress: Progress| {
+        if progress.stage == Stage::Transferring && Some(progress.done) == progress.total {
+            from.load(&design, "id,v\n1,\n3,c\n").unwrap();
+        }
+    };
+    assert_refused(from.db.copy_to("t", &to.db, &change), &["still differ", "stop its writers"]);
+    assert_refused(to.db.table("t"), &["still being copied"]);
+    assert_refused(to.db.apply(&design), &["still being copied"]);
+    copy(&from, &to).unwrap();
+    assert_eq!(to.records(), ["1,", "2,b", "3,c"]);
+}
+
+#[test]
+fn records_expire_when_they_would_have() {
+    for key in ["id, at", "id | at"] {
+        let (from, to) = (Fixture::new(), Fixture::new());
+        let settings = "ttl = '10d'\ntime_field = 'at'\ncopies.c = 'v'";
+        let design = design(key, "id = 'int', at = 'date', v = 'text'", settings);
+        from.load(&design, "id,at,v\n1,2018-06-05,a\n1,2018-06-11,b\n").unwrap();
+        copy(&from, &to).unwrap();
+        assert_eq!(to.table_names(), ["t", "t__c"]);
+        for days in [0, 2, 2, 4, 2] {
+            [&from, &to].iter().for_each(|f| f.clock.advance(days * DAY_MS));
+            assert_eq!([to.raw("t"), to.raw("t__c")], [from.raw("t"), from.raw("t__c")]);
+        }
+        assert_eq!(to.raw("t"), []);
+    }
+}

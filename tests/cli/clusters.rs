@@ -1,0 +1,64 @@
+//! Commands on a cluster, for which `rowhouse serve` stands in, and `copy`.
+
+use std::sync::Arc;
+
+use rowhouse::store::{Engine, Mutation, Options, Scan, Store};
+use rowhouse_server::{Config, Server};
+
+use crate::{PEOPLE, Place};
+
+const BY_NAME: &str = "SELECT id FROM people WHERE name = 'Bob'";
+
+fn cluster() -> (Server, Arc<Engine>, String) {
+    let engine = Arc::new(Engine::in_memory(Options::default()).unwrap());
+    let server = Server::start(engine.clone(), &Config::on_free_ports()).unwrap();
+    let address = format!("hbase://{}", server.address("zookeeper").unwrap());
+    (server, engine, address)
+}
+
+fn with_a_copy() -> Place {
+    let place = Place::with_people();
+    place
+        .write("people.toml", format!("{PEOPLE}[copies]\nby_name = 'name'"))
+        .ok(&["apply", "people.toml"]);
+    place
+}
+
+#[test]
+fn a_table_goes_to_a_cluster_is_written_there_and_comes_back() {
+    let (place, (_server, _, db)) = (with_a_copy(), cluster());
+    let copied = place.ok(&["copy", "people", "--to", &db]).err;
+    assert!(copied.contains("verified 4 rows") && copied.contains("in 2 tables"), "{copied}");
+    place.ok(&["query", "INSERT INTO people VALUES (3, 'Bob')", "--db", &db]);
+    assert!(place.ok(&["explain", BY_NAME, "--db", &db]).out.contains("people__by_name"));
+    place.ok(&["copy", "people", "--db", &db, "--to", "back"]);
+    assert_eq!(place.ok(&["query", BY_NAME, "--db", "back", "--format", "csv"]).out, "id\n2\n3\n");
+    let listed = |db| place.ok(&["tables", "--db", db, "--format", "csv"]).out.lines().count();
+    assert_eq!([listed(&db), listed("back")], [3, 3]);
+    place.fails(1, &["copy", "people", "--to", "back"], &["already", "drop that table"]);
+}
+
+#[test]
+fn verify_finds_a_stale_copy_and_repairs_it() {
+    let (place, (_server, engine, db)) = (with_a_copy(), cluster());
+    place.ok(&["copy", "people", "--to", &db]);
+    assert!(place.ok(&["verify"]).err.contains("people__by_name agrees with people: 2 records"));
+    let copy = "people__by_name".parse().unwrap();
+    let bob = engine.scan_all(&copy, Scan::default()).unwrap().pop().unwrap().key;
+    engine.mutate(&copy, Mutation::new(bob).delete_row()).unwrap();
+    place.fails(1, &["verify", "--db", &db], &["1 record missing", "--repair"]);
+    place.ok(&["verify", "--repair", "--db", &db]);
+    place.ok(&["verify", "people", "--db", &db]);
+    assert_eq!(place.ok(&["query", BY_NAME, "--db", &db, "--format", "csv"]).out, "id\n2\n");
+}
+
+#[test]
+fn what_cannot_be_done_is_refused_before_anything_is_made() {
+    let (place, (_server, _, db)) = (Place::with_people(), cluster());
+    place.fails(1, &["copy", "peple", "--to", "new"], &["people"]);
+    assert!(!place.path("new").exists());
+    place.fails(2, &["copy", "people", "--to", "./rowhouse-data"], &["--to"]);
+    place.fails(1, &["backup", "saved", "--db", &db], &["needs a folder", "rowhouse copy"]);
+    place.fails(1, &["tables", "--db", &format!("{db}/other")], &["znode /other"]);
+    place.fails(1, &["tables", "--db", "s3://bucket"], &["s3://bucket", "hbase://HOST"]);
+}
