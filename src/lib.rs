@@ -39,9 +39,9 @@ pub use rowhouse_keys::{Decimal, Design, DesignError, Field, Type, Unique, Value
 pub use rowhouse_records::query::{Explanation, Query, QueryError, QueryStats};
 pub use rowhouse_records::sql::{SqlError, Statement};
 pub use rowhouse_records::{
-    Applied, Copied, CopiesVerified, CopyVerified, Counts, Database, Duplicates, Error,
-    LoadOptions, LoadSummary, Progress, RekeyOptions, Resources, Result, Stage, Table, Target,
-    Writer, emit,
+    Applied, Copied, CopiesVerified, CopyOptions, CopyVerified, Counts, Database, Duplicates,
+    Error, LoadOptions, LoadSummary, Progress, RekeyOptions, Resources, Result, Stage, Table,
+    Target, Writer, emit,
 };
 
 /// How input files are read.

@@ -65,7 +65,7 @@ public final class Race {
       }
       seconds.forEach((name, all) -> {
         all.sort(null);
-        double median = all.get(all.size() / 2);
+        double median = (all.get((all.size() - 1) / 2) + all.get(all.size() / 2)) / 2;
         System.out.printf("%-28s %5.2f s (%.2f to %.2f), %,.0f records a second%n",
             name, median, all.get(0), all.get(all.size() - 1), rows.size() / median);
       });

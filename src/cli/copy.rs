@@ -2,6 +2,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
+use rowhouse::CopyOptions;
 
 use super::failure::{Failure, Result};
 use super::location::{Access, Location};
@@ -22,23 +23,36 @@ pub(super) struct CopyCommand {
     /// A folder or a cluster, as for --db
     #[arg(long, value_name = "DB")]
     to: PathBuf,
+    /// Send what is there now, while writers go on, and leave the finish to a run without this
+    #[arg(long)]
+    keep_open: bool,
 }
 
 impl CopyCommand {
     pub(super) fn run(self, source: &Location) -> Result {
         let (started, target, bar) = (Instant::now(), Location::from(self.to), Bar::new());
-        if source.is_same_as(&target) {
+        let mut options = CopyOptions::default();
+        (options.source, options.keep_open) = (source.identity(), self.keep_open);
+        if options.source == target.identity() {
             return Err(Failure::usage("--to names the database that the table is in")
                 .help("name another; --db names the source"));
         }
         let copied = source.with(Access::Inspect, |source| {
             // A wrong name must not leave a new folder behind.
             source.existing(&self.table)?;
-            target
-                .with(Access::Create, |to| Ok(source.copy_to(&self.table, to, &*bar.watcher())?))
+            target.with(Access::Create, |to| {
+                Ok(source.copy_to(&self.table, to, &options, &*bar.watcher())?)
+            })
         })?;
         drop(bar);
         copied.notes.iter().for_each(|note| tell(format_args!("note: {note}")));
+        if self.keep_open {
+            let cells = counted(copied.written, "cell");
+            tell(format_args!(
+                "Wrote {cells} to {target}. To finish, run this without --keep-open"
+            ));
+            return Ok(());
+        }
         let parts = match copied.tables.len() as u64 {
             1 => String::new(),
             tables => format!(" in {}", counted(tables, "table")),

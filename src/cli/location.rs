@@ -7,6 +7,7 @@ use std::sync::Arc;
 use clap::Args;
 use rowhouse::store::{Engine, Options};
 use rowhouse::{Database, Resources};
+use tracing_subscriber::filter::LevelFilter;
 
 use super::failure::{Failure, Result};
 use super::folder::Folder;
@@ -51,9 +52,16 @@ impl fmt::Display for Location {
 }
 
 impl Location {
-    pub(super) fn is_same_as(&self, other: &Self) -> bool {
-        let [one, other] = [self, other].map(|at| at.db.canonicalize().unwrap_or(at.db.clone()));
-        one == other
+    /// The same for every way of naming a folder that exists.
+    pub(super) fn identity(&self) -> String {
+        self.db.canonicalize().unwrap_or(self.db.clone()).display().to_string()
+    }
+
+    fn resembles_address(&self) -> bool {
+        let name = self.db.to_string_lossy();
+        let first = name.split('/').next().unwrap_or_default();
+        let has_port = first.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+        (has_port || first.starts_with("hbase") && first.contains(':')) && !self.db.exists()
     }
 
     /// The address of the cluster, if this is one.
@@ -66,6 +74,10 @@ impl Location {
         match self.cluster() {
             Some(address) => Err(Failure::new(format!("this needs a folder, not {address}"))
                 .help("give one with --db; `rowhouse copy` brings tables from a cluster and back")),
+            None if self.resembles_address() => Err(Failure::usage(format!(
+                "{self} is neither a folder nor an address"
+            ))
+            .help(format!("for a cluster write hbase://HOST:PORT, and for a new folder ./{self}"))),
             None => Ok(&self.db),
         }
     }
@@ -77,6 +89,9 @@ impl Location {
         work: impl FnOnce(&Database) -> Result<T>,
     ) -> Result<T> {
         if let Some(address) = self.cluster() {
+            // What is awaited for long is said. Another command of this process may have seen to that.
+            let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
+            drop(log.without_time().with_max_level(LevelFilter::WARN).try_init());
             return work(&rowhouse::connect(address)?);
         }
         let folder = self.folder()?;

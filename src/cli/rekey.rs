@@ -47,6 +47,9 @@ impl Rekey {
             .with(Access::Change, |db| Ok(db.rekey(&design, &options, &*bar.watcher())?))?;
         drop(bar);
         tell_applied(&design, &applied);
+        if counts == Default::default() {
+            return Ok(());
+        }
         let expired = match counts.expired {
             0 => String::new(),
             expired => format!(", and left out {} that have expired under it", grouped(expired)),

@@ -44,12 +44,16 @@ impl Verify {
     }
 
     fn check_copies(&self, db: &Database) -> Result {
+        let all = db.tables()?;
+        // A table that a `rekey` left away is an error that says so.
+        let staged = all.iter().filter(|table| matches!(table.role, Role::Designed(_)));
+        for name in staged.filter_map(|table| table.name.as_str().strip_suffix(".rekey")) {
+            db.existing(name)?;
+        }
         let has_copies = |table: &TableSummary| matches!(&table.role, Role::Designed(design) if !design.copies().is_empty());
         let tables = match &self.table {
             Some(table) => vec![table.clone()],
-            None => {
-                db.tables()?.into_iter().filter(has_copies).map(|t| t.name.to_string()).collect()
-            }
+            None => all.into_iter().filter(has_copies).map(|t| t.name.to_string()).collect(),
         };
         let (mut compared, mut wrong) = (0, Vec::new());
         for table in tables {
@@ -57,7 +61,7 @@ impl Verify {
             let verified = db.verify_copies(&table, self.repair, &*bar.watcher())?;
             drop(bar);
             if verified.was_interrupted {
-                tell(format_args!("A write to {table} was interrupted"));
+                tell(format_args!("A write to {table} is under way, or was interrupted"));
             }
             verified.copies.iter().for_each(|copy| report(&table, copy));
             compared += verified.copies.len();

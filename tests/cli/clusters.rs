@@ -58,6 +58,9 @@ fn what_cannot_be_done_is_refused_before_anything_is_made() {
     place.fails(1, &["copy", "peple", "--to", "new"], &["people"]);
     assert!(!place.path("new").exists());
     place.fails(2, &["copy", "people", "--to", "./rowhouse-data"], &["--to"]);
+    for mistyped in ["127.0.0.1:2181", "hbase:/zk"] {
+        place.fails(2, &["copy", "people", "--to", mistyped], &["hbase://HOST:PORT"]);
+    }
     place.fails(1, &["backup", "saved", "--db", &db], &["needs a folder", "rowhouse copy"]);
     place.fails(1, &["tables", "--db", &format!("{db}/other")], &["znode /other"]);
     place.fails(1, &["tables", "--db", "s3://bucket"], &["s3://bucket", "hbase://HOST"]);

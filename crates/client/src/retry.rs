@@ -8,6 +8,7 @@ use crate::fault::{Cause, Fault, Try};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const SILENT_PATIENCE: Duration = Duration::from_secs(5);
 /// A failure of no known kind is most often a mistake in the request, so it gets few tries.
 const UNKNOWN_TRIES: u32 = 7;
 
@@ -16,11 +17,12 @@ pub(crate) struct Retry {
     patience: Duration,
     pause: Duration,
     unknown: u32,
+    has_warned: bool,
 }
 
 impl Retry {
     pub(crate) fn new(patience: Duration) -> Self {
-        Self { began: Instant::now(), patience, pause: FIRST_PAUSE, unknown: 0 }
+        Self { began: Instant::now(), patience, pause: FIRST_PAUSE, unknown: 0, has_warned: false }
     }
 
     /// Tries `work` until it is done, or another try is of no use.
@@ -43,7 +45,10 @@ impl Retry {
             let seconds = self.began.elapsed().as_secs_f32();
             return Err(Error::new(error.kind(), format!("{error} (tried for {seconds:.0} s)")));
         };
-        tracing::debug!("trying again: {error}");
+        if !self.has_warned && self.began.elapsed() > SILENT_PATIENCE {
+            self.has_warned = true;
+            tracing::warn!("{error}; trying again for up to {} s", left.as_secs());
+        }
         // Callers that failed together should not all come back together.
         std::thread::sleep(self.pause.mul_f32(0.75 + fastrand::f32() / 2.0).min(left));
         self.pause = (2 * self.pause).min(LONGEST_PAUSE);

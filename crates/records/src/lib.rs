@@ -21,7 +21,7 @@ pub use catalog::{
     Applied, Compacted, Physical, RawWrites, RegionSummary, Role, Table, TableSummary,
     allow_raw_writes, raw_writes,
 };
-pub use copy::Copied;
+pub use copy::{Copied, CopyOptions};
 pub use database::{Database, Resources};
 pub use error::{Error, Refusal, Result};
 pub use load::{LoadOptions, LoadSummary, Records, Skipped, Target, export_name, takes_sample};

@@ -148,9 +148,15 @@ fn queries_in_both_directions_return_exactly_their_rows() {
     let churn = Churn::new();
     churn.load(None);
     // The one that reads backwards is upset while the other waits in the middle of its scans.
-    let upset = |count| (count % 20_000 == 100).then(|| churn.upset()).unwrap_or(());
+    let upset = |count| {
+        if count % 20_000 == 100 {
+            churn.upset();
+        }
+    };
     let backwards = |count| {
-        (count == 30_000).then(|| churn.expect_all("DESC", (0..RECORDS).rev(), upset)).unwrap_or(())
+        if count == 30_000 {
+            churn.expect_all("DESC", (0..RECORDS).rev(), upset);
+        }
     };
     churn.expect_all("ASC", 0..RECORDS, backwards);
     churn.expect_upset();

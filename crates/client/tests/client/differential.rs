@@ -20,6 +20,8 @@ struct Pair {
     stores: [Cluster; 2],
     table: TableName,
     draw: Draw,
+    /// Which markers a compaction keeps for such a family depends on what else is in its files.
+    keeps_deleted: bool,
     cells_compared: usize,
 }
 
@@ -33,9 +35,12 @@ fn rowhouse_replies_as_hbase_does() {
         println!("seed {seed}");
         let stores = [served.connect(), crate::hbase()];
         let table: TableName = format!("differential_{seed}_{}", stores[1].now()).parse().unwrap();
-        let mut pair =
-            Pair { stores, table, draw: Draw(fastrand::Rng::with_seed(seed)), cells_compared: 0 };
-        let (descriptor, split) = (pair.draw.descriptor(pair.table.clone()), [pair.draw.row()]);
+        let mut draw = Draw(fastrand::Rng::with_seed(seed));
+        let (descriptor, split) = (draw.descriptor(table.clone()), [draw.row()]);
+        let keeps =
+            |family: &FamilyDescriptor| family.settings().unwrap().keep_deleted != KeepDeleted::No;
+        let keeps_deleted = descriptor.families().iter().any(keeps);
+        let mut pair = Pair { stores, table, draw, keeps_deleted, cells_compared: 0 };
         pair.stores.iter().for_each(|store| store.create_table(&descriptor, &split).unwrap());
         (0..STEPS).for_each(|_| pair.step());
         assert!(pair.cells_compared > STEPS, "the reads found next to nothing");
@@ -47,7 +52,7 @@ impl Pair {
         let table = self.table.clone();
         match self.draw.0.u16(..500) {
             // What is hidden or surplus shows again until it is dropped, so both drop it at once.
-            0 => self.compare(&"flush and compact", |store| {
+            0 if !self.keeps_deleted => self.compare(&"flush and compact", |store| {
                 store.flush(&table, None)?;
                 store.compact(&table, None, Compaction::Major).map(|()| (true, Vec::new()))
             }),

@@ -132,7 +132,9 @@ fn a_first_load_and_a_new_copy_are_finished_by_a_second_run() {
     let (copied, expected) = (with_copy("key = 'id'"), rows_of_version(1));
     for exists in [false, true] {
         let prepare = |db: &Database| {
-            exists.then(|| load(db, &design("key = 'id'"), 1).unwrap()).unwrap_or(())
+            if exists {
+                load(db, &design("key = 'id'"), 1).unwrap();
+            }
         };
         cut_off_everywhere(
             prepare,
@@ -216,7 +218,7 @@ fn a_rekey_does_not_lose_what_others_write_meanwhile() {
 fn a_copy_is_not_queried_until_a_second_run_has_finished_it() {
     let (source, expected, mut spared) = (folder(), rows_of_version(2), 0);
     load(&source, &with_copy("key = 'id, day'\ntable_per = 'month(day)'"), 2).unwrap();
-    let copy = |db: &Database| source.copy_to("t", db, &|_| {});
+    let copy = |db: &Database| source.copy_to("t", db, &Default::default(), &|_| {});
     cut_off_everywhere(
         |_| {},
         |db| copy(db).map(drop),
@@ -264,8 +266,41 @@ fn a_writer_that_was_overtaken_leaves_the_copies_in_doubt() {
         }
         Fate::Answered
     });
-    assert!(load(&db, &design, 2).unwrap_err().to_string().contains("verify --repair"));
+    assert!(load(&db, &design, 2).unwrap_err().to_string().contains("took over"));
     assert!(!uses_copy(&db));
+}
+
+#[test]
+fn a_load_that_stalls_through_a_rekey_writes_no_old_keys() {
+    let (served, old) = (Served::new(), design("key = 'salt(4), id'"));
+    let stalled = database(&served, Duration::from_millis(100));
+    load(&stalled, &old, 1).unwrap();
+    let mut writer = stalled.writer("t").unwrap();
+    writer.insert(&[77.into(), "a".into(), 1.into(), rowhouse_keys::Value::Missing]).unwrap();
+    served.proxy.judge(|_| Fate::Dropped);
+    let other = Database::new(served.engine.clone());
+    other.rekey(&design("key = 'salt(8), id'"), &Default::default(), &|_| {}).unwrap();
+    served.proxy.judge(|_| Fate::Answered);
+    writer.commit().unwrap_err();
+    assert_eq!(rows(&other, BY_ID).unwrap(), rows_of_version(1));
+}
+
+#[test]
+fn a_drop_takes_along_what_a_rekey_left() {
+    let rekey = |db: &Database| {
+        db.rekey(&design("key = 'desc(id)'"), &Default::default(), &|_| {}).map(drop)
+    };
+    cut_off_everywhere(
+        |db| load(db, &design("key = 'id'"), 1).unwrap(),
+        rekey,
+        |db, _| {
+            if db.drop_table("t").is_ok() {
+                assert!(
+                    db.tables().unwrap().is_empty() && db.store().snapshots().unwrap().is_empty()
+                );
+            }
+        },
+    );
 }
 
 #[test]

@@ -12,8 +12,8 @@ mod upkeep;
 use rowhouse_keys::{Change, Design, did_you_mean};
 use rowhouse_model::{ErrorKind, Namespace, Store, TableDescriptor, TableName};
 
+pub(crate) use descriptor::{Incoming, arrived, belongs_to, new_descriptor};
 pub use descriptor::{RawWrites, Role, allow_raw_writes, raw_writes};
-pub(crate) use descriptor::{arrived, belongs_to, incoming, is_incoming, new_descriptor};
 pub use plan::Applied;
 pub(crate) use plan::Plan;
 pub use upkeep::{Compacted, RegionSummary, TableSummary};
@@ -150,7 +150,7 @@ impl Database {
     fn whole(&self, name: &TableName) -> Result<Option<TableDescriptor>> {
         match self.descriptor(name)? {
             None => self.refuse_swapped(name).map(|()| None),
-            Some(descriptor) if is_incoming(&descriptor) => Err(Error::refused(
+            Some(descriptor) if Incoming::of(&descriptor).is_some() => Err(Error::refused(
                 format!("`{name}` is still being copied here"),
                 "wait for `rowhouse copy`, or if it was interrupted run it again",
             )),
@@ -179,4 +179,11 @@ pub(crate) fn ensure_namespace(store: &dyn Store, table: &TableName) -> rowhouse
         return Ok(());
     }
     store.create_namespace(&Namespace::new(table.namespace())?)
+}
+
+/// Drops tables, enabled or not: in one step where the store can, and else in this order.
+pub(crate) fn drop_tables(store: &dyn Store, names: &[TableName]) -> rowhouse_model::Result<()> {
+    let load = store.load()?;
+    names.iter().try_for_each(|name| load.drop_table(name))?;
+    load.commit()
 }

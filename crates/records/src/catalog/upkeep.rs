@@ -6,7 +6,7 @@ use rowhouse_model::{
 };
 
 use super::descriptor::owner;
-use super::{Role, Table};
+use super::{Role, Table, drop_tables};
 use crate::write::{interrupted, is_journal};
 use crate::{Database, Error, Result, parallel, scan};
 
@@ -113,7 +113,7 @@ impl Database {
     pub fn compact(&self, name: &str) -> Result<Compacted> {
         let mut compacted = Compacted::default();
         let names = {
-            let turn = self.turn(name, None)?;
+            let turn = self.turn(name)?;
             let table = self.designed(name)?;
             if turn.inherits_doubt() {
                 return Err(interrupted(name));
@@ -135,7 +135,7 @@ impl Database {
 
     /// Drops a table with its copies and periods, and returns their names, its own last.
     pub fn drop_table(&self, name: &str) -> Result<Vec<TableName>> {
-        let turn = self.turn(name, None)?;
+        let turn = self.turn(name)?;
         // A table that `copy` has not finished can be dropped too.
         let found = TableName::new(name).ok().map(|name| self.descriptor(&name)).transpose()?;
         let descriptor = found.flatten().map_or_else(|| self.existing(name), Ok)?;
@@ -147,21 +147,22 @@ impl Database {
                 format!("drop `{owner}`, or take the copy out of its design and `apply` that"),
             ));
         }
-        let tables = self.store().tables()?.into_iter().map(|table| table.descriptor);
-        let parts = tables.filter(|part| owner(part).as_ref() == Some(&descriptor.name));
+        self.abandon_swap(&descriptor.name)?;
         // Where this is not one step, a drop that was interrupted can be run again.
-        let mut names: Vec<_> = parts.map(|part| part.name).collect();
-        names.push(descriptor.name.clone());
+        let mut names = self.parts_of(&descriptor.name)?;
+        names.push(descriptor.name);
         turn.begin()?;
-        self.drop_together(&names)?;
-        turn.finish(&descriptor.name)?;
-        Ok(names)
+        drop_tables(&**self.store(), &names)?;
+        turn.finish().map(|()| names)
     }
 
-    fn drop_together(&self, names: &[TableName]) -> Result<()> {
-        let load = self.store().load()?;
-        names.iter().try_for_each(|name| load.drop_table(name))?;
-        Ok(load.commit()?)
+    /// The tables that name `table` as their owner.
+    pub(crate) fn parts_of(&self, table: &TableName) -> Result<Vec<TableName>> {
+        let tables = self.store().tables()?.into_iter().map(|table| table.descriptor);
+        Ok(tables
+            .filter(|part| owner(part).as_ref() == Some(table))
+            .map(|part| part.name)
+            .collect())
     }
 
     fn drop_expired_periods(&self, table: &Table) -> Result<Vec<TableName>> {
@@ -181,7 +182,7 @@ impl Database {
         }
         if !expired.is_empty() {
             // The copies go first, so that an interruption leaves the period to be found again.
-            self.drop_together(&Vec::from_iter(expired.iter().rev().cloned()))?;
+            drop_tables(store, &Vec::from_iter(expired.iter().rev().cloned()))?;
         }
         Ok(expired)
     }

@@ -8,20 +8,32 @@
 mod compare;
 mod expiry;
 mod rows;
+mod target;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rowhouse_keys::KeyOrder;
-use rowhouse_model::{ErrorKind, Escaped, KeepDeleted, Store, TableDescriptor, TableName};
+use rowhouse_model::{Escaped, KeepDeleted, Store, TableDescriptor, TableName};
 
-use crate::catalog::{arrived, belongs_to, ensure_namespace, incoming, is_incoming};
+use crate::catalog::Incoming;
 use crate::write::{Watch, copies_in_doubt, interrupted};
 use crate::{Database, Error, Progress, Result, Role, Stage, Table, parallel, scan};
 use compare::{Comparison, Mode, Tally};
 use expiry::Expiry;
+use target::taken;
 
 /// A folder keeps each piece once it is whole, so this is the most that an interruption wastes.
 const PIECE_BYTES: u64 = 64 << 20;
+
+/// How a table is copied.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CopyOptions {
+    /// A name for the source, such as its address. A copy goes on only from the one that it began with.
+    pub source: String,
+    /// Sends what is there now, and leaves the check to a later run, so that writers need not stop yet.
+    pub keep_open: bool,
+}
 
 /// What a copy did.
 #[derive(Clone, Debug, Default)]
@@ -54,6 +66,7 @@ impl Database {
         &self,
         table: &str,
         target: &Database,
+        options: &CopyOptions,
         watch: &(dyn Fn(Progress) + Sync),
     ) -> Result<Copied> {
         let _turn = target.write_turn.lock();
@@ -62,20 +75,31 @@ impl Database {
             Role::Plain => None,
             _ => Some(self.table(table)?),
         };
-        let parts = self.parts(main, designed.as_ref())?;
-        let name = &parts[0].descriptor.name;
-        let tables = parts.iter().map(|part| part.descriptor.name.clone()).collect();
+        let (parts, store) = (self.parts(main, designed.as_ref())?, &**self.store());
+        if let Some(designed) = designed.as_ref().filter(|_| !options.keep_open)
+            && copies_in_doubt(store, designed.design())?
+        {
+            return Err(interrupted(table));
+        }
+        let descriptors: Vec<_> = parts.iter().map(|part| &part.descriptor).collect();
+        let name = &descriptors[0].name;
+        let tables = descriptors.iter().map(|descriptor| descriptor.name.clone()).collect();
         let mut copied = Copied { tables, ..Copied::default() };
-        let there = target.descriptor(name)?;
-        let is_whole = there.as_ref().is_some_and(|there| !is_incoming(there));
-        if is_whole {
-            expect_same_tables(&parts, target)?;
+        let is_whole = target.descriptor(name)?.is_some_and(|there| Incoming::of(&there).is_none());
+        if is_whole && options.keep_open {
+            return Err(taken(name));
+        } else if is_whole {
+            target.expect_same(&descriptors)?;
         } else {
             target.refuse_swapped(name)?;
-            self.receive(&parts, target, &mut copied.notes)?;
+            let mark = Incoming::new(&options.source, descriptors[0]);
+            target.receive(self, &descriptors, &mark, &mut copied.notes)?;
             let history = parts.iter().filter(|part| keeps_history(&part.descriptor));
             copied.written += self.compare(history, target, Mode::AddHistory, watch)?.differences;
             copied.written += self.compare(parts.iter(), target, Mode::Write, watch)?.differences;
+        }
+        if options.keep_open {
+            return Ok(copied);
         }
         let checked = self.compare(parts.iter(), target, Mode::Check, watch)?;
         match checked.first_difference {
@@ -84,19 +108,16 @@ impl Database {
                 return Err(Error::Unfinished(format!(
                     "after the copy {} cells still differ, as in the row {} of `{table}`. Most \
                      likely the table is being written to: stop its writers and run the copy \
-                     again, which sends only what differs",
+                     again, which sends only what differs. If that fails too, drop the table in the \
+                     target and begin anew",
                     checked.differences,
                     Escaped(&row)
                 )));
             }
             None => (copied.rows, copied.cells) = (checked.rows, checked.cells),
         }
-        for Part { descriptor, .. } in parts.iter().rev().filter(|_| !is_whole) {
-            let there = target.store().table(&descriptor.name)?.descriptor;
-            let finished = arrived(there.clone(), descriptor);
-            if finished != there {
-                target.store().alter_table(&finished)?;
-            }
+        if !is_whole {
+            target.release(&descriptors)?;
         }
         Ok(copied)
     }
@@ -110,9 +131,6 @@ impl Database {
         let mut parts = vec![part(main, table.map(|table| table.design().main()))];
         let Some(table) = table else { return Ok(parts) };
         let design = table.design();
-        if copies_in_doubt(&**self.store(), design)? {
-            return Err(interrupted(design.table().as_str()));
-        }
         for (at, order) in design.orders().iter().enumerate() {
             for physical in table.physical(at).iter().filter(|found| found.name != *design.table())
             {
@@ -120,40 +138,6 @@ impl Database {
             }
         }
         Ok(parts)
-    }
-
-    /// Makes the tables that `target` lacks, cut where they are cut here.
-    fn receive(
-        &self,
-        parts: &[Part<'_>],
-        target: &Database,
-        notes: &mut Vec<String>,
-    ) -> Result<()> {
-        let (store, main) = (&**target.store(), &parts[0].descriptor.name);
-        let (is_resumed, mut lacking) = (target.descriptor(main)?.is_some(), Vec::new());
-        for Part { descriptor, .. } in parts {
-            match target.descriptor(&descriptor.name)? {
-                None => lacking.push(descriptor),
-                Some(there) if is_resumed && (there.name == *main || belongs_to(&there, main)) => {
-                    let new =
-                        descriptor.families().iter().filter(|f| there.family(&f.name).is_none());
-                    let widened = new.cloned().fold(there.clone(), TableDescriptor::with_family);
-                    if widened != there {
-                        create_or_alter(&widened, notes, |widened| store.alter_table(widened))?;
-                    }
-                }
-                Some(there) => return Err(taken(&there.name)),
-            }
-        }
-        ensure_namespace(store, main)?;
-        for descriptor in lacking {
-            let regions = self.store().regions(&descriptor.name)?;
-            let splits: Vec<_> =
-                regions.into_iter().skip(1).map(|region| region.range.start).collect();
-            let descriptor = incoming(descriptor.clone(), descriptor.name == *main);
-            create_or_alter(&descriptor, notes, |new| store.create_table(new, &splits))?;
-        }
-        Ok(())
     }
 
     fn compare<'a>(
@@ -185,52 +169,10 @@ impl Database {
     }
 }
 
-/// Stores differ in their codecs, and a table is the same without one.
-fn create_or_alter(
-    descriptor: &TableDescriptor,
-    notes: &mut Vec<String>,
-    put: impl Fn(&TableDescriptor) -> rowhouse_model::Result<()>,
-) -> Result<()> {
-    let Err(refusal) = put(descriptor) else { return Ok(()) };
-    let (mut plain, mut codec) = (descriptor.clone(), None);
-    for mut family in descriptor.families().iter().cloned() {
-        codec =
-            family.attributes.get("COMPRESSION").map(|name| Escaped(name).to_string()).or(codec);
-        family.attributes.remove("COMPRESSION");
-        plain = plain.with_family(family);
-    }
-    let is_refused = matches!(refusal.kind(), ErrorKind::Unsupported | ErrorKind::Invalid);
-    let codec = codec.filter(|_| is_refused && put(&plain).is_ok()).ok_or(refusal)?;
-    notes.push(format!("{} is not compressed there, since the target lacks {codec}", plain.name));
-    Ok(())
-}
-
-/// A table that is there whole is left alone, and passes only if it is the same.
-fn expect_same_tables(parts: &[Part<'_>], target: &Database) -> Result<()> {
-    let families =
-        |table: &TableDescriptor| Vec::from_iter(table.families().iter().map(|f| f.name.clone()));
-    for Part { descriptor, .. } in parts {
-        let is_same = |there: &TableDescriptor| {
-            families(there) == families(descriptor) && arrived(there.clone(), descriptor) == *there
-        };
-        if !target.descriptor(&descriptor.name)?.as_ref().is_some_and(is_same) {
-            return Err(taken(&parts[0].descriptor.name));
-        }
-    }
-    Ok(())
-}
-
 /// Whether deleted cells can still be read. Where markers act by the order of writes, a copy of them
 /// would act otherwise.
 fn keeps_history(table: &TableDescriptor) -> bool {
     let settings: Vec<_> = table.families().iter().filter_map(|f| f.settings().ok()).collect();
     settings.iter().any(|family| family.keep_deleted != KeepDeleted::No)
         && settings.iter().all(|family| !family.new_version_behavior)
-}
-
-fn taken(table: &TableName) -> Error {
-    Error::refused(
-        format!("the target has a table `{table}` already, which differs from this one"),
-        "a copy overwrites nothing: drop that table first, with `rowhouse drop`",
-    )
 }

@@ -91,7 +91,7 @@ pub fn takes_sample(design: &Design) -> bool {
 impl Database {
     /// Creates the design's table, or makes the changes to it that need no rewrite.
     pub fn apply(&self, design: &Design) -> Result<Applied> {
-        let turn = self.turn(design.table().as_str(), Some(design))?;
+        let turn = self.turn_to_make(design.table(), Some(design))?;
         let job = Job::new(self, Plan::applying(self, design)?, turn);
         job.stage(Vec::new(), &Policy::new(Duplicates::Refuse, &Stock, &|_| {}))?.commit()?;
         Ok(job.plan.applied)
@@ -125,8 +125,11 @@ impl Database {
         is_sample: bool,
     ) -> Result<LoadSummary> {
         let turn = match target {
-            Target::Design(design) => self.turn(design.table().as_str(), Some(design)),
-            Target::Table(table) | Target::Key { table, .. } => self.turn(table, None),
+            Target::Design(design) => self.turn_to_make(design.table(), Some(design)),
+            Target::Key { table, .. } if let Ok(name) = table.parse() => {
+                self.turn_to_make(&name, None)
+            }
+            Target::Table(table) | Target::Key { table, .. } => self.turn(table),
         }?;
         let (mut input, mut survey) = (input.clone(), None);
         input.options_mut().spill_folder.get_or_insert_with(|| self.resources.spill_folder.clone());

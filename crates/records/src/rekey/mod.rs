@@ -29,7 +29,7 @@ impl Database {
         watch: &(dyn Fn(Progress) + Sync),
     ) -> Result<(Applied, Counts)> {
         let name = design.table();
-        let turn = self.turn(name.as_str(), Some(design))?.among_processes(name)?;
+        let turn = self.turn_to_make(name, Some(design))?;
         let resumed = self.resume_swap(name)?;
         let table = self.table(name.as_str())?;
         if resumed && design.changes_from(table.design()).is_empty() {

@@ -67,8 +67,9 @@ impl<'a> Staged<'a> {
 
     pub(crate) fn commit(self) -> Result<Counts> {
         let Self { job, load, mut late_splits, counts } = self;
+        job.turn.hold()?;
         load.commit()?;
-        job.turn.finish(job.design().table())?;
+        job.turn.finish()?;
         job.split(&mut late_splits).map(|()| counts)
     }
 }
@@ -217,9 +218,7 @@ impl<'a> Job<'a> {
         let creates =
             !kept.contains_key(design.table()) || names.any(|name| !kept.contains_key(&name));
         let swaps = dropped.contains(design.table()) && !store.guarantees().atomic_loads;
-        if !swaps {
-            self.turn.begin()?;
-        }
+        if swaps { self.turn.hold() } else { self.turn.begin() }?;
         let is_small = claims.bytes() <= BATCHED_BYTES && !self.mends();
         if is_small && !creates && altered.is_empty() && dropped.is_empty() {
             return Ok(Box::new(Batched::new(store)));
@@ -343,7 +342,7 @@ mod tests {
     fn a_rehearsal_finds_conflicts_and_writes_nothing() {
         let db = Database::new(Arc::new(Engine::in_memory(Options::default()).unwrap()));
         let design = Design::parse("table = 't'\nkey = 'id'\nfields.id = 'int'").unwrap();
-        let turn = db.turn("t", None).unwrap();
+        let turn = db.turn("t").unwrap();
         let job = Job::new(&db, Plan::applying(&db, &design).unwrap(), turn);
         let rehearse = |ids: [i64; 2]| {
             let mut intake = job.intakes(1).remove(0);

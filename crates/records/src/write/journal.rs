@@ -1,4 +1,4 @@
-//! What the writers of a table with copies share, on a store that has no atomic write across rows.
+//! What the writers of a designed table share, on a store that has no atomic write across rows.
 //!
 //! Each such table has a row in its namespace's `rowhouse_journal`, with two columns:
 //!
@@ -9,12 +9,6 @@
 //!
 //! Both change by check-and-put, and neither is ever deleted, since a marker would hide the next put.
 
-use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::time::Duration;
-
-use parking_lot::Mutex;
 use rowhouse_keys::Design;
 use rowhouse_model::{
     Batch, Bytes, Condition, ErrorKind, FamilyDescriptor, Mutation, Result, Selection, Store,
@@ -25,9 +19,6 @@ const NAME: &str = "rowhouse_journal";
 const FAMILY: &str = "j";
 const LEASE: &str = "lease";
 const WRITER: &str = "writer";
-
-/// A lease is renewed, and looked at by those who wait for it, this many times a term.
-const BEATS: u32 = 20;
 
 pub(crate) fn is_journal(table: &TableName) -> bool {
     table.qualifier() == NAME
@@ -75,6 +66,15 @@ impl Entry {
         Ok(self)
     }
 
+    pub(super) fn lease(&self, store: &dyn Store) -> Result<Bytes> {
+        self.read(store, LEASE)
+    }
+
+    /// Says whether the lease was `old`.
+    pub(super) fn pass_lease(&self, store: &dyn Store, old: &Bytes, new: &Bytes) -> Result<bool> {
+        self.exchange(store, LEASE, old, new)
+    }
+
     pub(super) fn writer(&self, store: &dyn Store) -> Result<Bytes> {
         self.read(store, WRITER)
     }
@@ -116,60 +116,4 @@ impl Entry {
             Err(_) => Ok(store.write(&batch)?.applied),
         }
     }
-}
-
-/// The right to write to a table, which a thread renews until this is dropped.
-pub(super) struct Lease {
-    pub holder: Bytes,
-    /// The thread ends when this is dropped, and drops the other end of `given_back` last.
-    stop: Option<Sender<()>>,
-    given_back: Mutex<Receiver<()>>,
-}
-
-impl Lease {
-    /// Waits until nobody has the lease, or its holder has gone silent. No two clocks are compared.
-    pub(super) fn take(store: Arc<dyn Store>, entry: Entry, term: Duration) -> Result<Self> {
-        let holder = format!("{:016x}", RandomState::new().hash_one(()));
-        let text = {
-            let holder = holder.clone();
-            move |beat: u64| Bytes::from(format!("{holder} {beat} {}", term.as_millis()))
-        };
-        let (mut seen, mut silent) = (Bytes::new(), Duration::ZERO);
-        loop {
-            let lease = entry.read(&*store, LEASE)?;
-            if lease != seen {
-                (seen, silent) = (lease, Duration::ZERO);
-            }
-            let its_term = term_of(&seen).unwrap_or_default();
-            if silent >= its_term && entry.exchange(&*store, LEASE, &seen, &text(0))? {
-                break;
-            }
-            let pause = (its_term / BEATS).min(Duration::from_millis(50));
-            std::thread::sleep(pause);
-            silent += pause;
-        }
-        let ((stop, stopped), (giving_back, given_back)) = (mpsc::channel(), mpsc::channel());
-        std::thread::spawn(move || {
-            let mut beat = 0;
-            while stopped.recv_timeout(term / BEATS) == Err(RecvTimeoutError::Timeout) {
-                let renewed = entry.exchange(&*store, LEASE, &text(beat), &text(beat + 1));
-                beat += u64::from(renewed == Ok(true));
-            }
-            drop(entry.exchange(&*store, LEASE, &text(beat), &Bytes::new()));
-            drop(giving_back);
-        });
-        Ok(Self { holder: holder.into(), stop: Some(stop), given_back: given_back.into() })
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        self.stop = None;
-        // A lease that cannot be given back lapses, so a cluster that is down is not waited for.
-        let _ = self.given_back.get_mut().recv_timeout(Duration::from_secs(2));
-    }
-}
-
-fn term_of(lease: &[u8]) -> Option<Duration> {
-    str::from_utf8(lease).ok()?.rsplit(' ').next()?.parse().ok().map(Duration::from_millis)
 }

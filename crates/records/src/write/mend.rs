@@ -22,7 +22,7 @@ use crate::{Database, Result, parallel};
 pub struct CopiesVerified {
     /// Each table of each copy, as it was found.
     pub copies: Vec<CopyVerified>,
-    /// A write on a cluster was interrupted, so queries did not use the copies.
+    /// A write on a cluster was under way or had been interrupted, so queries did not use the copies.
     pub was_interrupted: bool,
 }
 
@@ -62,17 +62,18 @@ impl CopiesVerified {
 pub(super) type Unreadable = Vec<(TableName, Bytes)>;
 
 impl Database {
-    /// Compares each copy of a table with the table, and with `repair` makes them agree. Writes
-    /// wait meanwhile. `watch` is told of the progress, by any thread.
+    /// Compares each copy of a table with the table, and with `repair` makes them agree. Without
+    /// it, what others write to a cluster meanwhile can show as a difference.
+    ///
+    /// `watch` is told of the progress, by any thread.
     pub fn verify_copies(
         &self,
         table: &str,
         repair: bool,
         watch: &(dyn Fn(Progress) + Sync),
     ) -> Result<CopiesVerified> {
-        // A folder may be open only for reading, and has its own way to make writers wait.
-        let only_reads = !repair && self.store().guarantees().atomic_loads;
-        let turn = if only_reads { self.own_turn() } else { self.turn(table, None)? };
+        // Whoever only checks may have no right to write, even to the journal.
+        let turn = if repair { self.turn(table)? } else { self.own_turn() };
         let table = self.table(table)?;
         let was_interrupted = copies_in_doubt(&**self.store(), table.design())?;
         if table.design().copies().is_empty() {

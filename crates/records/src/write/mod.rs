@@ -22,6 +22,7 @@ mod conflict;
 mod intake;
 mod job;
 mod journal;
+mod lease;
 mod lookup;
 mod mend;
 mod pass;

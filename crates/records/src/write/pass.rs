@@ -10,6 +10,7 @@ use super::cells::CellWriter;
 use super::job::{Job, Policy};
 use super::lookup::{Existing, Lookup};
 use super::settle::{Harvest, Rules, Settler};
+use super::turn::Turn;
 use super::{Progress, Stage};
 use crate::sort::{Entry, Merge, Range, Sorted};
 use crate::{Error, Result, parallel, scan};
@@ -104,6 +105,7 @@ impl Pass<'_> {
                 },
             ),
             taken: 0,
+            turn: &self.job.turn,
             report: &|| self.report(done),
         };
         if table.is_blank {
@@ -156,6 +158,7 @@ fn settle_in_batches(
         }
         let mut existing = lookup.find(&keys)?;
         for (start, number, key) in claims.drain(..) {
+            feed.turn.hold()?;
             settler.take(&Entry::read(&bytes[start..]), number, || {
                 std::mem::take(&mut existing[key])
             })?;
@@ -170,6 +173,7 @@ struct Feed<'a> {
     merge: Merge<'a>,
     numbering: Option<Numbering<'a>>,
     taken: u64,
+    turn: &'a Turn<'a>,
     report: &'a dyn Fn(),
 }
 
@@ -184,6 +188,7 @@ struct Numbering<'a> {
 impl Feed<'_> {
     #[inline]
     fn next(&mut self) -> Result<Option<(Entry<'_>, Option<u32>)>> {
+        self.turn.hold()?;
         let Some(entry) = self.merge.next().map_err(Error::spill)? else { return Ok(None) };
         self.taken += 1;
         if self.taken.is_multiple_of(PROGRESS_STEP) {

@@ -15,7 +15,7 @@ use rowhouse_model::{
     TableDescriptor, TableName, TimeRange,
 };
 
-use crate::catalog::belongs_to;
+use crate::catalog::{belongs_to, drop_tables};
 use crate::{Database, Error, scan};
 
 const SUFFIX: &str = ".rekey";
@@ -35,7 +35,7 @@ impl<'a> Swap<'a> {
         Ok(Self { store, load: store.load()?, table: table.clone(), began, old: Mutex::default() })
     }
 
-    /// Other programs know nothing of leases, and their writes would be lost.
+    /// Other programs know nothing of leases. Their writes show unless they choose the timestamps.
     fn check_untouched(&self) -> Result<()> {
         let since =
             Selection::all().raw().during(TimeRange { from: self.began, to: self.store.now() });
@@ -88,7 +88,7 @@ impl Database {
     /// Undoes or finishes an interrupted swap, and says whether it finished one.
     pub(crate) fn resume_swap(&self, table: &TableName) -> crate::Result<bool> {
         let store = &**self.store();
-        if !self.has_swap(table) {
+        if !self.has_swap(table)? {
             return Ok(false);
         }
         match store.table(table) {
@@ -103,7 +103,7 @@ impl Database {
 
     /// For a table that is not there: fails if that is only because it is being swapped.
     pub(crate) fn refuse_swapped(&self, table: &TableName) -> crate::Result<()> {
-        match self.has_swap(table) {
+        match self.has_swap(table)? {
             true => Err(Error::refused(
                 format!("`{table}` is in the last step of a `rekey`"),
                 "wait for that, or if it was interrupted run it again; no record is lost",
@@ -112,10 +112,15 @@ impl Database {
         }
     }
 
-    /// Whoever may not list snapshots cannot have taken one.
-    fn has_swap(&self, table: &TableName) -> bool {
-        let name = snapshot_of(&staged(table));
-        self.store().snapshots().is_ok_and(|all| all.iter().any(|snapshot| snapshot.name == name))
+    /// Drops what an interrupted swap has left beside a table that is there.
+    pub(crate) fn abandon_swap(&self, table: &TableName) -> crate::Result<()> {
+        Ok(clear_staging(&**self.store(), table)?)
+    }
+
+    fn has_swap(&self, table: &TableName) -> crate::Result<bool> {
+        let (is_staged, name) =
+            (self.descriptor(&staged(table))?.is_some(), snapshot_of(&staged(table)));
+        Ok(is_staged && self.store().snapshots()?.iter().any(|snapshot| snapshot.name == name))
     }
 }
 
@@ -132,7 +137,8 @@ fn finish(store: &dyn Store, table: &TableName) -> Result<()> {
 }
 
 fn clear_staging(store: &dyn Store, table: &TableName) -> Result<()> {
-    let (mut staged, snapshots) = (tables_of(store, table, true)?, store.snapshots()?);
+    let mut staged = tables_of(store, table, true)?;
+    let snapshots = if staged.is_empty() { return Ok(()) } else { store.snapshots()? };
     staged.sort_by_key(|name| name.as_str().len());
     for name in staged.iter().map(snapshot_of) {
         if snapshots.iter().any(|snapshot| snapshot.name == name) {
@@ -151,12 +157,6 @@ fn tables_of(store: &dyn Store, table: &TableName, staged: bool) -> Result<Vec<T
     // A clone that somebody made of one of them has its descriptor too.
     let is_ours = |name: &TableName| is_part(name) || *name == self::staged(table);
     Ok(names.filter(|name| is_ours(name) && is_staged(name) == staged).collect())
-}
-
-fn drop_tables(store: &dyn Store, names: &[TableName]) -> Result<()> {
-    let load = store.load()?;
-    names.iter().try_for_each(|name| load.drop_table(name))?;
-    load.commit()
 }
 
 fn staged(table: &TableName) -> TableName {

@@ -1,7 +1,7 @@
 //! A job's turn to write.
 //!
-//! The jobs of one [`Database`] wait for each other. On a cluster, those of all processes do so for
-//! a table with copies, through the [`journal`](super::journal), and keep this order:
+//! The jobs of one [`Database`] wait for each other. On a cluster, those of all processes that write
+//! to one table do so too, through the [`journal`](super::journal). With copies they keep this order:
 //!
 //! 1. The journal says that the copies are in doubt. From then on, queries read only the table.
 //! 2. The table is written, and then the copies.
@@ -15,7 +15,8 @@ use parking_lot::MutexGuard;
 use rowhouse_keys::Design;
 use rowhouse_model::{Bytes, TableName};
 
-use super::journal::{Entry, Lease};
+use super::journal::Entry;
+use super::lease::Lease;
 use crate::{Database, Error, Result, Role};
 
 pub(crate) struct Turn<'a> {
@@ -25,81 +26,108 @@ pub(crate) struct Turn<'a> {
 }
 
 struct Shared {
+    table: TableName,
     entry: Entry,
     lease: Lease,
+    /// Before the job or after it.
+    has_copies: bool,
     /// The writer that had not finished when the turn began, if any.
     unfinished: Bytes,
     has_begun: AtomicBool,
 }
 
 impl Database {
-    /// Waits for the turn to write to a table, which is to have the design `coming` if there is one.
-    pub(crate) fn turn(&self, table: &str, coming: Option<&Design>) -> Result<Turn<'_>> {
-        let turn = self.own_turn();
-        // A wrong name is reported when the table is looked up.
-        let Ok(table) = TableName::new(table) else { return Ok(turn) };
-        let has_copies =
-            coming.is_some_and(|design| !design.copies().is_empty()) || self.has_copies(&table)?;
-        if has_copies { turn.among_processes(&table) } else { Ok(turn) }
+    /// Waits for the turn to write to a table that should exist.
+    pub(crate) fn turn(&self, table: &str) -> Result<Turn<'_>> {
+        // A wrong name is reported when the table is looked up, and leaves nothing in the journal.
+        match TableName::new(table) {
+            Ok(table) if self.descriptor(&table)?.is_some() => self.turn_to_make(&table, None),
+            _ => Ok(self.own_turn()),
+        }
+    }
+
+    /// Waits for the turn to make a table or change it, to the design `coming` if that is known.
+    pub(crate) fn turn_to_make(
+        &self,
+        table: &TableName,
+        coming: Option<&Design>,
+    ) -> Result<Turn<'_>> {
+        let (turn, store, entry) = (self.own_turn(), self.store(), Entry::of(table));
+        if store.guarantees().atomic_loads && !entry.has_journal(&**store) {
+            return Ok(turn);
+        }
+        let entry = entry.open(&**store)?;
+        let lease = Lease::take(store.clone(), entry.clone(), self.resources.lease)?;
+        let has_copies = |design: &Design| !design.copies().is_empty();
+        let has_copies = coming.is_some_and(has_copies)
+            || matches!(self.descriptor(table)?.as_ref().map(Role::of),
+                Some(Ok(Role::Designed(stored))) if has_copies(&stored));
+        let (table, unfinished, has_begun) = (table.clone(), entry.writer(&**store)?, false.into());
+        Ok(Turn {
+            shared: Some(Shared { table, entry, lease, has_copies, unfinished, has_begun }),
+            ..turn
+        })
     }
 
     /// Waits only for this database and its clones, and writes nothing to do so.
     pub(super) fn own_turn(&self) -> Turn<'_> {
         Turn { db: self, shared: None, _guard: self.write_turn.lock() }
     }
-
-    fn has_copies(&self, table: &TableName) -> Result<bool> {
-        let role = self.descriptor(table)?.as_ref().map(Role::of);
-        Ok(matches!(role, Some(Ok(Role::Designed(design))) if !design.copies().is_empty()))
-    }
 }
 
 impl Turn<'_> {
-    /// Waits for other processes too, unless it has done so, or the store does that itself.
-    pub(crate) fn among_processes(mut self, table: &TableName) -> Result<Self> {
-        let (store, entry) = (self.db.store(), Entry::of(table));
-        if self.shared.is_none()
-            && (!store.guarantees().atomic_loads || entry.has_journal(&**store))
-        {
-            let entry = entry.open(&**store)?;
-            let lease = Lease::take(store.clone(), entry.clone(), self.db.resources.lease)?;
-            let unfinished = entry.writer(&**store)?;
-            self.shared = Some(Shared { entry, lease, unfinished, has_begun: false.into() });
-        }
-        Ok(self)
+    /// Whether an earlier write to the copies was interrupted.
+    pub(crate) fn inherits_doubt(&self) -> bool {
+        self.shared
+            .as_ref()
+            .is_some_and(|shared| shared.has_copies && !shared.unfinished.is_empty())
     }
 
-    /// Whether an earlier write was interrupted.
-    pub(crate) fn inherits_doubt(&self) -> bool {
-        self.shared.as_ref().is_some_and(|shared| !shared.unfinished.is_empty())
+    /// Comes before each write, and returns only while the turn is still this job's.
+    #[inline]
+    pub(super) fn hold(&self) -> Result<()> {
+        match &self.shared {
+            Some(shared) if !shared.lease.is_held()? => Err(self.overtaken(shared)),
+            _ => Ok(()),
+        }
     }
 
     /// Comes before anything that queries can see is changed.
     pub(crate) fn begin(&self) -> Result<()> {
-        let shared = self.shared.as_ref().filter(|_| !self.db.store().guarantees().atomic_loads);
+        self.hold()?;
+        let store = &**self.db.store();
+        let shared =
+            self.shared.as_ref().filter(|it| it.has_copies && !store.guarantees().atomic_loads);
         let Some(Shared { entry, lease, has_begun, .. }) = shared else { return Ok(()) };
         has_begun.store(true, Ordering::Relaxed);
-        Ok(entry.set_writer(&**self.db.store(), &lease.holder)?)
+        Ok(entry.set_writer(store, &lease.holder)?)
     }
 
     /// Comes when the copies agree with the table, provided that nobody else has written meanwhile.
-    pub(crate) fn finish(&self, table: &TableName) -> Result<()> {
-        let store = &**self.db.store();
-        let was_alone = match &self.shared {
-            Some(Shared { entry, lease, unfinished, has_begun }) => {
-                let has_begun = has_begun.load(Ordering::Relaxed);
-                entry.clear_writer(store, if has_begun { &lease.holder } else { unfinished })?
-            }
-            None => store.guarantees().atomic_loads || !self.db.has_copies(table)?,
-        };
-        if was_alone {
+    pub(crate) fn finish(&self) -> Result<()> {
+        self.hold()?;
+        let Some(shared @ Shared { entry, lease, unfinished, has_begun, .. }) = &self.shared else {
             return Ok(());
+        };
+        let writer = if has_begun.load(Ordering::Relaxed) { &lease.holder } else { unfinished };
+        match writer.is_empty() || entry.clear_writer(&**self.db.store(), writer)? {
+            true => Ok(()),
+            false => Err(self.overtaken(shared)),
         }
-        Entry::of(table).open(store)?.set_writer(store, &"overtaken".into())?;
-        Err(Error::Unfinished(format!(
-            "the records are written, but another process changed `{table}` at the same time, so \
-             queries will not use its copies until `rowhouse verify --repair` has run"
-        )))
+    }
+
+    /// What this job wrote last may have come after the other's repair, so the doubt is set again.
+    #[cold]
+    fn overtaken(&self, Shared { table, entry, has_begun, .. }: &Shared) -> Error {
+        if has_begun.load(Ordering::Relaxed)
+            && let Err(error) = entry.set_writer(&**self.db.store(), &"overtaken".into())
+        {
+            return error.into();
+        }
+        Error::Unfinished(format!(
+            "this write stalled for so long that another took over `{table}`, and may be only \
+             partly done: run it again"
+        ))
     }
 }
 

@@ -25,7 +25,7 @@ pub struct Writer<'a> {
 impl Database {
     /// Starts a write to the designed table of this name.
     pub fn writer(&self, table: &str) -> Result<Writer<'_>> {
-        let turn = self.turn(table, None)?;
+        let turn = self.turn(table)?;
         let table = self.table(table)?;
         let job = Job::new(self, Plan::keeping(self, &table)?, turn);
         let intake = job.intakes(1).remove(0);

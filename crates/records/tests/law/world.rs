@@ -65,7 +65,9 @@ impl World {
             Ok(found) if found.agree() => {}
             other => self.fail("verify", format!("{other:?}")),
         }
-        self.db.copy_to(&table, &other, &|_| {}).unwrap_or_else(|error| self.fail("copy", error));
+        self.db
+            .copy_to(&table, &other, &Default::default(), &|_| {})
+            .unwrap_or_else(|error| self.fail("copy", error));
         self.db = other;
         (0..10).for_each(|_| self.step());
         self.seen

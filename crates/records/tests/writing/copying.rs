@@ -2,12 +2,12 @@
 
 use rowhouse_keys::DAY_MS;
 use rowhouse_model::*;
-use rowhouse_records::{Copied, Progress, Result, Stage};
+use rowhouse_records::{Copied, CopyOptions, Progress, Result, Stage};
 
 use crate::{Fixture, assert_refused, design};
 
 fn copy(from: &Fixture, to: &Fixture) -> Result<Copied> {
-    from.db.copy_to("t", &to.db, &|_| {})
+    from.db.copy_to("t", &to.db, &Default::default(), &|_| {})
 }
 
 fn plain(f: &Fixture) -> TableName {
@@ -62,7 +62,10 @@ fn a_source_that_changes_fails_the_check_and_a_second_run_catches_up() {
             from.load(&design, "id,v\n1,\n3,c\n").unwrap();
         }
     };
-    assert_refused(from.db.copy_to("t", &to.db, &change), &["still differ", "stop its writers"]);
+    assert_refused(
+        from.db.copy_to("t", &to.db, &Default::default(), &change),
+        &["still differ", "stop its writers"],
+    );
     assert_refused(to.db.table("t"), &["still being copied"]);
     assert_refused(to.db.apply(&design), &["still being copied"]);
     copy(&from, &to).unwrap();
@@ -84,4 +87,33 @@ fn records_expire_when_they_would_have() {
         }
         assert_eq!(to.raw("t"), []);
     }
+}
+
+#[test]
+fn a_copy_that_was_kept_open_follows_whatever_became_of_its_own_source() {
+    let (from, to) = (Fixture::new(), Fixture::new());
+    let periods = |ttl| {
+        design(
+            "at, id",
+            "id = 'int', at = 'date'",
+            &format!("table_per = 'month(at)'\nttl = '{ttl}'"),
+        )
+    };
+    let run = |source: &str, keep_open| {
+        let mut options = CopyOptions::default();
+        (options.source, options.keep_open) = (source.to_owned(), keep_open);
+        from.db.copy_to("t", &to.db, &options, &|_| {})
+    };
+    from.load(&periods("1d"), "id,at\n1,2018-05-05\n2,2018-06-11\n").unwrap();
+    run("here", true).unwrap();
+    assert_refused(run("elsewhere", false), &["from here"]);
+    from.db.apply(&periods("9d")).unwrap();
+    run("here", true).unwrap();
+    let may = "t__201805".parse().unwrap();
+    from.db.store().disable_table(&may).and_then(|()| from.db.store().drop_table(&may)).unwrap();
+    from.load(&periods("9d"), "id,at\n3,2018-06-12\n").unwrap();
+    assert_eq!(run("here", false).unwrap().written, 1);
+    assert_eq!(to.db.store().tables().unwrap(), from.db.store().tables().unwrap());
+    to.clock.advance(5 * DAY_MS);
+    assert_eq!(to.records(), ["2,2018-06-11", "3,2018-06-12"]);
 }

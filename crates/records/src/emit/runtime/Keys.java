@@ -177,7 +177,7 @@ public final class Keys {
       }
       boolean exact = used.size() == rowParts.size();
       boolean whole = exact && used.stream().allMatch(part -> part.term.isKnown(known));
-      List<String> prefixes = listed("");
+      List<String> prefixes = new ArrayList<>(listed(""));
       for (int at = 0; at < used.size(); at++) {
         Part part = used.get(at);
         String role = part.term.role;
