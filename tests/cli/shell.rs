@@ -39,6 +39,7 @@ fn other_ruby_is_named_and_none_of_it_runs() {
         ("3.times { |i|\n  create 't', 'f'\n}", "A loop (`times`)"),
         ("if false\n  create 't', 'f'\nend", "A condition (`if`)"),
         ("create 't', 'f' unless true", "A condition (`unless`)"),
+        ("x = <<~TEXT\n  create 't', 'f'\n  it's\n  TEXT", "A here document"),
         ("def make\n  create 't', 'f'\nend", "`def`"),
         ("import org.apache.hadoop.hbase.filter.PrefixFilter", "Importing a Java class"),
         ("create 't' + Time.now, 'f'", "`Time.now`"),
@@ -50,6 +51,24 @@ fn other_ruby_is_named_and_none_of_it_runs() {
         );
         assert_eq!(out, expected);
     }
+}
+
+#[test]
+fn nothing_runs_after_the_end_or_after_a_guard_that_could_not() {
+    let place = Place::new();
+    for (first, status) in [("__END__", 0), ("exit if true", 1), ("abort 'no'", 1)] {
+        let outcome = shell(&place, &format!("=begin\nlist\n=end\n{first}\nlist\n"));
+        assert!(outcome.status == Some(status) && !outcome.out.contains("TABLE"), "{outcome:?}");
+    }
+}
+
+#[test]
+fn nil_removes_a_setting_and_a_qualifier_may_hold_a_colon() {
+    let commands = "create 't', {NAME => 'f', CONFIGURATION => {'a' => 1, 'b' => 2}}\n\
+        alter 't', {NAME => 'f', CONFIGURATION => {'a' => nil}}\ndescribe 't'\n\
+        put 't', 'r', 'f:x:toDo', 'v'\nget 't', 'r', 'f:x:toDo', 'f:x:toDo:toHex'";
+    let out = shell(&Place::new(), commands).out;
+    assert!(out.contains("CONFIGURATION => {'b' => '2'}") && out.contains("value=76\n"), "{out}");
 }
 
 #[test]
@@ -76,9 +95,14 @@ fn mistakes_are_explained_and_change_nothing() {
         ("deleteall 'users', nil", "the row must be"),
         ("deleteall 'users', 'r', {VISIBILITY => 'x'}", "does not support visibility"),
         ("alter 'users', 'g', {NAME => 'f', COMPRESSION => SNAPPY}", "write 'SNAPPY'"),
-        ("alter 'users', 'g', {NAME => 'f', SPLITS => ['a']}", "SPLITS is not an option here"),
+        ("alter 'users', 'g', {NAME => 'f', SPLITS => ['a']}", "a hash of their own"),
         ("alter 'users', {NAME => 'f', TTL => '1 WEEK'}", "TTL is '1 WEEK'"),
         ("disable_all '.*'", "no answer came"),
+        ("list /u.*/", "a pattern goes in quotes"),
+        ("balance_switch false", "This shell lacks `balance_switch`"),
+        ("major_compact 'users', 'f', 'MOB'", "no MOB files"),
+        ("get 'users', 'r', CONSISTENCY => 'weak'", "one of STRONG, TIMELINE"),
+        ("exit 256", "from 0 to 255"),
         ("puts 1 / 0", "no 64-bit number"),
         ("get 'users', 'r", "the input ends within this command"),
         (&format!("puts {}1{}", "[".repeat(9000), "]".repeat(9000)), "too deep"),

@@ -66,6 +66,10 @@ impl Cells {
         }
     }
 
+    pub(crate) fn memory_bytes(&self) -> usize {
+        self.bytes.capacity() + self.slots.capacity() * size_of::<Slot>()
+    }
+
     pub(crate) fn check_size(&self) -> Result {
         let why =
             || format!("the cells are over {MAX_BYTES} bytes: read fewer, or scan in batches");

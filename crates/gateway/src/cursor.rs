@@ -60,6 +60,14 @@ impl Cursor {
         Ok(Some(piece))
     }
 
+    /// Frees what it has read ahead if all that has been handed out, and says how much it holds.
+    pub(crate) fn shed(&mut self) -> usize {
+        if self.next == self.ahead.len() {
+            (self.ahead, self.next) = (Cells::default(), 0);
+        }
+        self.ahead.memory_bytes()
+    }
+
     /// Says whether there was anything left to read.
     fn read_ahead(&mut self, split_rows: bool) -> Result<bool> {
         let Some(scanner) = self.scanner.as_mut().map_err(|fault| fault.clone())? else {

@@ -10,8 +10,11 @@ use crate::cursor::Cursor;
 
 /// A scanner that is not called for this long is dropped.
 const LEASE: Duration = Duration::from_secs(60 * 60);
-/// Past this, the one that has been idle longest is dropped.
+/// Past either of these, those that have been idle longest are dropped.
 const MAX_OPEN: usize = 10_000;
+const MAX_READ_AHEAD_BYTES: usize = 128 << 20;
+/// The limits are applied after this many scanners have been opened, and by the clock.
+const OPENS_PER_SWEEP: i32 = 64;
 
 pub(crate) struct OpenScan {
     pub(crate) cursor: Cursor,
@@ -42,12 +45,11 @@ impl Scanners {
     }
 
     pub(crate) fn keep(&self, scan: OpenScan) -> i32 {
-        let State { next_id, open } = &mut *self.0.lock();
-        if open.len() >= MAX_OPEN
-            && let Some((&idlest, _)) = open.iter().min_by_key(|(_, (_, used))| *used)
-        {
-            open.remove(&idlest);
+        let state = &mut *self.0.lock();
+        if state.next_id % OPENS_PER_SWEEP == 0 {
+            state.sweep();
         }
+        let State { next_id, open } = state;
         while *next_id == 0 || open.contains_key(next_id) {
             *next_id = next_id.wrapping_add(1) & i32::MAX;
         }
@@ -71,14 +73,33 @@ impl Scanners {
     }
 
     pub(crate) fn drop_expired(&self) {
-        self.0.lock().open.retain(|_, (_, used)| used.elapsed() < LEASE);
+        self.0.lock().sweep();
+    }
+}
+
+impl State {
+    fn sweep(&mut self) {
+        let mut by_use: Vec<_> = self.open.iter().map(|(id, (_, used))| (*used, *id)).collect();
+        by_use.sort_unstable();
+        let mut held = 0;
+        for (rank, (used, id)) in by_use.into_iter().rev().enumerate() {
+            // One that is in a call is not idle.
+            let Some(own) = self.open[&id].0.try_lock().map(|mut scan| scan.cursor.shed()) else {
+                continue;
+            };
+            let is_too_much = own > 0 && held > MAX_READ_AHEAD_BYTES;
+            if is_too_much || rank >= MAX_OPEN || used.elapsed() > LEASE {
+                self.open.remove(&id);
+            }
+            held += own;
+        }
     }
 }
 
 fn unknown(id: i32) -> String {
     format!(
-        "scanner ID is invalid: {id} was closed, was idle for {} minutes, or is of an earlier run \
-         of the server",
+        "scanner ID is invalid: {id} was closed, was idle for {} minutes, gave way to newer ones, or \
+         is of an earlier run of the server",
         LEASE.as_secs() / 60
     )
 }

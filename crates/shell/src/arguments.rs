@@ -115,9 +115,11 @@ impl Options {
         self.pairs.iter().any(|pair| pair.0 == name)
     }
 
-    /// Every pair, as text.
-    pub(crate) fn pairs(self) -> impl Iterator<Item = (String, Bytes)> {
-        self.pairs.into_iter().map(|(name, value)| (name, value.to_bytes()))
+    /// Every pair, as text or else `nil`.
+    pub(crate) fn pairs(self) -> impl Iterator<Item = (String, Option<Bytes>)> {
+        self.pairs
+            .into_iter()
+            .map(|(name, value)| (name, (value != Value::Nil).then(|| value.to_bytes())))
     }
 
     pub(crate) fn finish(self) -> Result<()> {

@@ -36,7 +36,7 @@ impl Completer for Completion {
             _ if !in_quotes && (before.is_empty() || before.ends_with(['=', '.', ';'])) => names(),
             Some(command) if command.name == "help" => names(),
             Some(command) if !in_quotes && pieces.len() > 1 => {
-                command.options().map(str::to_owned).collect()
+                command.options().map(|option| format!("{option} => ")).collect()
             }
             Some(_) if !in_quotes => {
                 self.tables().iter().map(|table| format!("'{table}'")).collect()
@@ -52,6 +52,11 @@ impl Completer for Completion {
         offers.retain(|offer| offer.trim_start_matches('\'').starts_with(&typed[start..]));
         offers.sort();
         offers.dedup();
+        if let ([only], true) = (&mut offers[..], in_quotes && end == line.len())
+            && !only.ends_with(':')
+        {
+            only.push_str(&typed[start - 1..start]);
+        }
         Ok((start, offers))
     }
 }

@@ -102,6 +102,11 @@ fn ttl(seconds: u64) -> String {
 }
 
 pub(crate) fn edit_family(family: &mut FamilyDescriptor, mut options: Options) -> Result<()> {
+    if ["SPLITS", "SPLITS_FILE", "NUMREGIONS"].iter().any(|name| options.has(name)) {
+        return Err(Stop::usage(
+            "splits are the table's, and go in a hash of their own, with no NAME",
+        ));
+    }
     edit(&mut family.attributes, family_attributes(), &mut options)?;
     merge(&mut family.configuration, options.get("CONFIGURATION")?);
     options.finish()
@@ -142,11 +147,14 @@ fn edit(
     Ok(())
 }
 
+/// `nil` removes an attribute.
 pub(crate) fn merge(attributes: &mut Attributes, pairs: Option<Options>) {
-    pairs
-        .into_iter()
-        .flat_map(Options::pairs)
-        .for_each(|(name, value)| attributes.set(name, value));
+    for (name, value) in pairs.into_iter().flat_map(Options::pairs) {
+        match value {
+            Some(value) => attributes.set(name, value),
+            None => attributes.remove(name),
+        }
+    }
 }
 
 /// A number, or numbers with units, such as `1 DAY 2 HOURS`. What follows in brackets repeats it.

@@ -89,6 +89,11 @@ impl Shell<'_> {
         if let Some(command) = commands::find(name) {
             return self.run_command(command, arguments);
         }
+        if commands::LACKING.split(' ').any(|start| name.starts_with(start)) {
+            return Err(Stop::Failed(format!(
+                "This shell lacks `{name}`. HBase's own has it, and works against `rowhouse serve`"
+            )));
+        }
         let known = commands::all()
             .map(|command| command.name)
             .chain(self.variables.keys().map(String::as_str));

@@ -2,7 +2,7 @@
 
 use bigdecimal::num_bigint::BigInt;
 use jiff::tz::TimeZone;
-use rowhouse_keys::did_you_mean;
+use rowhouse_keys::{did_you_mean, nearest};
 use rowhouse_model::{Escaped, Timestamp};
 
 use crate::error::{Result, Stop};
@@ -52,12 +52,16 @@ impl Formatter {
     /// Takes a formatter off the end of `family:qualifier:formatter`. Any other colon belongs to
     /// the qualifier.
     pub(crate) fn split_off(column: &[u8]) -> Result<(&[u8], Option<Self>)> {
-        let mut colons = (0..column.len()).filter(|&at| column[at] == b':').skip(1);
-        match colons.by_ref().last().map(|at| (&column[..at], &column[at + 1..])) {
-            Some((column, name @ ([b't', b'o', b'A'..=b'Z', ..] | [b'c', b'(', ..]))) => {
-                Ok((column, Some(Self::named(&String::from_utf8_lossy(name))?)))
-            }
-            _ => Ok((column, None)),
+        let last_colon = (0..column.len()).filter(|&at| column[at] == b':').skip(1).last();
+        let Some(at) = last_colon else { return Ok((column, None)) };
+        let (name, known) = (String::from_utf8_lossy(&column[at + 1..]), FORMATTERS.map(|it| it.0));
+        // A formatter's name or a slip of it, which is then reported.
+        let is_near = name.len() > 4
+            && name.starts_with("to")
+            && nearest(&name, known).is_some_and(|near| near.len().abs_diff(name.len()) < 2);
+        match is_near || name.starts_with("c(") {
+            true => Ok((&column[..at], Some(Self::named(&name)?))),
+            false => Ok((column, None)),
         }
     }
 

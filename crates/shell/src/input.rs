@@ -70,14 +70,18 @@ impl Input {
         if text.starts_with("\u{FEFF}".as_bytes()) {
             text.drain(..3);
         }
-        let (number, is_sql) = (self.lines_taken, is_sql(&text));
+        if text.trim_ascii_end() == b"__END__" {
+            return Ok(None);
+        }
+        let (number, is_sql, mut nesting) =
+            (self.lines_taken, is_sql(&text), ruby::Nesting::default());
         if is_sql && !self.rest_of_sql(&mut text)? {
             return Ok(Some((
                 number,
                 Entry::Unfinished("the DELETE was not run: end it with a semicolon"),
             )));
         }
-        while !is_sql && !ruby::is_complete(&text) {
+        while !is_sql && !nesting.is_complete(&text) {
             let Some(line) = self.line(Some('*'))? else {
                 let why = "the input ends within this command: close its quote, bracket or `end`";
                 return Ok(Some((number, Entry::Unfinished(why))));

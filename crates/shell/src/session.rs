@@ -58,6 +58,8 @@ impl<'a> Shell<'a> {
             };
             self.out.width = self.input.width();
             self.db.resources().stop.store(false, Ordering::Relaxed);
+            // What follows a guard such as `exit if …` must not run because the guard could not.
+            let was_guard = matches!(&entry, Entry::Ruby(text) if ruby::mentions_exit(text));
             let why = match self.run_entry(entry) {
                 Ok(()) => continue,
                 Err(Stop::Io(error)) => return Err(error),
@@ -74,7 +76,7 @@ impl<'a> Shell<'a> {
                     .first_failure
                     .get_or_insert((line, why.lines().next().unwrap_or_default().to_owned()));
             }
-            if self.input.is_script() {
+            if self.input.is_script() || (was_guard && !self.input.is_terminal()) {
                 return self.out.flush().map(|()| ending);
             }
         }

@@ -14,6 +14,8 @@ use crate::cells::{Cells, Piece};
 
 /// The formats that can hold more than one cell.
 pub(super) const FORMATS: [Format; 3] = [Format::Xml, Format::Json, Format::Protobuf];
+pub(super) const RAW_FIRST: [Format; 4] =
+    [Format::Raw, Format::Xml, Format::Json, Format::Protobuf];
 /// A reply is streamed once it is longer than this.
 const BUFFERED_BYTES: usize = 256 << 10;
 
@@ -63,11 +65,11 @@ impl CellSet {
 
     /// Replies with the rows that `more` adds, one or none a call, until it says that it is done.
     /// With none at all, the reply is `otherwise` if that is given.
-    pub(super) fn reply(
+    pub(super) fn reply<'a>(
         mut self,
         otherwise: Option<Answer>,
-        mut more: impl FnMut(&mut Self) -> Result<bool> + 'static,
-    ) -> Answer {
+        mut more: impl FnMut(&mut Self) -> Result<bool> + 'a,
+    ) -> Result<Response<'a>> {
         let content_type = self.media.1;
         let mut fill = move |set: &mut Self| {
             while set.bytes.len() < BUFFERED_BYTES {

@@ -13,6 +13,11 @@ use super::tree::Tree;
 use super::{Refusal, Result};
 
 pub(super) fn from_json(json: &str) -> Result<Filter> {
+    if !json.trim_start().starts_with('{') {
+        return Err(Refusal::bad(
+            r#"a scanner's filter is JSON, such as {"type":"PrefixFilter","value":"YQ=="}. The filter language goes in /TABLE/*?filter="#,
+        ));
+    }
     Tree::from_json("filter", json.as_bytes())?.whole(filter)
 }
 

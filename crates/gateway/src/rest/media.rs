@@ -96,8 +96,8 @@ impl Exchange<'_> {
             Some(Format::Xml) => Tree::new(root, xml::read(root, &self.body)?)?.whole(translate),
             Some(Format::Protobuf) => M::decode(self.body.clone()).map_err(Refusal::bad),
             _ => {
-                let why =
-                    "set Content-Type to application/json, text/xml or application/x-protobuf";
+                let why = "set Content-Type to application/json, text/xml or application/x-protobuf, or for one \
+                     cell's value to application/octet-stream";
                 Err(Refusal::new(415, why))
             }
         }

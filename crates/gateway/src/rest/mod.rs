@@ -35,7 +35,7 @@ struct Exchange<'a> {
 
 type Answer = Result<Response<'static>>;
 
-pub(crate) fn answer(context: Context<'_>, mut request: Request) -> Response<'static> {
+pub(crate) fn answer(context: Context<'_>, mut request: Request) -> Response<'_> {
     let body = std::mem::take(&mut request.body).into();
     let (exchange, started) = (Exchange { context, request, body }, Instant::now());
     let (answer, Request { method, path, .. }) = (route(&exchange), &exchange.request);
@@ -43,7 +43,7 @@ pub(crate) fn answer(context: Context<'_>, mut request: Request) -> Response<'st
     answer.unwrap_or_else(Refusal::into_response).header("Cache-Control", "no-cache")
 }
 
-fn route(exchange: &Exchange<'_>) -> Answer {
+fn route<'a>(exchange: &Exchange<'a>) -> Result<Response<'a>> {
     let path = exchange.request.path.trim_start_matches('/');
     let segments: Vec<_> = path.strip_suffix('/').unwrap_or(path).splitn(3, '/').collect();
     let text = |segment| String::from_utf8_lossy(&percent_decode(segment)).into_owned();
@@ -62,7 +62,11 @@ fn route(exchange: &Exchange<'_>) -> Answer {
         }
         [table, _, ..] => (table_name(&percent_decode(table))?, &path[table.len() + 1..]),
         _ => {
-            return Err(Refusal::new(404, format!("try /{path}/schema, /{path}/ROW or /{path}/*")));
+            let table = segments[0];
+            return Err(Refusal::new(
+                404,
+                format!("try /{table}/schema, /{table}/ROW or /{table}/*"),
+            ));
         }
     };
     match segments[1..] {
@@ -79,7 +83,7 @@ fn route(exchange: &Exchange<'_>) -> Answer {
             only_get().and_then(|_| read::many(exchange, &table, segments.get(2).unwrap_or(&"")))
         }
         [prefix] if prefix.ends_with('*') => only_get().and_then(|_| {
-            scan::at_once(exchange, &table, percent_decode(&prefix[..prefix.len() - 1]).into())
+            scan::at_once(exchange, &table, percent_decode(&prefix[..prefix.len() - 1]))
         }),
         _ => match exchange.allow("GET, PUT, POST, DELETE")? {
             "GET" => read::rows(exchange, &table, rest),

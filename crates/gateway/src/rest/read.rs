@@ -1,9 +1,9 @@
 //! Gets of one row, of a range of rows and of a list of them.
 
-use rowhouse_http::percent_decode;
+use rowhouse_http::{Response, percent_decode};
 use rowhouse_model::{Bytes, Filter, KeyRange, Scan, Selection, TableName};
 
-use super::cell_set::{self, CellSet, FORMATS};
+use super::cell_set::{self, CellSet, FORMATS, RAW_FIRST};
 use super::media::{Format, Media, from_base64};
 use super::row_path::{RowPath, Rows};
 use super::{Answer, Exchange, Refusal, Result};
@@ -17,8 +17,11 @@ fn not_found() -> Refusal {
 
 pub(super) fn rows(exchange: &Exchange<'_>, table: &TableName, path: &str) -> Answer {
     exchange.takes(&["v", "e"])?;
-    let media = exchange.choose(&[Format::Raw, Format::Xml, Format::Json, Format::Protobuf])?;
     let (escaped, path) = (path, RowPath::parse(exchange, path)?);
+    let media = match exchange.choose(&FORMATS) {
+        Ok(media) if path.columns.len() != 1 => media,
+        _ => exchange.choose(&RAW_FIRST)?,
+    };
     if media.0 == Format::Raw && path.columns.len() != 1 {
         let why =
             "raw bytes are the value of one column: name one, or set Accept to application/json";
@@ -54,13 +57,21 @@ fn scanned(exchange: &Exchange<'_>, table: &TableName, scan: Scan, media: Media)
     })
 }
 
-/// As in HBase, each `row` is itself a path, so its escapes are undone twice.
-pub(super) fn many(exchange: &Exchange<'_>, table: &TableName, columns: &str) -> Answer {
+/// As in HBase, each `row` is itself a path, so its escapes are undone twice, and the columns that
+/// all rows share are never in base64.
+pub(super) fn many<'a>(
+    exchange: &Exchange<'a>,
+    table: &TableName,
+    columns: &str,
+) -> Result<Response<'a>> {
+    if columns.contains('/') {
+        return Err(Refusal::bad("a timestamp goes in each row, as in ?row=ROW/COLUMN/TIMESTAMP"));
+    }
     exchange.takes(&["row", "v", "e", "filter", "filter_b64"])?;
     let (media, filter) = (exchange.choose(&FORMATS)?, filter_parameter(exchange)?);
     let columns = percent_decode(columns);
     let columns = columns.split(|&byte| byte == b',').filter(|column| !column.is_empty());
-    let mut cells = Cells::default();
+    let mut gets = Vec::new();
     for row in exchange.all("row") {
         let spell = |&byte: &u8| match byte {
             0x80.. => format!("%{byte:02X}"),
@@ -70,9 +81,16 @@ pub(super) fn many(exchange: &Exchange<'_>, table: &TableName, columns: &str) ->
         path.columns.extend(columns.clone().map(Bytes::copy_from_slice));
         let mut selection = path.selection(exchange)?;
         selection.filter.clone_from(&filter);
-        exchange.context.read(table, &[path.row()?], &selection, &mut cells)?;
+        gets.push((path.row()?, selection));
     }
-    if cells.len() == 0 { Err(not_found()) } else { CellSet::of(media, &cells) }
+    let (context, table, mut gets) = (exchange.context, table.clone(), gets.into_iter());
+    CellSet::new(media, false).reply(Some(Err(not_found())), move |set| {
+        let (Some((row, selection)), mut cells) = (gets.next(), Cells::default()) else {
+            return Ok(false);
+        };
+        context.read(&table, &[row], &selection, &mut cells)?;
+        cells.rows().try_for_each(|row| set.add(row)).map(|()| true)
+    })
 }
 
 /// In the filter language.

@@ -29,7 +29,7 @@ impl Refusal {
     }
 
     /// The first line is HBase's, and the second says why.
-    pub(super) fn into_response(self) -> Response<'static> {
+    pub(super) fn into_response<'a>(self) -> Response<'a> {
         let title = match self.status {
             403 => "Forbidden",
             404 => "Not found",

@@ -22,21 +22,36 @@ pub(super) struct RowPath {
     to: Option<Timestamp>,
 }
 
+impl Exchange<'_> {
+    /// A key or a column of the URL, whose escapes have been undone.
+    pub(super) fn key(&self, sent: Vec<u8>) -> Result<Bytes> {
+        let asked = self.request.header("encoding").map(|name| name.as_bytes().to_vec());
+        match asked.or_else(|| self.request.parameter("e")).as_deref() {
+            None => Ok(sent.into()),
+            Some(b"b64" | b"base64" | b"b64url" | b"base64url" | b"b64basic" | b"base64basic") => {
+                // A `+` has been taken for a space.
+                let restored = sent.into_iter().map(|byte| if byte == b' ' { b'+' } else { byte });
+                from_base64("a key", &restored.collect::<Vec<_>>())
+            }
+            Some(_) => Err(Refusal::bad("the only encoding of keys is b64")),
+        }
+    }
+}
+
+/// The cells that a read asks for. `to` is the first timestamp that is too new.
+pub(super) fn selection(
+    columns: impl Iterator<Item = Bytes>,
+    [from, to]: [Option<Timestamp>; 2],
+    versions: i32,
+) -> Result<Selection> {
+    let range = TimeRange::new(from.unwrap_or(0), to.unwrap_or(Timestamp::MAX));
+    let all = Selection::all().during(range.map_err(Refusal::bad)?);
+    Ok(columns.fold(all.versions(version_count(versions)?), Selection::named))
+}
+
 impl RowPath {
     pub(super) fn parse(exchange: &Exchange<'_>, path: &str) -> Result<Self> {
-        let asked = exchange.request.header("encoding").map(|name| name.as_bytes().to_vec());
-        let in_base64 = match asked.or_else(|| exchange.request.parameter("e")).as_deref() {
-            None => false,
-            Some(b"b64" | b"base64" | b"b64url" | b"base64url" | b"b64basic" | b"base64basic") => {
-                true
-            }
-            Some(_) => return Err(Refusal::bad("the only encoding of keys is b64")),
-        };
-        let key = |text: &str| match in_base64 {
-            true => from_base64("a key", &percent_decode(&text.replace('+', "%2B"))),
-            false => Ok(percent_decode(text).into()),
-        };
-        let mut parts = path.trim_start_matches('/').split('/');
+        let (key, mut parts) = (|text: &str| exchange.key(percent_decode(text)), path.split('/'));
         let [rows, columns, times] = [(); 3].map(|()| parts.next().unwrap_or_default());
         if parts.any(|extra| !extra.is_empty()) {
             return Err(Refusal::bad(
@@ -58,12 +73,9 @@ impl RowPath {
         Ok(Self { rows, columns: columns.collect::<Result<_>>()?, from, to })
     }
 
-    /// The cells that a read asks for. One timestamp is the first that is too new.
     pub(super) fn selection(&self, exchange: &Exchange<'_>) -> Result<Selection> {
-        let range = TimeRange::new(self.from.unwrap_or(0), self.to.unwrap_or(Timestamp::MAX));
-        let versions = version_count(exchange.parameter("v")?.unwrap_or(1))?;
-        let all = Selection::all().during(range.map_err(Refusal::bad)?).versions(versions);
-        Ok(self.columns.iter().cloned().fold(all, Selection::named))
+        let versions = exchange.parameter("v")?.unwrap_or(1);
+        selection(self.columns.iter().cloned(), [self.from, self.to], versions)
     }
 
     /// The row, where a range will not do.
@@ -71,7 +83,8 @@ impl RowPath {
         match &self.rows {
             Rows::One(row) => Ok(row.clone()),
             _ => Err(Refusal::bad(
-                "this takes one row and not a range: write , as %2C and * as %2A in a key",
+                "this takes one row and not a range. In a key, write , as %2C and * as %2A, or in \
+                 multiget as %252C and %252A",
             )),
         }
     }

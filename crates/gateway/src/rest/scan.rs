@@ -1,46 +1,38 @@
 //! Scans: in one request, or through a scanner that stays open.
 
 use rowhouse_http::Response;
-use rowhouse_model::{Bytes, KeyRange, Scan, Selection, TableName, TimeRange, Timestamp};
+use rowhouse_model::{Bytes, KeyRange, Scan, TableName};
 use rowhouse_wire::Exception;
 use rowhouse_wire::exception::{SCANNER_RESET, TABLE_NOT_ENABLED};
 use rowhouse_wire::proto::rest;
 
-use super::cell_set::{self, CellSet, FORMATS};
+use super::cell_set::{self, CellSet, FORMATS, RAW_FIRST};
 use super::media::Format;
 use super::read::filter_parameter;
+use super::row_path::selection;
 use super::tree::Tree;
 use super::{Answer, Exchange, Refusal, Result, filter};
-use crate::context::{limit, version_count};
+use crate::context::limit;
 use crate::cursor::Cursor;
 use crate::fault::Fault;
 use crate::scanners::OpenScan;
 
-fn selection(
-    columns: impl Iterator<Item = Bytes>,
-    [from, to]: [Option<Timestamp>; 2],
-    versions: i32,
-) -> Result<Selection> {
-    let range = TimeRange::new(from.unwrap_or(0), to.unwrap_or(Timestamp::MAX));
-    let all = Selection::all().during(range.map_err(Refusal::bad)?);
-    Ok(columns.fold(all.versions(version_count(versions)?), Selection::named))
-}
-
-pub(super) fn at_once(exchange: &Exchange<'_>, table: &TableName, prefix: Bytes) -> Answer {
+pub(super) fn at_once(exchange: &Exchange<'_>, table: &TableName, prefix: Vec<u8>) -> Answer {
     #[rustfmt::skip]
     exchange.takes(&[
         "startrow", "endrow", "column", "starttime", "endtime", "maxversions", "batchsize", "limit",
-        "reversed", "filter", "filter_b64",
+        "reversed", "filter", "filter_b64", "e",
     ])?;
     let media = exchange.choose(&FORMATS)?;
-    let columns = exchange.all("column").map(|column| Bytes::copy_from_slice(column.trim_ascii()));
+    let columns = exchange.all("column").map(|column| exchange.key(column.trim_ascii().to_vec()));
+    let columns = columns.collect::<Result<Vec<_>>>()?.into_iter();
     let times = [exchange.parameter("starttime")?, exchange.parameter("endtime")?];
     let mut selection = selection(columns, times, exchange.parameter("maxversions")?.unwrap_or(1))?;
     selection.filter = filter_parameter(exchange)?;
-    let key = |name| exchange.request.parameter(name).unwrap_or_default().into();
+    let key = |name| exchange.key(exchange.request.parameter(name).unwrap_or_default());
     let reversed = exchange.parameter("reversed")? == Some(true);
-    let mut scan = Scan::between(key("startrow"), key("endrow"), reversed, selection);
-    scan.range = scan.range.intersect(&KeyRange::prefix(&prefix));
+    let mut scan = Scan::between(key("startrow")?, key("endrow")?, reversed, selection);
+    scan.range = scan.range.intersect(&KeyRange::prefix(&exchange.key(prefix)?));
     // As in HBase, the limit counts the pieces that `batchsize` cuts.
     let mut pieces = 0..exchange.parameter::<i64>("limit")?.unwrap_or(i64::MAX);
     let batch = limit(exchange.parameter("batchsize")?);
@@ -105,7 +97,7 @@ pub(super) fn serve_open(exchange: &Exchange<'_>, id: &str) -> Answer {
     }
     exchange.takes(&["n", "c"])?;
     let scan = scanners.find(id).map_err(|why| Refusal::new(404, why))?;
-    let media = exchange.choose(&[Format::Raw, Format::Xml, Format::Json, Format::Protobuf])?;
+    let media = exchange.choose(&RAW_FIRST)?;
     if media.0 == Format::Raw {
         return Ok(scan
             .lock()

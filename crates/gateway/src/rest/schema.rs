@@ -65,6 +65,14 @@ fn sent(exchange: &Exchange<'_>, name: &TableName) -> Result<TableDescriptor> {
     schema.families.into_iter().try_fold(table, |table, sent| {
         let mut family = FamilyDescriptor::new(sent.name.strip_suffix(b":").unwrap_or(&sent.name));
         family.attributes = attributes(&sent.attributes);
+        for (known, _) in FamilyDescriptor::DEFAULTS {
+            let mut names = sent.attributes.iter().map(|pair| &pair.name);
+            if names.any(|name| name != known && name.eq_ignore_ascii_case(known.as_bytes())) {
+                return Err(Refusal::bad(format!(
+                    "{known} has no effect unless it is in capitals"
+                )));
+            }
+        }
         let number = |number: Option<i32>| number.map(|number| number.to_string());
         let repeated = [
             ("TTL", number(sent.ttl)),

@@ -34,6 +34,9 @@ pub(super) fn put(exchange: &Exchange<'_>, table: &TableName, path: &str) -> Ans
     exchange.takes(&["e", "check", "rr"])?;
     let path = RowPath::parse(exchange, path)?;
     let rows = match exchange.body_format() {
+        Some(Format::Raw) if path.columns.len() > 1 => {
+            return Err(Refusal::bad("raw bytes are the value of one column"));
+        }
         Some(Format::Raw) => vec![raw_row(exchange)?],
         _ => cell_set::sent(exchange)?,
     };

@@ -58,6 +58,10 @@ fn a_wrong_request_is_explained_and_changes_nothing() {
         ("PUT /hbase:meta/a/info:q", RAW, "v", 503, "cannot be written"),
         ("POST /t/scanner", JSON, r#"{"reversed":true}"#, 400, "has no \"reversed\""),
         ("DELETE /t/r*/f:q", JSON, "", 400, "one row"),
+        ("DELETE /t//r1", JSON, "", 400, "row key"),
+        ("PUT /t/a/f:p,f:q", RAW, "v", 400, "one column"),
+        ("POST /t/schema", JSON, r#"{"ColumnSchema":{"name":"f","versions":3}}"#, 400, "capitals"),
+        ("GET /t/multiget/f:q/5?row=r1", JSON, "", 400, "a timestamp goes in each row"),
         ("DELETE /t/r1,r5", JSON, "", 400, "one row"),
         ("DELETE /t/r*", JSON, "", 405, "Allow: GET"),
         ("DELETE /t/r1/f:q/1,2", JSON, "", 400, "one timestamp"),
@@ -70,6 +74,30 @@ fn a_wrong_request_is_explained_and_changes_nothing() {
         assert!(found == status && said.contains(why), "{request}: {said}");
     }
     assert_eq!(served.rest("GET /t/*", JSON, "").1.matches("column").count(), 10);
+}
+
+#[test]
+fn a_scan_takes_base64_and_a_whole_row_needs_no_accept_header() {
+    let served = Served::new();
+    let scanned = served.rest("GET /t/cg*?e=b64&startrow=cjg&column=Zjpx", JSON, "").1;
+    assert_eq!(scanned.matches("column").count(), 2, "{scanned}");
+    assert!(served.rest("GET /t/r1", "*/*", "").1.ends_with("</CellSet>"));
+}
+
+#[test]
+fn scanners_that_hold_too_much_give_way_to_newer_ones() {
+    let served = Served::new();
+    let large = Mutation::new("a").put("f", "p", "small").put("f", "q", vec![0; 3 << 20]);
+    served.engine.mutate(&served.table, large).unwrap();
+    let open_and_read = |_| {
+        let opened = served.rest("POST /t/scanner", JSON, r#"{"batch":1}"#).1;
+        let path = opened.lines().find_map(|line| line.strip_prefix("Location: ")).unwrap();
+        assert_eq!(served.rest(&format!("GET {path}"), JSON, "").0, 200);
+        path.to_owned()
+    };
+    let paths: Vec<_> = (0..130).map(open_and_read).collect();
+    let close = |path: &String| served.rest(&format!("DELETE {path}"), JSON, "").0;
+    assert_eq!([&paths[0], &paths[129]].map(close), [404, 200]);
 }
 
 #[test]

@@ -157,5 +157,6 @@ fn sleep(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
 }
 
 fn exit(_: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
-    Err(Stop::Exit(arguments.maybe::<i64>("the status")?.map(|status| status as u8)))
+    let status = arguments.maybe::<i64>("the status")?.map(u8::try_from).transpose();
+    Err(status.map_or_else(|_| Stop::usage("the status must be from 0 to 255"), Stop::Exit))
 }

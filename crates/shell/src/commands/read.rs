@@ -65,7 +65,7 @@ pub(super) fn attributes(options: &mut Options) -> Result<Vec<Pair>> {
         return Err(Stop::Failed("Rowhouse does not support visibility labels".to_owned()));
     }
     let pairs = options.get::<Options>("ATTRIBUTES")?.into_iter().flat_map(Options::pairs);
-    Ok(pairs.map(|(name, value)| Pair { name: name.into(), value }).collect())
+    Ok(pairs.filter_map(|(name, value)| Some(Pair { name: name.into(), value: value? })).collect())
 }
 
 /// The cells that a get or a scan asks for, and how they are to be shown.
@@ -85,16 +85,17 @@ fn selection(mut columns: Vec<Bytes>, options: &mut Options) -> Result<(Selectio
         options.get::<u64>("VERSIONS")?.unwrap_or(1).clamp(1, i32::MAX as u64) as u32;
     selection.filter = options.get::<Bytes>("FILTER")?.as_deref().map(Filter::parse).transpose()?;
     // These tune HBase's client, or allow it a weaker read. They never change what is right.
-    for name in [
-        "CACHE",
-        "CACHE_BLOCKS",
-        "CONSISTENCY",
-        "ISOLATION_LEVEL",
-        "READ_TYPE",
-        "MAX_RESULT_SIZE",
-        "ALLOW_PARTIAL_RESULTS",
+    let _: [Option<i64>; 2] = [options.get("CACHE")?, options.get("MAX_RESULT_SIZE")?];
+    let _: [Option<bool>; 2] =
+        [options.get("CACHE_BLOCKS")?, options.get("ALLOW_PARTIAL_RESULTS")?];
+    for (name, words) in [
+        ("CONSISTENCY", &["STRONG", "TIMELINE"][..]),
+        ("ISOLATION_LEVEL", &["READ_COMMITTED", "READ_UNCOMMITTED"]),
+        ("READ_TYPE", &["DEFAULT", "STREAM", "PREAD"]),
     ] {
-        options.get::<Bytes>(name)?;
+        if options.get::<String>(name)?.is_some_and(|word| !words.contains(&word.as_str())) {
+            return Err(Stop::usage(format!("{name} must be one of {}", words.join(", "))));
+        }
     }
     Ok((selection, style))
 }
@@ -143,6 +144,9 @@ fn scan(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
     let ((scan, style, rows), batch) = (plan(&mut options)?, limit(options.get("BATCH")?));
     let (all_metrics, metrics) =
         (options.get("ALL_METRICS")? == Some(true), options.get::<Vec<Bytes>>("METRICS")?);
+    if metrics.iter().flatten().any(|name| name != "ROWS_FILTERED" && name != "ROWS_SCANNED") {
+        return Err(Stop::usage("the only METRICS are ROWS_FILTERED and ROWS_SCANNED"));
+    }
     let decode = options.get("DECODE")?;
     options.finish()?;
     if batch != u64::MAX {

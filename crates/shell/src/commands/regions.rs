@@ -27,13 +27,13 @@ Lists its regions, with their sizes in MiB and their requests.",
     ),
     command(
         "compact",
-        1..=2,
+        1..=3,
         |shell, arguments| compact(shell, arguments, Compaction::Minor),
         "'TABLE or REGION'[, 'FAMILY']\nMerges the table's files, and returns when that is done.",
     ),
     command(
         "major_compact",
-        1..=2,
+        1..=3,
         |shell, arguments| compact(shell, arguments, Compaction::Major),
         "'TABLE or REGION'[, 'FAMILY']\nRewrites the table's files without what is deleted or expired.",
     ),
@@ -182,7 +182,11 @@ fn flush(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
 
 fn compact(shell: &mut Shell<'_>, mut arguments: Arguments, how: Compaction) -> Result<Value> {
     let (table, _) = find_next(shell, &mut arguments)?;
-    shell.store.compact(&table, arguments.maybe::<Bytes>("the family")?.as_deref(), how)?;
+    let family: Option<Bytes> = arguments.maybe("the family")?;
+    if arguments.maybe::<String>("the type")?.is_some_and(|kind| kind != "NORMAL") {
+        return Err(Stop::usage("the only type is 'NORMAL': Rowhouse has no MOB files"));
+    }
+    shell.store.compact(&table, family.as_deref(), how)?;
     Ok(Value::Nil)
 }
 

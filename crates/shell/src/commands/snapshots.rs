@@ -18,13 +18,13 @@ pub(super) const COMMANDS: &[Command] = &[
     ),
     command(
         "clone_snapshot",
-        2..=2,
+        2..=3,
         clone,
         "'SNAPSHOT', 'TABLE'\nCreates a table from a snapshot.",
     ),
     command(
         "restore_snapshot",
-        1..=1,
+        1..=2,
         restore,
         "'SNAPSHOT'\nReturns the snapshot's table, which must be disabled or dropped, to what it was.",
     ),
@@ -70,13 +70,24 @@ fn take(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
     Ok(Value::Nil)
 }
 
+fn refuse_acls(arguments: Arguments) -> Result<()> {
+    let mut options = arguments.options()?;
+    match options.get("RESTORE_ACL")? {
+        Some(true) => Err("Rowhouse does not support ACLs".to_owned().into()),
+        _ => options.finish(),
+    }
+}
+
 fn clone(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
-    shell.store.clone_snapshot(&arguments.need::<String>("the snapshot")?, &arguments.table()?)?;
+    let (name, table) = (arguments.need::<String>("the snapshot")?, arguments.table()?);
+    refuse_acls(arguments)?;
+    shell.store.clone_snapshot(&name, &table)?;
     Ok(Value::Nil)
 }
 
 fn restore(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
     let name: String = arguments.need("the snapshot")?;
+    refuse_acls(arguments)?;
     let found = shell.store.snapshots()?.into_iter().find(|snapshot| snapshot.name == name);
     let is_dropped = |snapshot: &SnapshotInfo| {
         shell

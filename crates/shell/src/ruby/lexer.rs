@@ -27,6 +27,8 @@ const MARKS: [&str; 32] = [
     "=>", "::", "..", "==", "!=", "<=", ">=", "&&", "||", "<<", "+=", "-=", "(", ")", "[", "]",
     "{", "}", ",", ".", ";", "=", "+", "-", "*", "/", "%", "|", "<", ">", "&", "!",
 ];
+/// The word that stands for a whole here document.
+pub(super) const HERE_DOCUMENT: &str = "<<";
 /// The keywords that an `end` closes when they start a statement.
 pub(super) const OPENERS: [&str; 10] =
     ["for", "while", "until", "if", "unless", "case", "def", "class", "module", "begin"];
@@ -66,6 +68,14 @@ fn token(rest: &mut &[u8]) -> Option<Token> {
             let close = if open == b'(' { b')' } else { open + 2 };
             let words = take(rest, rest.iter().position(|&byte| byte == close)? + 1);
             Token::Literal(Value::texts(words[3..words.len() - 1].split_ascii_whitespace()))
+        }
+        [b'<', b'<', next, ..] if next.is_ascii_alphabetic() || b"-~'\"".contains(&next) => {
+            let marks = run(rest, |byte| b"<-~'\"".contains(&byte));
+            let closer = &rest[marks..marks + run(&rest[marks..], is_letter)];
+            let mut lines = rest.split_inclusive(|&byte| byte == b'\n');
+            lines.find(|line| line.trim_ascii() == closer)?;
+            *rest = &rest[rest.len() - lines.map(<[u8]>::len).sum::<usize>()..];
+            Token::Word(HERE_DOCUMENT.to_owned())
         }
         [b'0'..=b'9', ..] => {
             let mut length = run(rest, is_letter);
@@ -128,34 +138,58 @@ fn number(text: &str) -> Option<Value> {
     i64::from_str_radix(digits, radix).ok().map(Value::Integer)
 }
 
-/// Whether no further line belongs to the text. Loops and conditions are taken whole, although they
-/// are then refused: their bodies must not run by themselves.
-pub(crate) fn is_complete(text: &[u8]) -> bool {
-    if text.starts_with(b"=begin") {
-        return text.windows(5).any(|window| window == b"\n=end");
-    }
-    let Some(tokens) = tokens(text) else { return false };
-    let (mut depth, mut last, mut loop_is_open) = (0isize, &Token::Mark(";"), false);
-    let mut last_of_weight = last;
-    for Lexed { token, .. } in &tokens {
-        let starts_value =
-            matches!(last, Token::Mark(mark) if ![")", "]", "}", "."].contains(mark));
-        match token {
-            Token::Mark("(" | "[" | "{") => depth += 1,
-            Token::Mark(")" | "]" | "}") => depth -= 1,
-            Token::Mark(";") => loop_is_open = false,
-            Token::Word(_) if *last == Token::Mark(".") => {}
-            Token::Word(word) if starts_value && OPENERS.contains(&word.as_str()) => {
-                (depth, loop_is_open) = (depth + 1, OPENERS[..3].contains(&word.as_str()));
+/// Whether the text may end the shell, were it run.
+pub(crate) fn mentions_exit(text: &[u8]) -> bool {
+    let ends = |word: &str| ["exit", "quit", "abort", "raise"].contains(&word);
+    tokens(text)
+        .into_iter()
+        .flatten()
+        .any(|it| matches!(&it.token, Token::Word(word) if ends(word)))
+}
+
+/// Follows lines to find where a statement ends. Loops and conditions are taken whole, although
+/// they are then refused: their bodies must not run by themselves.
+#[derive(Default)]
+pub(crate) struct Nesting {
+    /// How much of the text has been counted.
+    seen: usize,
+    depth: isize,
+    /// The last line ended in a comma or an operator.
+    goes_on: bool,
+}
+
+impl Nesting {
+    /// Whether no further line belongs to the text, which has grown by one since the last call.
+    pub(crate) fn is_complete(&mut self, text: &[u8]) -> bool {
+        if text.starts_with(b"=begin") {
+            return text[std::mem::replace(&mut self.seen, text.len())..].starts_with(b"=end");
+        }
+        let Some(tokens) = tokens(&text[self.seen..]) else { return false };
+        let (mut last, mut loop_is_open) = (&Token::Mark(";"), false);
+        for Lexed { token, .. } in &tokens {
+            let starts_value = matches!(last, Token::Mark(mark) if ![")", "]", "}"].contains(mark));
+            match token {
+                Token::Mark("(" | "[" | "{") => self.depth += 1,
+                Token::Mark(")" | "]" | "}") => self.depth -= 1,
+                Token::Mark(";") => loop_is_open = false,
+                Token::Word(_) if *last == Token::Mark(".") => {}
+                Token::Word(word) if starts_value && OPENERS.contains(&word.as_str()) => {
+                    self.depth += 1;
+                    loop_is_open = OPENERS[..3].contains(&word.as_str());
+                }
+                Token::Word(word) if word == "do" && !loop_is_open => self.depth += 1,
+                Token::Word(word) if word == "end" => self.depth -= 1,
+                _ => {}
             }
-            Token::Word(word) if word == "do" && !loop_is_open => depth += 1,
-            Token::Word(word) if word == "end" => depth -= 1,
-            _ => {}
+            if *token != Token::Mark(";") {
+                self.goes_on = match token {
+                    Token::Word(word) => word == "and" || word == "or",
+                    _ => matches!(token, Token::Mark("," | "=>" | "+" | "=" | "." | "&&" | "||")),
+                };
+            }
+            last = token;
         }
-        last = token;
-        if *token != Token::Mark(";") {
-            last_of_weight = token;
-        }
+        self.seen = text.len();
+        self.depth <= 0 && !self.goes_on
     }
-    depth <= 0 && !matches!(last_of_weight, Token::Mark("," | "=>" | "+" | "=" | "." | "&&" | "||"))
 }

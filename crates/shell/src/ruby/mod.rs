@@ -4,7 +4,7 @@ mod lexer;
 mod parser;
 mod strings;
 
-pub(crate) use lexer::is_complete;
+pub(crate) use lexer::{Nesting, mentions_exit};
 pub(crate) use parser::parse;
 
 use crate::value::Value;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::lexer::{Lexed, OPENERS, Token, tokens};
+use super::lexer::{HERE_DOCUMENT, Lexed, OPENERS, Token, tokens};
 use super::strings::Part;
 use super::{Expression, is_constant};
 use crate::error::{Result, Stop};
@@ -19,6 +19,15 @@ pub(crate) fn parse(text: &[u8]) -> Result<Vec<Expression>> {
 fn parse_within(text: &[u8], depth: usize) -> Result<Vec<Expression>> {
     let tokens = tokens(text).ok_or_else(|| syntax("a string is not closed"))?;
     refuse_control(&tokens)?;
+    if let [
+        Lexed { token: Token::Word(_), .. },
+        Lexed { token: Token::Mark("/"), after_space: true },
+        Lexed { after_space: false, .. },
+        ..,
+    ] = &tokens[..]
+    {
+        return Err(syntax("a pattern goes in quotes, and not between slashes"));
+    }
     let (mut parser, mut statements) = (Parser { tokens: tokens.into(), depth }, Vec::new());
     while parser.skip_line_ends().is_some() {
         statements.push(parser.statement()?);
@@ -39,6 +48,7 @@ fn refuse_control(tokens: &[Lexed]) -> Result<()> {
             "for" | "while" | "until" | "loop" | "each" | "each_with_index" | "times" | "upto"
             | "map" => format!("A loop (`{word}`)"),
             "if" | "unless" | "case" => format!("A condition (`{word}`)"),
+            HERE_DOCUMENT => "A here document".to_owned(),
             "do" => "A block".to_owned(),
             "require" | "include" | "java_import" | "load" | "new" => format!("`{word}`"),
             _ if OPENERS.contains(&word.as_str()) => format!("`{word}`"),
