@@ -81,7 +81,8 @@ fn split(engine: &Engine, folder: &Path) -> Result<()> {
     let (took, (writes, slowest)) = (took?, writes?);
     let halves: Vec<_> =
         engine.regions(&table)?.iter().map(|region| region.file_bytes >> 20).collect();
-    assert_eq!((halves.len(), data_files(folder)), (2, files), "a split changed the data files");
+    // It flushes the memtable, which adds a file.
+    assert!(halves.len() == 2 && files.is_subset(&data_files(folder)), "a split rewrote a file");
     println!("split into {halves:?} MiB in {took:.1?}, with no file rewritten");
     println!("  {writes} writes went on meanwhile, the slowest in {slowest:.1?}");
     Ok(())
