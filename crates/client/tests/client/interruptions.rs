@@ -67,7 +67,7 @@ fn cut_off_everywhere(
 ) {
     for calls in 0.. {
         let served = Served::new();
-        let connect = || database(&served, Duration::from_millis(100));
+        let connect = || database(&served, Duration::from_secs(600));
         prepare(&connect());
         let (db, mut left) = (connect(), Some(calls));
         served.proxy.judge(move |method| {
@@ -78,6 +78,9 @@ fn cut_off_everywhere(
         });
         let outcome = work(&db);
         served.proxy.judge(|_| Fate::Answered);
+        // This spares the wait for the lease to lapse. There may be no journal yet.
+        let lapse = Mutation::new("t").put("j", "lease", "");
+        drop(served.engine.mutate(&"rowhouse_journal".parse().unwrap(), lapse));
         judge(&connect(), calls);
         if outcome.is_ok() {
             return assert!(calls > 2);
