@@ -107,7 +107,7 @@ fn print(review: &Review, output: &OutputArgs) -> Result {
             inert(&finding.remedy)
         )?;
     }
-    if let Some((_, heat)) = &review.spread {
+    if let Some((_, heat)) = review.spread.as_ref().filter(|_| !review.is_shuffled()) {
         write!(out, "{}", inert_lines(&heat.to_string()))?;
     }
     Ok(out.finish()?)

@@ -161,26 +161,29 @@ fn regions(looks: &[Look], output: &OutputArgs) -> Result {
 fn show(db: &Database, looks: &[Look], clears: bool) -> Result {
     let (mut tables, mut regions, mut rows, mut findings) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for look in looks.iter().take(LINES) {
+    for look in looks {
         let Some(traffic) = unless_gone(Traffic::of(db, &look.table))? else { continue };
         let found = unless_gone(traffic.findings())?.flatten();
         let health = found
             .as_ref()
             .map_or("", |found| if found.is_empty() { "no hot spot" } else { "HOT SPOT" });
-        tables.push(line(&look.table, look.rate(), &look.regions, health.to_owned()));
+        let is_hot = found.as_ref().is_some_and(|found| !found.is_empty());
+        tables.push((is_hot, line(&look.table, look.rate(), &look.regions, health.to_owned())));
         findings.extend(found.into_iter().flatten());
         regions.extend(busy_regions(look, traffic.labels()));
         for flow in Flow::ALL {
             rows.extend(traffic.hottest(flow).into_iter().map(|row| (&look.table, flow, row)));
         }
     }
+    tables.sort_by_key(|(is_hot, _)| !is_hot);
+    tables.truncate(LINES);
     regions.sort_by(|a, b| b.0.total_cmp(&a.0));
     rows.sort_by(|a, b| b.2.share.total_cmp(&a.2.share));
 
     let (mut out, output) = (std::io::stdout(), OutputArgs::default());
     write!(out, "{}", if clears { CLEAR_SCREEN } else { "" })?;
-    writeln!(out, "The busiest tables, {} of {}", tables.len(), looks.len())?;
-    output.print(columns("health"), tables)?;
+    writeln!(out, "The hot and the busiest tables, {} of {}", tables.len(), looks.len())?;
+    output.print(columns("health"), tables.into_iter().map(|(_, line)| line))?;
     if !regions.is_empty() {
         writeln!(out, "\nThe busiest regions")?;
         output.print(columns("start"), regions.into_iter().take(LINES).map(|(_, line)| line))?;

@@ -52,6 +52,23 @@ fn the_console_refuses_other_sites_and_names_and_changes_nothing_unasked() {
         ("GET /metrics".to_owned(), "Host: other.invalid\r\n".to_owned(), 403),
         (format!("GET {delete}"), own.clone(), 200),
         (format!("PUT {delete}"), own.clone(), 405),
+        (
+            "POST /query?sql=SELECT+*+FROM+people+ORDER+BY+name+OFFSET+1".to_owned(),
+            own.clone(),
+            400,
+        ),
+        ("POST /query?sql=SELECT+*+FROM+people+ORDER+BY+name+LIMIT+1".to_owned(), own.clone(), 200),
+        (
+            "POST /query?sql=SELECT+name+FROM+people+GROUP+BY+name+ORDER+BY+name".to_owned(),
+            own.clone(),
+            200,
+        ),
+        (
+            "POST /query?sql=SELECT+DISTINCT+name+FROM+people+ORDER+BY+name".to_owned(),
+            own.clone(),
+            200,
+        ),
+        ("POST /query?sql=SELECT+max(id)+FROM+people".to_owned(), own.clone(), 200),
         ("GET /heat?table=nobody".to_owned(), own.clone(), 404),
         ("GET /rows?table=%3C%FF".to_owned(), own.clone(), 400),
         ("POST /design?table=people&key=id&servers=0".to_owned(), own.clone(), 400),
@@ -83,4 +100,19 @@ fn top_shows_the_hottest_row_and_each_region_of_a_cluster() {
     let idle = csv.lines().filter(|line| line.starts_with("people,0,0,")).count();
     assert_eq!((csv.lines().count(), idle), (5, 3), "{csv}");
     place.fails(1, &["top", "nobody"], &["nobody"]);
+}
+
+#[test]
+fn the_pages_say_what_they_cannot_know() {
+    let place = Place::with_people();
+    let more: String = (3..700).map(|id| format!("{id},n{id}\n")).collect();
+    place
+        .write("more.csv", format!("id,name\n{more}"))
+        .ok(&["load", "more.csv", "--table", "people"]);
+    let server = Server::with(&place, &["--no-heat"]);
+    assert!(ask(&server, "GET /heat?table=people", "").1.contains("Heat sampling is off"));
+    let forecast =
+        |time| ask(&server, &format!("POST /design?table=people&key=id&time={time}"), "").1;
+    assert!(forecast("").contains("With your key, if written in random order"));
+    assert!(forecast("id").contains("since id in front rises"));
 }

@@ -22,6 +22,8 @@ pub(crate) struct TableHistory {
     /// The regions at the last step, and the rate of each during it.
     regions: Vec<Region>,
     rates: Vec<Rate>,
+    /// The rows read and written up to that step, in regions that are gone too.
+    totals: [u64; 2],
 }
 
 impl History {
@@ -39,6 +41,7 @@ impl History {
             let name = outline.info.descriptor.name;
             let mut table = before.remove(&name).unwrap_or_default();
             table.rates = Rate::between(&table.regions, &outline.regions, elapsed);
+            table.totals = table.totals_at(&outline.regions);
             table.regions = outline.regions;
             table.steps.push_back(table.rates.iter().copied().sum());
             table.steps.drain(..table.steps.len().saturating_sub(STEPS));
@@ -52,6 +55,14 @@ impl History {
 }
 
 impl TableHistory {
+    /// The rows read and written so far, given the regions as they are now. Unlike the sums of the
+    /// regions' own counters, these do not start again at a split.
+    pub(crate) fn totals_at(&self, regions: &[Region]) -> [u64; 2] {
+        let since: Rate =
+            Rate::between(&self.regions, regions, Duration::from_secs(1)).into_iter().sum();
+        [self.totals[0] + since.reads as u64, self.totals[1] + since.writes as u64]
+    }
+
     pub(crate) fn rate(&self) -> Rate {
         self.steps.back().copied().unwrap_or_default()
     }
@@ -59,5 +70,30 @@ impl TableHistory {
     pub(crate) fn rate_of(&self, region: &Region) -> Rate {
         let place = self.regions.binary_search_by(|own| own.range.start.cmp(&region.range.start));
         place.ok().and_then(|place| self.rates.get(place)).copied().unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rowhouse_engine::Options;
+    use rowhouse_model::{Admin, FamilyDescriptor, Mutation, Store, TableDescriptor};
+
+    use super::*;
+
+    #[test]
+    fn a_split_does_not_lower_the_totals() {
+        let engine = Engine::in_memory(Options::default()).unwrap();
+        let table =
+            TableDescriptor::new("t".parse().unwrap()).with_family(FamilyDescriptor::new("d"));
+        engine.create_table(&table, &[]).unwrap();
+        let put = |row: &'static str| {
+            engine.mutate(&table.name, Mutation::new(row).put("d", "q", "v")).unwrap()
+        };
+        let mut history = History::new(&engine);
+        put("a");
+        history.step(&engine);
+        engine.split_at(&table.name, b"m").unwrap();
+        put("z");
+        assert_eq!(history.of(&table.name).totals_at(&engine.outline()[0].regions), [0, 2]);
     }
 }

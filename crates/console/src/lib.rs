@@ -36,6 +36,7 @@ struct State {
     db: Database,
     calls: Arc<Calls>,
     writes: Option<Arc<rowhouse_relay::Host>>,
+    has_heat: bool,
     history: Mutex<History>,
     jobs: Jobs,
     last_sample: Mutex<Option<pages::KeptSample>>,
@@ -43,11 +44,12 @@ struct State {
 
 impl Console {
     /// Starts to watch the engine. With `writes`, the query page takes `INSERT` and `DELETE`, in turn
-    /// with the commands that this host serves.
+    /// with the commands that this host serves. `has_heat` says whether the engine samples its rows.
     pub fn start(
         engine: Arc<Engine>,
         calls: Arc<Calls>,
         writes: Option<Arc<rowhouse_relay::Host>>,
+        has_heat: bool,
     ) -> io::Result<Self> {
         let state = Arc::new(State {
             db: Database::new(engine.clone()),
@@ -55,6 +57,7 @@ impl Console {
             engine,
             calls,
             writes,
+            has_heat,
             jobs: Jobs::default(),
             last_sample: Mutex::default(),
         });

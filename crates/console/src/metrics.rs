@@ -55,29 +55,32 @@ pub(crate) fn all(state: &State) -> String {
     figures.into_iter().for_each(|(name, help, value)| text.single(name, help, value));
     let stalled = own.stalled_micros as f64 / 1e6;
     text.single("write_stall_seconds_total", "For how long writers were slowed.", stalled);
-    tables(&mut text, &state.engine.outline());
+    tables(&mut text, state);
     latencies(&mut text, &state.calls);
     text.0
 }
 
-fn tables(text: &mut Text, tables: &[TableOutline]) {
-    let mut each = |name: &str, help: &str, figure: fn(&TableOutline) -> u64| {
-        text.family(name, help);
-        for table in tables {
-            text.sample(
-                format_args!("{name}{{table=\"{}\"}}", table.info.descriptor.name),
-                figure(table),
-            );
-        }
+fn tables(text: &mut Text, state: &State) {
+    // The lock keeps the history from stepping past the outline.
+    let history = state.history.lock();
+    let figures = |table: TableOutline| {
+        let name = table.info.descriptor.name;
+        let [reads, writes] = history.of(&name).totals_at(&table.regions);
+        (name, [reads, writes, table.regions.len() as u64, table.runs as u64])
     };
-    each("table_rows_read_total", "Rows read.", |table| {
-        table.regions.iter().map(|own| own.reads).sum()
-    });
-    each("table_rows_written_total", "Rows written.", |table| {
-        table.regions.iter().map(|own| own.writes).sum()
-    });
-    each("table_regions", "Regions.", |table| table.regions.len() as u64);
-    each("table_runs", "The most files that a get has to ask.", |table| table.runs as u64);
+    let tables: Vec<_> = state.engine.outline().into_iter().map(figures).collect();
+    let families = [
+        ("table_rows_read_total", "Rows asked for by key, or returned by a scan."),
+        ("table_rows_written_total", "Rows written."),
+        ("table_regions", "Regions."),
+        ("table_runs", "The most files that a get has to ask."),
+    ];
+    for (index, (name, help)) in families.into_iter().enumerate() {
+        text.family(name, help);
+        for (table, figures) in &tables {
+            text.sample(format_args!("{name}{{table=\"{table}\"}}"), figures[index]);
+        }
+    }
 }
 
 fn latencies(text: &mut Text, calls: &Calls) {

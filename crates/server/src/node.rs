@@ -58,8 +58,9 @@ impl Node {
         let calls = Arc::new(Calls::new(&["rpc", "thrift", "thrift2", "rest"], config.slow_call));
         let relay = Arc::new(rowhouse_relay::Host::new(engine.clone()));
         let writes = config.console_writes.then(|| relay.clone());
-        let console =
-            config.console_port.map(|_| Console::start(engine.clone(), calls.clone(), writes));
+        let console = config
+            .console_port
+            .map(|_| Console::start(engine.clone(), calls.clone(), writes, config.samples_heat));
         engine.sample_rows(config.samples_heat);
         let node = Arc::new(Self {
             calls,

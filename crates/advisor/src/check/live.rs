@@ -113,9 +113,8 @@ impl TableSample {
             review.add(design.table(), census.findings(sample, Skipped::default())?);
         }
         if review.spread.is_some() && sample.time_field.is_none() && !are_many(&sample.times) {
-            review.spread = None;
             let remedy =
-                "name a field that rises with `--time-field`, or check the design against the file";
+                "name a field that rises as the time field, or check the design against the file";
             review.add(design.table(), [unknown_order(remedy)]);
         } else {
             review.notes.push(sample.time_note("in the order of their timestamps"));

@@ -27,6 +27,8 @@ use crate::sample::Sample;
 use crate::words::counted;
 use crate::workload::Demand;
 
+const UNKNOWN_ORDER: &str = "unknown-order";
+
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
@@ -102,6 +104,11 @@ impl Review {
             error.help().unwrap_or_default(),
         );
         Some(Review { findings: vec![finding], ..Review::default() })
+    }
+
+    /// Whether the order of the writes was unknown, so that they were replayed in a random one.
+    pub fn is_shuffled(&self) -> bool {
+        self.findings.iter().any(|finding| finding.rule == UNKNOWN_ORDER)
     }
 
     fn add(&mut self, table: impl ToString, findings: impl IntoIterator<Item = Finding>) {
@@ -215,7 +222,7 @@ fn review(
 fn unknown_order(remedy: &str) -> Finding {
     let message = "the rows have the same few timestamps, as after a bulk load, so the order of their \
         writes is unknown and a rising key would not show";
-    Finding::new("unknown-order", Level::Note, message, remedy)
+    Finding::new(UNKNOWN_ORDER, Level::Note, message, remedy)
 }
 
 fn too_small(records: u64, cluster: &Cluster) -> Finding {

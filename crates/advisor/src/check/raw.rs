@@ -138,8 +138,8 @@ fn raw_spread(
         let message = format!("the first {} of {} regions are empty, and under a TTL a rising key never refills them", whole(dead as f64), sizes.len());
         Finding::new("dead-regions", Level::Warning, message, "start the key with the day modulo a cycle, or keep a table for each period")
     }));
+    review.spread = Some((writes, heat));
     if are_many(&timeline.times) {
-        review.spread = Some((writes, heat));
         review.notes.push("Rows are replayed in the order of their timestamps.".to_owned());
     } else {
         review.add(

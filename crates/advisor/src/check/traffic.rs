@@ -1,8 +1,10 @@
 //! The `hot-spot` rule on the traffic that a live table has taken.
 
+use std::collections::HashSet;
+
 use fastrand::Rng;
 use rowhouse_keys::Presplit;
-use rowhouse_model::{SampledRow, SampledRows, TableName, Timestamp};
+use rowhouse_model::{KeyRange, SampledRow, SampledRows, TableName, Timestamp};
 use rowhouse_records::{Database, Result};
 
 use super::live::split_points;
@@ -21,6 +23,11 @@ const FEWEST_REGIONS: usize = 4;
 /// A client's batch comes in region by region, which is no hot spot. So the times of writes are
 /// blurred by an eighth of the whole time, within these limits.
 const BLUR_MS: (Timestamp, Timestamp) = (50, 1000);
+/// The reads of a smaller table are not judged, since any scan reads each row often.
+const FEWEST_ROWS_READ: f64 = 20.0;
+/// A range is hot if it holds at most this share of the rows, and each is read this many times.
+const NARROW: f64 = 0.05;
+const REREADS: f64 = 5.0;
 
 /// `None` if there is too little traffic to judge.
 pub(crate) fn of_traffic(
@@ -31,10 +38,13 @@ pub(crate) fn of_traffic(
     hottest: [(Flow, Option<HotRow>); 2],
 ) -> Result<Option<Vec<Finding>>> {
     let (mut cluster, mut review) = (Cluster::default(), Review::default());
-    let tells =
-        |rows: &[SampledRow]| rows.len() >= cluster.fewest_records() && span(rows) >= 4 * BLUR_MS.0;
-    let judges_writes = tells(&rows.writes);
-    if !judges_writes && !tells(&rows.reads) {
+    let tells = |rows: &[SampledRow]| {
+        rows.len() >= cluster.fewest_records()
+            && span(rows) >= 4 * BLUR_MS.0
+            && are_told_apart(rows)
+    };
+    let (judges_writes, judges_reads) = (tells(&rows.writes), tells(&rows.reads));
+    if !judges_writes && !judges_reads {
         return Ok(None);
     }
     let [written, read] = hottest.map(|(flow, row)| hot_row(flow, &row?, &cluster));
@@ -52,7 +62,14 @@ pub(crate) fn of_traffic(
             judges_writes.then(|| hot_range(&rows.writes, labels, &presplit, &cluster))?
         }),
     );
-    review.add(table, read);
+    let stored = if judges_reads { rows_in(db, table, KeyRange::all())? } else { 0.0 };
+    if stored >= FEWEST_ROWS_READ {
+        let finding = match read {
+            Some(finding) => Some(finding),
+            None => hot_reads(db, table, labels, &rows.reads, stored)?,
+        };
+        review.add(table, finding);
+    }
     Ok(Some(review.findings))
 }
 
@@ -60,15 +77,55 @@ fn span(rows: &[SampledRow]) -> Timestamp {
     rows.first().zip(rows.last()).map_or(0, |(first, last)| last.time - first.time)
 }
 
+/// Whether few keys look alike only because the sample has cut them short.
+fn are_told_apart(rows: &[SampledRow]) -> bool {
+    let mut seen = HashSet::new();
+    let cut = rows.iter().filter(|row| row.key.len() >= SampledRow::MAX_KEY_BYTES);
+    cut.filter(|row| !seen.insert(&row.key)).count() < rows.len() / 10
+}
+
+fn rows_in(db: &Database, table: &TableName, range: KeyRange) -> Result<f64> {
+    Ok(db.store().estimate_rows(table, &[range])?.unwrap_or(0) as f64)
+}
+
+/// Whether half of the reads keep coming back to a narrow range of the `stored` rows.
+fn hot_reads(
+    db: &Database,
+    table: &TableName,
+    labels: &KeyLabels,
+    reads: &[SampledRow],
+    stored: f64,
+) -> Result<Option<Finding>> {
+    let mut sorted: Vec<&SampledRow> = reads.iter().collect();
+    sorted.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+    let total: u64 = reads.iter().map(|row| row.weight).sum();
+    let quartile = |number: u64| {
+        let mut before = 0;
+        let is_reached = |row: &&&SampledRow| {
+            before += row.weight;
+            4 * before >= number * total
+        };
+        sorted.iter().find(is_reached).map(|row| row.key.clone()).unwrap_or_default()
+    };
+    for (first, last) in (0..=2).map(|number| (quartile(number), quartile(number + 2))) {
+        let rows = rows_in(db, table, KeyRange::new(first.clone(), KeyRange::key_after(&last)))?;
+        if rows > 0.0 && rows <= NARROW * stored && total as f64 / 2.0 >= REREADS * rows {
+            let [first, last] = [first, last].map(|key| clipped(&labels.label(&key), 60));
+            let message = format!(
+                "half of the reads fall on {} of the rows, from `{first}` to `{last}`",
+                percent(rows / stored)
+            );
+            let remedy =
+                "cache those rows in the client, or put a hash in front of the key to spread them";
+            return Ok(Some(Finding::new("hot-spot", Level::Warning, message, remedy)));
+        }
+    }
+    Ok(None)
+}
+
 fn hot_row(flow: Flow, row: &HotRow, cluster: &Cluster) -> Option<Finding> {
     let (limit, (samples, all)) = (2.0 / cluster.servers as f64, row.evidence);
-    // A key that the sample has cut short may be the start of many.
-    let is_whole = row.key.len() < SampledRow::MAX_KEY_BYTES;
-    if !is_whole
-        || all < cluster.fewest_records()
-        || row.share <= limit
-        || !beyond_chance(samples, all, limit)
-    {
+    if all < cluster.fewest_records() || row.share <= limit || !beyond_chance(samples, all, limit) {
         return None;
     }
     let message = format!(

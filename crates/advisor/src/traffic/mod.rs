@@ -61,7 +61,7 @@ impl Flow {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct HotRow {
-    /// Its key, or the start of a very long one.
+    /// Its key.
     pub key: Bytes,
     /// What the key means.
     pub label: String,
@@ -105,6 +105,8 @@ impl<'a> Traffic<'a> {
         }
         let mut uses: Vec<_> =
             uses.into_iter().filter(|(_, own)| own.1 >= FEWEST_SAMPLES).collect();
+        // A key that the sample has cut short may be the start of many.
+        uses.retain(|(key, _)| key.len() < SampledRow::MAX_KEY_BYTES);
         uses.sort_unstable_by(|a, b| b.1.cmp(&a.1).then(a.0.cmp(b.0)));
         let hot = |(key, own): (&Bytes, (u64, usize))| HotRow {
             key: key.clone(),

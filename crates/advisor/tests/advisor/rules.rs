@@ -238,7 +238,7 @@ fn one_bulk_load_does_not_show_the_order_of_writes() {
     let design = Design::parse("table = 't'\nkey = 'id'\nregions = 10\nfields.id = 'int'").unwrap();
     let db = loaded(&design, &visits(4000));
     let review = |time_field| check_table(&db, "t", &Cluster::default(), time_field).unwrap();
-    assert!(finding(&review(None), "unknown-order").is_some() && review(None).spread.is_none());
+    assert!(finding(&review(None), "unknown-order").is_some() && review(None).is_shuffled());
     assert!(finding(&review(Some("id")), "hot-spot").is_some());
 }
 

@@ -10,6 +10,16 @@ use rowhouse_records::Database;
 /// A table of ten regions over hex keys, into which `key` is written for each number, one `step_ms`
 /// after the other.
 fn written(count: u32, step_ms: fn(u32) -> i64, key: fn(u32) -> String) -> (Database, TableName) {
+    used(count, step_ms, key, &[])
+}
+
+/// The same, after which these rows are read, one each millisecond.
+fn used(
+    count: u32,
+    step_ms: fn(u32) -> i64,
+    key: fn(u32) -> String,
+    reads: &[String],
+) -> (Database, TableName) {
     let clock = Arc::new(ManualClock::new(1_700_000_000_000));
     let options = Options::default().without_threads().with_clock(clock.clone());
     let engine = Engine::in_memory(options).unwrap();
@@ -19,6 +29,10 @@ fn written(count: u32, step_ms: fn(u32) -> i64, key: fn(u32) -> String) -> (Data
     for n in 0..count {
         engine.mutate(&table.name, Mutation::new(key(n)).put("d", "q", "v")).unwrap();
         clock.advance(step_ms(n));
+    }
+    for row in reads {
+        engine.get(&table.name, row.as_bytes(), &Selection::all()).unwrap();
+        clock.advance(1);
     }
     (Database::new(Arc::new(engine)), table.name)
 }
@@ -63,4 +77,21 @@ fn one_hot_row_is_named_and_a_trickle_is_not_judged() {
     let hottest = Traffic::of(&table.0, &table.1).unwrap().hottest(Flow::Writes);
     assert_eq!(Vec::from_iter(hottest.iter().map(|row| &*row.label)), ["total"]);
     assert_eq!(messages(&written(50, |_| 1000, |_| "total".to_owned())), None);
+}
+
+#[test]
+fn reads_are_hot_on_a_narrow_range_but_not_on_a_whole_table_however_small() {
+    let read = |stored, rows: std::ops::Range<u32>| {
+        let reads = Vec::from_iter(rows.cycle().take(600).map(|n| format!("{n:04}")));
+        messages(&used(stored, |_| 0, |n| format!("{n:04}"), &reads)).unwrap()
+    };
+    assert!(read(1000, 980..1000)[0].starts_with("half of the reads fall on 1.0% of the rows"));
+    assert_eq!((read(100, 0..100), read(3, 0..3)), (Vec::new(), Vec::new()));
+}
+
+#[test]
+fn keys_that_differ_only_past_what_is_sampled_are_not_judged() {
+    let table = written(1000, |_| 1, |n| "p".repeat(130) + &scattered(n));
+    assert_eq!(messages(&table), None);
+    assert_eq!(Traffic::of(&table.0, &table.1).unwrap().hottest(Flow::Writes), []);
 }

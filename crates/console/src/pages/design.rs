@@ -17,7 +17,7 @@ const MAX_QUERIES: usize = 20;
 /// The sample of the last table, so that each edit need not read it again.
 #[derive(Clone)]
 pub(crate) struct KeptSample {
-    /// Of the visit to the page for which it was taken.
+    /// The visit to the page for which it was taken, and its time field.
     visit: String,
     taken: Instant,
     sample: Arc<TableSample>,
@@ -43,6 +43,15 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
             div.inline {
                 @if let Some(draft) = draft {
                     label.grow { "Edit the key of " (draft.table) ", and the forecast follows. Nothing is changed" input name="key" value=(draft.key) required spellcheck="false"; }
+                    label {
+                        "Written in the order of"
+                        select name="time" {
+                            option value="" { "(a guess)" }
+                            @for field in labels.order().iter().flat_map(|(design, _)| design.fields()) {
+                                @if field.ty().is_time() || field.ty().is_integer() { option value=(field.name()) { (field.name()) } }
+                            }
+                        }
+                    }
                     label { "Regions" input name="regions" type="number" min="1" max="10000" value=[draft.regions]; }
                 } @else {
                     p.grow.soft { "This table is judged by its keys and their timestamps. To try other keys, describe it in a design file and " code { "rowhouse apply" } " that." }
@@ -101,6 +110,7 @@ pub(super) fn forecast(visit: Visit<'_>, db: &Database) -> Result<Markup> {
     }
     let sample = sample(visit, db, stored)?;
     let as_it_is = sample.review(&now, &cluster)?;
+    db.resources().check_stop()?;
     let edited = is_edited.then(|| sample.build(draft)).transpose()?;
     let review = edited.as_ref().map(|design| sample.review(design, &cluster)).transpose()?;
     Ok(html! {
@@ -120,20 +130,29 @@ pub(super) fn forecast(visit: Visit<'_>, db: &Database) -> Result<Markup> {
 }
 
 fn sample(visit: Visit<'_>, db: &Database, stored: &Design) -> Result<Arc<TableSample>> {
-    let (kept, own) = (visit.state.last_sample.lock().clone(), visit.parameter("job"));
+    let (kept, time) = (visit.state.last_sample.lock().clone(), visit.parameter("time"));
+    let own = format!("{} {time}", visit.parameter("job"));
     if let Some(kept) =
         kept.filter(|kept| kept.visit == own && kept.sample.design().draft() == stored.draft())
     {
         return Ok(kept.sample);
     }
-    let sample = Arc::new(TableSample::take(db, stored.table().as_str(), None)?);
+    let sample = Arc::new(TableSample::take(
+        db,
+        stored.table().as_str(),
+        Some(&*time).filter(|time| !time.is_empty()),
+    )?);
     *visit.state.last_sample.lock() =
         Some(KeptSample { visit: own, taken: Instant::now(), sample: sample.clone() });
     Ok(sample)
 }
 
 fn outlook(title: &str, key: &str, review: &Review) -> Markup {
-    html! { @if let Some((writes, heat)) = &review.spread { (draw::outlook(title, html! { code { (key) } }, (writes, heat), &review.queries)) } }
+    let title = format!(
+        "{title}{}",
+        if review.is_shuffled() { ", if written in random order" } else { "" }
+    );
+    html! { @if let Some((writes, heat)) = &review.spread { (draw::outlook(&title, html! { code { (key) } }, (writes, heat), &review.queries)) } }
 }
 
 fn findings(review: &Review) -> Markup {

@@ -27,13 +27,15 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
     let content = html! {
         div #live {
             div.figures {
-                div.figure { span.soft { "Health" } strong { (health(findings.as_deref(), table.enabled)) } span.soft { "in the last ten minutes" } }
+                div.figure { span.soft { "Health" } strong { (health(state, findings.as_deref(), table.enabled)) } span.soft { "in the last ten minutes" } }
                 (figure("Writes", &whole(history.rate().writes), "rows a second"))
                 (figure("Reads", &whole(history.rate().reads), "rows a second"))
                 (figure("Size", &bytes, &format!("in {}", counted(regions.len() as f64, "region"))))
             }
             (draw::findings(findings.as_deref().unwrap_or_default()))
-            @if maps.iter().all(Option::is_none) {
+            @if !state.has_heat {
+                div.card.empty { h3 { "Heat sampling is off" } p.soft { "The server was started with " code { "--no-heat" } "." } }
+            } @else if maps.iter().all(Option::is_none) {
                 div.card.empty {
                     h3 { "No reads or writes in the last ten minutes" }
                     p.soft { "They are drawn here as clients make them. Bulk loads are not." }

@@ -54,7 +54,7 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
                 div.finding.serious { p { strong { "Writes are refused" } } p.sentence { (error) } }
             }
             (figures(state, &lines))
-            @if lines.is_empty() { (welcome()) } @else { (tables(&lines)) }
+            @if lines.is_empty() { (welcome()) } @else { (tables(state, &lines)) }
             div.cards { (latencies(&state.calls)) (slow_calls(&state.calls)) }
         }
     };
@@ -81,7 +81,7 @@ fn figures(state: &State, lines: &[Line]) -> Markup {
     }
 }
 
-fn tables(lines: &[Line]) -> Markup {
+fn tables(state: &State, lines: &[Line]) -> Markup {
     html! {
         div.card.scroll { table.tables {
             tr {
@@ -100,7 +100,7 @@ fn tables(lines: &[Line]) -> Markup {
                             Err(error) => span.bad { (prose(&error.to_string())) },
                         }
                     }
-                    td { @if let Ok(facts) = facts { (health(facts.findings.as_deref(), outline.info.enabled)) } }
+                    td { @if let Ok(facts) = facts { (health(state, facts.findings.as_deref(), outline.info.enabled)) } }
                     td { (sparkline(&history.steps)) }
                     td.number { (whole(history.rate().writes)) }
                     td.number { (whole(history.rate().reads)) }

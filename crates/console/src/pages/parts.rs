@@ -11,6 +11,7 @@ use rowhouse_advisor::traffic::Rate;
 use rowhouse_model::{Escaped, Region};
 use rowhouse_records::Error;
 
+use crate::State;
 use crate::history::STEPS;
 
 pub(super) fn link(path: &str, parameters: &[(&str, &str)]) -> String {
@@ -58,10 +59,11 @@ fn marked(text: &str, span: Option<Range<usize>>) -> Option<Markup> {
 }
 
 /// The judgement on a table's traffic.
-pub(super) fn health(findings: Option<&[Finding]>, is_enabled: bool) -> Markup {
+pub(super) fn health(state: &State, findings: Option<&[Finding]>, is_enabled: bool) -> Markup {
     match findings {
         _ if !is_enabled => html! { span.verdict.quiet { "Disabled" } },
-        None => html! { span.verdict.quiet title="Too little recent traffic to judge" { "Quiet" } },
+        _ if !state.has_heat => html! { span.verdict.quiet { "Not sampled" } },
+        None => html! { span.verdict.quiet title="The recent traffic does not tell" { "Quiet" } },
         Some([]) => verdict(true, "No hot spot"),
         Some(_) => verdict(false, "Hot spot"),
     }

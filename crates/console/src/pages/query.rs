@@ -10,15 +10,17 @@ use rowhouse_advisor::traffic::shares_before;
 use rowhouse_advisor::words::{clipped, counted, whole};
 use rowhouse_keys::Type;
 use rowhouse_model::{Bytes, KeyRange};
-use rowhouse_records::query::{Explanation, Query};
+use rowhouse_records::query::{Explanation, Probe, Query};
 use rowhouse_records::sql::{Kind, Statement};
 use rowhouse_records::{Database, Error, Result};
 
 use super::parts::{duration, job_buttons};
 use super::{Visit, frame};
 
-/// The `LIMIT` of a query that has none, which also bounds the memory of its sort.
+/// The `LIMIT` of a query that has none.
 const MAX_ROWS: usize = 500;
+/// This bounds the memory of a sort.
+const MAX_SORTED: u64 = 100_000;
 const MAX_CHARACTERS: usize = 200;
 const MAX_RANGES_DRAWN: usize = 512;
 const MAX_REGIONS_DRAWN: usize = 64;
@@ -73,6 +75,14 @@ pub(super) fn run(visit: Visit<'_>, db: &Database) -> Result<Markup> {
         statement = limited;
     }
     let query = db.query(&statement)?;
+    let probe = Probe::new(&statement, db.table(statement.table())?.design())?;
+    let holds_much = probe.enough().map_or(!probe.sort().is_empty(), |rows| rows > MAX_SORTED);
+    if holds_much && !statement.is_explain() {
+        let help = format!(
+            "give a LIMIT that comes to at most {MAX_SORTED} with any OFFSET, or use `rowhouse query`"
+        );
+        return Err(Error::refused("the console does not take that many rows", help));
+    }
     let plan = query.explain()?;
     let plan =
         html! { (key_space(db, &plan)?) section.card { h3 { "The plan" } pre.plan { (plan) } } };

@@ -55,10 +55,15 @@ impl RowSink for Shown<'_> {
     }
 }
 
+/// Control characters, and those that reorder the text around them.
+fn is_unseen(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+}
+
 /// Text as it is, and other bytes in `\xNN` notation.
 fn as_text(bytes: &[u8]) -> String {
     let (text, is_cut): (String, _) =
-        match str::from_utf8(bytes).ok().filter(|text| !text.contains(char::is_control)) {
+        match str::from_utf8(bytes).ok().filter(|text| !text.contains(is_unseen)) {
             Some(text) => (
                 text.chars().take(MAX_CHARACTERS).collect(),
                 text.chars().nth(MAX_CHARACTERS).is_some(),
@@ -129,6 +134,9 @@ fn row(key: &[u8], columns: &[Column], labels: &KeyLabels) -> Markup {
                 code { strong { @if labels.order().is_some() { (clipped(&labels.label(key), MAX_CHARACTERS)) } @else { (as_text(key)) } } }
                 @if labels.order().is_some() { code.soft { (as_text(key)) } }
                 (time(newest))
+                @if columns.iter().map(|column| column.versions.len()).sum::<usize>() >= MAX_CELLS as usize {
+                    span.bad.small { "It may have more cells than are shown" }
+                }
             }
             dl {
                 @for Column { name, versions } in columns {
