@@ -184,25 +184,6 @@ fn host_and_port(text: &str) -> Parsed<(String, Option<u16>)> {
 }
 
 fn memory(text: &str) -> Parsed<u64> {
-    let (number, unit) =
-        text.split_at(text.find(|c: char| c.is_alphabetic()).unwrap_or(text.len()));
-    let scale: Option<u64> = match unit.to_ascii_lowercase().as_str() {
-        "" | "b" => Some(1),
-        "k" | "kib" => Some(1 << 10),
-        "m" | "mib" => Some(1 << 20),
-        "g" | "gib" => Some(1 << 30),
-        "kb" => Some(1_000),
-        "mb" => Some(1_000_000),
-        "gb" => Some(1_000_000_000),
-        _ => None,
-    };
-    let bytes = number
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .zip(scale)
-        .map(|(number, scale)| (number * scale as f64) as u64);
-    bytes
-        .filter(|&bytes| bytes >= 4 << 20)
-        .ok_or("give a size of at least 4MiB, such as 256MiB or 2GiB")
+    let bytes = super::cluster::size(text).ok().filter(|&bytes| bytes >= 4 << 20);
+    bytes.ok_or("give a size of at least 4MiB, such as 256MiB or 2GiB")
 }
