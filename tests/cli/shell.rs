@@ -188,3 +188,12 @@ fn every_command_has_help_and_its_examples_are_understood() {
     let out = shell(&place, &examples.join("\n")).out;
     assert!(examples.len() > 25 && !out.contains("For usage") && !out.contains("syntax"), "{out}");
 }
+
+#[test]
+fn a_put_resets_a_counter_however_quick_the_increments_before_it() {
+    let reset = r#"put 't', 'r', 'f:n', "\x00\x00\x00\x00\x00\x00\x00\x07""#;
+    let increments = "incr 't', 'r', 'f:n'\n".repeat(50);
+    let commands = format!("create 't', 'f'\n{increments}{reset}\nget_counter 't', 'r', 'f:n'");
+    let outcome = shell(&Place::new(), &commands);
+    assert!(outcome.out.ends_with("COUNTER VALUE = 7\n"), "{outcome:?}");
+}

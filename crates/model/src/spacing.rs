@@ -10,7 +10,7 @@ const SLOTS: usize = 1024;
 
 /// Two puts of a column in one millisecond are one version, and a delete hides a put that follows
 /// it in the same millisecond. Scripts written for HBase never meet this, since there a call takes
-/// longer than that. So a write of a row that was put or deleted just now waits for the clock.
+/// longer than that. So a write of a row that was written just now waits for the clock.
 pub struct Spacing {
     /// A hash of a row and of the time at which it was written.
     recent: Box<[AtomicU64]>,
@@ -26,9 +26,9 @@ impl Default for Spacing {
 impl Spacing {
     /// [`Store::write`], at most a millisecond later.
     pub fn write(&self, store: &dyn Store, batch: &Batch) -> Result<Outcome> {
-        // An increment or an append takes a timestamp above the last one by itself.
-        let takes_the_clock = |op: &Op| !matches!(op, Op::Increment(_) | Op::Append(_));
-        self.around(store, batch, takes_the_clock, || store.write(batch))
+        // Increments wait too. Each takes a timestamp above the last, so quick ones would run ahead
+        // of the clock and hide the put that resets the counter.
+        self.around(store, batch, |_| true, || store.write(batch))
     }
 
     /// Has `write` apply the batch. Later writes of its rows wait only if it has an op that `counts`.
