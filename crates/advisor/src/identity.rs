@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use rowhouse_keys::Type;
 use rowhouse_records::{Records, Result};
 
-use crate::profile::{hash, hash_fields};
+use crate::profile::{combine, hash, hash_fields};
 use crate::repeats::Repeats;
 use crate::sample::Sample;
 
@@ -70,8 +70,12 @@ fn unique_in_sample(sample: &Sample, preferred: &[usize]) -> Vec<Vec<usize>> {
     };
     let mut sets: Vec<Vec<usize>> =
         (1..1u32 << fields.len()).filter(|mask| mask.count_ones() <= 3).map(subset).collect();
+    let mut hashes: Vec<Vec<u64>> = vec![Vec::new(); sample.profile.len()];
+    for record in &sample.records {
+        fields.iter().for_each(|&field| hashes[field].push(hash(&record[field])));
+    }
     let alike: HashMap<usize, f64> =
-        fields.iter().map(|field| (*field, chance_of_equal(sample, *field))).collect();
+        fields.iter().map(|&field| (field, chance_of_equal(&hashes[field]))).collect();
     let is_no_luck = |set: &[usize]| match set {
         // Two events can come at the same time, even if none have yet.
         [field]
@@ -91,18 +95,16 @@ fn unique_in_sample(sample: &Sample, preferred: &[usize]) -> Vec<Vec<usize>> {
     let mut seen = HashSet::new();
     let is_unique = |set: &Vec<usize>| {
         seen.clear();
-        sample.records.iter().all(|record| seen.insert(hash_fields(record, set)))
+        (0..sample.records.len())
+            .all(|record| seen.insert(combine(set.iter().map(|&field| hashes[field][record]))))
     };
     sets.into_iter().filter(is_unique).take(SETS_PROVED).collect()
 }
 
 /// The chance that two different records have the same value of a field.
-fn chance_of_equal(sample: &Sample, field: usize) -> f64 {
+fn chance_of_equal(hashes: &[u64]) -> f64 {
     let mut counts: HashMap<u64, f64> = HashMap::new();
-    sample
-        .records
-        .iter()
-        .for_each(|record| *counts.entry(hash(&record[field])).or_default() += 1.0);
+    hashes.iter().for_each(|&hash| *counts.entry(hash).or_default() += 1.0);
     let pairs = |count: f64| count * (count - 1.0);
-    counts.into_values().map(pairs).sum::<f64>() / pairs(sample.records.len() as f64)
+    counts.into_values().map(pairs).sum::<f64>() / pairs(hashes.len() as f64)
 }

@@ -11,6 +11,8 @@ use crate::sample::Row;
 pub(crate) struct Entry {
     /// The period table, or 0 if there is just one table.
     pub period: i64,
+    /// The start of the row, which settles most comparisons without a look at its bytes.
+    head: u128,
     pub key: RecordKey,
     pub record: u32,
 }
@@ -32,6 +34,12 @@ pub(crate) struct Cut {
     pub key: Bytes,
 }
 
+fn head(row: &[u8]) -> u128 {
+    let (mut head, length) = ([0; 16], row.len().min(16));
+    head[..length].copy_from_slice(&row[..length]);
+    u128::from_be_bytes(head)
+}
+
 impl Keyed {
     pub(crate) fn new(design: &Design, order: &KeyOrder, records: &[Row]) -> Keyed {
         let (mut entries, mut refusals, mut key) =
@@ -41,7 +49,9 @@ impl Keyed {
             let unique = Unique { digest: xxh3_64(&record.to_le_bytes()), number: 0 };
             let period = design.table_per().and_then(|per| per.period_of(values)).unwrap_or(0);
             match order.encode_key(values, unique, &mut key) {
-                Ok(()) => entries.push(Entry { period, key: key.clone(), record }),
+                Ok(()) => {
+                    entries.push(Entry { period, head: head(&key.row), key: key.clone(), record })
+                }
                 Err(refusal) => refusals.push(refusal),
             }
         }
@@ -51,14 +61,18 @@ impl Keyed {
     /// Rows that are known only by their keys.
     pub(crate) fn of_rows(rows: Vec<Vec<u8>>) -> Keyed {
         let count = rows.len();
-        let entry =
-            |(record, row)| Entry { period: 0, key: RecordKey { row, column: Vec::new() }, record };
+        let entry = |(record, row): (u32, Vec<u8>)| Entry {
+            period: 0,
+            head: head(&row),
+            key: RecordKey { row, column: Vec::new() },
+            record,
+        };
         Keyed::of((0..).zip(rows).map(entry).collect(), count)
     }
 
     fn of(mut entries: Vec<Entry>, records: usize) -> Keyed {
         entries.sort_unstable_by(|a, b| {
-            (a.period, &a.key, a.record).cmp(&(b.period, &b.key, b.record))
+            (a.period, a.head, &a.key, a.record).cmp(&(b.period, b.head, &b.key, b.record))
         });
         let mut ranks = vec![None; records];
         (0..).zip(&entries).for_each(|(rank, entry)| ranks[entry.record as usize] = Some(rank));
@@ -77,7 +91,8 @@ impl Keyed {
 
     /// The first rank at or after a key.
     pub(crate) fn rank_at(&self, period: i64, row: &[u8]) -> usize {
-        self.entries.partition_point(|entry| (entry.period, &entry.key.row[..]) < (period, row))
+        let place = (period, head(row), row);
+        self.entries.partition_point(|entry| (entry.period, entry.head, &entry.key.row[..]) < place)
     }
 
     pub(crate) fn ranks_in(&self, period: i64, range: &KeyRange) -> Range<usize> {

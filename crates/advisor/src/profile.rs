@@ -50,9 +50,11 @@ pub(crate) fn hash(value: &Value<'_>) -> u64 {
 }
 
 pub(crate) fn hash_fields(record: &[Value<'_>], fields: &[usize]) -> u64 {
-    fields
-        .iter()
-        .fold(0, |seed, field| xxh3_64_with_seed(&hash(&record[*field]).to_le_bytes(), seed))
+    combine(fields.iter().map(|&field| hash(&record[field])))
+}
+
+pub(crate) fn combine(hashes: impl Iterator<Item = u64>) -> u64 {
+    hashes.fold(0, |seed, hash| xxh3_64_with_seed(&hash.to_le_bytes(), seed))
 }
 
 impl Tally {

@@ -104,12 +104,7 @@ pub(crate) fn draws(
         .filter(|record| timeline.times[*record as usize] > expired || expired == i64::MIN)
         .collect();
     let record = |index: u32| &sample.records[index as usize][..];
-    let played = |sql: String, probe: Probe, anchor| Draw {
-        matching: alive.iter().copied().filter(|index| probe.matches(record(*index))).collect(),
-        sql,
-        probe,
-        anchor,
-    };
+    let played = |sql, probe, anchor| Draw { sql, probe, anchor, matching: Vec::new() };
     let (mut rng, mut found) = (Rng::with_seed(2), Vec::new());
     for attempt in (0..2 * TRIES * count).take_while(|_| !alive.is_empty()) {
         let move_bounds = attempt >= TRIES * count;
@@ -133,6 +128,11 @@ pub(crate) fn draws(
     }
     if found.is_empty() {
         found.push(played(demand.sql.clone(), demand.example.clone(), None));
+    }
+    // Each record is fetched from memory once, for all the draws.
+    for &index in &alive {
+        let matched = found.iter_mut().filter(|draw| draw.probe.matches(record(index)));
+        matched.for_each(|draw| draw.matching.push(index));
     }
     found
 }
