@@ -18,8 +18,8 @@ MIXES: dict[str, dict[str, float]] = {
     "D": {"read": 0.95, "insert": 0.05},
     "E": {"scan": 0.95, "insert": 0.05},
 }
-# Not counted: it lets the server's JIT compiler finish.
-WARM_UP = "A"
+# Not counted: they let the server's JIT compiler do its work.
+WARM_UP = ("A", "C")
 
 
 @dataclass
@@ -101,7 +101,8 @@ def main() -> None:
     args = parser.parse_args()
 
     figures = {"load": measure("load", args)}
-    measure(WARM_UP, args)
+    for workload in WARM_UP:
+        measure(workload, args)
     figures |= {workload: measure(workload, args) for workload in MIXES}
     if args.save:
         args.save.write_text(json.dumps({name: asdict(it) for name, it in figures.items()}))
