@@ -3,17 +3,20 @@
 use std::path::Path;
 use std::sync::Arc;
 
+pub use rowhouse_ingest::{LoadOptions, LoadSummary, Target};
 pub use rowhouse_input::Input;
 pub use rowhouse_keys::ranges::Access;
 pub use rowhouse_keys::{
     Decimal, DecodeError, Design, DesignError, Field, Printed, Type, Value, Zone,
 };
-pub use rowhouse_records::query::{Explanation, Query, QueryStats, ResultColumn};
-pub use rowhouse_records::sql::{Kind as StatementKind, SqlError, Statement};
-pub use rowhouse_records::{
-    Applied, Compacted, Copied, CopiesVerified, CopyOptions, CopyVerified, Counts, Database,
-    Duplicates, Error, LoadOptions, LoadSummary, Progress, Refusal, RegionSummary, RekeyOptions,
-    Resources, Result, Role, Stage, Table, TableSummary, Target, Writer,
+pub use rowhouse_service::Database;
+pub use rowhouse_sql::{
+    Explanation, Kind as StatementKind, Query, QueryStats, ResultColumn, SqlError, Statement,
+};
+pub use rowhouse_table::{
+    Applied, Compacted, Consent, Copied, CopiesVerified, CopyOptions, CopyVerified, Counts,
+    Duplicates, Error, Preview, Progress, Refusal, RegionSummary, RekeyOptions, Resources, Result,
+    Role, Stage, Table, TableSummary, Writer,
 };
 
 use crate::store;

@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use rowhouse_model::{Admin, Batch, Mutation, Store};
+use rowhouse_model::{Admin, Backend, Batch, Mutation, Store, Terms};
 use twox_hash::XxHash3_64;
 
 use crate::storage::{self, Files};
@@ -22,7 +22,8 @@ static BASE: LazyLock<Files> = LazyLock::new(|| {
         engine.flush(&sample::table(), None).unwrap();
         let put = Mutation::new("r1").put("f", "q", "logged").delete_family("g").with_ttl_ms(9);
         let batch = Batch::default().mutate(&sample::table(), put);
-        engine.wait(engine.submit_with(&batch, Some(7)).unwrap().1).unwrap();
+        let terms = Terms { nonce: Some(7), ..Terms::default() };
+        engine.wait(engine.submit(&batch, &terms).unwrap().1).unwrap();
         engine.mutate(&sample::table(), Mutation::new("r4").increment("f", "n", 1)).unwrap();
     })
 });

@@ -6,8 +6,8 @@ use rowhouse_engine::env::MemoryFolder;
 use rowhouse_engine::{Engine, ManualClock, Options};
 use rowhouse_keys::Design;
 use rowhouse_model::{FamilyDescriptor, Mutation, Store, TableDescriptor, TableName};
-use rowhouse_records::Database;
-use rowhouse_records::sql::Statement;
+use rowhouse_service::Database;
+use rowhouse_sql::Statement;
 
 const VALUES: [&[u8]; 6] =
     [b"Oslo", b"\0\0\0\0\0\0\0\x2a", b"one\r\ntwo\r\n", "Straße 十".as_bytes(), b"\xff\x80", b""];
@@ -49,7 +49,7 @@ pub(crate) fn designed() -> Database {
 }
 
 fn database(engine: Engine) -> Database {
-    let mut resources = rowhouse_records::Resources::default();
+    let mut resources = rowhouse_table::Resources::default();
     resources.threads = 1;
     Database::new(Arc::new(engine)).with_resources(resources)
 }

@@ -3,9 +3,10 @@
 use std::ops::ControlFlow;
 
 use rowhouse_model::TableName;
-use rowhouse_records::sql::{Kind, Statement};
-use rowhouse_records::{Database, Result};
+use rowhouse_service::Database;
 use rowhouse_shell::{Front, KeyReader, Source};
+use rowhouse_sql::{Kind, Statement};
+use rowhouse_table::Result;
 
 use crate::{Target, paragraphs, sample};
 

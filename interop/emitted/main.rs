@@ -20,7 +20,7 @@ use rowhouse::{Database, Design, Statement, Value};
 use rowhouse_keys::Unique;
 use rowhouse_keys::parts::Term;
 use rowhouse_keys::{KeyOrder, RecordKey};
-use rowhouse_records::emit;
+use rowhouse_table::emit;
 
 const RECORDS_A_DESIGN: usize = 200;
 const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/interop/emitted");

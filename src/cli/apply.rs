@@ -3,9 +3,13 @@ use std::path::PathBuf;
 use clap::Args;
 use rowhouse::Applied;
 
+use rowhouse_service::jobs;
+
+use super::consent::ConsentArgs;
 use super::failure::Result;
 use super::files::{InputArgs, read_design};
 use super::location::{Access, Location};
+use super::progress::Bar;
 use super::summary::tell_applied;
 use super::terminal::tell;
 
@@ -19,8 +23,10 @@ pub(super) struct Apply {
     #[arg(value_name = "D.toml")]
     design: PathBuf,
     /// Cut the regions at the quantiles of this file's keys; its records are not stored
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "dry_run")]
     sample: Option<PathBuf>,
+    #[command(flatten)]
+    consent: ConsentArgs,
     #[command(flatten)]
     input: InputArgs,
 }
@@ -29,16 +35,35 @@ impl Apply {
     pub(super) fn run(self, location: &Location) -> Result {
         let design = read_design(&self.design)?;
         let mut sample = self.sample.map(|path| self.input.open(&[path])).transpose()?;
-        if sample.take_if(|_| !rowhouse_records::takes_sample(&design)).is_some() {
+        if sample.take_if(|_| !rowhouse_ingest::takes_sample(&design)).is_some() {
             tell(
                 "note: the sample is not read, since only `regions` on one table that is neither bucketed nor hashed needs one",
             );
         }
-        let applied = location.with(Access::Create, |db| match &sample {
-            Some(sample) => Ok(db.apply_with_sample(&design, sample)?),
-            None => Ok(db.apply(&design)?),
-        })?;
-        tell_applied(&design, &applied);
+        let consent = self.consent.consent();
+        let access = self.consent.access(Access::Create);
+        let bar = Bar::new();
+        let mut requester = bar.requester();
+        requester.input = sample;
+        let applied = if requester.input.is_some() {
+            let applied = location.run(
+                access,
+                &jobs::ApplySample { design: design.clone(), consent },
+                requester,
+            )?;
+            drop(bar);
+            tell_applied(&design, &applied);
+            applied
+        } else {
+            let preview = location.run(
+                access,
+                &jobs::Apply { design: design.clone(), consent },
+                requester,
+            )?;
+            drop(bar);
+            self.consent.report(&design, &preview);
+            preview.applied
+        };
         if applied == Applied::Unchanged {
             tell(format_args!("The table {} has this design already", design.table()));
         }

@@ -66,7 +66,7 @@ impl Check {
             },
             (None, table) => location.with(Access::Read, |db| {
                 Ok(rowhouse_advisor::check_table(
-                    db,
+                    db.as_ref(),
                     &table.unwrap_or_default(),
                     &cluster,
                     time_field,

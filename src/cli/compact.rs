@@ -1,5 +1,6 @@
 use clap::Args;
 use indicatif::HumanBytes;
+use rowhouse_service::jobs;
 
 use super::failure::Result;
 use super::location::{Access, Location};
@@ -15,7 +16,8 @@ pub(super) struct Compact {
 
 impl Compact {
     pub(super) fn run(self, location: &Location) -> Result {
-        let compacted = location.with(Access::Change, |db| Ok(db.compact(&self.table)?))?;
+        let job = jobs::Compact { table: self.table.clone() };
+        let compacted = location.run(Access::Change, &job, Default::default())?;
         compacted
             .dropped
             .iter()

@@ -37,9 +37,9 @@ impl CopyCommand {
             return Err(Failure::usage("--to names the database that the table is in")
                 .help("name another; --db names the source"));
         }
-        let copied = source.with(Access::Inspect, |source| {
+        let copied = source.with(Access::Read, |source| {
             // A wrong name must not leave a new folder behind.
-            source.existing(&self.table)?;
+            source.as_ref().existing(&self.table)?;
             target.with(Access::Create, |to| {
                 Ok(source.copy_to(&self.table, to, &options, &*bar.watcher())?)
             })

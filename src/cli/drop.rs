@@ -1,4 +1,5 @@
 use clap::Args;
+use rowhouse_service::jobs;
 
 use super::failure::Result;
 use super::location::{Access, Location};
@@ -14,7 +15,11 @@ pub(super) struct DropTable {
 
 impl DropTable {
     pub(super) fn run(self, location: &Location) -> Result {
-        let dropped = location.with(Access::Change, |db| Ok(db.drop_table(&self.table)?))?;
+        let dropped = location.run(
+            Access::Change,
+            &jobs::DropTable { table: self.table },
+            Default::default(),
+        )?;
         dropped.iter().for_each(|name| tell(format_args!("Dropped {name}")));
         Ok(())
     }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use rowhouse::store::{Bytes, TableName};
 use rowhouse::{Design, Input};
-use rowhouse_records::{emit, takes_sample};
+use rowhouse_ingest::takes_sample;
+use rowhouse_table::emit;
 
 use super::failure::{Failure, Result};
 use super::files::{InputArgs, read_design};

@@ -1,12 +1,13 @@
 use std::io::Write;
 
 use clap::{Args, ValueEnum};
-use rowhouse::Query;
+use rowhouse::{Design, Statement};
+use rowhouse_service::jobs;
 
 use super::failure::Result;
-use super::location::{Access, Location};
+use super::location::{Access, Location, Opened};
 use super::output::Destination;
-use super::query::{Script, prepare};
+use super::query::Script;
 use super::terminal::{inert_json, inert_lines};
 
 /// Show how a statement would be answered, and why
@@ -34,24 +35,30 @@ impl Explain {
     pub(super) fn run(self, location: &Location) -> Result {
         let ((statements, design), as_json) =
             (self.script.read()?, self.format == PlanFormat::Json);
-        location.with(Access::Read, |db| {
+        location.open(Access::Read, |db| {
             for (index, statement) in statements.iter().enumerate() {
-                let query = prepare(db, design.as_ref(), statement)?;
                 if index > 0 && !as_json {
                     writeln!(std::io::stdout())?;
                 }
-                print_plan(&query, as_json)?;
+                print_plan(db, statement, design.as_ref(), as_json)?;
             }
             Ok(())
         })
     }
 }
 
-pub(super) fn print_plan(query: &Query<'_>, as_json: bool) -> Result {
-    let (plan, mut out) = (query.explain()?, Destination::open(None)?);
+pub(super) fn print_plan(
+    db: &Opened,
+    statement: &Statement,
+    design: Option<&Design>,
+    as_json: bool,
+) -> Result {
+    let job = jobs::Explain { sql: statement.text().to_owned(), design: design.cloned(), as_json };
+    let plan = db.run(&job, &mut Default::default())?;
+    let mut out = Destination::open(None)?;
     match as_json {
-        true => writeln!(out, "{}", inert_json(&plan.to_json().to_string()))?,
-        false => write!(out, "{}", inert_lines(&plan.to_string()))?,
+        true => writeln!(out, "{}", inert_json(&plan))?,
+        false => write!(out, "{}", inert_lines(&plan))?,
     }
     Ok(out.finish()?)
 }

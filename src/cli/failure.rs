@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::process::ExitCode;
 
 use rowhouse::{DesignError, Error};
+use rowhouse_service::jobs::Report;
 
 use super::terminal::inert;
 use super::underline::underline;
@@ -38,11 +39,6 @@ impl Failure {
 
     pub(super) fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
-    }
-
-    fn pointing(message: &str, help: Option<&str>, text: &str, span: Option<Range<usize>>) -> Self {
-        let source = span.map(|span| Box::new(Source { name: None, text: text.to_owned(), span }));
-        Self { help: help.map(str::to_owned), source, ..Self::new(message) }
     }
 
     /// Says which file holds the text that is at fault.
@@ -88,22 +84,22 @@ impl Failure {
     }
 }
 
+impl From<Report> for Failure {
+    fn from(Report { message, help, source }: Report) -> Self {
+        let source = source.map(|(text, span)| Box::new(Source { name: None, text, span }));
+        Self { help, source, ..Self::new(message) }
+    }
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        match error {
-            Error::Design(error) => error.into(),
-            Error::Sql(error) => {
-                Self::pointing(error.message(), error.help(), error.text(), error.span())
-            }
-            Error::Refused(refusal) => Self::new(refusal.message()).help(refusal.help()),
-            other => Self::new(other.to_string()),
-        }
+        Report::from(error).into()
     }
 }
 
 impl From<DesignError> for Failure {
     fn from(error: DesignError) -> Self {
-        Self::pointing(error.message(), error.help(), error.text(), error.span())
+        Error::from(error).into()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rowhouse::store::{Engine, ErrorKind, Options};
-use rowhouse_relay::{Relay, Turn};
+use rowhouse_relay::Relay;
 
 use super::failure::{Failure, Result};
 use super::terminal::tell;
@@ -13,17 +13,11 @@ pub(super) enum Folder {
     Served(Relay),
 }
 
-fn say_waiting(path: &Path) {
-    tell(format_args!("Waiting for another command that changes {}", path.display()));
-}
-
 impl Folder {
-    /// Through a server, one that is opened `to_change` records waits for the others that are.
-    pub(super) fn open(path: &Path, options: Options, to_change: bool) -> Result<Self> {
+    pub(super) fn open(path: &Path, options: Options) -> Result<Self> {
         match Engine::open(path, options) {
             Err(locked) if locked.kind() == ErrorKind::Locked => {
-                let relay = Relay::connect(path, to_change, || say_waiting(path))?;
-                Ok(Self::Served(relay.ok_or(locked)?))
+                Ok(Self::Served(Relay::connect(path)?.ok_or(locked)?))
             }
             opened => {
                 let engine = opened?;
@@ -33,13 +27,8 @@ impl Folder {
         }
     }
 
-    /// For one change by a command that stays open. `None` if no server holds the folder.
-    pub(super) fn turn(path: &Path) -> Result<Option<Turn>> {
-        Ok(Turn::take(path, || say_waiting(path))?)
-    }
-
     pub(super) fn existing(path: &Path, options: Options) -> Result<Self> {
-        Self::check_exists(path).and_then(|()| Self::open(path, options, false))
+        Self::check_exists(path).and_then(|()| Self::open(path, options))
     }
 
     pub(super) fn check_exists(path: &Path) -> Result {

@@ -2,7 +2,9 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::{ArgGroup, Args, ValueEnum};
-use rowhouse::{Applied, Duplicates, LoadOptions, LoadSummary, Target};
+use rowhouse::{Applied, Consent, Duplicates, LoadSummary};
+use rowhouse_ingest::RejectsTo;
+use rowhouse_service::jobs::{self, LoadTarget};
 
 use super::failure::{Failure, Result};
 use super::files::{InputArgs, read_design};
@@ -37,6 +39,9 @@ pub(super) struct Load {
     /// Write bad records to this CSV file, with their reasons, and load the rest
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
+    /// Go ahead even if the design deletes records, older versions or a copy
+    #[arg(long)]
+    yes: bool,
     #[command(flatten)]
     input: InputArgs,
 }
@@ -62,26 +67,28 @@ impl Load {
         self.refuse_overwriting_input()?;
         let design = self.design.as_deref().map(read_design).transpose()?;
         let table = self.table.or_else(|| table_name(&self.files[0]));
-        let target = match (&design, &table, &self.key) {
-            (Some(design), ..) => Target::Design(design),
-            (_, Some(table), Some(key)) => Target::Key { table, key },
-            (_, Some(table), None) => Target::Table(table),
+        let target = match (design, table, self.key.clone()) {
+            (Some(design), ..) => LoadTarget::Design(design),
+            (_, Some(table), Some(key)) => LoadTarget::Key(table, key),
+            (_, Some(table), None) => LoadTarget::Table(table),
             _ => {
                 return Err(Failure::usage("the input gives the table no name")
                     .help("name it with --table"));
             }
         };
-        let input = self.input.open(&self.files)?;
-        let (mut options, bar) = (LoadOptions::default(), Bar::new());
-        (options.rejects, options.watch) = (self.rejects.clone(), Some(bar.watcher()));
-        options.duplicates = match self.duplicates {
+        let bar = Bar::new();
+        let mut requester = bar.requester();
+        requester.input = Some(self.input.open(&self.files)?);
+        requester.rejects = self.rejects.clone().map(RejectsTo::Path);
+        let duplicates = match self.duplicates {
             None => Duplicates::Refuse,
             Some(Keep::First) => Duplicates::First,
             Some(Keep::Last) => Duplicates::Last,
         };
         let access =
-            if matches!(target, Target::Table(_)) { Access::Change } else { Access::Create };
-        let summary = location.with(access, |db| Ok(db.load(target, &input, &options)?));
+            if matches!(target, LoadTarget::Table(_)) { Access::Change } else { Access::Create };
+        let consent = if self.yes { Consent::Given } else { Consent::Withheld };
+        let summary = location.run(access, &jobs::Load { target, duplicates, consent }, requester);
         let summary = summary.map_err(|failure| match &self.key {
             Some(key) => failure.within_key(key),
             None => failure,

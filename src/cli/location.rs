@@ -7,6 +7,8 @@ use std::sync::Arc;
 use clap::Args;
 use rowhouse::store::{Cluster, ClusterOptions, Engine, Options};
 use rowhouse::{Database, Resources};
+use rowhouse_relay::Relay;
+use rowhouse_service::jobs::{Job, Requester};
 use tracing_subscriber::filter::LevelFilter;
 
 use super::failure::{Failure, Result};
@@ -34,14 +36,29 @@ pub(super) struct Location {
 pub(super) enum Access {
     /// Nothing, so other readers may have it open too.
     Read,
-    /// Nothing, but it compares tables, so commands that change them wait.
-    Inspect,
     /// It changes tables that exist.
     Change,
     /// It may be the first, and make the folder.
     Create,
-    /// The same, but it idles for long, so it makes each change [`Location::in_turn`].
+    /// The same, but it may only look, so it says when it makes the folder.
     Prompt,
+}
+
+/// An open database.
+pub(super) struct Opened {
+    pub db: Database,
+    /// The server that holds it, if one does.
+    server: Option<Arc<Relay>>,
+}
+
+impl Opened {
+    /// Runs a job where the data is.
+    pub(super) fn run<J: Job>(&self, job: &J, requester: &mut Requester<'_>) -> Result<J::Output> {
+        Ok(match &self.server {
+            Some(server) => server.run(job, requester)?,
+            None => job.run(&self.db, requester)?,
+        })
+    }
 }
 
 impl fmt::Display for Location {
@@ -92,10 +109,14 @@ impl Location {
         }
     }
 
-    /// Runs `change` while no other command changes records through the folder's server.
-    pub(super) fn in_turn(&self, change: impl FnOnce() -> Result) -> Result {
-        let _turn = if self.cluster().is_some() { None } else { Folder::turn(&self.db)? };
-        change()
+    /// Opens the database for one job.
+    pub(super) fn run<J: Job>(
+        &self,
+        access: Access,
+        job: &J,
+        mut requester: Requester<'_>,
+    ) -> Result<J::Output> {
+        self.open(access, |opened| opened.run(job, &mut requester))
     }
 
     /// Runs `work` on the database and closes it, or if a server holds it runs it through that.
@@ -104,36 +125,52 @@ impl Location {
         access: Access,
         work: impl FnOnce(&Database) -> Result<T>,
     ) -> Result<T> {
+        self.open(access, |opened| work(&opened.db))
+    }
+
+    /// The same, for work that runs jobs.
+    pub(super) fn open<T>(
+        &self,
+        access: Access,
+        work: impl FnOnce(&Opened) -> Result<T>,
+    ) -> Result<T> {
         if let Some(address) = self.cluster() {
             // What is awaited for long is said. Another command of this process may have seen to that.
             let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false);
             drop(log.without_time().with_max_level(LevelFilter::WARN).try_init());
-            return work(&Database::new(Arc::new(self.connect(address)?)));
+            return work(&Opened {
+                db: Database::new(Arc::new(self.connect(address)?)),
+                server: None,
+            });
         }
         let folder = self.folder()?;
         let is_absent = Folder::is_absent(folder);
         if is_absent && !matches!(access, Access::Create | Access::Prompt) {
             tell(format_args!("note: there is no database in {} yet", folder.display()));
-            return work(&rowhouse::in_memory()?);
+            return work(&Opened { db: rowhouse::in_memory()?, server: None });
         }
         if is_absent && access == Access::Prompt {
             tell(format_args!("note: starting a new database in {}", folder.display()));
         }
-        let only_reads = matches!(access, Access::Read | Access::Inspect);
+        let only_reads = access == Access::Read;
         let options = if only_reads { Options::default().read_only() } else { Options::default() };
         let mut resources = Resources::default();
         if !only_reads {
             // The folder for temporary files may be in memory.
             resources.spill_folder = folder.to_owned();
         }
-        let keeps_turn = !matches!(access, Access::Read | Access::Prompt);
-        let engine = match Folder::open(folder, options, keeps_turn)? {
+        let engine = match Folder::open(folder, options)? {
             Folder::Served(server) => {
-                return work(&Database::new(Arc::new(server)).with_resources(resources));
+                let server = Arc::new(server);
+                let db = Database::new(server.clone()).with_resources(resources);
+                return work(&Opened { db, server: Some(server) });
             }
             Folder::Here(engine) => Arc::new(engine),
         };
-        let result = work(&Database::new(engine.clone()).with_resources(resources))?;
+        let result = work(&Opened {
+            db: Database::new(engine.clone()).with_resources(resources),
+            server: None,
+        })?;
         Arc::into_inner(engine).map_or(Ok(()), Engine::close)?;
         Ok(result)
     }

@@ -29,6 +29,7 @@ mod top;
 mod verify;
 
 mod cluster;
+mod consent;
 mod failure;
 mod files;
 mod folder;

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use rowhouse::{Progress, Stage};
+use rowhouse_service::jobs::Requester;
 
 /// Is cleared away when it is dropped.
 pub(super) struct Bar(ProgressBar);
@@ -11,6 +12,11 @@ pub(super) struct Bar(ProgressBar);
 impl Bar {
     pub(super) fn new() -> Self {
         Self(ProgressBar::no_length())
+    }
+
+    /// For a job that needs nothing else of the command.
+    pub(super) fn requester<'a>(&self) -> Requester<'a> {
+        Requester { watch: Some(self.watcher()), ..Requester::default() }
     }
 
     pub(super) fn watcher(&self) -> Arc<dyn Fn(Progress) + Send + Sync> {

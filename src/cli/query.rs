@@ -3,15 +3,15 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use clap::Args;
-use rowhouse::{Database, Design, Query, Statement, Type};
-use rowhouse_records::export_name;
-use rowhouse_records::sql::{Kind, ResultColumn};
+use rowhouse::{Design, ResultColumn, Statement, StatementKind as Kind, Type, Value};
+use rowhouse_ingest::export_name;
+use rowhouse_service::jobs::{self, Requester, Results};
 
 use super::explain::print_plan;
 use super::failure::{Failure, Result};
 use super::files::{read_design, read_text};
-use super::location::{Access, Location};
-use super::output::{Column, Format, OutputArgs};
+use super::location::{Access, Location, Opened};
+use super::output::{Column, Format, OutputArgs, RowWriter};
 use super::summary::{counted, outcome};
 use super::terminal::tell;
 
@@ -68,15 +68,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<Statement>> {
     Ok(pieces.into_iter().map(parse).collect::<rowhouse::Result<_>>()?)
 }
 
-pub(super) fn prepare<'a>(
-    db: &'a Database,
-    design: Option<&Design>,
-    statement: &Statement,
-) -> Result<Query<'a>> {
-    Ok(design.map_or_else(|| db.query(statement), |design| db.query_as(design, statement))?)
-}
-
-pub(super) fn writes(statement: &Statement) -> bool {
+fn writes(statement: &Statement) -> bool {
     statement.kind() != Kind::Select && !statement.is_explain()
 }
 
@@ -91,12 +83,12 @@ impl QueryCommand {
                 .help("`apply` the design, and then write without it"));
         }
         output.check_results(results)?;
-        location.with(access, |db| run_all(db, &statements, design.as_ref(), &output, stats))
+        location.open(access, |db| run_all(db, &statements, design.as_ref(), &output, stats))
     }
 }
 
 pub(super) fn run_all(
-    db: &Database,
+    db: &Opened,
     statements: &[Statement],
     design: Option<&Design>,
     output: &OutputArgs,
@@ -108,20 +100,21 @@ pub(super) fn run_all(
             write(db, statement)?;
             continue;
         }
-        let query = prepare(db, design, statement)?;
         if std::mem::replace(&mut printed, true) {
             output.separate_results()?;
         }
         match statement.is_explain() {
-            true => print_plan(&query, output.format() == Format::Jsonl)?,
-            false => select(&query, output, stats)?,
+            true => print_plan(db, statement, design, output.format() == Format::Jsonl)?,
+            false => select(db, statement, design, output, stats)?,
         }
     }
     Ok(())
 }
 
-fn write(db: &Database, statement: &Statement) -> Result {
-    let (counts, table) = (db.execute(statement)?, statement.table());
+fn write(db: &Opened, statement: &Statement) -> Result {
+    let counts =
+        db.run(&jobs::Execute { sql: statement.text().to_owned() }, &mut Requester::default())?;
+    let table = statement.table();
     match statement.kind() {
         Kind::Delete => {
             tell(format_args!("Deleted {} from {table}", counted(counts.deleted, "record")))
@@ -132,8 +125,7 @@ fn write(db: &Database, statement: &Statement) -> Result {
 }
 
 /// A result that has every field is written so that it loads back as it was.
-fn columns(query: &Query<'_>, output: &OutputArgs) -> Vec<Column> {
-    let (design, results) = (query.design(), query.columns());
+fn columns(design: &Design, results: &[ResultColumn], output: &OutputArgs) -> Vec<Column> {
     let names: HashSet<_> = results.iter().map(|result| result.name.as_str()).collect();
     let is_data = output.format() != Format::Table;
     let is_whole = design.fields().iter().all(|field| names.contains(field.name()));
@@ -154,13 +146,47 @@ fn columns(query: &Query<'_>, output: &OutputArgs) -> Vec<Column> {
     results.iter().map(column).collect()
 }
 
-fn select(query: &Query<'_>, output: &OutputArgs, stats: bool) -> Result {
-    let (mut writer, mut written) = (output.open(columns(query, output))?, Ok(()));
-    let cost = query.run(|row| {
-        written = writer.row(row);
-        if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    })?;
-    written.and_then(|()| writer.finish())?;
+/// Writes a result, until that fails.
+struct Printer<'a> {
+    output: &'a OutputArgs,
+    writer: Result<Option<Box<dyn RowWriter>>>,
+}
+
+impl Printer<'_> {
+    fn flow(&self) -> ControlFlow<()> {
+        if self.writer.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    }
+}
+
+impl Results for Printer<'_> {
+    fn columns(&mut self, design: &Design, results: &[ResultColumn]) -> ControlFlow<()> {
+        self.writer = self.output.open(columns(design, results, self.output)).map(Some);
+        self.flow()
+    }
+
+    fn row(&mut self, row: &[Value<'_>]) -> ControlFlow<()> {
+        if let Ok(Some(writer)) = &mut self.writer
+            && let Err(error) = writer.row(row)
+        {
+            self.writer = Err(error.into());
+        }
+        self.flow()
+    }
+}
+
+fn select(
+    db: &Opened,
+    statement: &Statement,
+    design: Option<&Design>,
+    output: &OutputArgs,
+    stats: bool,
+) -> Result {
+    let job = jobs::Select { sql: statement.text().to_owned(), design: design.cloned() };
+    let mut printer = Printer { output, writer: Ok(None) };
+    let cost = db.run(&job, &mut Requester { results: Some(&mut printer), ..Requester::default() });
+    let writer = printer.writer?;
+    let cost = cost?;
+    writer.map(|writer| writer.finish()).transpose()?;
     if stats {
         tell(cost);
     }

@@ -1,7 +1,8 @@
 use clap::Args;
+use rowhouse::RegionSummary;
 use rowhouse::store::Escaped;
 use rowhouse::{Type, Value};
-use rowhouse_records::RegionSummary;
+use rowhouse_service::jobs;
 
 use super::failure::Result;
 use super::location::{Access, Location};
@@ -19,7 +20,8 @@ pub(super) struct Regions {
 
 impl Regions {
     pub(super) fn run(self, location: &Location) -> Result {
-        let regions = location.with(Access::Read, |db| Ok(db.regions(&self.table)?))?;
+        let regions =
+            location.run(Access::Read, &jobs::Regions { table: self.table }, Default::default())?;
         let columns = [
             ("start", Type::Text),
             ("stop", Type::Text),

@@ -3,17 +3,19 @@ use std::path::PathBuf;
 use clap::Args;
 use rowhouse::RekeyOptions;
 
+use rowhouse_service::jobs;
+
+use super::consent::ConsentArgs;
 use super::failure::Result;
 use super::files::read_design;
 use super::location::{Access, Location};
 use super::progress::Bar;
-use super::summary::{counted, grouped, tell_applied};
+use super::summary::counted;
 use super::terminal::tell;
 
 /// Rewrite a table under a changed design
 ///
-/// The old table stays until the new one is whole, so stopping it loses nothing. Older versions of
-/// cells are not carried over.
+/// The old table stays until the new one is whole, so stopping it loses nothing.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Rekey {
@@ -26,6 +28,8 @@ pub(super) struct Rekey {
     /// Give up the stored values of a field that the new design lacks
     #[arg(long, value_name = "FIELD")]
     drop: Vec<String>,
+    #[command(flatten)]
+    consent: ConsentArgs,
 }
 
 const EXAMPLES: &str = "\
@@ -41,24 +45,22 @@ fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {
 impl Rekey {
     pub(super) fn run(self, location: &Location) -> Result {
         let design = read_design(&self.design)?;
-        let (mut options, bar) = (RekeyOptions::default(), Bar::new());
-        (options.renamed, options.dropped) = (self.rename, self.drop);
-        let (applied, counts) = location
-            .with(Access::Change, |db| Ok(db.rekey(&design, &options, &*bar.watcher())?))?;
+        let mut options = RekeyOptions::default();
+        options.renamed = self.rename;
+        options.dropped = self.drop;
+        options.consent = self.consent.consent();
+        let job = jobs::Rekey { design, options };
+        let bar = Bar::new();
+        let preview = location.run(self.consent.access(Access::Change), &job, bar.requester())?;
         drop(bar);
-        tell_applied(&design, &applied);
-        if counts == Default::default() {
-            return Ok(());
+        self.consent.report(&job.design, &preview);
+        if preview.counts != Default::default() && !self.consent.dry_run {
+            tell(format_args!(
+                "Rewrote {} of {}",
+                counted(preview.counts.added, "record"),
+                job.design.table()
+            ));
         }
-        let expired = match counts.expired {
-            0 => String::new(),
-            expired => format!(", and left out {} that have expired under it", grouped(expired)),
-        };
-        tell(format_args!(
-            "Rewrote {} of {}{expired}",
-            counted(counts.added, "record"),
-            design.table()
-        ));
         Ok(())
     }
 }

@@ -163,6 +163,7 @@ impl Serve {
         (config.samples_heat, config.slow_call) =
             (!self.no_heat, Duration::from_millis(self.slow_ms));
         config.call_memory = self.call_memory().max(16 << 20) as usize;
+        config.sort_memory = (self.memory / 2).clamp(16 << 20, 384 << 20) as usize;
         config.allowed_hosts.clone_from(&self.allow_host);
         (config.advertised_host, config.advertised_port) =
             self.advertise.clone().map_or((None, None), |(host, port)| (Some(host), port));

@@ -2,15 +2,14 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use rowhouse::Database;
 use rowhouse_model::{Escaped, TableName};
-use rowhouse_records::Role;
 use rowhouse_shell::{Ending, Front, KeyReader, Source};
+use rowhouse_table::Role;
 use signal_hook::consts::SIGINT;
 use signal_hook::flag;
 
 use super::failure::{Failure, Result};
-use super::location::{Access, Location};
+use super::location::{Access, Location, Opened};
 use super::output::OutputArgs;
 use super::terminal::inert;
 use super::{key, query};
@@ -49,13 +48,14 @@ impl Shell {
             }
             None => Source::Pipe,
         };
-        let ending = location.with(Access::Prompt, |db| {
+        let ending = location.open(Access::Prompt, |opened| {
+            let db = &opened.db;
             if matches!(source, Source::Terminal(_)) {
                 // The first Ctrl-C ends the command, and a second one the shell if that did not.
                 flag::register_conditional_default(SIGINT, db.resources().stop.clone())?;
                 flag::register(SIGINT, db.resources().stop.clone())?;
             }
-            Ok(rowhouse_shell::run(db, &Commands { db, location }, source, self.decode)?)
+            Ok(rowhouse_shell::run(db, &Commands(opened), source, self.decode)?)
         })?;
         match ending {
             Ending { status: Some(status @ 1..), .. } => Err(Failure::quiet(status)),
@@ -73,10 +73,7 @@ impl Shell {
 }
 
 /// What the shell takes from the other commands.
-struct Commands<'a> {
-    db: &'a Database,
-    location: &'a Location,
-}
+struct Commands<'a>(&'a Opened);
 
 fn told<T>(result: Result<T>) -> std::result::Result<T, String> {
     result.map_err(|failure| failure.text().trim_end().to_owned())
@@ -84,15 +81,13 @@ fn told<T>(result: Result<T>) -> std::result::Result<T, String> {
 
 impl Commands<'_> {
     fn run_sql(&self, text: &str) -> Result {
-        let statements = query::parse(text)?;
-        let run = || query::run_all(self.db, &statements, None, &OutputArgs::default(), false);
-        if statements.iter().any(query::writes) { self.location.in_turn(run) } else { run() }
+        query::run_all(self.0, &query::parse(text)?, None, &OutputArgs::default(), false)
     }
 
     fn reader(&self, table: &TableName) -> Result<Option<KeyReader>> {
-        let design = match Role::of(&self.db.store().table(table)?.descriptor)? {
+        let design = match Role::of(&self.0.db.store().table(table)?.descriptor)? {
             Role::Designed(design) => design,
-            Role::PartOf(owner) => self.db.table(owner.as_str())?.design().clone(),
+            Role::PartOf(owner) => self.0.db.table(owner.as_str())?.design().clone(),
             _ => return Ok(None),
         };
         let table = table.clone();

@@ -2,7 +2,7 @@ use std::io::Write;
 
 use clap::Args;
 use rowhouse::{Type, Value};
-use rowhouse_records::{Role, TableSummary};
+use rowhouse_table::{Role, TableSummary};
 
 use super::failure::Result;
 use super::location::{Access, Location};

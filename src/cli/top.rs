@@ -80,7 +80,7 @@ impl Top {
 
 fn served(location: &Location) -> Result<Database> {
     let folder = location.folder()?;
-    let server = Relay::connect(folder, false, || {})?.ok_or_else(|| {
+    let server = Relay::connect(folder)?.ok_or_else(|| {
         Failure::new(format!("no server holds {}, so there is nothing to watch", folder.display()))
             .help("start `rowhouse serve` on it, or name a cluster with --db hbase://HOST:PORT")
     })?;
@@ -162,7 +162,7 @@ fn show(db: &Database, looks: &[Look], clears: bool) -> Result {
     let (mut tables, mut regions, mut rows, mut findings) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for look in looks {
-        let Some(traffic) = unless_gone(Traffic::of(db, &look.table))? else { continue };
+        let Some(traffic) = unless_gone(Traffic::of(db.as_ref(), &look.table))? else { continue };
         let found = unless_gone(traffic.findings())?.flatten();
         let health = found
             .as_ref()

@@ -3,13 +3,13 @@ use std::path::Path;
 use clap::Args;
 use indicatif::HumanBytes;
 use rowhouse::store::{Engine, Options};
-use rowhouse::{CopyVerified, Database};
-use rowhouse_records::{Role, TableSummary};
+use rowhouse::{CopyVerified, Role, TableSummary};
+use rowhouse_service::jobs;
 
 use super::backup::data_files;
 use super::failure::{Failure, Result};
 use super::folder::Folder;
-use super::location::{Access, Location};
+use super::location::{Access, Location, Opened};
 use super::progress::Bar;
 use super::summary::counted;
 use super::terminal::tell;
@@ -39,16 +39,17 @@ impl Verify {
         if location.cluster().is_none() {
             check_files(location.folder()?)?;
         }
-        let access = if self.repair { Access::Change } else { Access::Inspect };
-        location.with(access, |db| self.check_copies(db))
+        let access = if self.repair { Access::Change } else { Access::Read };
+        location.open(access, |opened| self.check_copies(opened))
     }
 
-    fn check_copies(&self, db: &Database) -> Result {
+    fn check_copies(&self, opened: &Opened) -> Result {
+        let db = &opened.db;
         let all = db.tables()?;
         // A table that a `rekey` left away is an error that says so.
         let staged = all.iter().filter(|table| matches!(table.role, Role::Designed(_)));
         for name in staged.filter_map(|table| table.name.as_str().strip_suffix(".rekey")) {
-            db.existing(name)?;
+            db.as_ref().existing(name)?;
         }
         let has_copies = |table: &TableSummary| matches!(&table.role, Role::Designed(design) if !design.copies().is_empty());
         let tables = match &self.table {
@@ -58,7 +59,8 @@ impl Verify {
         let (mut compared, mut wrong) = (0, Vec::new());
         for table in tables {
             let bar = Bar::new();
-            let verified = db.verify_copies(&table, self.repair, &*bar.watcher())?;
+            let job = jobs::VerifyCopies { table: table.clone(), repair: self.repair };
+            let verified = opened.run(&job, &mut bar.requester())?;
             drop(bar);
             if verified.was_interrupted {
                 tell(format_args!("A write to {table} is under way, or was interrupted"));

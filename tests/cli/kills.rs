@@ -36,7 +36,7 @@ fn no_acknowledged_write_is_lost_and_none_is_half_there() {
         let mut amid_upkeep = 0;
         for round in 0..=kills {
             let server = Server::with(&place, &["--sync", sync]);
-            let relay = Relay::connect(&folder, true, || ()).unwrap().unwrap();
+            let relay = Relay::connect(&folder).unwrap().unwrap();
             writers.iter().for_each(|writer| writer.check(&relay));
             if round == kills {
                 break;

@@ -1,9 +1,10 @@
 //! `advise`: from a sample and its queries to a ranking of designs.
 
+use rowhouse_ingest::Records;
 use rowhouse_input::Input;
 use rowhouse_keys::{Design, Draft, WeightedQuery, format_duration};
-use rowhouse_records::sql::Statement;
-use rowhouse_records::{Error, Records, Result};
+use rowhouse_sql::Statement;
+use rowhouse_table::{Error, Result};
 
 use crate::cluster::Cluster;
 use crate::forecast::{Bench, DRAWS, Forecast, read_sample, threads};

@@ -1,8 +1,9 @@
 //! Everything that a sample foretells of one design.
 
+use rowhouse_ingest::{Records, Skipped};
 use rowhouse_input::Input;
 use rowhouse_keys::{Design, KeyOrder, Presplit};
-use rowhouse_records::{Records, Result, Skipped};
+use rowhouse_table::Result;
 
 use crate::aging::Aging;
 use crate::cluster::{Cluster, Table, Writes, replay};
@@ -88,7 +89,7 @@ pub fn forecast(design: &Design, input: &Input, cluster: &Cluster) -> Result<For
 }
 
 pub(crate) fn threads() -> usize {
-    rowhouse_records::Resources::default().threads
+    rowhouse_table::Resources::default().threads
 }
 
 /// Samples the records in one pass, in which `also` sees each.

@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use rowhouse_ingest::Records;
 use rowhouse_keys::Type;
-use rowhouse_records::{Records, Result};
+use rowhouse_table::Result;
 
 use crate::profile::{combine, hash, hash_fields};
 use crate::repeats::Repeats;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rowhouse_keys::parts::{Numbering, Segment, Term};
 use rowhouse_keys::{Design, KeyOrder, Value};
 use rowhouse_model::{Cell, Escaped, TableName};
-use rowhouse_records::{Database, Result, Role};
+use rowhouse_table::{Catalog, Result, Role};
 
 use crate::words::wall_clock;
 
@@ -19,7 +19,7 @@ impl KeyLabels {
     ///
     /// # Errors
     /// If there is no such table, or its design cannot be read.
-    pub fn of(db: &Database, table: &TableName) -> Result<KeyLabels> {
+    pub fn of(db: &Catalog, table: &TableName) -> Result<KeyLabels> {
         let role = |name: &TableName| Role::of(&db.store().table(name)?.descriptor);
         let role = match role(table)? {
             // A part whose owner is gone is a table like any other.

@@ -1,7 +1,7 @@
 //! What advice has guessed or assumed, in words.
 
+use rowhouse_ingest::Skipped;
 use rowhouse_keys::{Value, is_usual_missing, toml_string};
-use rowhouse_records::Skipped;
 
 use crate::advice::Ranked;
 use crate::forecast::Bench;

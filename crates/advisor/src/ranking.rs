@@ -1,6 +1,6 @@
 //! From the search's leaders to advice: full forecasts, the baselines, and the reasons.
 
-use rowhouse_records::{Error, Result};
+use rowhouse_table::{Error, Result};
 
 use crate::advice::{Advice, Ranked};
 use crate::aging::Aging;

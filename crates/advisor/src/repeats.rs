@@ -55,8 +55,8 @@ impl Repeats {
     }
 
     /// How many hashes were equal to an earlier one.
-    pub(crate) fn finish(mut self) -> rowhouse_records::Result<u64> {
-        self.total().map_err(rowhouse_records::Error::spill)
+    pub(crate) fn finish(mut self) -> rowhouse_table::Result<u64> {
+        self.total().map_err(rowhouse_table::Error::spill)
     }
 
     fn total(&mut self) -> io::Result<u64> {

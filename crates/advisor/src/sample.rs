@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use rowhouse_keys::{DAY_MS, Design, Field, Type, Value, did_you_mean};
-use rowhouse_records::{Error, Result};
+use rowhouse_table::{Error, Result};
 
 use crate::profile::{FieldProfile, Tally};
 use crate::words::{utc, wall_clock, whole};

@@ -2,9 +2,9 @@
 
 use fastrand::Rng;
 use rowhouse_keys::{Design, Value, WeightedQuery};
-use rowhouse_records::query::Probe;
-use rowhouse_records::sql::{Pattern, Statement};
-use rowhouse_records::{Error, Result};
+use rowhouse_sql::Probe;
+use rowhouse_sql::{Pattern, Statement};
+use rowhouse_table::{Error, Result};
 
 use crate::sample::{Sample, Timeline};
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rowhouse_model::{
-    Batch, Bytes, Guarantees, Load, Outcome, ReadStats, Result, RowSink, Scan, Scanner, Selection,
-    Store, TableName, Timestamp, check_row,
+    Backend, Batch, Bytes, Guarantees, Load, Outcome, ReadStats, Result, RowSink, Scan, Scanner,
+    Selection, Servers, Store, TableName, Terms, Ticket, Timestamp, check_row,
 };
 use rowhouse_wire::convert::request;
 use rowhouse_wire::proto::{self, GetRequest, GetResponse};
@@ -15,7 +15,7 @@ use crate::Options;
 use crate::fault::{Cause, Fault};
 use crate::load::ClusterLoad;
 use crate::meta::specifier;
-use crate::multi::{Multi, Task, Work, cells_of};
+use crate::multi::{Multi, Task, Work};
 use crate::registry::Office;
 use crate::retry::Retry;
 use crate::rpc::Service;
@@ -67,9 +67,14 @@ impl std::fmt::Debug for Cluster {
     }
 }
 
-impl Store for Cluster {
-    fn guarantees(&self) -> Guarantees {
-        Guarantees::NONE
+impl Backend for Cluster {
+    fn submit(&self, batch: &Batch, _: &Terms<'_>) -> Result<(Outcome, Ticket)> {
+        batch.check_repeats()?;
+        Ok((crate::write::write(&self.session, batch)?, Ticket::default()))
+    }
+
+    fn servers(&self) -> Result<Option<Servers>> {
+        self.status().map(Some)
     }
 
     fn is_remote(&self) -> bool {
@@ -79,6 +84,12 @@ impl Store for Cluster {
     /// Every codec but gzip, which is slow, needs a library that a cluster may lack.
     fn preferred_compression(&self) -> Option<&'static str> {
         None
+    }
+}
+
+impl Store for Cluster {
+    fn guarantees(&self) -> Guarantees {
+        Guarantees::NONE
     }
 
     fn now(&self) -> Timestamp {
@@ -102,7 +113,8 @@ impl Store for Cluster {
             let answers =
                 Multi::start(&self.session, table, rows.iter().map(task).collect()).finish()?;
             for (row, answer) in rows.iter().zip(answers).filter(|(_, a)| !a.cells.is_empty()) {
-                cells_of(&answer.cells).for_each(|cell| sink.cell(&cell));
+                let mut rest = &answer.cells[..];
+                while !rest.is_empty() && rowhouse_wire::cells::deliver(&mut rest, sink).is_ok() {}
                 sink.end_row(row);
                 stats.rows_scanned += 1;
             }
@@ -112,11 +124,6 @@ impl Store for Cluster {
 
     fn scan(&self, table: &TableName, scan: Scan) -> Result<Box<dyn Scanner>> {
         Ok(Box::new(ClusterScanner::new(self.session.clone(), table, scan)?))
-    }
-
-    fn write(&self, batch: &Batch) -> Result<Outcome> {
-        batch.check_repeats()?;
-        crate::write::write(&self.session, batch)
     }
 
     fn load(&self) -> Result<Box<dyn Load + '_>> {

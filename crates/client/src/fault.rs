@@ -83,7 +83,8 @@ impl Fault {
                 return Error::new(ErrorKind::Unsupported, message).into();
             }
         }
-        let kind = kind_of(&exception.class).filter(|kind| *kind != ErrorKind::ScannerReset);
+        let kind = kind_of(&exception.class)
+            .filter(|kind| !matches!(kind, ErrorKind::ScannerReset | ErrorKind::Busy));
         let cause = match kind {
             Some(_) => Cause::Final,
             None if exception.do_not_retry => cause_of(class).unwrap_or(Cause::Final),

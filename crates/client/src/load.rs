@@ -23,7 +23,11 @@ const LARGEST_STEP_BYTES: usize = 64 << 20;
 
 pub(crate) struct ClusterLoad<'a>(pub &'a Cluster);
 
-impl rowhouse_model::Sealed for ClusterLoad<'_> {}
+impl rowhouse_model::LoadBackend for ClusterLoad<'_> {
+    fn commit_on(self: Box<Self>, _: &rowhouse_model::Terms<'_>) -> Result<()> {
+        Ok(())
+    }
+}
 
 impl Load for ClusterLoad<'_> {
     fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()> {
@@ -45,10 +49,6 @@ impl Load for ClusterLoad<'_> {
         let (row, block, runs, under_way) = Default::default();
         let (session, table) = (&*self.0.session, table.clone());
         Ok(Box::new(Stream { session, table, row, row_start: 0, block, runs, under_way }))
-    }
-
-    fn commit(self: Box<Self>) -> Result<()> {
-        Ok(())
     }
 }
 

@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use rowhouse_records::{Database, Error, Resources, Result};
+use rowhouse_service::Database;
+use rowhouse_table::{Error, Resources, Result};
 
 const MAX_JOBS: usize = 2;
 const GROUP_BYTES: usize = 32 << 20;
@@ -88,7 +89,7 @@ mod tests {
 
     use rowhouse_engine::{Engine, Options};
     use rowhouse_keys::Design;
-    use rowhouse_records::sql::Statement;
+    use rowhouse_sql::Statement;
 
     use super::*;
 

@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 use rowhouse_admission::{Caller, Room, Stop, User};
 use rowhouse_engine::Engine;
 use rowhouse_http::{Guard, Request, Response};
-use rowhouse_records::Database;
+use rowhouse_service::Database;
 
 /// The console of one engine.
 pub struct Console {
@@ -37,7 +37,7 @@ struct State {
     db: Database,
     calls: Arc<Calls>,
     room: Arc<Room>,
-    writes: Option<Arc<rowhouse_relay::Host>>,
+    takes_writes: bool,
     has_heat: bool,
     history: Mutex<History>,
     jobs: Jobs,
@@ -45,22 +45,23 @@ struct State {
 }
 
 impl Console {
-    /// Starts to watch the engine. With `writes`, the query page takes `INSERT` and `DELETE`, in turn
-    /// with the commands that this host serves. `has_heat` says whether the engine samples its rows.
+    /// Starts to watch the engine. With `takes_writes`, the query page takes `INSERT` and `DELETE`.
+    /// `has_heat` says whether the engine samples its rows.
     pub fn start(
         engine: Arc<Engine>,
+        db: Database,
         calls: Arc<Calls>,
         room: Arc<Room>,
-        writes: Option<Arc<rowhouse_relay::Host>>,
+        takes_writes: bool,
         has_heat: bool,
     ) -> io::Result<Self> {
         let state = Arc::new(State {
-            db: Database::new(engine.clone()),
+            db,
             history: History::new(&engine).into(),
             engine,
             calls,
             room,
-            writes,
+            takes_writes,
             has_heat,
             jobs: Jobs::default(),
             last_sample: Mutex::default(),

@@ -22,10 +22,14 @@ impl Engine {
     fn edit(&self, change: impl FnOnce(&mut Catalog, Timestamp) -> Result<()>) -> Result<()> {
         self.database.edit(|catalog| change(catalog, self.database.now()))
     }
+
+    fn check_trust(&self, catalog: &Catalog, table: &TableName) -> Result<()> {
+        catalog.table(table)?.check_trust(self.is_trusted)
+    }
 }
 
 /// Refuses what a client would rely on and not get.
-fn check_supported(descriptor: &TableDescriptor) -> Result<()> {
+pub(crate) fn check_supported(descriptor: &TableDescriptor) -> Result<()> {
     const BUILT_IN: &[u8] = b"org.apache.hadoop.hbase.coprocessor.MultiRowMutationEndpoint";
     for (name, value) in descriptor.attributes.iter() {
         let class = value.split(|&byte| byte == b'|').nth(1).map(<[u8]>::trim_ascii);
@@ -45,8 +49,6 @@ fn check_supported(descriptor: &TableDescriptor) -> Result<()> {
     Ok(())
 }
 
-impl rowhouse_model::Sealed for Engine {}
-
 impl Admin for Engine {
     fn tables(&self) -> Result<Vec<TableInfo>> {
         Ok(self.database.catalog().tables.values().map(|table| table.info()).collect())
@@ -63,25 +65,29 @@ impl Admin for Engine {
 
     fn alter_table(&self, descriptor: &TableDescriptor) -> Result<()> {
         check_supported(descriptor)?;
-        self.edit(|catalog, now| catalog.alter_table(descriptor, now))
+        self.edit(|catalog, now| {
+            self.check_trust(catalog, &descriptor.name)?;
+            catalog.alter_table(descriptor, now)
+        })
     }
 
     fn disable_table(&self, table: &TableName) -> Result<()> {
         self.edit(|catalog, _| {
             catalog.enabled_table(table)?;
-            catalog.table_mut(table).map(|table| table.enabled = false)
+            catalog.set_enabled(table, false)
         })
     }
 
     fn enable_table(&self, table: &TableName) -> Result<()> {
         self.edit(|catalog, _| {
             catalog.disabled_table(table)?;
-            catalog.table_mut(table).map(|table| table.enabled = true)
+            catalog.set_enabled(table, true)
         })
     }
 
     fn truncate_table(&self, table: &TableName, keep_splits: bool) -> Result<()> {
         self.edit(|catalog, now| {
+            self.check_trust(catalog, table)?;
             let old = catalog.disabled_table(table)?.clone();
             let mut regions = old.regions.renewed(now);
             if !keep_splits {
@@ -93,6 +99,7 @@ impl Admin for Engine {
 
     fn drop_table(&self, table: &TableName) -> Result<()> {
         self.edit(|catalog, _| {
+            self.check_trust(catalog, table)?;
             catalog.disabled_table(table)?;
             catalog.tables.remove(table);
             Ok(())
@@ -244,6 +251,7 @@ impl Admin for Engine {
     fn restore_snapshot(&self, name: &str) -> Result<()> {
         self.edit(|catalog, now| {
             let Snapshot { info, table } = find_snapshot(catalog, name, now)?;
+            self.check_trust(catalog, &info.table)?;
             catalog.disabled_table(&info.table)?;
             let mut table = catalog.share_table(&table, &info.table, now)?;
             table.enabled = false;

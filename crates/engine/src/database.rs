@@ -1,14 +1,14 @@
 //! The state that an engine, its scanners and its threads share, and how the catalog changes.
 //!
-//! Locks are taken in this order: `flushing`, `editing`, the log, the writer, `catalog`. A new
-//! catalog is published under the writer lock, so a commit sees one catalog from start to end.
+//! Locks are taken in this order: `locks`, `flushing`, `editing`, the log, the writer, `read_points`,
+//! `catalog`. A new catalog is published under the writer lock, so a commit sees one catalog from start to end.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use parking_lot::{Mutex, MutexGuard, RwLock};
-use rowhouse_model::{Error, Result, Timestamp};
+use rowhouse_model::{Error, Result, TableLocks, Timestamp};
 
 use crate::activity::Activity;
 use crate::catalog::{Catalog, manifest};
@@ -17,7 +17,7 @@ use crate::log::LogWriter;
 use crate::options::Options;
 use crate::read::{ReadPoints, View};
 use crate::upkeep::Upkeep;
-use crate::write::{Pipeline, Throttle, Writer};
+use crate::write::{Pipeline, Throttle, Writer, outcome_unknown};
 
 pub(crate) struct Database {
     pub(crate) options: Options,
@@ -29,12 +29,13 @@ pub(crate) struct Database {
     /// the system's cache, and no later sync writes that. So nothing is built on it until a flush of
     /// all trees has replaced it.
     pub(crate) doubts_log: AtomicBool,
-    /// A segment of that log with whole writes that were left out. It is set aside before it goes.
-    pub(crate) passed_over: std::sync::OnceLock<String>,
+    /// The segments of that log with bytes that were left out. They are set aside before they go.
+    pub(crate) torn_segments: std::sync::OnceLock<Vec<String>>,
+    pub(crate) locks: Arc<TableLocks>,
     editing: Mutex<()>,
     pub(crate) pipeline: Pipeline,
     pub(crate) throttle: Throttle,
-    pub(crate) read_points: ReadPoints,
+    pub(crate) read_points: Mutex<ReadPoints>,
     pub(crate) upkeep: Upkeep,
     pub(crate) activity: Activity,
     latest_time: AtomicI64,
@@ -65,10 +66,11 @@ impl Database {
             catalog: RwLock::new(catalog.into()),
             flushing: Mutex::default(),
             doubts_log: AtomicBool::new(false),
-            passed_over: Default::default(),
+            torn_segments: Default::default(),
+            locks: Arc::default(),
             editing: Mutex::default(),
             pipeline: Pipeline::new(log, writer),
-            read_points: ReadPoints::default(),
+            read_points: Mutex::default(),
             upkeep: Upkeep::default(),
             activity: Activity::default(),
             latest_time: AtomicI64::new(0),
@@ -139,7 +141,9 @@ impl Edit<'_> {
         manifest::prepare(&*files.folder, &self.next)?;
         self.next.files().for_each(|file| file.set_listed(true));
         // If this fails the disk may hold either manifest, so the files of both must stay.
-        manifest::switch(&*files.folder).inspect_err(|error| pipeline.fail(error))?;
+        manifest::switch(&*files.folder)
+            .inspect_err(|error| pipeline.fail(error))
+            .map_err(|error| outcome_unknown(&error))?;
         let kept: HashSet<_> = self.next.files().map(|file| file.meta.id).collect();
         self.database
             .catalog()
@@ -148,11 +152,18 @@ impl Edit<'_> {
         Ok(())
     }
 
-    /// Makes `next` the catalog, and returns the one before.
+    /// Makes `next` the catalog, with all that its files hold visible, and returns the one before.
     #[must_use]
     pub(crate) fn publish(mut self, _writer: &Writer) -> Arc<Catalog> {
         self.next.version += 1;
         self.database.throttle.note_runs(&self.next);
-        std::mem::replace(&mut *self.database.catalog.write(), self.next.into())
+        let database = self.database;
+        let mut read_points = database.read_points.lock();
+        let mut catalog = database.catalog.write();
+        read_points.keep_replaced_tables(&catalog, &self.next);
+        if self.next.last_load > catalog.last_load {
+            database.pipeline.reveal(self.next.last_load);
+        }
+        std::mem::replace(&mut *catalog, self.next.into())
     }
 }

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use rowhouse_model::{
-    Batch, Bytes, Guarantees, KeyRange, Load, Mutation, Outcome, ReadStats, Result, Row, RowSink,
-    SampledRows, Scan, Scanner, Selection, Store, TableName, Timestamp,
+    Backend, Batch, Bytes, Guarantees, KeyRange, Load, Mutation, Outcome, ReadStats, ReadView,
+    Result, Row, RowSink, SampledRows, Scan, Scanner, Selection, Store, TableLocks, TableName,
+    TableVersion, Terms, Ticket, Timestamp,
 };
 
 use crate::care::Faults;
 use crate::database::Database;
 use crate::env::{DiskFolder, Folder, MemoryFolder};
 use crate::load::BulkLoad;
-use crate::read::{TableScanner, read_rows};
+use crate::read::{Snapshot, TableScanner, read_rows};
 use crate::upkeep::{self, MAX_RUNS, Workers};
 use crate::{Options, log, measure, recovery};
 
@@ -24,7 +25,9 @@ const MAX_LOG_BYTES_AT_CLOSE: u64 = 256 << 10;
 pub struct Engine {
     pub(crate) database: Arc<Database>,
     workers: Workers,
+    /// Whether it falls to this handle to close the database.
     is_open: bool,
+    pub(crate) is_trusted: bool,
     doubt: Option<String>,
 }
 
@@ -52,22 +55,25 @@ impl Engine {
         let is_open = !options.read_only;
         let mut faults = Faults { are_tolerated: options.despite_damage, ..Faults::default() };
         let database = Arc::new(recovery::open(folder, options, &mut faults)?);
+        let torn = faults.found.iter().filter(|(name, _)| log::segment_number(name).is_some());
         let doubt =
-            faults.found.iter().rfind(|(name, _)| Some(name) == faults.passed_over.as_ref());
-        let doubt = doubt.filter(|_| !faults.are_tolerated).map(|(name, error)| {
-            let advice = match is_open {
-                true => format!("they are only in {name}.damaged"),
-                false => {
-                    "`rowhouse verify --salvage` saves them, if nothing is changed first".to_owned()
-                }
-            };
-            format!("{}. Otherwise {advice}", error.fault())
-        });
-        let mut engine = Self { database, workers: Workers::default(), is_open, doubt };
+            torn.clone().next_back().filter(|_| !faults.are_tolerated).map(|(name, error)| {
+                let advice = match is_open {
+                    true => format!("what is left out is only in {name}.damaged"),
+                    false => {
+                        "`rowhouse verify --salvage` saves what it can, if nothing is changed first"
+                            .to_owned()
+                    }
+                };
+                format!("{}. Otherwise {advice}", error.fault())
+            });
+        let mut engine =
+            Self { database, workers: Workers::default(), is_open, is_trusted: false, doubt };
         if is_open {
-            if let Some(segment) = faults.passed_over.take() {
-                engine.database.passed_over.get_or_init(|| segment);
-            }
+            engine
+                .database
+                .torn_segments
+                .get_or_init(|| torn.map(|(name, _)| name.clone()).collect());
             faults.found.iter().for_each(|(_, error)| tracing::warn!("{}", error.fault()));
             // After a crash the log may end torn. A flush replaces it, and the manifest too. If the
             // disk is full, reads are served and each write tries that again.
@@ -85,7 +91,7 @@ impl Engine {
         Ok(engine)
     }
 
-    /// A sentence on whole writes in the log that opening left out, if it did.
+    /// A sentence on the part of the log that opening left out, if it did.
     #[doc(hidden)]
     pub fn doubt(&self) -> Option<&str> {
         self.doubt.as_deref()
@@ -114,7 +120,8 @@ impl Engine {
         let database = &self.database;
         self.workers.stop(&database.upkeep);
         database.replace_doubted_log()?;
-        let segments = database.seal_log()?;
+        let segments =
+            database.pipeline.with_log(|log| log.seal().map(|()| log.sealed().to_vec()))?;
         let skipped_log = database.pipeline.writer().skipped_log;
         if skipped_log
             || segments.len() > MAX_RUNS
@@ -149,6 +156,50 @@ impl std::fmt::Debug for Engine {
     }
 }
 
+impl Backend for Engine {
+    fn submit(&self, batch: &Batch, terms: &Terms<'_>) -> Result<(Outcome, Ticket)> {
+        batch.check_repeats()?;
+        let mutations = batch.mutations.iter().map(|(table, mutation)| (table, mutation));
+        self.database.submit(&batch.conditions, mutations, terms, self.is_trusted)
+    }
+
+    fn wait(&self, ticket: Ticket) -> Result<()> {
+        self.database.pipeline.wait(ticket)
+    }
+
+    fn wait_for_all(&self) -> Result<()> {
+        let ticket = self.database.pipeline.writer().ticket();
+        // The caller has written nothing, whatever becomes of the others' writes.
+        self.wait(ticket).or_else(|_| self.check_health())
+    }
+
+    fn trusted(&self) -> Option<Arc<dyn Store>> {
+        Some(Arc::new(Self {
+            database: self.database.clone(),
+            workers: Workers::default(),
+            is_open: false,
+            is_trusted: true,
+            doubt: None,
+        }))
+    }
+
+    fn version(&self, table: &TableName) -> Option<TableVersion> {
+        self.database.catalog().version_of(table)
+    }
+
+    fn view(&self, table: &TableName) -> Option<Arc<dyn ReadView>> {
+        Some(Arc::new(Snapshot::take(&self.database, table)))
+    }
+
+    fn locks(&self) -> Arc<TableLocks> {
+        self.database.locks.clone()
+    }
+
+    fn sampled_rows(&self, table: &TableName) -> Result<SampledRows> {
+        self.database.sampled_rows(table)
+    }
+}
+
 impl Store for Engine {
     fn guarantees(&self) -> Guarantees {
         Guarantees::ALL
@@ -175,24 +226,15 @@ impl Store for Engine {
         Ok(Box::new(TableScanner::open(&self.database, table, scan)?))
     }
 
-    fn write(&self, batch: &Batch) -> Result<Outcome> {
-        batch.check_repeats()?;
-        let (outcome, ticket) = self.submit(batch)?;
-        self.wait(ticket).map(|()| outcome)
-    }
-
     fn mutate(&self, table: &TableName, mutation: Mutation) -> Result<Option<Row>> {
+        let mutations = [(table, &mutation)].into_iter();
         let (mut outcome, ticket) =
-            self.database.submit(&[], [(table, &mutation)].into_iter(), None)?;
+            self.database.submit(&[], mutations, &Terms::default(), self.is_trusted)?;
         self.wait(ticket).map(|()| outcome.rows.pop())
     }
 
     fn estimate_rows(&self, table: &TableName, ranges: &[KeyRange]) -> Result<Option<u64>> {
         measure::rows(self.database.catalog().table(table)?, ranges).map(Some)
-    }
-
-    fn sampled_rows(&self, table: &TableName) -> Result<SampledRows> {
-        self.database.sampled_rows(table)
     }
 
     fn cut_points(&self, table: &TableName, range: &KeyRange, pieces: usize) -> Result<Vec<Bytes>> {
@@ -201,6 +243,6 @@ impl Store for Engine {
 
     fn load(&self) -> Result<Box<dyn Load + '_>> {
         self.database.check_writable()?;
-        Ok(Box::new(BulkLoad::new(&self.database)))
+        Ok(Box::new(BulkLoad::new(&self.database, self.is_trusted)))
     }
 }

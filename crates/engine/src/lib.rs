@@ -47,4 +47,3 @@ pub use env::ManualClock;
 pub use options::{Options, SyncMode};
 pub use serving::TableOutline;
 pub use upkeep::Chore;
-pub use write::Ticket;

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use rowhouse_model::{
-    Bytes, Cell, CellKind, Load, LoadCell, LoadStream, Result, TableDescriptor, TableName,
-    Timestamp, check_next_row, check_row, short,
+    Bytes, Cell, CellKind, Load, LoadBackend, LoadCell, LoadStream, Result, TableDescriptor,
+    TableName, Terms, Timestamp, check_next_row, check_row, short,
 };
 
+use crate::admin::check_supported;
 use crate::catalog::Catalog;
 use crate::database::Database;
 use crate::entry::{Entry, Stamp};
@@ -16,7 +17,9 @@ use crate::write::check_cell;
 
 pub(crate) struct BulkLoad<'a> {
     database: &'a Database,
-    changes: Mutex<Vec<TableChange>>,
+    is_trusted: bool,
+    /// In the order in which they were asked for. Those of different tables do not depend on each other.
+    changes: Mutex<BTreeMap<TableName, Vec<TableChange>>>,
     files: Mutex<BTreeMap<(TableName, Bytes), Vec<DataFile>>>,
 }
 
@@ -39,22 +42,29 @@ struct Stream<'a> {
 }
 
 impl<'a> BulkLoad<'a> {
-    pub(crate) fn new(database: &'a Database) -> Self {
-        Self { database, changes: Mutex::default(), files: Mutex::default() }
+    pub(crate) fn new(database: &'a Database, is_trusted: bool) -> Self {
+        Self { database, is_trusted, changes: Mutex::default(), files: Mutex::default() }
     }
 
-    /// The catalog as it would be if the changes were made now.
-    fn preview(&self, changes: &[TableChange]) -> Result<Catalog> {
-        let mut catalog = Catalog::clone(&self.database.catalog());
+    /// A catalog of one table, as that would be if its changes were made now.
+    fn preview(&self, table: &TableName, changes: &[TableChange]) -> Result<Catalog> {
+        let current = self.database.catalog();
+        let mut catalog = Catalog::new(current.id);
+        catalog.namespaces = current.namespaces.clone();
+        if let Some(found) = current.tables.get(table) {
+            found.check_trust(self.is_trusted)?;
+            catalog.tables.insert(table.clone(), found.clone());
+        }
         changes.iter().try_for_each(|change| change.apply(&mut catalog, self.database.now()))?;
         Ok(catalog)
     }
 
     /// Tries the change at once, so that a wrong one fails before any file is written.
-    fn stage(&self, change: TableChange) -> Result<()> {
+    fn stage(&self, table: &TableName, change: TableChange) -> Result<()> {
         let mut changes = self.changes.lock();
-        change.apply(&mut self.preview(&changes)?, self.database.now())?;
-        changes.push(change);
+        let earlier = changes.get(table).map_or(&[][..], Vec::as_slice);
+        change.apply(&mut self.preview(table, earlier)?, self.database.now())?;
+        changes.entry(table.clone()).or_default().push(change);
         Ok(())
     }
 }
@@ -73,23 +83,24 @@ impl TableChange {
     }
 }
 
-impl rowhouse_model::Sealed for BulkLoad<'_> {}
-
 impl Load for BulkLoad<'_> {
     fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()> {
-        self.stage(TableChange::Create(descriptor.clone(), splits.to_vec()))
+        check_supported(descriptor)?;
+        self.stage(&descriptor.name, TableChange::Create(descriptor.clone(), splits.to_vec()))
     }
 
     fn alter_table(&self, descriptor: &TableDescriptor) -> Result<()> {
-        self.stage(TableChange::Alter(descriptor.clone()))
+        check_supported(descriptor)?;
+        self.stage(&descriptor.name, TableChange::Alter(descriptor.clone()))
     }
 
     fn drop_table(&self, table: &TableName) -> Result<()> {
-        self.stage(TableChange::Drop(table.clone()))
+        self.stage(table, TableChange::Drop(table.clone()))
     }
 
     fn stream(&self, table: &TableName) -> Result<Box<dyn LoadStream + '_>> {
-        let catalog = self.preview(&self.changes.lock())?;
+        let catalog =
+            self.preview(table, self.changes.lock().get(table).map_or(&[], Vec::as_slice))?;
         let (table, Database { files, options, .. }) =
             (catalog.writable_table(table)?, self.database);
         Ok(Box::new(Stream {
@@ -105,9 +116,11 @@ impl Load for BulkLoad<'_> {
             family: 0,
         }))
     }
+}
 
-    fn commit(self: Box<Self>) -> Result<()> {
-        let Self { database, changes, files } = *self;
+impl LoadBackend for BulkLoad<'_> {
+    fn commit_on(self: Box<Self>, terms: &Terms<'_>) -> Result<()> {
+        let Self { database, is_trusted, changes, files } = *self;
         let (changes, files) = (changes.into_inner(), files.into_inner());
         // Dropping tables builds on no write, and is the way to get room.
         if changes.is_empty() || !files.is_empty() {
@@ -116,9 +129,16 @@ impl Load for BulkLoad<'_> {
         if changes.is_empty() && files.is_empty() {
             return Ok(());
         }
+        let tables = || changes.keys().chain(files.keys().map(|(table, _)| table));
+        let permit = database.locks.admit(tables().map(|table| (table, None)), terms)?;
         let flushing = database.flushing.lock();
         let mut edit = database.begin_edit()?;
-        changes.iter().try_for_each(|change| change.apply(&mut edit.next, database.now()))?;
+        terms.check(|table| edit.next.version_of(table))?;
+        let mut existing = tables().filter_map(|table| edit.next.tables.get(table));
+        existing.try_for_each(|table| table.check_trust(is_trusted))?;
+        for change in changes.values().flatten() {
+            change.apply(&mut edit.next, database.now())?;
+        }
         // Commits wait for this one manifest write. If they went on, a scanner could get a later
         // read point before the files were there, and would see them appear under it.
         let _old = database.pipeline.at_standstill(|writer| {
@@ -130,11 +150,13 @@ impl Load for BulkLoad<'_> {
                 edit.next.table_mut(&table)?.trees[family].add_runs(runs);
             }
             edit.next.last_seq = seq;
+            edit.next.last_load = seq;
             edit.persist()?;
             writer.last_seq = seq;
             Ok(edit.publish(writer))
         })?;
         drop(flushing);
+        drop(permit);
         database.request_upkeep();
         Ok(())
     }

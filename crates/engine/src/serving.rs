@@ -1,9 +1,8 @@
-//! What a server needs of an engine beyond `Store`: writes that hold no thread while they become
-//! durable, and a cheap look at the tables.
+//! What a server needs of an engine beyond `Store`: its state, and a cheap look at the tables.
 
-use rowhouse_model::{Batch, KeyRange, Outcome, Region, Result, TableInfo, TableName, Timestamp};
+use rowhouse_model::{KeyRange, Region, Result, TableInfo, TableName, Timestamp};
 
-use crate::{Chore, Engine, SyncMode, Ticket};
+use crate::{Chore, Engine, SyncMode};
 
 /// A table as it is at one moment, at no more cost than copying its descriptor.
 #[derive(Clone, Debug)]
@@ -21,26 +20,9 @@ pub struct TableOutline {
 
 #[doc(hidden)]
 impl Engine {
-    /// The first half of [`Store::write`](rowhouse_model::Store::write): applies a batch, without waiting for the log. Many
-    /// batches can then share one [`wait`](Self::wait). Tell no one the outcome before that.
-    pub fn submit(&self, batch: &Batch) -> Result<(Outcome, Ticket)> {
-        self.submit_with(batch, None)
-    }
-
-    /// The same, with a number that is among the [`receipts`](Self::receipts) exactly if the batch was applied.
-    pub fn submit_with(&self, batch: &Batch, receipt: Option<u128>) -> Result<(Outcome, Ticket)> {
-        let mutations = batch.mutations.iter().map(|(table, mutation)| (table, mutation));
-        self.database.submit(&batch.conditions, mutations, receipt)
-    }
-
-    /// The last few thousand, which outlast a restart or a crash as their writes do.
+    /// The last few thousand [nonces](rowhouse_model::Terms::nonce), which outlast a restart or a crash as their writes do.
     pub fn receipts(&self) -> Vec<u128> {
         self.database.pipeline.writer().receipts.iter().copied().collect()
-    }
-
-    /// Waits until the submitted batches up to this one are durable and visible.
-    pub fn wait(&self, ticket: Ticket) -> Result<()> {
-        self.database.pipeline.wait(ticket)
     }
 
     /// Whether a write would now be made to wait, since upkeep is behind.
@@ -60,7 +42,7 @@ impl Engine {
     }
 
     /// A number that rises whenever a table, a namespace or a file comes, changes or goes.
-    pub fn version(&self) -> u64 {
+    pub fn catalog_version(&self) -> u64 {
         self.database.catalog_version()
     }
 

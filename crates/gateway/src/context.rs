@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rowhouse_admission::{Busy, Caller, User};
+use rowhouse_admission::{Busy, Caller, User, aside};
 use rowhouse_model::{
     Attributes, Batch, Bytes, Cell, Condition, Error, ErrorKind, Escaped, Mutation, Outcome,
     Region, RowSink, SYSTEM_NAMESPACE, Selection, Store, TableDescriptor, TableInfo, TableName,
@@ -110,7 +110,8 @@ impl Context<'_> {
         table: &TableName,
         work: impl Fn(&dyn Store, &TableName) -> rowhouse_model::Result<()>,
     ) -> Result {
-        Ok(self.host.change(table, &mut || Ok(work(self.host.store(), table)?))?)
+        self.host.check_changeable(table)?;
+        Ok(aside(|| work(self.host.store(), table))?)
     }
 
     pub(crate) fn alter(
@@ -118,7 +119,7 @@ impl Context<'_> {
         table: &TableName,
         edit: impl Fn(TableDescriptor) -> rowhouse_model::Result<TableDescriptor>,
     ) -> Result {
-        self.change(table, |store, table| store.alter_table(&edit(store.table(table)?.descriptor)?))
+        self.change(table, |store, table| store.edit_table(table, &edit))
     }
 
     pub(crate) fn user_tables(&self) -> impl Iterator<Item = TableInfo> {

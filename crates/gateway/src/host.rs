@@ -12,10 +12,9 @@ use rowhouse_wire::proto::ServerName;
 
 use crate::Protocol;
 
-/// A store as HBase's clients see it: with its system tables, and with the checks that every
-/// protocol's writes go through.
+/// A store as HBase's clients see it, with its system tables.
 pub trait Host {
-    /// The store itself, which has no system tables and makes none of those checks.
+    /// The store, which has no system tables.
     fn store(&self) -> &dyn Store;
 
     /// What the server calls itself.
@@ -51,11 +50,8 @@ pub trait Host {
     /// As [`Store::write`], for a batch that is all in one table.
     fn write(&self, table: &TableName, batch: &Batch) -> Result<Outcome>;
 
-    /// Empties a disabled table.
-    fn truncate(&self, table: &TableName, keep_splits: bool) -> Result<()>;
-
-    /// Runs `work`, which changes the table itself, while nothing else of that kind runs.
-    fn change(&self, table: &TableName, work: &mut dyn FnMut() -> Result<()>) -> Result<()>;
+    /// Refuses a system table.
+    fn check_changeable(&self, table: &TableName) -> Result<()>;
 }
 
 /// What a server calls itself.

@@ -6,7 +6,7 @@ use crate::Quotes;
 use crate::spelling::{DateOrder, DecimalMark};
 
 /// What the caller knows of the files. Whatever is left out is detected.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Options {
     /// The text encoding, such as `gbk` or `windows-1252`. A byte order mark overrides it, and so

@@ -27,6 +27,8 @@ enum Origin {
     File(PathBuf),
     Memory(Arc<[u8]>),
     Pipe(Arc<Mutex<Spool>>),
+    /// Another process has it.
+    Lent(Arc<dyn Fn() -> Stream + Send + Sync>),
 }
 
 impl Source {
@@ -49,6 +51,14 @@ impl Source {
         Self::new(name, Some(bytes.len() as u64), Origin::Memory(bytes.into()))
     }
 
+    pub(crate) fn lent(
+        name: String,
+        size: Option<u64>,
+        open: impl Fn() -> Stream + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(name, size, Origin::Lent(Arc::new(open)))
+    }
+
     fn new(name: String, size: Option<u64>, origin: Origin) -> Self {
         Self { name, partition: Vec::new(), size, origin }
     }
@@ -65,6 +75,7 @@ impl Source {
     pub(crate) fn stream(&self, options: &Options, progress: Arc<AtomicU64>) -> io::Result<Stream> {
         let inner: Stream = match &self.origin {
             Origin::File(path) => Box::new(File::open(path)?),
+            Origin::Lent(open) => open(),
             Origin::Memory(bytes) => Box::new(io::Cursor::new(bytes.clone())),
             Origin::Pipe(spool) => {
                 let kept = &mut spool.lock().kept;

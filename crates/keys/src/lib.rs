@@ -7,6 +7,7 @@ mod cells;
 mod design;
 mod key;
 pub mod ranges;
+mod serialize;
 mod suggest;
 mod time;
 mod value;

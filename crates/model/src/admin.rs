@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use crate::{
-    Attributes, Error, ErrorKind, KeyRange, Result, Sealed, TableDescriptor, TableName, Timestamp,
+    Attributes, Backend, Error, ErrorKind, KeyRange, Result, TableDescriptor, TableName, Timestamp,
 };
 
 /// A table as a store has it.
@@ -115,13 +115,7 @@ pub enum Compaction {
 }
 
 /// The upkeep of a store. Every call returns when its work is done and durable.
-pub trait Admin: Sealed {
-    /// The servers, if this store is a cluster.
-    #[doc(hidden)]
-    fn servers(&self) -> Result<Option<Servers>> {
-        Ok(None)
-    }
-
+pub trait Admin: Backend {
     /// Every table, by name.
     fn tables(&self) -> Result<Vec<TableInfo>>;
 

@@ -42,6 +42,12 @@ pub enum ErrorKind {
     RegionNotFound,
     /// The table was replaced under a scan. A new scan will work.
     ScannerReset,
+    /// The table was altered or replaced after the write was planned. Nothing was written.
+    TableChanged,
+    /// A load or a change of the table is in the way. Nothing was done, and a later try will work.
+    Busy,
+    /// The disk failed in the middle of a write, which may or may not take effect.
+    OutcomeUnknown,
     /// Another process holds the folder.
     Locked,
     /// Stored bytes are damaged, or of a format that this version does not know.

@@ -3,7 +3,8 @@
 use bytes::Bytes;
 
 use crate::{
-    CellKind, Error, Escaped, Result, Sealed, TableDescriptor, TableName, Timestamp, check_row,
+    CellKind, Error, Escaped, LoadBackend, Result, Sealed, TableDescriptor, TableName, Terms,
+    Timestamp, check_row,
 };
 
 /// Refuses a row key that cannot follow `last` in a [`LoadStream`].
@@ -20,7 +21,7 @@ pub fn check_next_row(last: &[u8], key: &[u8]) -> Result<()> {
 /// Cells for any number of tables, and changes to the tables themselves, which take effect at
 /// [`commit`](Self::commit). Where [`atomic_loads`](crate::Guarantees::atomic_loads) holds they do
 /// so in one step, and a load that is dropped leaves no trace.
-pub trait Load: Sealed + Send + Sync {
+pub trait Load: LoadBackend + Send + Sync {
     /// Creates a table as part of the load. Streams may then write to it.
     fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()>;
 
@@ -35,7 +36,9 @@ pub trait Load: Sealed + Send + Sync {
     fn stream(&self, table: &TableName) -> Result<Box<dyn LoadStream + '_>>;
 
     /// Makes the finished streams and the changes to tables durable and visible.
-    fn commit(self: Box<Self>) -> Result<()>;
+    fn commit(self: Box<Self>) -> Result<()> {
+        self.commit_on(&Terms::default())
+    }
 }
 
 /// Rows in ascending order. What is out of order is an error.

@@ -80,7 +80,8 @@ pub struct Change {
 
 /// Changes to one row, applied all or not at all.
 ///
-/// As in HBase, a marker hides every put at the timestamps that it covers, even a later one.
+/// In a folder, a change with no timestamp takes effect after all earlier ones to its row. As in
+/// HBase, a put with a timestamp of its own is hidden by any delete that covers that timestamp.
 ///
 /// ```
 /// # use rowhouse_model::Mutation;
@@ -151,8 +152,7 @@ impl Mutation {
         self.change(family, qualifier, Op::Put(value.into_shared()))
     }
 
-    /// Adds to a counter. Each increment gets a timestamp above the last, so over 1,000 a second
-    /// take their column's timestamps ahead of the clock.
+    /// Adds to a counter.
     #[must_use]
     pub fn increment(self, family: impl IntoBytes, qualifier: impl IntoBytes, by: i64) -> Self {
         self.change(family, qualifier, Op::Increment(by))

@@ -37,6 +37,12 @@ impl TableName {
         self.0.split_once(':').map_or(DEFAULT_NAMESPACE, |(namespace, _)| namespace)
     }
 
+    /// Whether this is `table`, or is named as its copies and periods are: `table__…`.
+    pub fn is_within(&self, table: &Self) -> bool {
+        let rest = self.0.strip_prefix(table.as_str());
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("__"))
+    }
+
     /// The part after the colon.
     pub fn qualifier(&self) -> &str {
         self.0.split_once(':').map_or(&self.0, |(_, qualifier)| qualifier)

@@ -1,8 +1,9 @@
 //! The seam between a database and everything built on one.
 
 use crate::{
-    Admin, Batch, Budget, Bytes, KeyRange, Load, Mutation, Outcome, Progress, ReadStats, Result,
-    Row, RowSink, Rows, SampledRows, Scan, Selection, TableName, Timestamp,
+    Admin, Batch, Budget, Bytes, ErrorKind, KeyRange, Load, Mutation, Outcome, Progress, ReadStats,
+    Result, Row, RowSink, Rows, Scan, ScannerBackend, Selection, TableDescriptor, TableName, Terms,
+    Timestamp,
 };
 
 /// What a store does in one step, beyond changing one row.
@@ -22,27 +23,10 @@ impl Guarantees {
     pub const NONE: Self = Self { atomic_batches: false, atomic_loads: false };
 }
 
-/// Keeps programs from implementing the traits that a later version may add methods to. The crate
-/// `rowhouse` does not export it.
-#[doc(hidden)]
-pub trait Sealed {}
-
 /// A database with HBase's data model. Only Rowhouse implements it.
 pub trait Store: Admin + Send + Sync {
     /// What this store does atomically.
     fn guarantees(&self) -> Guarantees;
-
-    /// Whether what is read crosses a network, so that a filter saves more than it costs.
-    #[doc(hidden)]
-    fn is_remote(&self) -> bool {
-        false
-    }
-
-    /// The `COMPRESSION` for a family whose maker has no wish, if the store is sure to have one.
-    #[doc(hidden)]
-    fn preferred_compression(&self) -> Option<&'static str> {
-        Some("LZ4")
-    }
 
     /// The timestamp that a write would get now.
     fn now(&self) -> Timestamp;
@@ -59,9 +43,12 @@ pub trait Store: Admin + Send + Sync {
     /// Starts a scan, which sees the table as it is now however long it takes.
     fn scan(&self, table: &TableName, scan: Scan) -> Result<Box<dyn Scanner>>;
 
-    /// Applies a batch if its conditions hold. After an error, nothing of it has been applied,
-    /// unless the error is the disk's or the network's.
-    fn write(&self, batch: &Batch) -> Result<Outcome>;
+    /// Applies a batch if its conditions hold. After an error, nothing of it has been applied, unless
+    /// that is [`OutcomeUnknown`](crate::ErrorKind::OutcomeUnknown) or the store is a cluster.
+    fn write(&self, batch: &Batch) -> Result<Outcome> {
+        let (outcome, ticket) = self.submit(batch, &Terms::default())?;
+        self.wait(ticket).map(|()| outcome)
+    }
 
     /// Starts a bulk load.
     fn load(&self) -> Result<Box<dyn Load + '_>>;
@@ -71,12 +58,6 @@ pub trait Store: Admin + Send + Sync {
         Ok(None)
     }
 
-    /// Which rows of a table were used lately, if the store keeps a sample of that.
-    #[doc(hidden)]
-    fn sampled_rows(&self, _table: &TableName) -> Result<SampledRows> {
-        Ok(SampledRows::default())
-    }
-
     /// Ascending keys within `range` that cut it into at most `pieces` of like size.
     fn cut_points(&self, table: &TableName, range: &KeyRange, pieces: usize) -> Result<Vec<Bytes>> {
         let mut starts: Vec<_> =
@@ -84,6 +65,24 @@ pub trait Store: Admin + Send + Sync {
         starts.retain(|start| range.contains(start) && *start != range.start);
         let step = (starts.len() + 1).div_ceil(pieces.max(1));
         Ok(starts.into_iter().skip(step - 1).step_by(step).collect())
+    }
+
+    /// Replaces a table's descriptor with what `edit` makes of it. In a folder, no change that
+    /// another made meanwhile is lost: `edit` is then called again.
+    fn edit_table(
+        &self,
+        table: &TableName,
+        edit: &dyn Fn(TableDescriptor) -> Result<TableDescriptor>,
+    ) -> Result<()> {
+        loop {
+            let expected = [(table.clone(), self.version(table))];
+            let load = self.load()?;
+            load.alter_table(&edit(self.table(table)?.descriptor)?)?;
+            match load.commit_on(&Terms { expected: &expected, ..Terms::default() }) {
+                Err(error) if error.kind() == ErrorKind::TableChanged => {}
+                done => return done,
+            }
+        }
     }
 
     /// Changes one row, and returns the new cells of its increments and appends.
@@ -100,17 +99,7 @@ pub trait Store: Admin + Send + Sync {
 
     /// Whether a row has any selected cell.
     fn exists(&self, table: &TableName, row: &[u8], selection: &Selection) -> Result<bool> {
-        self.finds_any(table, Scan::new(KeyRange::single(row), selection.clone()))
-    }
-
-    /// Whether a scan would return any cell.
-    #[doc(hidden)]
-    fn finds_any(&self, table: &TableName, scan: Scan) -> Result<bool> {
-        let mut scanner = self.scan(table, scan)?;
-        let first_cell = Budget { cells: 1, split_rows: true, ..Budget::UNLIMITED };
-        let mut rows = Vec::new();
-        while rows.is_empty() && !scanner.next(first_cell, &mut rows)?.is_finished() {}
-        Ok(!rows.is_empty())
+        self.scan(table, Scan::new(KeyRange::single(row), selection.clone()))?.finds_any()
     }
 
     /// Scans row by row, in bounded memory. Each row is copied, which [`scan`](Self::scan) avoids.
@@ -128,19 +117,16 @@ pub trait Store: Admin + Send + Sync {
 }
 
 /// A scan in progress. Each call starts with a seek, so ask for as many rows as you can use.
-pub trait Scanner: Sealed + Send {
+pub trait Scanner: ScannerBackend + Send {
     /// Pushes the next cells into `sink`, until the budget or the scan ends.
     fn next(&mut self, budget: Budget, sink: &mut dyn RowSink) -> Result<Progress>;
 
-    /// Asks a remote store for the next cells without waiting for them, so that
-    /// many scans can work at once.
-    #[doc(hidden)]
-    fn prefetch(&mut self, _budget: Budget) {}
-
-    /// The row at which a paused scan will go on, if the store knows it.
-    #[doc(hidden)]
-    fn next_row(&self) -> Option<&[u8]> {
-        None
+    /// Reads up to the next cell, and says whether there was one.
+    fn finds_any(&mut self) -> Result<bool> {
+        let first_cell = Budget { cells: 1, split_rows: true, ..Budget::UNLIMITED };
+        let mut rows = Vec::new();
+        while rows.is_empty() && !self.next(first_cell, &mut rows)?.is_finished() {}
+        Ok(!rows.is_empty())
     }
 
     /// Starts the same scan over another range. In a folder it sees the same moment.

@@ -9,17 +9,17 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::Mutex;
 use rowhouse_engine::Engine;
 use rowhouse_model::*;
+use rowhouse_service::Database;
 use serde::Serialize;
 
-use crate::protocol::{Answer, Cells, Event, Hello, LoadRequest, Request, VERSION, receive, send};
+use crate::protocol::{Answer, Cells, Event, LoadRequest, Request, VERSION, receive, send};
 
 type SharedScanner = Arc<Mutex<Box<dyn Scanner>>>;
 
 /// Makes the calls that [`Relay`](crate::Relay)s ask for.
 pub struct Host {
-    store: Arc<Engine>,
-    /// Commands read records and then write them, so those that change any take turns.
-    turn: Mutex<()>,
+    engine: Arc<Engine>,
+    db: Database,
     next_id: AtomicU64,
     /// With the id of the connection that opened each. Any may call it, and it ends with that one.
     scanners: Mutex<HashMap<u64, (u64, SharedScanner)>>,
@@ -35,38 +35,21 @@ fn borrowed(keys: &[Bytes]) -> Vec<&[u8]> {
 }
 
 impl Host {
-    /// A host for one engine.
-    pub fn new(store: Arc<Engine>) -> Self {
-        Self {
-            store,
-            turn: Mutex::default(),
-            next_id: AtomicU64::new(0),
-            scanners: Mutex::default(),
-        }
-    }
-
-    /// Runs `change` between the commands that change records, as one of them would.
-    pub fn in_turn<T>(&self, change: impl FnOnce() -> T) -> T {
-        let _turn = self.turn.lock();
-        change()
+    /// A host for an engine, and the database in it.
+    pub fn new(engine: Arc<Engine>, db: Database) -> Self {
+        Self { engine, db, next_id: AtomicU64::new(0), scanners: Mutex::default() }
     }
 
     /// Serves one connection until it closes.
     pub fn serve(&self, stream: &UnixStream) -> io::Result<()> {
-        let Hello { version, takes_turn } = receive(stream)?;
+        let version: String = receive(stream)?;
         if version != VERSION {
             let message = format!(
                 "the server that holds the folder is Rowhouse {VERSION}, and this is {version}: use the same"
             );
             return answer::<()>(stream, Err(Error::new(ErrorKind::Unsupported, message)));
         }
-        let turn = takes_turn.then(|| self.turn.try_lock());
-        let must_wait = matches!(turn, Some(None));
-        answer(stream, Ok(must_wait))?;
-        let _turn = turn.map(|turn| turn.unwrap_or_else(|| self.turn.lock()));
-        if must_wait {
-            answer(stream, Ok(()))?;
-        }
+        answer(stream, Ok(()))?;
         let connection = self.next_id.fetch_add(1, Ordering::Relaxed);
         let ended = loop {
             if let Err(error) =
@@ -80,7 +63,7 @@ impl Host {
     }
 
     fn call(&self, stream: &UnixStream, connection: u64, request: Request) -> io::Result<()> {
-        let (store, mut cells) = (&*self.store, Cells::default());
+        let (store, mut cells) = (&**self.db.store(), Cells::default());
         match request {
             Request::ReadRows(table, rows, selection) => {
                 let stats = store.read_rows(&table, &borrowed(&rows), &selection, &mut cells);
@@ -119,6 +102,7 @@ impl Host {
                     .and_then(|()| answer(stream, load.commit())),
                 Err(error) => answer::<()>(stream, Err(error)),
             },
+            Request::Job(order) => crate::job::serve(stream, &self.db, order),
             Request::Tables => answer(stream, store.tables()),
             Request::Table(table) => answer(stream, store.table(&table)),
             Request::CreateTable(descriptor, splits) => {
@@ -158,8 +142,8 @@ impl Host {
             }
             Request::RestoreSnapshot(name) => answer(stream, store.restore_snapshot(&name)),
             Request::DropSnapshot(name) => answer(stream, store.drop_snapshot(&name)),
-            Request::Verify => answer(stream, store.verify()),
-            Request::BackUp(to) => answer(stream, store.back_up(to)),
+            Request::Verify => answer(stream, self.engine.verify()),
+            Request::BackUp(to) => answer(stream, self.engine.back_up(to)),
         }
     }
 

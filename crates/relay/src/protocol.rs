@@ -1,8 +1,8 @@
 //! What the two ends say. Each frame is a little-endian `u64` length and a postcard value.
 //!
-//! A connection starts with a [`Hello`], whose answer says whether a second will end a wait for the
-//! turn. Then each [`Request`] gets an [`Answer`] of what the call
-//! of that name returns. After `StartLoad` it takes only [`LoadRequest`]s, until it is closed.
+//! A connection starts with the command's version. Then each [`Request`] gets an [`Answer`] of what
+//! the call of that name returns. After `StartLoad` it takes only [`LoadRequest`]s, and after `Job`
+//! it is [that job's](crate::job).
 
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
@@ -18,13 +18,6 @@ pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub(crate) type Answer<T> = std::result::Result<T, (ErrorKind, String)>;
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Hello {
-    pub(crate) version: String,
-    /// Waits for the turn to change records, and keeps it until the connection closes.
-    pub(crate) takes_turn: bool,
-}
-
-#[derive(Serialize, Deserialize)]
 pub(crate) enum Request {
     ReadRows(TableName, Vec<Bytes>, Selection),
     Scan(TableName, Scan),
@@ -36,6 +29,7 @@ pub(crate) enum Request {
     CutPoints(TableName, KeyRange, usize),
     SampledRows(TableName),
     StartLoad,
+    Job(crate::job::Order),
     Tables,
     Table(TableName),
     CreateTable(TableDescriptor, Vec<Bytes>),

@@ -39,6 +39,8 @@ pub struct Config {
     /// The bytes that the requests and replies of all connections may hold. By default, 64 MiB.
     /// It also sets the number of threads, each of which keeps some megabytes of the allocator's.
     pub call_memory: usize,
+    /// How much a command's load or rewrite sorts in memory. By default, 256 MiB.
+    pub sort_memory: usize,
     /// A call that takes this long is logged. By default, half a second.
     pub slow_call: Duration,
     /// The names by which HTTP may reach the server, beside `localhost` and the advertised one.
@@ -68,6 +70,7 @@ impl Default for Config {
             console_writes: false,
             samples_heat: true,
             call_memory: 64 << 20,
+            sort_memory: 256 << 20,
             slow_call: Duration::from_millis(500),
             allowed_hosts: Vec::new(),
             advertised_host: None,

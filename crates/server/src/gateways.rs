@@ -9,7 +9,6 @@ use rowhouse_model::{
     Admin, Batch, Outcome, Region, RowSink, SYSTEM_NAMESPACE, Scan, Scanner, Selection, Store,
     TableInfo, TableName,
 };
-use rowhouse_records::check_replaceable;
 use rowhouse_wire::Result;
 use rowhouse_wire::convert::Bounds;
 
@@ -17,6 +16,9 @@ use crate::layout::Served;
 use crate::net::Serve;
 use crate::node::Node;
 use crate::{admin, system};
+
+/// How long a write waits for a job that has locked its row. Few of these clients try again.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(crate) fn thrift() -> Serve {
     gateway(Protocol::Thrift1)
@@ -49,7 +51,7 @@ fn info(served: &Served) -> TableInfo {
 
 impl Host for Node {
     fn store(&self) -> &dyn Store {
-        &*self.engine
+        Node::store(self, false)
     }
 
     fn identity(&self) -> Identity {
@@ -120,23 +122,15 @@ impl Host for Node {
     }
 
     fn write(&self, table: &TableName, batch: &Batch) -> Result<Outcome> {
-        if !batch.mutations.is_empty() {
-            self.layout().table(table)?.table.before_write(self)?;
+        if self.is_system(table) {
+            self.layout().table(table)?.table.check_writable()?;
         }
-        Ok(self.spacing.write(&*self.engine, batch)?)
+        let store = Host::store(self);
+        let (outcome, ticket) = Node::submit(store, batch, None, PATIENCE)?;
+        Ok(store.wait(ticket).map(|()| outcome)?)
     }
 
-    fn truncate(&self, table: &TableName, keep_splits: bool) -> Result<()> {
-        self.change(table, &mut || {
-            check_replaceable(&*self.engine, table)?;
-            Ok(self.engine.truncate_table(table, keep_splits)?)
-        })
-    }
-
-    fn change(&self, table: &TableName, work: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        self.master.exclusively(|| {
-            self.layout().table(table).map_or(Ok(()), |served| served.table.check_changeable())?;
-            work()
-        })
+    fn check_changeable(&self, table: &TableName) -> Result<()> {
+        self.layout().table(table).map_or(Ok(()), |served| served.table.check_changeable())
     }
 }

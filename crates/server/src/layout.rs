@@ -5,13 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use rowhouse_engine::Engine;
 use rowhouse_model::{Bytes, Escaped, KeyRange, Region, TableDescriptor, TableName, Timestamp};
-use rowhouse_records::{RawWrites, allow_raw_writes, raw_writes};
 use rowhouse_wire::exception::{
     CONSTRAINT, NOT_SERVING_REGION, TABLE_NOT_FOUND, UNKNOWN_REGION, WRONG_REGION,
 };
 use rowhouse_wire::{Exception, Result, convert, proto, region};
 
-use crate::node::Node;
 use crate::system::{self, SystemTables};
 
 pub(crate) struct Layout {
@@ -36,7 +34,6 @@ pub(crate) struct ServedTable {
     pub(crate) is_system: bool,
     pub(crate) runs: usize,
     pub(crate) last_major_compaction: Option<Timestamp>,
-    raw_writes: OnceLock<RawWrites>,
 }
 
 pub(crate) struct ServedRegion {
@@ -49,7 +46,7 @@ pub(crate) struct ServedRegion {
 impl Layout {
     pub(crate) fn of(engine: &Engine) -> Self {
         let mut layout = Self {
-            version: engine.version(),
+            version: engine.catalog_version(),
             tables: BTreeMap::new(),
             regions: HashMap::new(),
             system: OnceLock::new(),
@@ -109,36 +106,16 @@ impl Layout {
 
 impl ServedTable {
     fn new(descriptor: TableDescriptor, enabled: bool) -> Self {
-        Self {
-            descriptor,
-            enabled,
-            is_system: false,
-            runs: 0,
-            last_major_compaction: None,
-            raw_writes: OnceLock::new(),
-        }
+        Self { descriptor, enabled, is_system: false, runs: 0, last_major_compaction: None }
     }
 
     pub(crate) fn name(&self) -> &TableName {
         &self.descriptor.name
     }
 
-    /// Makes the table ready for writes that go around its design, if it has one, or refuses them.
-    pub(crate) fn before_write(&self, node: &Node) -> Result<()> {
-        let verdict = self.raw_writes.get_or_init(|| match self.is_system {
-            true => RawWrites::Refused(format!(
-                "{} is made from the catalog, and cannot be written",
-                self.name()
-            )),
-            false => raw_writes(&*node.engine, &self.descriptor),
-        });
-        match verdict {
-            RawWrites::Allowed => Ok(()),
-            RawWrites::Refused(why) => Err(Exception::invalid(why.as_str())),
-            RawWrites::AfterAlter(_) => {
-                Ok(node.master.exclusively(|| allow_raw_writes(&*node.engine, self.name()))?)
-            }
-        }
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        let why = || format!("{} is made from the catalog, and cannot be written", self.name());
+        if self.is_system { Err(Exception::invalid(why())) } else { Ok(()) }
     }
 
     /// Refuses a system table.

@@ -14,7 +14,6 @@ mod gateways;
 mod layout;
 mod net;
 mod node;
-mod recent;
 mod rpc;
 mod sweeper;
 mod system;

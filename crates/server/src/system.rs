@@ -145,7 +145,7 @@ struct SystemScanner {
     stats: ReadStats,
 }
 
-impl rowhouse_model::Sealed for SystemScanner {}
+impl rowhouse_model::ScannerBackend for SystemScanner {}
 
 impl Scanner for SystemScanner {
     fn next(&mut self, budget: Budget, sink: &mut dyn RowSink) -> rowhouse_model::Result<Progress> {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::{self, BufRead};
 use std::path::PathBuf;
 
-use rowhouse_records::sql::{Kind, Statement};
+use rowhouse_sql::{Kind, Statement};
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor};

@@ -17,7 +17,7 @@ use std::io;
 use std::path::PathBuf;
 
 use rowhouse_model::TableName;
-use rowhouse_records::Database;
+use rowhouse_service::Database;
 
 /// Where commands come from.
 pub enum Source {
@@ -58,7 +58,7 @@ pub trait Front {
 /// Runs commands until `exit` or the end of the input, and prints to standard output. With
 /// `decode_keys`, scans show the keys of designed tables decoded unless they say otherwise.
 ///
-/// Setting the database's [`stop`](rowhouse_records::Resources::stop) ends the command at hand.
+/// Setting the database's [`stop`](rowhouse_table::Resources::stop) ends the command at hand.
 pub fn run(
     db: &Database,
     front: &dyn Front,

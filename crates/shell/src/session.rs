@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use rowhouse_keys::nearest;
-use rowhouse_model::{Error, ErrorKind, SYSTEM_NAMESPACE, Spacing, Store};
-use rowhouse_records::Database;
+use rowhouse_model::{Error, ErrorKind, SYSTEM_NAMESPACE, Store};
+use rowhouse_service::Database;
 
 use crate::arguments::Arguments;
 use crate::commands::Command;
@@ -23,7 +23,6 @@ pub(crate) struct Shell<'a> {
     pub(crate) front: &'a dyn Front,
     pub(crate) out: Output<'a>,
     pub(crate) variables: HashMap<String, Value>,
-    pub(crate) spacing: Spacing,
     pub(crate) decode_keys: bool,
     db: &'a Database,
     input: Input,
@@ -38,8 +37,8 @@ impl<'a> Shell<'a> {
     ) -> io::Result<Self> {
         let (input, out) =
             (Input::new(source, Completion(db.store().clone()))?, Output::new(front));
-        let (variables, spacing) = Default::default();
-        Ok(Self { store: &**db.store(), front, out, variables, spacing, decode_keys, db, input })
+        let variables = HashMap::new();
+        Ok(Self { store: &**db.store(), front, out, variables, decode_keys, db, input })
     }
 
     pub(crate) fn run(mut self) -> io::Result<Ending> {

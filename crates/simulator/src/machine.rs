@@ -69,7 +69,15 @@ impl Machine {
                 // Closing it would be no crash.
                 Ok(_engine) => self.folder().cut_power_after(0),
                 Err(error) => {
-                    assert!(is_faulty && error.kind() == rowhouse_model::ErrorKind::Io, "{error}")
+                    assert!(
+                        is_faulty
+                            && matches!(
+                                error.kind(),
+                                rowhouse_model::ErrorKind::Io
+                                    | rowhouse_model::ErrorKind::OutcomeUnknown
+                            ),
+                        "{error}"
+                    )
                 }
             }
         }

@@ -8,7 +8,7 @@
 //! Numbers are big-endian.
 
 use bytes::{Buf, Bytes};
-use rowhouse_model::{Cell, CellKind, OwnedCell};
+use rowhouse_model::{Cell, CellKind, OwnedCell, RowSink};
 
 use crate::{Exception, Result};
 
@@ -79,6 +79,28 @@ fn try_decode<'a>(rest: &mut &'a [u8]) -> Option<Cell<'a>> {
         kind: CellKind::from_code(kind)?,
         value,
     })
+}
+
+/// Takes the first cell off `rest` and gives it to `sink`, with its own TTL if a tag has one.
+#[inline]
+pub fn deliver<'a>(rest: &mut &'a [u8], sink: &mut dyn RowSink) -> Result<Cell<'a>> {
+    let whole = *rest;
+    let cell = decode(rest)?;
+    let tags_start = cell.value.as_ptr_range().end.addr() - whole.as_ptr().addr();
+    match whole.get(tags_start + 2..whole.len() - rest.len()).and_then(ttl_among) {
+        Some(ttl_ms) => sink.expiring_cell(&cell, ttl_ms),
+        None => sink.cell(&cell),
+    }
+    Ok(cell)
+}
+
+fn ttl_among(mut tags: &[u8]) -> Option<u64> {
+    let all = std::iter::from_fn(|| {
+        let length = tags.try_get_u16().ok()?;
+        tags.split_off(..usize::from(length))
+    });
+    let ttls = all.filter_map(|tag| tag.strip_prefix(&TTL_TAG[4..])?.try_into().ok());
+    ttls.map(u64::from_be_bytes).min()
 }
 
 /// Takes the first `count` cells off a block, with their rows. They share its memory.

@@ -116,7 +116,9 @@ impl fmt::Display for Exception {
 impl std::error::Error for Exception {}
 
 /// The kinds of error that have a class of their own.
-const KINDS: [(ErrorKind, Class); 14] = [
+const KINDS: [(ErrorKind, Class); 16] = [
+    (ErrorKind::Busy, TOO_BUSY),
+    (ErrorKind::TableChanged, TOO_BUSY),
     (ErrorKind::TableNotFound, TABLE_NOT_FOUND),
     (ErrorKind::TableExists, TABLE_EXISTS),
     (ErrorKind::TableNotEnabled, TABLE_NOT_ENABLED),

@@ -1,8 +1,9 @@
 //! The rules on keys themselves: `not-unique`, `key-length` and `bad-records`.
 
+use rowhouse_ingest::Skipped;
 use rowhouse_keys::parts::{Numbering, Term};
 use rowhouse_keys::{Design, RecordError, RecordKey, Type, Unique, Value, quote_name};
-use rowhouse_records::{Result, Skipped};
+use rowhouse_table::Result;
 use twox_hash::XxHash3_64;
 
 use super::{Finding, Level, Subject};

@@ -2,10 +2,11 @@
 
 use std::ops::ControlFlow;
 
+use rowhouse_ingest::Skipped;
 use rowhouse_keys::{Design, Draft, Presplit};
 use rowhouse_model::TableName;
-use rowhouse_records::sql::Statement;
-use rowhouse_records::{Database, Result, Role, Skipped};
+use rowhouse_sql::Statement;
+use rowhouse_table::{Catalog, Result, Role};
 
 use super::keys::Census;
 use super::{Review, raw, review, unknown_order};
@@ -18,7 +19,7 @@ use crate::workload::Demand;
 /// # Errors
 /// If there is no such table, or it cannot be read.
 pub fn check_table(
-    db: &Database,
+    db: &Catalog,
     name: &str,
     cluster: &Cluster,
     time_field: Option<&str>,
@@ -35,7 +36,7 @@ pub fn check_table(
     }
 }
 
-pub(super) fn split_points(db: &Database, table: &TableName) -> Result<Presplit> {
+pub(super) fn split_points(db: &Catalog, table: &TableName) -> Result<Presplit> {
     let regions = db.store().regions(table)?;
     Ok(Presplit::At(regions.into_iter().skip(1).map(|region| region.range.start).collect()))
 }
@@ -52,12 +53,12 @@ impl TableSample {
     ///
     /// # Errors
     /// If there is no such designed table, or it cannot be read.
-    pub fn take(db: &Database, name: &str, time_field: Option<&str>) -> Result<TableSample> {
+    pub fn take(db: &Catalog, name: &str, time_field: Option<&str>) -> Result<TableSample> {
         let table = db.table(name)?;
         let design = table.design();
         let mut sampler = Sampler::new(design);
         let everything = Statement::parse(&format!("SELECT * FROM \"{}\"", design.table()))?;
-        db.query(&everything)?.records(|_, found| {
+        rowhouse_sql::prepare(db, &everything, None)?.records(|_, found| {
             sampler.add(found.record, Some(found.written));
             ControlFlow::Continue(())
         })?;

@@ -10,9 +10,10 @@ mod traffic;
 
 use std::fmt;
 
+use rowhouse_ingest::Records;
 use rowhouse_input::Input;
 use rowhouse_keys::{Design, DesignError, KeyOrder, Presplit};
-use rowhouse_records::{Records, Result};
+use rowhouse_table::Result;
 
 pub use live::{TableSample, check_table};
 pub(crate) use traffic::of_traffic;

@@ -2,7 +2,7 @@
 
 use rowhouse_keys::Presplit;
 use rowhouse_model::{Budget, Cell, KeyRange, RowSink, Scan, Selection, TableDescriptor};
-use rowhouse_records::{Database, Result};
+use rowhouse_table::{Catalog, Result};
 
 use super::live::split_points;
 use super::{Finding, Level, Review, keys, shape, spread};
@@ -47,7 +47,7 @@ impl RowSink for Rows {
 }
 
 pub(super) fn review(
-    db: &Database,
+    db: &Catalog,
     descriptor: &TableDescriptor,
     cluster: &Cluster,
 ) -> Result<Review> {

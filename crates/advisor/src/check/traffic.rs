@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use fastrand::Rng;
 use rowhouse_keys::Presplit;
 use rowhouse_model::{KeyRange, SampledRow, SampledRows, TableName, Timestamp};
-use rowhouse_records::{Database, Result};
+use rowhouse_table::{Catalog, Result};
 
 use super::live::split_points;
 use super::{Finding, Level, Review, Subject, raw, spread};
@@ -31,7 +31,7 @@ const REREADS: f64 = 5.0;
 
 /// `None` if there is too little traffic to judge.
 pub(crate) fn of_traffic(
-    db: &Database,
+    db: &Catalog,
     table: &TableName,
     labels: &KeyLabels,
     rows: &SampledRows,
@@ -84,13 +84,13 @@ fn are_told_apart(rows: &[SampledRow]) -> bool {
     cut.filter(|row| !seen.insert(&row.key)).count() < rows.len() / 10
 }
 
-fn rows_in(db: &Database, table: &TableName, range: KeyRange) -> Result<f64> {
+fn rows_in(db: &Catalog, table: &TableName, range: KeyRange) -> Result<f64> {
     Ok(db.store().estimate_rows(table, &[range])?.unwrap_or(0) as f64)
 }
 
 /// Whether half of the reads keep coming back to a narrow range of the `stored` rows.
 fn hot_reads(
-    db: &Database,
+    db: &Catalog,
     table: &TableName,
     labels: &KeyLabels,
     reads: &[SampledRow],

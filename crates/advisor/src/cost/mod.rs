@@ -7,7 +7,7 @@ use std::ops::Range;
 use rowhouse_keys::Design;
 use rowhouse_keys::ranges::{Access, Route, Sieve, Verdict};
 use rowhouse_model::KeyRange;
-use rowhouse_records::query::{Outline, Probe};
+use rowhouse_sql::{Outline, Probe};
 
 use crate::keyed::Keyed;
 use crate::sample::{Row, Timeline};

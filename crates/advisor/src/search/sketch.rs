@@ -1,7 +1,7 @@
 //! The keys that the search can reach, and the steps between them.
 
 use rowhouse_keys::{DAY_MS, Draft, Field, Type, quote_name};
-use rowhouse_records::sql::Use;
+use rowhouse_sql::Use;
 
 use crate::aging::{cycle, table_period};
 use crate::sample::Sample;

@@ -1,6 +1,6 @@
+use rowhouse_ingest::Records;
 use rowhouse_input::Input;
 use rowhouse_keys::WeightedQuery;
-use rowhouse_records::Records;
 
 use super::*;
 use crate::Cluster;

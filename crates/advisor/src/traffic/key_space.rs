@@ -1,7 +1,7 @@
 //! A table's key space, measured by how many rows lie in it.
 
 use rowhouse_model::{Bytes, KeyRange, Store, TableName};
-use rowhouse_records::Result;
+use rowhouse_table::Result;
 
 const BANDS: usize = 24;
 /// How many borders are tried from the stored rows, and as many from those in use.

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 pub use key_space::shares_before;
 pub use rates::Rate;
 use rowhouse_model::{Bytes, SampledRow, SampledRows, TableName, Timestamp};
-use rowhouse_records::{Database, Result};
+use rowhouse_table::{Catalog, Result};
 
 use crate::check::{self, Finding};
 use crate::heat::HeatMap;
@@ -29,7 +29,7 @@ const SMALLEST_SHARE: f64 = 0.001;
 
 /// The recent traffic of one table, copy or period.
 pub struct Traffic<'a> {
-    db: &'a Database,
+    db: &'a Catalog,
     table: &'a TableName,
     labels: KeyLabels,
     rows: SampledRows,
@@ -76,7 +76,7 @@ impl<'a> Traffic<'a> {
     ///
     /// # Errors
     /// If there is no such table.
-    pub fn of(db: &'a Database, table: &'a TableName) -> Result<Self> {
+    pub fn of(db: &'a Catalog, table: &'a TableName) -> Result<Self> {
         let (labels, rows) = (KeyLabels::of(db, table)?, db.store().sampled_rows(table)?);
         Ok(Traffic { db, table, labels, rows })
     }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use rowhouse_advisor::{Cluster, forecast};
-use rowhouse_records::sql::Statement;
+use rowhouse_sql::Statement;
 
 use crate::{design, loaded, visits};
 

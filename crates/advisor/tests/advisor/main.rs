@@ -8,9 +8,10 @@ mod traffic;
 use std::sync::Arc;
 
 use rowhouse_engine::{Engine, Options};
+use rowhouse_ingest::Target;
 use rowhouse_input::Input;
 use rowhouse_keys::Design;
-use rowhouse_records::{Database, Target};
+use rowhouse_service::Database;
 
 /// Sixty days of visits in time order. A quarter are by a guest, who has no `account`.
 fn visits(count: u64) -> Input {

@@ -236,7 +236,8 @@ fn a_remedy_fits_the_fault() {
 fn one_bulk_load_does_not_show_the_order_of_writes() {
     let design = Design::parse("table = 't'\nkey = 'id'\nregions = 10\nfields.id = 'int'").unwrap();
     let db = loaded(&design, &visits(4000));
-    let review = |time_field| check_table(&db, "t", &Cluster::default(), time_field).unwrap();
+    let review =
+        |time_field| check_table(db.as_ref(), "t", &Cluster::default(), time_field).unwrap();
     assert!(finding(&review(None), "unknown-order").is_some() && review(None).is_shuffled());
     assert!(finding(&review(Some("id")), "hot-spot").is_some());
 }
@@ -270,7 +271,7 @@ fn growth_splits_regions_and_leaves_a_rising_key_hot() {
 fn a_live_designed_table_is_judged_by_its_own_regions() {
     let hot = |key| {
         let db = loaded(&design(key, "regions = 10"), &visits(6000));
-        finding(&check_table(&db, "visits", &Cluster::default(), None).unwrap(), "hot-spot")
+        finding(&check_table(db.as_ref(), "visits", &Cluster::default(), None).unwrap(), "hot-spot")
             .is_some()
     };
     assert!(hot("time, id") && !hot("user, time"));
@@ -289,7 +290,7 @@ fn a_table_without_a_design_is_judged_by_its_keys_and_timestamps() {
                 .mutate(&table.name, Mutation::new(key(n)).put("d", "q", "v").at(n.into()))
                 .unwrap();
         }
-        let review = check_table(&db, "raw", &Cluster::default(), None).unwrap();
+        let review = check_table(db.as_ref(), "raw", &Cluster::default(), None).unwrap();
         ["hot-spot", "splits-mismatch"].map(|rule| finding(&review, rule).is_some())
     };
     let scattered = |n: u32| format!("{:08x}", n.wrapping_mul(2_654_435_761));

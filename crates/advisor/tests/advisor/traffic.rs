@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rowhouse_advisor::traffic::{Flow, Traffic};
 use rowhouse_engine::{Engine, ManualClock, Options};
 use rowhouse_model::*;
-use rowhouse_records::Database;
+use rowhouse_service::Database;
 
 /// A table of ten regions over hex keys, into which `key` is written for each number, one `step_ms`
 /// after the other.
@@ -38,7 +38,7 @@ fn used(
 }
 
 fn messages((db, table): &(Database, TableName)) -> Option<Vec<String>> {
-    let findings = Traffic::of(db, table).unwrap().findings().unwrap()?;
+    let findings = Traffic::of(db.as_ref(), table).unwrap().findings().unwrap()?;
     Some(findings.into_iter().map(|finding| finding.message).collect())
 }
 
@@ -49,7 +49,8 @@ fn scattered(n: u32) -> String {
 #[test]
 fn a_rising_key_is_hot_in_bands_finer_than_its_region_and_a_scattered_one_is_not() {
     let hottest_cell = |(db, table): &(Database, TableName)| {
-        let [Some(map), None] = Traffic::of(db, table).unwrap().heat_maps().unwrap() else {
+        let [Some(map), None] = Traffic::of(db.as_ref(), table).unwrap().heat_maps().unwrap()
+        else {
             panic!()
         };
         assert_eq!(map.labels.len(), 24);
@@ -74,7 +75,7 @@ fn one_hot_row_is_named_and_a_trickle_is_not_judged() {
     let table =
         written(3000, |_| 1, |n| if n % 3 == 0 { "total".to_owned() } else { scattered(n) });
     assert!(messages(&table).unwrap()[0].starts_with("the row `total` takes 33% of the writes"));
-    let hottest = Traffic::of(&table.0, &table.1).unwrap().hottest(Flow::Writes);
+    let hottest = Traffic::of(table.0.as_ref(), &table.1).unwrap().hottest(Flow::Writes);
     assert_eq!(Vec::from_iter(hottest.iter().map(|row| &*row.label)), ["total"]);
     assert_eq!(messages(&written(50, |_| 1000, |_| "total".to_owned())), None);
 }
@@ -93,5 +94,5 @@ fn reads_are_hot_on_a_narrow_range_but_not_on_a_whole_table_however_small() {
 fn keys_that_differ_only_past_what_is_sampled_are_not_judged() {
     let table = written(1000, |_| 1, |n| "p".repeat(130) + &scattered(n));
     assert_eq!(messages(&table), None);
-    assert_eq!(Traffic::of(&table.0, &table.1).unwrap().hottest(Flow::Writes), []);
+    assert_eq!(Traffic::of(table.0.as_ref(), &table.1).unwrap().hottest(Flow::Writes), []);
 }

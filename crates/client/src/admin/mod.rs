@@ -19,10 +19,8 @@ use crate::registry::Office;
 
 const PROCEDURE_RUNNING: i32 = 1;
 
-impl rowhouse_model::Sealed for Cluster {}
-
-impl Admin for Cluster {
-    fn servers(&self) -> Result<Option<Servers>> {
+impl Cluster {
+    pub(crate) fn status(&self) -> Result<Servers> {
         let request = proto::ClusterStatusRequest::default();
         let proto::ClusterStatusResponse { status } =
             self.session.call_master("GetClusterStatus", &request)?;
@@ -31,9 +29,11 @@ impl Admin for Cluster {
             (format!("{}:{}", server.host, server.port), regions.collect())
         });
         let (dead, backup_masters) = (status.dead_servers.len(), status.backup_masters.len());
-        Ok(Some(Servers { live: live.collect(), dead, backup_masters }))
+        Ok(Servers { live: live.collect(), dead, backup_masters })
     }
+}
 
+impl Admin for Cluster {
     fn tables(&self) -> Result<Vec<TableInfo>> {
         let descriptors = self.descriptors(Vec::new())?;
         let states = self.session.retry().run(|| self.session.table_states())?;

@@ -73,7 +73,7 @@ pub(super) fn greet(
     stream.write_all(&rpc::greeting(&ConnectionHeader {
         user: Some(Text { value: options.user.clone() }),
         service: service.name().to_owned(),
-        codec: Some(cells::CODEC.to_owned()),
+        codec: Some(cells::CODEC_WITH_TAGS.to_owned()),
         version: Some(Version { text: PLAYED_VERSION.to_owned(), url, ..Version::default() }),
         ..ConnectionHeader::default()
     }))

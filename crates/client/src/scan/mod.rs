@@ -46,8 +46,8 @@ impl ClusterScanner {
     fn hand_out(&mut self, mut piece: Piece, left: &mut Budget, sink: &mut dyn RowSink) {
         let mut rest = &piece.cells[..];
         while !rest.is_empty() && !self.must_pause(left) {
-            let cell = cells::decode(&mut rest).expect("a piece's cells have been decoded before");
-            sink.cell(&cell);
+            let cell =
+                cells::deliver(&mut rest, sink).expect("a piece's cells have been decoded before");
             self.is_in_row = true;
             left.cells = left.cells.saturating_sub(1);
             left.bytes = left.bytes.saturating_sub(cell.weight());
@@ -63,7 +63,13 @@ impl ClusterScanner {
     }
 }
 
-impl rowhouse_model::Sealed for ClusterScanner {}
+impl rowhouse_model::ScannerBackend for ClusterScanner {
+    fn prefetch(&mut self, budget: Budget) {
+        if self.pieces.is_empty() {
+            self.fetcher.prefetch(rows_of(&budget));
+        }
+    }
+}
 
 impl Scanner for ClusterScanner {
     fn next(&mut self, budget: Budget, sink: &mut dyn RowSink) -> Result<Progress> {
@@ -88,12 +94,6 @@ impl Scanner for ClusterScanner {
                 self.fetcher.prefetch(rows_of(&budget));
             }
             has_fetched = true;
-        }
-    }
-
-    fn prefetch(&mut self, budget: Budget) {
-        if self.pieces.is_empty() {
-            self.fetcher.prefetch(rows_of(&budget));
         }
     }
 

@@ -8,11 +8,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use rowhouse_client::Cluster;
+use rowhouse_ingest::{LoadOptions, Target};
 use rowhouse_input::Input;
 use rowhouse_keys::{Design, Value};
 use rowhouse_model::{Admin, Store, TableName};
-use rowhouse_records::sql::Statement;
-use rowhouse_records::{Database, LoadOptions, Progress, Stage, Target};
+use rowhouse_service::Database;
+use rowhouse_sql::Statement;
+use rowhouse_table::{Progress, Stage};
 
 const RECORDS: i64 = 200_000;
 /// Each upsets the buckets at this first byte of the key. The last stops the server.

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use rowhouse_ingest::Target;
 use rowhouse_input::Input;
 use rowhouse_keys::Design;
-use rowhouse_records::{Database, Target};
+use rowhouse_service::Database;
 
 /// More than the advisor's sample holds.
 const RECORDS: usize = 100_000;

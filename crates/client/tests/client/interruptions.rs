@@ -7,11 +7,13 @@ use std::time::Duration;
 
 use rowhouse_client::Options;
 use rowhouse_engine::Engine;
+use rowhouse_ingest::Target;
 use rowhouse_input::Input;
 use rowhouse_keys::Design;
 use rowhouse_model::{Admin, Mutation, Store};
-use rowhouse_records::sql::Statement;
-use rowhouse_records::{Database, Resources, Result, Target};
+use rowhouse_service::Database;
+use rowhouse_sql::Statement;
+use rowhouse_table::{Resources, Result};
 
 use crate::Served;
 use crate::proxy::Fate;

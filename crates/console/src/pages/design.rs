@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use maud::{Markup, html};
 use rowhouse_advisor::{Cluster, KeyLabels, Review, TableSample, check_table, draw, read_queries};
 use rowhouse_keys::Design;
-use rowhouse_records::{Database, Error, Result};
+use rowhouse_service::Database;
+use rowhouse_table::{Error, Result};
 
 use super::parts::job_buttons;
 use super::{Visit, frame};
@@ -31,7 +32,7 @@ impl KeptSample {
 
 pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
     let name = visit.table()?.descriptor.name;
-    let labels = KeyLabels::of(&visit.state.db, &name)?;
+    let labels = KeyLabels::of(visit.state.db.as_ref(), &name)?;
     let draft = labels.order().map(|(design, _)| design.draft());
     let script = |query: &rowhouse_keys::WeightedQuery| match query.weight {
         1.0 => format!("{};\n", query.sql),
@@ -89,9 +90,9 @@ pub(super) fn forecast(visit: Visit<'_>, db: &Database) -> Result<Markup> {
     let (name, mut cluster) = (visit.table()?.descriptor.name, Cluster::default());
     cluster.servers =
         number(visit, "servers", 1000)?.map_or(cluster.servers, |servers| servers as usize);
-    let labels = KeyLabels::of(db, &name)?;
+    let labels = KeyLabels::of(db.as_ref(), &name)?;
     let Some((stored, _)) = labels.order() else {
-        let review = check_table(db, name.as_str(), &cluster, None)?;
+        let review = check_table(db.as_ref(), name.as_str(), &cluster, None)?;
         return Ok(html! { div.cards { (outlook("As it is", "", &review)) } (findings(&review)) });
     };
     let mut draft = stored.draft().clone();
@@ -138,7 +139,7 @@ fn sample(visit: Visit<'_>, db: &Database, stored: &Design) -> Result<Arc<TableS
         return Ok(kept.sample);
     }
     let sample = Arc::new(TableSample::take(
-        db,
+        db.as_ref(),
         stored.table().as_str(),
         Some(&*time).filter(|time| !time.is_empty()),
     )?);

@@ -3,7 +3,7 @@
 use maud::{DOCTYPE, Markup, html};
 use rowhouse_advisor::KeyLabels;
 use rowhouse_model::TableName;
-use rowhouse_records::Error;
+use rowhouse_table::Error;
 
 use super::Visit;
 use super::parts::{failure, link};
@@ -29,7 +29,7 @@ pub(super) fn page(visit: Visit<'_>, title: &str, content: Markup) -> Markup {
                     a href="/" aria-current=[(!is_query).then_some("page")] { "Tables" }
                     a href="/query" aria-current=[is_query.then_some("page")] { "Query" }
                     a href="/metrics" { "Metrics" }
-                    span.soft.mode { @if visit.state.writes.is_some() { "Writes allowed" } @else { "Read only" } }
+                    span.soft.mode { @if visit.state.takes_writes { "Writes allowed" } @else { "Read only" } }
                     button #pause type="button" aria-pressed="false" hidden { "Pause" }
                 } }
                 main #content { div #lost.finding.serious role="status" hidden { "The server does not answer. What you see is old." } (content) }

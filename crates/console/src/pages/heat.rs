@@ -7,7 +7,7 @@ use rowhouse_advisor::words::{clipped, counted, percent, size, whole};
 use rowhouse_advisor::{HeatMap, KeyLabels};
 use rowhouse_keys::format_duration;
 use rowhouse_model::{Admin, Escaped, Region, TableDescriptor};
-use rowhouse_records::Result;
+use rowhouse_table::Result;
 
 use super::parts::{bar, health, link, region_bytes, rows_link};
 use super::{Visit, frame};
@@ -19,7 +19,7 @@ const REGIONS_SHOWN: usize = 50;
 pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
     let (state, table) = (visit.state, visit.table()?);
     let name = &table.descriptor.name;
-    let (traffic, regions) = (Traffic::of(&state.db, name)?, state.engine.regions(name)?);
+    let (traffic, regions) = (Traffic::of(state.db.as_ref(), name)?, state.engine.regions(name)?);
     let (findings, maps) = (traffic.findings()?, traffic.heat_maps()?);
     let history = state.history.lock().of(name);
     let design = link("/design", &[("table", name.as_str())]);

@@ -14,7 +14,8 @@ use rowhouse_admission::User;
 use rowhouse_advisor::draw;
 use rowhouse_http::{Request, Response};
 use rowhouse_model::{Admin, ErrorKind, TableInfo, TableName};
-use rowhouse_records::{Database, Error, Result};
+use rowhouse_service::Database;
+use rowhouse_table::{Error, Result};
 
 use crate::State;
 

@@ -9,7 +9,7 @@ use rowhouse_advisor::traffic::{Rate, Traffic};
 use rowhouse_advisor::words::{percent, size, utc, whole};
 use rowhouse_engine::TableOutline;
 use rowhouse_model::{Admin, TableName};
-use rowhouse_records::Result;
+use rowhouse_table::Result;
 
 use super::parts::{duration, health, link, region_bytes, sparkline};
 use super::{Visit, frame};
@@ -31,7 +31,7 @@ struct Facts {
 }
 
 fn facts(state: &State, table: &TableName) -> Result<Facts> {
-    let traffic = Traffic::of(&state.db, table)?;
+    let traffic = Traffic::of(state.db.as_ref(), table)?;
     Ok(Facts {
         key: traffic.labels().order().map(|(_, order)| order.key_text().to_owned()),
         bytes: state.engine.regions(table)?.iter().map(region_bytes).sum(),

@@ -9,7 +9,7 @@ use rowhouse_advisor::Finding;
 use rowhouse_advisor::draw::{prose, verdict};
 use rowhouse_advisor::traffic::Rate;
 use rowhouse_model::{Escaped, Region};
-use rowhouse_records::Error;
+use rowhouse_table::Error;
 
 use crate::State;
 use crate::history::STEPS;

@@ -10,9 +10,10 @@ use rowhouse_advisor::traffic::shares_before;
 use rowhouse_advisor::words::{clipped, counted, whole};
 use rowhouse_keys::Type;
 use rowhouse_model::{Bytes, KeyRange};
-use rowhouse_records::query::{Explanation, Probe, Query};
-use rowhouse_records::sql::{Kind, Statement};
-use rowhouse_records::{Database, Error, Result};
+use rowhouse_service::Database;
+use rowhouse_sql::{Explanation, Probe, Query};
+use rowhouse_sql::{Kind, Statement};
+use rowhouse_table::{Error, Result};
 
 use super::parts::{duration, job_buttons};
 use super::{Visit, frame};
@@ -46,7 +47,7 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
         return Ok(frame::page(visit, "Query", html! { h1 { "Query" } (form(None)) }));
     }
     let name = visit.table()?.descriptor.name;
-    let labels = KeyLabels::of(&visit.state.db, &name)?;
+    let labels = KeyLabels::of(visit.state.db.as_ref(), &name)?;
     Ok(frame::of_table(
         visit,
         &name,
@@ -102,13 +103,11 @@ pub(super) fn run(visit: Visit<'_>, db: &Database) -> Result<Markup> {
 }
 
 fn write(visit: Visit<'_>, db: &Database, statement: &Statement) -> Result<Markup> {
-    let host = visit.state.writes.as_ref().ok_or_else(|| {
-        Error::refused(
-            "the console only reads",
-            "start the server with `--console-writes`, or use `rowhouse query`",
-        )
-    })?;
-    let counts = host.in_turn(|| db.execute(statement))?;
+    if !visit.state.takes_writes {
+        let help = "start the server with `--console-writes`, or use `rowhouse query`";
+        return Err(Error::refused("the console only reads", help));
+    }
+    let counts = db.execute(statement)?;
     let figures = [
         ("Added", counts.added),
         ("Replaced", counts.replaced),

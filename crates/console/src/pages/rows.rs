@@ -6,7 +6,7 @@ use rowhouse_advisor::words::{clipped, size, utc};
 use rowhouse_model::{
     Budget, Cell, Escaped, KeyRange, RowSink, Scan, Selection, Store, Timestamp, unescape,
 };
-use rowhouse_records::Result;
+use rowhouse_table::Result;
 
 use super::parts::rows_link;
 use super::{Visit, frame};
@@ -86,7 +86,7 @@ fn guessed(value: &[u8]) -> String {
 
 pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
     let (name, start) = (visit.table()?.descriptor.name, visit.parameter("start"));
-    let labels = KeyLabels::of(&visit.state.db, &name)?;
+    let labels = KeyLabels::of(visit.state.db.as_ref(), &name)?;
     let mut selection = Selection::all().versions(MAX_VERSIONS);
     selection.limit = Some(MAX_CELLS);
     let mut scanner = visit

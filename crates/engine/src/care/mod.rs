@@ -16,8 +16,6 @@ pub(crate) struct Faults {
     pub(crate) are_tolerated: bool,
     /// With the name of the file.
     pub(crate) found: Vec<(String, Error)>,
-    /// A segment of the log whose replay stopped with whole writes still to come.
-    pub(crate) passed_over: Option<String>,
 }
 
 impl Faults {

@@ -14,7 +14,7 @@ use std::sync::atomic::AtomicU64;
 pub(crate) use regions::{RegionState, Regions};
 use rowhouse_model::{
     Bytes, DEFAULT_NAMESPACE, Error, ErrorKind, FamilyDescriptor, Namespace, Result,
-    SYSTEM_NAMESPACE, SnapshotInfo, TableDescriptor, TableName, Timestamp,
+    SYSTEM_NAMESPACE, SnapshotInfo, TableDescriptor, TableName, TableVersion, Timestamp,
 };
 pub(crate) use table::{Table, Tree, TreeId};
 
@@ -29,6 +29,9 @@ pub(crate) struct Catalog {
     /// Counts the catalogs since the database was opened.
     pub(crate) version: u64,
     next_tree_id: u64,
+    last_table_version: u64,
+    /// The sequence number of the latest bulk load since the database was opened.
+    pub(crate) last_load: Seq,
     /// Kept so that the name of a file that is gone is not given to another.
     pub(crate) next_file_id: FileId,
     /// No file holds a later write.
@@ -66,6 +69,8 @@ impl Catalog {
             id,
             version: 0,
             next_tree_id: 1,
+            last_table_version: 0,
+            last_load: 0,
             next_file_id: FileId(1),
             last_seq: 0,
             first_segment: 1,
@@ -85,14 +90,25 @@ impl Catalog {
 
     #[inline]
     pub(crate) fn enabled_table(&self, name: &TableName) -> Result<&Table> {
-        let table = self.table(name)?;
-        if !table.enabled {
-            return Err(Error::new(
-                ErrorKind::TableNotEnabled,
-                format!("table {name} is disabled: enable it first"),
-            ));
-        }
-        Ok(table)
+        self.table(name)?.enabled()
+    }
+
+    #[inline]
+    pub(crate) fn version_of(&self, name: &TableName) -> Option<TableVersion> {
+        self.tables.get(name).map(|table| table.version)
+    }
+
+    pub(crate) fn set_enabled(&mut self, name: &TableName, enabled: bool) -> Result<()> {
+        let version = self.new_version();
+        let table = self.table_mut(name)?;
+        table.enabled = enabled;
+        table.version = version;
+        Ok(())
+    }
+
+    fn new_version(&mut self) -> TableVersion {
+        self.last_table_version += 1;
+        TableVersion(self.last_table_version)
     }
 
     pub(crate) fn disabled_table(&self, name: &TableName) -> Result<&Arc<Table>> {
@@ -134,10 +150,7 @@ impl Catalog {
     /// The same files and settings with no log, for one who must not keep memory from being freed.
     pub(crate) fn without_memtables(mut self) -> Self {
         self.log_end = (0, 0);
-        let unused = Memtable::new(&Arc::default());
-        for tree in self.tables.values_mut().flat_map(|table| &mut Arc::make_mut(table).trees) {
-            (tree.active, tree.frozen) = (unused.clone(), Vec::new());
-        }
+        self.tables.values_mut().for_each(|table| *table = table.without_memtables().into());
         self
     }
 
@@ -236,6 +249,7 @@ impl Catalog {
             descriptor: Arc::new(descriptor.clone()),
             settings,
             enabled: true,
+            version: self.new_version(),
             regions,
             trees,
         })
@@ -277,6 +291,6 @@ impl Catalog {
     }
 }
 
-fn no_table(name: &TableName) -> Error {
+pub(crate) fn no_table(name: &TableName) -> Error {
     Error::new(ErrorKind::TableNotFound, format!("there is no table {name}"))
 }

@@ -3,19 +3,21 @@
 use std::sync::Arc;
 
 use rowhouse_model::{
-    Bytes, FamilySettings, Result, TableDescriptor, TableInfo, TableName, TableSettings, Timestamp,
+    Bytes, Error, ErrorKind, FamilySettings, Result, TableDescriptor, TableInfo, TableName,
+    TableSettings, TableVersion, Timestamp,
 };
 
 use super::Regions;
 use crate::entry::Seq;
 use crate::file::{DataFile, Run};
-use crate::memtable::Memtable;
+use crate::memtable::{Memtable, Newest};
 
 #[derive(Clone)]
 pub(crate) struct Table {
     pub(crate) descriptor: Arc<TableDescriptor>,
     pub(crate) settings: TableSettings,
     pub(crate) enabled: bool,
+    pub(crate) version: TableVersion,
     pub(crate) regions: Regions,
     /// One for each of the descriptor's families, in their order.
     pub(crate) trees: Vec<Tree>,
@@ -55,6 +57,38 @@ impl Table {
     }
 
     #[inline]
+    pub(crate) fn enabled(&self) -> Result<&Self> {
+        if self.enabled {
+            return Ok(self);
+        }
+        let message = format!("table {} is disabled: enable it first", self.name());
+        Err(Error::new(ErrorKind::TableNotEnabled, message))
+    }
+
+    /// Refuses a change that would go around the table's design.
+    #[inline]
+    pub(crate) fn check_trust(&self, is_trusted: bool) -> Result<()> {
+        if is_trusted || !self.settings.is_designed {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "table {} has a design, which an `Engine` alone cannot keep: change it through a \
+             `Database`, or its `store()`",
+            self.name()
+        )))
+    }
+
+    /// The same files and settings, for one who must not keep memory from being freed.
+    pub(crate) fn without_memtables(&self) -> Self {
+        let mut table = self.clone();
+        for tree in &mut table.trees {
+            tree.active = Memtable::new(&Arc::default());
+            tree.frozen.clear();
+        }
+        table
+    }
+
+    #[inline]
     pub(crate) fn tree(&self, family: &[u8]) -> Result<&Tree> {
         Ok(&self.trees[self.descriptor.family_index(family)?])
     }
@@ -85,6 +119,19 @@ impl Tree {
 
     pub(crate) fn files(&self) -> impl Iterator<Item = &Arc<DataFile>> {
         self.runs.iter().flat_map(Run::files)
+    }
+
+    /// Files do not say which kind of entry is their newest, so they count for both.
+    #[inline]
+    pub(crate) fn newest(&self) -> Newest {
+        let in_files =
+            self.runs.iter().map(|run| run.times().newest).max().unwrap_or(Timestamp::MIN);
+        let mut newest = Newest { put: in_files, tombstone: in_files };
+        for in_memory in self.memtables().map(Memtable::newest) {
+            newest.put = newest.put.max(in_memory.put);
+            newest.tombstone = newest.tombstone.max(in_memory.tombstone);
+        }
+        newest
     }
 
     /// The first write that is in no file, or `Seq::MAX`.

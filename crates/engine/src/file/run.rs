@@ -10,12 +10,18 @@ use crate::entry::Seq;
 
 /// Never empty. Clones share their files, and compare equal.
 #[derive(Clone)]
-pub(crate) struct Run(Arc<[Arc<DataFile>]>);
+pub(crate) struct Run {
+    files: Arc<[Arc<DataFile>]>,
+    times: Times,
+}
 
 impl Run {
     /// The files must be in order. There is no run of none.
     pub(crate) fn new(files: impl IntoIterator<Item = impl Into<Arc<DataFile>>>) -> Option<Self> {
-        Some(Self(files.into_iter().map(Into::into).collect())).filter(|run| !run.0.is_empty())
+        let files: Arc<[Arc<DataFile>]> = files.into_iter().map(Into::into).collect();
+        let mut times = Times::EMPTY;
+        files.iter().for_each(|file| times.absorb(file.meta.times));
+        (!files.is_empty()).then_some(Self { files, times })
     }
 
     /// Deals files in any order into as few runs as their overlaps allow.
@@ -36,25 +42,23 @@ impl Run {
 
     #[inline]
     pub(crate) fn files(&self) -> &[Arc<DataFile>] {
-        &self.0
+        &self.files
     }
 
     pub(crate) fn is_damaged(&self) -> bool {
-        self.0.iter().any(|file| file.is_damaged())
+        self.files.iter().any(|file| file.is_damaged())
     }
 
     pub(crate) fn bytes(&self) -> u64 {
-        self.0.iter().map(|file| file.meta.bytes).sum()
+        self.files.iter().map(|file| file.meta.bytes).sum()
     }
 
     pub(crate) fn times(&self) -> Times {
-        let mut times = Times::EMPTY;
-        self.0.iter().for_each(|file| times.absorb(file.meta.times));
-        times
+        self.times
     }
 
     pub(crate) fn first_seq(&self) -> Seq {
-        self.0
+        self.files
             .iter()
             .map(|file| file.meta.base_seq.saturating_add(file.meta.first_seq))
             .min()
@@ -86,8 +90,8 @@ impl Run {
     }
 
     pub(crate) fn files_in(&self, range: &KeyRange) -> impl Iterator<Item = &Arc<DataFile>> {
-        let first = self.0.partition_point(|file| file.meta.last_row < range.start);
-        self.0[first..].iter().take_while(|file| range.ends_after(&file.meta.first_row))
+        let first = self.files.partition_point(|file| file.meta.last_row < range.start);
+        self.files[first..].iter().take_while(|file| range.ends_after(&file.meta.first_row))
     }
 
     /// Visits the blocks that end in `range`, in order and in stretches of about `grain_bytes`: the
@@ -124,6 +128,6 @@ impl Run {
 
 impl PartialEq for Run {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.files, &other.files)
     }
 }

@@ -2,7 +2,7 @@
 
 use rowhouse_model::Result;
 
-use super::{FRAME_HEAD_BYTES, MAGIC, Segment, end_of, head_check, segment_name, segment_number};
+use super::{FRAME_HEAD_BYTES, MAGIC, Segment, head_check, segment_name, segment_number};
 use crate::care::Faults;
 use crate::catalog::TreeId;
 use crate::codec::{Decoded, Decoder, Malformed, newer_version};
@@ -53,11 +53,11 @@ pub(crate) fn replay(
     }
     let name = segment_name(end.0);
     let is_known = faults.are_tolerated && faults.found.iter().any(|(file, _)| *file == name);
-    if end.0 >= first && end_of(&segments) < end && !is_known {
-        let what = if end_of(&segments).0 < end.0 {
-            "it is missing"
-        } else {
-            "its last writes are missing or fail their checksum"
+    let found = segments.iter().find(|segment| segment.number == end.0);
+    if end.0 >= first && found.is_none_or(|segment| segment.bytes < end.1) && !is_known {
+        let what = match found {
+            None => "it is missing",
+            Some(_) => "its last writes are missing or fail their checksum",
         };
         faults.suffer(&name, folder.damaged(&name, what))?;
     }
@@ -108,13 +108,12 @@ impl<'a> Reader<'a> {
             if later.any(|(_, head)| head.synced > offset as u64) {
                 let what = "a write that had reached the disk fails its checksum";
                 faults.suffer(&name, damaged(offset, &what))?;
-            } else if next.is_some() {
-                let what = "a write fails its checksum, and those after it are left out. After a power cut \
-                            that is no fault";
-                faults.survive(&name, damaged(offset, &what));
-                faults.passed_over = Some(name.clone());
             } else {
-                let what = "its end fails its checksum. After a power cut that is no fault, and goes at the next change";
+                let what = match next {
+                    Some(_) => "a write fails its checksum, and those after it are left out",
+                    None => "its end fails its checksum, and is left out",
+                };
+                let what = format_args!("{what}. After a power cut that is no fault");
                 faults.survive(&name, damaged(offset, &what));
             }
             match next.filter(|_| faults.are_tolerated) {

@@ -8,6 +8,9 @@ use crate::catalog::TreeId;
 use crate::env::{Folder, MemoryFolder};
 
 fn write(log: &mut LogWriter, number: u8) {
+    if !log.is_open() {
+        log.go_on_in(log.prepare_segment().unwrap()).unwrap();
+    }
     let mut group = Group::default();
     group.add(TreeId(7), &[number; 100]);
     log.write(&mut group, number.into()).unwrap();

@@ -51,13 +51,13 @@ pub(crate) struct LogWriter {
     folder: Arc<dyn Folder>,
     /// Sealed, and still needed. Oldest first.
     sealed: Vec<Segment>,
-    /// Begun by the first write, so that a database that is only read is not changed.
+    /// Begun for the first write, so that a database that is only read is not changed.
     open: Option<OpenSegment>,
     next_number: u64,
     lacks_room: bool,
 }
 
-struct OpenSegment {
+pub(crate) struct OpenSegment {
     segment: Segment,
     handle: Box<dyn WriteFile>,
     synced: u64,
@@ -74,46 +74,47 @@ impl LogWriter {
         if group.bytes() == 0 {
             return Ok(());
         }
-        let written = self.try_write(group, last_seq);
-        // A file that could not be made, for want of a descriptor say, has had nothing written to it.
-        self.lacks_room = written.as_ref().is_err_and(|error| {
-            self.open.is_none()
-                || matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge)
-        });
+        let open = self.open.as_mut().expect("a commit begins the log before it buffers anything");
+        open.segment.last_seq = last_seq;
+        let written = open.append(group);
+        self.lacks_room = written
+            .as_ref()
+            .is_err_and(|error| matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge));
         written.map_err(|error| self.failed("write", &error))?;
         group.0.truncate(FRAME_HEAD_BYTES);
         group.0.shrink_to(KEPT_BUFFER_BYTES);
         Ok(())
     }
 
-    fn try_write(&mut self, group: &mut Group, last_seq: Seq) -> io::Result<()> {
-        let open = match &mut self.open {
-            Some(open) => open,
-            none => {
-                let handle = self.folder.create(&segment_name(self.next_number))?;
-                let segment = Segment { number: self.next_number, ..Segment::default() };
-                none.insert(OpenSegment { segment, handle, synced: 0 })
-            }
-        };
-        if open.segment.bytes == 0 {
+    /// Puts the next segment on the disk. Nothing may be written between this and
+    /// [`go_on_in`](Self::go_on_in). A failure leaves the log as it was.
+    pub(crate) fn prepare_segment(&self) -> Result<OpenSegment> {
+        let number = self.next_number + u64::from(self.is_open());
+        let name = segment_name(number);
+        let prepare = || {
+            let handle = self.folder.create(&name)?;
+            let segment = Segment { number, ..Segment::default() };
+            let mut next = OpenSegment { segment, handle, synced: 0 };
             let mut header = Group::default();
             header.0.extend(MAGIC);
-            header.0.put_varint(self.sealed.last().map_or(0, |last| last.bytes));
-            open.append(&mut header)?;
-        }
-        open.segment.last_seq = last_seq;
-        open.append(group)
+            header.0.put_varint(self.end().1);
+            next.append(&mut header)?;
+            next.sync()?;
+            self.folder.sync().map(|()| next)
+        };
+        prepare().map_err(|error| self.folder.failed("write", &name, &error))
+    }
+
+    pub(crate) fn go_on_in(&mut self, next: OpenSegment) -> Result<()> {
+        self.seal().map(|()| self.open = Some(next))
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.open.is_some()
     }
 
     pub(crate) fn sync(&mut self) -> Result<()> {
-        let Some(open) = self.open.as_mut().filter(|open| open.synced < open.segment.bytes) else {
-            return Ok(());
-        };
-        let name_is_durable = std::mem::replace(&mut open.synced, open.segment.bytes) > 0;
-        let synced = open
-            .handle
-            .sync()
-            .and_then(|()| if name_is_durable { Ok(()) } else { self.folder.sync() });
+        let synced = self.open.as_mut().map_or(Ok(()), OpenSegment::sync);
         synced.map_err(|error| self.failed("sync", &error))
     }
 
@@ -135,14 +136,15 @@ impl LogWriter {
         self.lacks_room
     }
 
-    /// The name of the segment that is being written.
-    pub(crate) fn open_name(&self) -> Option<String> {
-        self.open.as_ref().map(|open| segment_name(open.segment.number))
+    /// The name of the segment that is being written, if it holds any write.
+    pub(crate) fn name_in_use(&self) -> Option<String> {
+        let open = self.open.as_ref().filter(|open| open.segment.last_seq > 0);
+        open.map(|open| segment_name(open.segment.number))
     }
 
     /// The last segment's number and length.
     pub(crate) fn end(&self) -> (u64, u64) {
-        self.open.as_ref().map_or(end_of(&self.sealed), |open| end_of(&[open.segment]))
+        self.open.as_ref().map_or(end_of(&self.sealed), OpenSegment::end)
     }
 
     pub(crate) fn sealed(&self) -> &[Segment] {
@@ -168,6 +170,17 @@ impl LogWriter {
 }
 
 impl OpenSegment {
+    pub(crate) fn end(&self) -> (u64, u64) {
+        end_of(&[self.segment])
+    }
+
+    fn sync(&mut self) -> io::Result<()> {
+        if self.synced < self.segment.bytes {
+            self.handle.sync()?;
+            self.synced = self.segment.bytes;
+        }
+        Ok(())
+    }
     fn append(&mut self, Group(frame): &mut Group) -> io::Result<()> {
         let (head, payload) = frame.split_at_mut(FRAME_HEAD_BYTES);
         let fields = [payload.len() as u64, self.synced, xxh3(payload)].map(u64::to_le_bytes);

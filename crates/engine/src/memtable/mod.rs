@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 pub(crate) use cursor::MemoryCursor;
 use parking_lot::RwLock;
 use row::MemoryRow;
-use rowhouse_model::{KeyRange, Timestamp};
+use rowhouse_model::{CellKind, KeyRange, Timestamp};
 
 use crate::entry::{Entry, Seq};
 
@@ -31,6 +31,15 @@ pub(crate) struct Memtable {
     all_bytes: Arc<AtomicU64>,
     first_seq: AtomicU64,
     first_write: AtomicI64,
+    newest_put: AtomicI64,
+    newest_tombstone: AtomicI64,
+}
+
+/// No put, and no tombstone, has a later timestamp.
+#[derive(Clone, Copy)]
+pub(crate) struct Newest {
+    pub(crate) put: Timestamp,
+    pub(crate) tombstone: Timestamp,
 }
 
 /// Sorts as its bytes do, mostly without leaving the map's node or calling `memcmp`.
@@ -60,6 +69,8 @@ impl Memtable {
             all_bytes: all_bytes.clone(),
             first_seq: AtomicU64::new(Seq::MAX),
             first_write: AtomicI64::new(Timestamp::MAX),
+            newest_put: AtomicI64::new(Timestamp::MIN),
+            newest_tombstone: AtomicI64::new(Timestamp::MIN),
         })
     }
 
@@ -69,6 +80,13 @@ impl Memtable {
         if self.is_empty() {
             self.first_write.store(now, Ordering::Relaxed);
             self.first_seq.store(entries[0].stamp.seq, Ordering::Release);
+        }
+        for entry in entries {
+            let is_put = entry.kind == CellKind::Put;
+            let newest = if is_put { &self.newest_put } else { &self.newest_tombstone };
+            if entry.stamp.timestamp > newest.load(Ordering::Relaxed) {
+                newest.store(entry.stamp.timestamp, Ordering::Relaxed);
+            }
         }
         let mut added = 0;
         let mut rows = self.rows.write();
@@ -95,6 +113,15 @@ impl Memtable {
     #[inline]
     pub(crate) fn first_seq(&self) -> Seq {
         self.first_seq.load(Ordering::Acquire)
+    }
+
+    /// For those who hold the writer lock.
+    #[inline]
+    pub(crate) fn newest(&self) -> Newest {
+        Newest {
+            put: self.newest_put.load(Ordering::Relaxed),
+            tombstone: self.newest_tombstone.load(Ordering::Relaxed),
+        }
     }
 
     /// `Timestamp::MAX` while empty.

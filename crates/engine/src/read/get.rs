@@ -10,8 +10,9 @@ use rowhouse_model::{
 
 use super::output::Output;
 use super::row::{RowEnd, RowReader};
-use super::{View, family};
-use crate::catalog::Table;
+use super::{Merge, View, family};
+use crate::catalog::{Table, Tree};
+use crate::entry::{Entry, KeyBuf, Place};
 use crate::file::{Access, Probe, RunCursor, Tally};
 use crate::memtable::MemoryCursor;
 
@@ -72,6 +73,45 @@ pub(crate) fn newest_cell(
         }
         _ => Ok(cells_of(table, row, selection, 1, view)?.pop()),
     }
+}
+
+/// Shows `visit` the newest tombstone of a row's family and the newest entry of each of `columns`,
+/// or of all, if they are no older than `times`. It sees every commit, and heeds no tombstone or TTL.
+pub(crate) fn newest_entries(
+    tree: &Tree,
+    row: &[u8],
+    columns: Option<&[&[u8]]>,
+    times: TimeRange,
+    mut visit: impl FnMut(&Entry<'_>),
+) -> Result<()> {
+    let access =
+        Access { rows: &KeyRange::all(), times, fill_cache: true, tally: &Tally::default() };
+    let mut merge = Merge::default();
+    merge.find(tree.memtables(), &tree.runs, access, &Probe::new(row, None))?;
+    if !merge.has_row() {
+        return Ok(());
+    }
+    merge.enter_row();
+    let mut offer = |entry: Entry<'_>| {
+        if entry.stamp.timestamp >= times.from {
+            visit(&entry);
+        }
+    };
+    merge.entry().filter(|entry| entry.kind.covers_family()).map(&mut offer);
+    if let Some(columns) = columns {
+        for &column in columns {
+            merge.seek_entry(Place::before_column(column))?;
+            merge.entry().filter(|entry| entry.qualifier == column).map(&mut offer);
+        }
+        return Ok(());
+    }
+    merge.seek_entry(Place::before_column(b""))?;
+    while let Some(entry) = merge.entry() {
+        let column = KeyBuf::from_slice(entry.qualifier);
+        offer(entry);
+        merge.seek_entry(Place::after_column(&column))?;
+    }
+    Ok(())
 }
 
 /// Puts the blocks in which a row starts into the cache, unless the row was written lately.

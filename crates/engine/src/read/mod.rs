@@ -14,14 +14,16 @@ mod points;
 mod row;
 mod rules;
 mod scan;
+mod snapshot;
 mod usage;
 mod visibility;
 
-pub(crate) use get::{Found, cells_of, newest_cell, read_rows, warm_row};
+pub(crate) use get::{Found, cells_of, newest_cell, newest_entries, read_rows, warm_row};
 pub(crate) use merge::Merge;
 pub(crate) use points::ReadPoints;
 use rowhouse_model::{FamilySettings, Timestamp};
 pub(crate) use scan::TableScanner;
+pub(crate) use snapshot::Snapshot;
 pub(crate) use visibility::{Fate, Visibility};
 
 use crate::entry::Seq;
@@ -43,7 +45,8 @@ impl View {
 
     /// The oldest timestamp that a family's TTL lets be read, `MIN_VERSIONS` aside.
     pub(crate) fn oldest_live(self, family: &FamilySettings) -> Timestamp {
-        family.ttl_ms.map_or(Timestamp::MIN, |ttl| self.now.saturating_sub(ttl))
+        let by_ttl = family.ttl_ms.map(|ttl| self.now.saturating_sub(ttl));
+        by_ttl.max(family.expired_before).unwrap_or(Timestamp::MIN)
     }
 
     /// The oldest timestamp that can matter to any read of a family.

@@ -1,30 +1,30 @@
 //! Scans.
 //!
-//! Between calls a scanner holds only its view, its place and its filter's state. Each call takes
-//! the current catalog and seeks again.
+//! Between calls a scanner holds only its read point, its place and its filter's state. Each call
+//! seeks again.
 
 use std::sync::Arc;
 
 use rowhouse_model::filter::{Evaluator, RowVerdict};
 use rowhouse_model::{
     Budget, Bytes, Error, ErrorKind, Escaped, Filter, KeyRange, Progress, ReadStats, Result,
-    RowSink, Scan, Scanner, TableName,
+    RowSink, Scan, Scanner, ScannerBackend, TableName,
 };
 use smallvec::SmallVec;
 
 use super::family::{self, FamilyRead};
 use super::output::{Output, is_spent};
+use super::points::ReadPoint;
 use super::row::{RowEnd, RowReader};
 use super::usage::Usage;
 use super::{Merge, View};
-use crate::catalog::{Table, TreeId};
+use crate::catalog::{Catalog, Table, TreeId};
 use crate::database::Database;
 use crate::entry::{KeyBuf, OwnedPlace};
 use crate::file::Tally;
 
 pub(crate) struct TableScanner {
-    database: Arc<Database>,
-    table: TableName,
+    point: Arc<ReadPoint>,
     /// Its range shrinks to what is left.
     scan: Scan,
     trees: SmallVec<[TreeId; 2]>,
@@ -47,59 +47,63 @@ struct Place {
 
 impl TableScanner {
     pub(crate) fn open(database: &Arc<Database>, table: &TableName, scan: Scan) -> Result<Self> {
-        let mut scanner = Self::new(database, table, scan, None, Tally::for_scan());
-        let catalog = database.catalog();
-        let families = family::plan(
-            catalog.enabled_table(table)?,
-            &scanner.scan.selection,
-            scanner.place.view,
-        )?;
-        scanner.trees = families.into_iter().map(|family| family.rules.tree.id).collect();
-        Ok(scanner)
+        let mut points = database.read_points.lock();
+        let point = points.hold(database, table, database.present().1, None);
+        drop(points);
+        Self::at(point, scan)
     }
 
-    fn new(
-        database: &Arc<Database>,
-        table: &TableName,
-        scan: Scan,
-        view: Option<View>,
-        tally: Tally,
-    ) -> Self {
-        let (view, (row, reader, stats)) = (database.hold_view(table, view), Default::default());
-        let place = Place { view, row, reader, region: None, region_gave_rows: false, stats };
-        Self {
-            database: database.clone(),
-            table: table.clone(),
-            scan,
-            trees: SmallVec::new(),
-            tally,
-            place,
-            end: None,
+    pub(super) fn at(point: Arc<ReadPoint>, scan: Scan) -> Result<Self> {
+        let catalog = point.database.catalog();
+        let families = family::plan(point.table(&catalog)?, &scan.selection, point.view())?;
+        let trees = families.into_iter().map(|family| family.rules.tree.id).collect();
+        Ok(Self::new(point, scan, trees, Tally::for_scan()))
+    }
+
+    fn new(point: Arc<ReadPoint>, scan: Scan, trees: SmallVec<[TreeId; 2]>, tally: Tally) -> Self {
+        let place = Place {
+            view: point.view(),
+            row: KeyBuf::new(),
+            reader: RowReader::default(),
+            region: None,
+            region_gave_rows: false,
+            stats: ReadStats::default(),
+        };
+        Self { point, scan, trees, tally, place, end: None }
+    }
+
+    /// As in HBase, a scan of its own ends with its table.
+    fn check_table_remains(&self, catalog: &Catalog) -> Result<()> {
+        let table = catalog.enabled_table(self.point.name())?;
+        if self.trees.iter().all(|id| table.trees.iter().any(|tree| tree.id == *id)) {
+            return Ok(());
         }
+        let name = table.name();
+        let message =
+            format!("table {name} was replaced or lost a family during the scan: scan again");
+        Err(Error::new(ErrorKind::ScannerReset, message))
     }
 
     fn read(&mut self, budget: Budget, sink: &mut dyn RowSink) -> Result<Progress> {
-        let catalog = self.database.catalog();
-        let (table, scan) = (catalog.enabled_table(&self.table)?, &self.scan);
+        let database = &self.point.database;
+        let catalog = database.catalog();
+        if !self.point.outlives_its_table() {
+            self.check_table_remains(&catalog)?;
+        }
+        let table = self.point.table(&catalog)?;
+        let scan = &self.scan;
         if scan.range.is_empty() {
             return Ok(Progress::Finished);
         }
         let mut families = family::plan(table, &scan.selection, self.place.view)?;
         families.retain(|family| self.trees.contains(&family.rules.tree.id));
-        if families.len() < self.trees.len() {
-            let message = format!(
-                "table {} was replaced or lost a family during the scan: scan again",
-                self.table
-            );
-            return Err(Error::new(ErrorKind::ScannerReset, message));
-        }
         for FamilyRead { rules, merge } in &mut families {
             let access = rules.access(&scan.range, &self.tally);
             *merge = Merge::over(rules.tree.memtables(), &rules.tree.runs, access, scan.reversed)?;
         }
         let hold_rows = scan.selection.filter.as_ref().is_some_and(Filter::judges_whole_rows);
         let out = &mut Output::new(sink, budget, hold_rows);
-        self.place.run(&self.database, table, scan, &mut families, out)
+        self.place.run(database, table, scan, &mut families, out)
     }
 
     /// Each call seeks to where the last one paused. If a file's cells were out of order, that could
@@ -111,14 +115,18 @@ impl TableScanner {
         if order.is_gt() && !self.place.row.is_empty() {
             return Ok(());
         }
-        let (table, row) = (&self.table, Escaped(row));
+        let (table, row) = (self.point.name(), Escaped(row));
         let message =
             format!("a file of table {table} is damaged: near {row:?} it is out of order");
         Err(Error::new(ErrorKind::Corrupt, message))
     }
 }
 
-impl rowhouse_model::Sealed for TableScanner {}
+impl ScannerBackend for TableScanner {
+    fn next_row(&self) -> Option<&[u8]> {
+        Some(&self.place.row[..]).filter(|row| !row.is_empty() && self.end.is_none())
+    }
+}
 
 impl Scanner for TableScanner {
     fn next(&mut self, budget: Budget, sink: &mut dyn RowSink) -> Result<Progress> {
@@ -144,26 +152,13 @@ impl Scanner for TableScanner {
         progress
     }
 
-    fn next_row(&self) -> Option<&[u8]> {
-        Some(&self.place.row[..]).filter(|row| !row.is_empty() && self.end.is_none())
-    }
-
     fn fork(&self, range: KeyRange) -> Result<Box<dyn Scanner>> {
         let scan = Scan::new(range, self.scan.selection.clone()).reversed(self.scan.reversed);
-        let mut fork =
-            Self::new(&self.database, &self.table, scan, Some(self.place.view), self.tally.fork());
-        fork.trees.clone_from(&self.trees);
-        Ok(Box::new(fork))
+        Ok(Box::new(Self::new(self.point.clone(), scan, self.trees.clone(), self.tally.fork())))
     }
 
     fn stats(&self) -> ReadStats {
         self.tally.added_to(self.place.stats)
-    }
-}
-
-impl Drop for TableScanner {
-    fn drop(&mut self) {
-        self.database.release_view(&self.table, self.place.view);
     }
 }
 

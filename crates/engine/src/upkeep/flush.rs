@@ -8,7 +8,7 @@ use rowhouse_model::{Result, Timestamp};
 
 use super::sieve::Policy;
 use crate::catalog::{Catalog, Table, Tree, TreeId};
-use crate::database::Database;
+use crate::database::{Database, Edit};
 use crate::entry::Seq;
 use crate::log::{self, Segment, segment_name};
 use crate::memtable::Memtable;
@@ -103,13 +103,14 @@ impl Database {
         is_chosen: impl Fn(TreeId) -> bool,
     ) -> Result<Catalog> {
         let doubts_log = self.doubts_log.load(Ordering::Acquire);
-        if let Some(segment) = self.passed_over.get().filter(|_| doubts_log) {
+        for segment in self.torn_segments.get().filter(|_| doubts_log).into_iter().flatten() {
             self.files.folder.set_aside(segment)?;
         }
         let is_chosen = |id| doubts_log || is_chosen(id);
         let (mut moment, frozen_seq) = self.freeze(is_chosen)?;
         // A file must not outlive a crash that the rest of its batches, in the log, did not.
-        let (sealed, receipts) = (self.seal_log()?, self.durable_receipts()?);
+        let sealed = self.roll_log()?;
+        let receipts = self.durable_receipts()?;
         let mut runs = Vec::new();
         for (table, tree) in moment.trees().filter(|(_, tree)| is_chosen(tree.id)) {
             let first_outside =
@@ -138,7 +139,10 @@ impl Database {
         add_runs(&mut moment);
         let first_segment = self.edit(|catalog| {
             add_runs(catalog);
-            (catalog.log_end, catalog.receipts) = (log::end_of(&sealed), receipts);
+            if !self.pipeline.has_segment() {
+                catalog.log_end = log::end_of(&sealed);
+            }
+            catalog.receipts = receipts;
             release_segments(catalog, &sealed);
             Ok(catalog.first_segment)
         })?;
@@ -182,16 +186,39 @@ impl Database {
         Ok(receipts)
     }
 
-    pub(crate) fn seal_log(&self) -> Result<Vec<Segment>> {
+    /// Gives the log a segment, unless it has one. A database that is only read never gets here.
+    #[inline]
+    pub(crate) fn begin_log(&self) -> Result<()> {
+        if self.pipeline.has_segment() {
+            return Ok(());
+        }
+        let edit = self.begin_edit()?;
+        if self.pipeline.has_segment() { Ok(()) } else { self.begin_segment(edit) }
+    }
+
+    /// Ends the segment if it holds any write, and returns all that have ended.
+    fn roll_log(&self) -> Result<Vec<Segment>> {
         // Most of the syncing is done first, while commits can still use the log.
-        if let Some(name) = self.pipeline.with_log(|log| Ok(log.open_name()))? {
+        if let Some(name) = self.pipeline.with_log(|log| Ok(log.name_in_use()))? {
             let folder = &self.files.folder;
             let file = folder.open(&name).map_err(|error| folder.failed("open", &name, &error))?;
             file.sync()
                 .map_err(|error| folder.failed("sync", &name, &error))
                 .inspect_err(|error| self.pipeline.fail(error))?;
+            self.begin_segment(self.begin_edit()?)?;
         }
-        self.pipeline.with_log(|log| log.seal().map(|()| log.sealed().to_vec()))
+        self.pipeline.with_log(|log| Ok(log.sealed().to_vec()))
+    }
+
+    fn begin_segment(&self, mut edit: Edit<'_>) -> Result<()> {
+        let rolled = self.pipeline.roll(|end| {
+            edit.next.log_end = end;
+            edit.persist()
+        });
+        // No write of the caller's has been taken, whatever became of the manifest.
+        rolled.map_err(|error| self.pipeline.check().err().unwrap_or(error))?;
+        let _old = edit.publish(&self.pipeline.writer());
+        Ok(())
     }
 }
 

@@ -4,18 +4,18 @@
 //! adds its cells to the memtables and buffers its log record. Later commits see it at once.
 //! Readers see it when the [`Pipeline`] has made it as durable as it asked and raised the watermark.
 
-mod clocks;
 mod pipeline;
 mod resolve;
 mod throttle;
+mod timestamps;
 
 use std::sync::atomic::Ordering;
 
-pub use pipeline::Ticket;
-pub(crate) use pipeline::{Pipeline, Writer};
+pub(crate) use pipeline::{Pipeline, Writer, outcome_unknown};
 use resolve::{Resolved, Resolver};
 use rowhouse_model::{
-    Change, Condition, Durability, Mutation, Outcome, Result, TableName, Test, Timestamp,
+    Change, Condition, Durability, Mutation, Outcome, Result, TableName, Terms, Test, Ticket,
+    Timestamp,
 };
 use smallvec::SmallVec;
 pub(crate) use throttle::Throttle;
@@ -36,21 +36,29 @@ impl Database {
         &self,
         conditions: &[(TableName, Condition)],
         mutations: impl Iterator<Item = (&'a TableName, &'a Mutation)> + Clone,
-        receipt: Option<u128>,
+        terms: &Terms<'_>,
+        is_trusted: bool,
     ) -> Result<(Outcome, Ticket)> {
         self.check_writable()?;
         self.replace_doubted_log()?;
+        self.begin_log()?;
         self.pipeline.check_room()?;
         self.wait_for_room()?;
         self.read_ahead(conditions, mutations.clone());
+
+        let rows = mutations.clone().map(|(table, mutation)| (table, Some(&mutation.row[..])));
+        let permit = self.locks.admit(rows, terms)?;
         let mut writer = self.pipeline.writer();
-        let (catalog, now) = (self.catalog(), self.now());
-        let mut resolver = Resolver::new(&catalog, now);
+        let catalog = self.catalog();
+        let now = self.now();
+        terms.check(|table| catalog.version_of(table))?;
+        let mut resolver = Resolver::new(&catalog, now, is_trusted);
         let applied = resolver.holds(conditions)?;
         let mut batch = SmallVec::<[Resolved<'_>; 1]>::new();
         for (table, mutation) in mutations {
-            batch.push(resolver.resolve(table, mutation, &writer.clocks, applied)?);
+            batch.push(resolver.resolve(table, mutation, applied)?);
         }
+        drop(resolver);
         if !applied {
             return Ok((Outcome::default(), writer.ticket()));
         }
@@ -60,12 +68,13 @@ impl Database {
         let bytes = batch.iter().map(|resolved| apply(&mut writer, resolved, now)).sum();
         let durability =
             batch.iter().map(|resolved| resolved.durability).max().unwrap_or(Durability::SkipLog);
-        if let Some(receipt) = receipt.filter(|_| durability != Durability::SkipLog) {
+        if let Some(receipt) = terms.nonce.filter(|_| durability != Durability::SkipLog) {
             writer.group.add(log::RECEIPT, &receipt.to_le_bytes());
             writer.keep_receipt(receipt);
         }
         let ticket = self.pipeline.admit(&mut writer, first_seq, self.effective(durability));
         drop(writer);
+        drop(permit);
 
         batch.iter().for_each(|each| self.activity.writes.note(each.table, each.row, now));
         let filled_memtable = batch
@@ -116,9 +125,6 @@ impl Database {
 /// Gives a mutation the next sequence number, and returns how many bytes it wrote.
 fn apply(writer: &mut Writer, resolved: &Resolved<'_>, now: Timestamp) -> u64 {
     writer.last_seq += 1;
-    for cell in resolved.cells.iter().filter(|cell| cell.is_ahead) {
-        writer.clocks.set(cell.tree.id, resolved.row, &cell.qualifier, cell.timestamp, now);
-    }
     let (row, seq, mut bytes) = (resolved.row, writer.last_seq, 0);
     let mut entries = SmallVec::<[Entry<'_>; 20]>::new();
     for cells in resolved.cells.chunk_by(|a, b| a.tree.id == b.tree.id) {

@@ -4,8 +4,10 @@
 //!   asked to be. It never stops inside a batch.
 //! - There is no log thread. The first waiter that finds the log free leads: it writes whatever
 //!   has gathered, for everyone. Commits go on meanwhile and form the next group.
+//! - Writes are accepted only into a segment that the manifest lists, so a lost log is missed.
 //! - A group that finds the disk full is kept, and each later write first tries it again. Until that
-//!   works, the watermark stays and nothing more is accepted.
+//!   works, the watermark stays and nothing more is accepted. Its writers are told that the outcome
+//!   is unknown.
 //! - After any other failure that holds for good. A sync is never retried, since the kernel may have
 //!   dropped the pages and would report success.
 
@@ -14,7 +16,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use rowhouse_model::{Durability, Error, Result};
+use rowhouse_model::{Durability, Error, ErrorKind, Result, Ticket};
 
 use crate::activity::Counter;
 use crate::entry::Seq;
@@ -26,11 +28,6 @@ const MAX_BUFFERED_BYTES: usize = 1 << 20;
 /// Enough for the writes whose replies were on their way when the process ended.
 const KEPT_RECEIPTS: usize = 4096;
 
-/// Stands for a submitted write. A later ticket covers all earlier ones.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-#[must_use = "a write is neither durable nor visible until its ticket has been waited for"]
-pub struct Ticket(Seq);
-
 /// What the writer lock guards.
 #[derive(Default)]
 pub(crate) struct Writer {
@@ -41,7 +38,6 @@ pub(crate) struct Writer {
     pub(crate) skipped_log: bool,
     /// Those of the latest writes that had any, oldest first.
     pub(crate) receipts: VecDeque<u128>,
-    pub(super) clocks: super::clocks::Clocks,
     pub(super) scratch: Vec<u8>,
 }
 
@@ -53,7 +49,7 @@ impl Writer {
         self.receipts.push_back(receipt);
     }
 
-    pub(super) fn ticket(&self) -> Ticket {
+    pub(crate) fn ticket(&self) -> Ticket {
         Ticket(self.last_seq)
     }
 }
@@ -66,6 +62,7 @@ pub(crate) struct Pipeline {
     log_returned: Condvar,
     log_bytes: AtomicU64,
     lacks_room: AtomicBool,
+    has_segment: AtomicBool,
     pub(crate) logged_bytes: Counter,
     pub(crate) syncs: Counter,
     failure: OnceLock<Error>,
@@ -86,6 +83,7 @@ impl Pipeline {
             log: Mutex::new(Some((log, Group::default()))),
             log_returned: Condvar::new(),
             lacks_room: AtomicBool::new(false),
+            has_segment: AtomicBool::new(false),
             logged_bytes: Counter::default(),
             syncs: Counter::default(),
             failure: OnceLock::new(),
@@ -152,9 +150,30 @@ impl Pipeline {
             return Ok(());
         }
         match self.lead_unless(|| self.is_done(ticket)) {
-            Some(mut lead) => lead.write_group(),
+            Some(mut lead) => lead.write_group().map_err(|error| outcome_unknown(&error)),
             None => Ok(()),
         }
+    }
+
+    /// Whether the log has a segment to write to.
+    #[inline]
+    pub(crate) fn has_segment(&self) -> bool {
+        self.has_segment.load(Ordering::Acquire)
+    }
+
+    /// Goes on in a new segment, once `record` has put its number and length in the manifest. If
+    /// that fails, the log stays as it was.
+    pub(crate) fn roll(&self, record: impl FnOnce((u64, u64)) -> Result<()>) -> Result<()> {
+        let mut lead = self.lead();
+        lead.write_group()?;
+        let next = lead.attempt(|log, _| log.sync().map(|()| log.prepare_segment()))??;
+        record(next.end())?;
+        lead.attempt(|log, _| log.go_on_in(next))
+    }
+
+    /// Makes a sequence number visible that no log holds.
+    pub(crate) fn reveal(&self, seq: Seq) {
+        self.visible.fetch_max(seq, Ordering::Release);
     }
 
     /// Writes all that has been committed so far, and then lets `action` have the log.
@@ -167,8 +186,7 @@ impl Pipeline {
         lead.attempt(|log, _| action(log))
     }
 
-    /// Runs `action` with every commit so far on the disk and with none let in. Any sequence number
-    /// that it takes is visible afterwards.
+    /// Runs `action` with every commit so far on the disk and visible, and with none let in.
     pub(crate) fn at_standstill<T>(
         &self,
         action: impl FnOnce(&mut Writer) -> Result<T>,
@@ -178,9 +196,8 @@ impl Pipeline {
         let mut writer = self.writer();
         let last_seq = writer.last_seq;
         lead.attempt(|log, _| log.write(&mut writer.group, last_seq).and_then(|()| log.sync()))?;
-        let result = action(&mut writer);
-        self.visible.fetch_max(writer.last_seq, Ordering::Release);
-        result
+        self.reveal(last_seq);
+        action(&mut writer)
     }
 
     fn lead(&self) -> Lead<'_> {
@@ -229,9 +246,16 @@ impl Lead<'_> {
             self.pipeline.fail(error);
         }
         self.pipeline.lacks_room.store(log.lacks_room(), Ordering::Relaxed);
+        self.pipeline.has_segment.store(log.is_open(), Ordering::Release);
         self.pipeline.log_bytes.store(log.bytes(), Ordering::Relaxed);
         result
     }
+}
+
+pub(crate) fn outcome_unknown(error: &Error) -> Error {
+    let message =
+        format!("the outcome of this write is unknown, and it may yet take effect: {error}");
+    Error::new(ErrorKind::OutcomeUnknown, message)
 }
 
 impl Drop for Lead<'_> {

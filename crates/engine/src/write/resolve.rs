@@ -12,7 +12,7 @@ use rowhouse_model::{
 };
 use smallvec::SmallVec;
 
-use super::clocks::Clocks;
+use super::timestamps::{Timestamps, given_time};
 use crate::catalog::{Catalog, Table, Tree};
 use crate::entry::{Place, Seq};
 use crate::read::{Found, View, cells_of, newest_cell};
@@ -36,8 +36,6 @@ pub(super) struct NewCell<'a> {
     pub(super) qualifier: Cow<'a, [u8]>,
     pub(super) kind: CellKind,
     pub(super) timestamp: Timestamp,
-    /// Whether that is the time of its column's own [clock](Clocks).
-    pub(super) is_ahead: bool,
     pub(super) ttl_ms: Option<u64>,
     /// Owned if it was computed from the stored value.
     pub(super) value: Cow<'a, [u8]>,
@@ -46,48 +44,44 @@ pub(super) struct NewCell<'a> {
 pub(super) struct Resolver<'a> {
     catalog: &'a Catalog,
     view: View,
-    /// For puts with no timestamp: not before a checked cell, which would go on hiding them.
-    put_time: Timestamp,
+    timestamps: Timestamps<'a>,
+    is_trusted: bool,
 }
 
 impl<'a> Resolver<'a> {
-    pub(super) fn new(catalog: &'a Catalog, now: Timestamp) -> Self {
-        Self { catalog, view: View { read_point: Seq::MAX, now }, put_time: now }
+    pub(super) fn new(catalog: &'a Catalog, now: Timestamp, is_trusted: bool) -> Self {
+        let view = View { read_point: Seq::MAX, now };
+        Self { catalog, view, timestamps: Timestamps::new(now), is_trusted }
     }
 
-    pub(super) fn holds(&mut self, conditions: &[(TableName, Condition)]) -> Result<bool> {
+    pub(super) fn holds(&self, conditions: &[(TableName, Condition)]) -> Result<bool> {
         let mut all_hold = true;
         for (table, Condition { row, test, time_range, .. }) in conditions {
             let table = self.catalog.writable_table(table)?;
             check_row(row)?;
-            let found = match test {
+            all_hold &= match test {
                 Test::Value { family, qualifier, op, expected } => {
                     let found = newest_cell(table, row, family, qualifier, *time_range, self.view)?;
-                    all_hold &=
-                        value_holds(expected, *op, found.as_ref().map(|found| &found.value[..]));
-                    found
+                    value_holds(expected, *op, found.as_ref().map(|found| &found.value[..]))
                 }
                 Test::Filter(filter) => {
                     let selection = Selection::all().during(*time_range).filtered(filter.clone());
-                    let found = cells_of(table, row, &selection, 1, self.view)?.pop();
-                    all_hold &= found.is_some();
-                    found
+                    !cells_of(table, row, &selection, 1, self.view)?.is_empty()
                 }
             };
-            self.put_time = found.map_or(self.put_time, |found| self.put_time.max(found.timestamp));
         }
         Ok(all_hold)
     }
 
     /// Without `compute`, only checks what can be checked with no read.
     pub(super) fn resolve(
-        &self,
+        &mut self,
         table: &TableName,
         mutation: &'a Mutation,
-        clocks: &Clocks,
         compute: bool,
     ) -> Result<Resolved<'a>> {
         let table = self.catalog.writable_table(table)?;
+        table.check_trust(self.is_trusted)?;
         check_row(&mutation.row)?;
         if mutation.changes.is_empty() {
             return Err(Error::invalid(format!(
@@ -95,24 +89,25 @@ impl<'a> Resolver<'a> {
                 Escaped(&mutation.row)
             )));
         }
+        table.trees.iter().try_for_each(|tree| self.timestamps.look_up(tree, mutation))?;
         let mut cells = Vec::with_capacity(mutation.changes.len());
         let mut newest_deleted = SmallVec::<[&Change; 2]>::new();
         for change in &mutation.changes {
             if change.op == Op::DeleteRow {
-                let delete = |tree| self.delete_family(tree, change, mutation, clocks, &mut cells);
-                table.trees.iter().for_each(delete);
+                for tree in &table.trees {
+                    self.delete_family(tree, change, mutation, &mut cells);
+                }
                 continue;
             }
             let tree = table.tree(&change.family)?;
             if change.op == Op::DeleteFamily {
-                self.delete_family(tree, change, mutation, clocks, &mut cells);
+                self.delete_family(tree, change, mutation, &mut cells);
                 continue;
             }
-            let time = clocks.time(tree.id, &mutation.row, &change.qualifier, self.view.now);
-            let mut cell = self.plain_cell(tree, change, mutation, time);
+            let mut cell = self.plain_cell(tree, change, mutation);
             match &change.op {
                 op if compute && op.is_computed() => {
-                    self.combine(table, mutation, change, time, &mut cell)?
+                    self.combine(table, mutation, change, &mut cell)?
                 }
                 Op::DeleteVersion if compute && change.timestamp.is_none() => {
                     // The n-th such delete of a column removes its n-th newest version.
@@ -124,11 +119,10 @@ impl<'a> Resolver<'a> {
                     let versions = cells_of(table, &mutation.row, &selection, n, self.view)?;
                     cell.timestamp =
                         versions.get(n - 1).map_or(cell.timestamp, |found| found.timestamp);
-                    cell.is_ahead &= cell.timestamp == time;
                 }
                 _ => {}
             }
-            cells.push(cell);
+            self.add(mutation, cell, &mut cells);
         }
         cells.iter().try_for_each(|cell| {
             check_cell(table.settings.max_cell_bytes, &cell.in_row(&mutation.row))
@@ -145,52 +139,51 @@ impl<'a> Resolver<'a> {
         })
     }
 
-    /// Adds the family's marker. Columns that are ahead of it get markers of their own.
+    #[inline]
+    fn add(&mut self, mutation: &'a Mutation, cell: NewCell<'a>, cells: &mut Vec<NewCell<'a>>) {
+        let place = (cell.tree.id, &mutation.row[..]);
+        self.timestamps.note(place, &cell.qualifier, cell.kind, cell.timestamp);
+        cells.push(cell);
+    }
+
     fn delete_family(
-        &self,
+        &mut self,
         tree: &'a Tree,
         change: &'a Change,
-        mutation: &Mutation,
-        clocks: &Clocks,
+        mutation: &'a Mutation,
         cells: &mut Vec<NewCell<'a>>,
     ) {
-        let marker = || self.plain_cell(tree, change, mutation, self.view.now);
-        cells.push(marker());
-        if given_time(change).is_none() {
-            let ahead = clocks.columns(tree.id, &mutation.row, self.view.now);
-            cells.extend(ahead.map(|(qualifier, timestamp)| NewCell {
+        self.add(mutation, self.plain_cell(tree, change, mutation), cells);
+        if given_time(change).is_some() {
+            return;
+        }
+        for (qualifier, timestamp) in self.timestamps.columns_ahead(tree, &mutation.row) {
+            let tombstone = NewCell {
                 qualifier: qualifier.to_vec().into(),
                 kind: CellKind::DeleteColumn,
                 timestamp,
-                is_ahead: true,
-                ..marker()
-            }));
+                ..self.plain_cell(tree, change, mutation)
+            };
+            self.add(mutation, tombstone, cells);
         }
     }
 
-    /// `time` is that of the change's column.
+    #[inline]
     fn plain_cell(
         &self,
         tree: &'a Tree,
         change: &'a Change,
-        mutation: &Mutation,
-        time: Timestamp,
+        mutation: &'a Mutation,
     ) -> NewCell<'a> {
         let kind = change.op.kind();
-        let (value, default_time) = match &change.op {
-            Op::Put(value) => (&value[..], time.max(self.put_time)),
-            _ if kind.covers_family() => (&[][..], self.view.now),
-            _ => (&[][..], time),
-        };
-        let timestamp = given_time(change).unwrap_or(default_time);
         NewCell {
             tree,
             qualifier: Cow::Borrowed(if kind.covers_family() { &[] } else { &change.qualifier }),
             kind,
-            timestamp,
-            is_ahead: time > self.view.now && timestamp == time,
+            timestamp: given_time(change)
+                .unwrap_or_else(|| self.timestamps.of(tree, &mutation.row, change)),
             ttl_ms: mutation.ttl_ms.filter(|_| kind == CellKind::Put),
-            value: Cow::Borrowed(value),
+            value: Cow::Borrowed(if let Op::Put(value) = &change.op { value } else { &[] }),
         }
     }
 
@@ -198,18 +191,15 @@ impl<'a> Resolver<'a> {
     fn combine(
         &self,
         table: &Table,
-        mutation: &Mutation,
+        mutation: &'a Mutation,
         change: &Change,
-        time: Timestamp,
         cell: &mut NewCell<'_>,
     ) -> Result<()> {
         let range = mutation.time_range;
         let old =
             newest_cell(table, &mutation.row, &change.family, &change.qualifier, range, self.view)?;
         if let Some(old) = &old {
-            cell.timestamp = time.max(old.timestamp.saturating_add(1).min(Timestamp::MAX - 1));
-            // A version that its writer put further in the future stays there, as in HBase.
-            cell.is_ahead = cell.timestamp > self.view.now && old.timestamp <= time;
+            cell.timestamp = self.timestamps.of(cell.tree, &mutation.row, change);
             cell.ttl_ms = cell.ttl_ms.or(old.ttl_ms);
         }
         let old = old.map(|Found { value, .. }| value);
@@ -231,10 +221,6 @@ impl<'a> Resolver<'a> {
         });
         Ok(())
     }
-}
-
-fn given_time(change: &Change) -> Option<Timestamp> {
-    change.timestamp.filter(|&timestamp| timestamp != Timestamp::MAX)
 }
 
 /// `expected OP stored`, where an empty value and a missing one are the same.

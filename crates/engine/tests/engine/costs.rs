@@ -169,7 +169,7 @@ fn a_row_of_a_million_columns_is_read_in_pieces_and_by_seeking() {
 
 #[test]
 fn the_newest_version_costs_the_same_whatever_the_history() {
-    let Rig { engine, .. } = Rig::new(Options::default());
+    let Rig { engine, clock, .. } = Rig::new(Options::default());
     let name = create(
         &engine,
         table("t", &[]).with_family(FamilyDescriptor::new("f").with("VERSIONS", i32::MAX)),
@@ -182,6 +182,7 @@ fn the_newest_version_costs_the_same_whatever_the_history() {
         (calls.unwrap(), scanner.stats().blocks_read)
     };
     for _ in 0..50_000 {
+        clock.advance(1);
         engine.mutate(&name, Mutation::new("r").increment("f", "n", 1)).unwrap();
     }
     assert_eq!(steps_to_read(), (1, 0));

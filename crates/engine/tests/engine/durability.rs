@@ -2,6 +2,8 @@
 
 use rowhouse_engine::SyncMode;
 
+use rowhouse_engine::env::Folder;
+
 use super::*;
 
 /// How many of 20 writes each of many crashes keeps, at the least.
@@ -99,7 +101,9 @@ fn after_a_failed_write_no_other_is_taken_or_shown() {
     let put = |row| engine.mutate(&name, Mutation::new(row).put("f", "q", "v"));
     put("kept").unwrap();
     folder.cut_power_after(1);
-    assert!(put("lost").unwrap_err().to_string().starts_with("cannot sync (memory)/000001.log"));
+    let error = put("lost").unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::OutcomeUnknown);
+    assert!(error.to_string().contains("cannot sync (memory)/000001.log"));
     folder.cut_power_after(u64::MAX);
     assert!(put("refused").unwrap_err().to_string().contains("No more writes are taken"));
     assert!(engine.flush(&name, None).is_err());
@@ -145,18 +149,18 @@ fn a_full_disk_refuses_writes_serves_reads_and_recovers() {
             engine.mutate(&name, Mutation::new(key(number)).put("f", "q", noise(number, 300)))
         };
         folder.leave_room(room);
-        let taken = (0..).take_while(|&number| put(number).is_ok()).count();
-        let refusal = put(1000).unwrap_err().to_string();
-        assert!(
-            refusal.contains("until there is room") && refusal.contains("no storage space"),
-            "{refusal}"
-        );
-        assert_eq!(rows(&engine, &name).len(), taken);
+        let (taken, first_error) =
+            (0..).find_map(|number| Some((number, put(number).err()?))).unwrap();
+        let refusal = put(1000).unwrap_err();
+        assert_eq!(refusal.kind(), ErrorKind::Io);
+        assert!(refusal.to_string().contains("no storage space"), "{refusal}");
+        assert_eq!(rows(&engine, &name).len() as u64, taken);
 
         folder.leave_room(u64::MAX);
         put(2000).unwrap();
-        // The write that met the full disk is applied after all. The one that was refused is not.
-        let expected: Vec<_> = (0..=taken as u64).chain([2000]).map(key).collect();
+        // Only a write whose outcome was unknown is applied after all.
+        let applied = taken + u64::from(first_error.kind() == ErrorKind::OutcomeUnknown);
+        let expected: Vec<_> = (0..applied).chain([2000]).map(key).collect();
         let keys = |engine| rows(engine, &name).into_iter().map(|row| row.key).collect::<Vec<_>>();
         assert_eq!(keys(&engine), expected);
         let reopened = Rig::on(folder.after_power_cut(room), Options::default()).unwrap();
@@ -264,4 +268,49 @@ fn a_folder_has_one_writer_or_many_readers() {
             .contains("reading only")
     );
     assert_eq!(open(Options::default()).err(), Some(ErrorKind::Locked));
+}
+
+#[test]
+fn a_log_that_is_lost_emptied_or_zeroed_after_a_kill_is_missed() {
+    let damages: [fn(&MemoryFolder, &str); 3] = [
+        |folder, name| folder.remove(name).unwrap(),
+        |folder, name| drop(folder.create(name).unwrap()),
+        |folder, name| folder.create(name).unwrap().append(&[0; 4000]).unwrap(),
+    ];
+    for (damage, flushes) in damages.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let Rig { engine, folder, .. } = Rig::new(Options::default());
+        let name = create(&engine, table("t", &["f"]));
+        for number in 0..60 {
+            engine.mutate(&name, Mutation::new(key(number)).put("f", "q", "v")).unwrap();
+            if flushes && number == 30 {
+                engine.flush(&name, None).unwrap();
+            }
+        }
+        let left = folder.after_power_cut(0);
+        let log =
+            left.list().unwrap().into_iter().filter(|name| name.ends_with(".log")).max().unwrap();
+        damage(&left, &log);
+        for options in [Options::default(), Options::default().read_only()] {
+            let error = Rig::on(left.clone(), options).err().unwrap();
+            assert!(
+                error.kind() == ErrorKind::Corrupt && error.to_string().contains(&log),
+                "{error}"
+            );
+        }
+        Engine::salvage_in(Arc::new(left.clone())).unwrap();
+        let engine = Rig::on(left, Options::default()).unwrap().engine;
+        assert_eq!(rows(&engine, &name).len(), if flushes { 31 } else { 0 });
+    }
+}
+
+#[test]
+fn the_damaged_end_of_a_log_is_reported_and_kept() {
+    let Rig { engine, folder, .. } = Rig::new(Options::default());
+    let name = create(&engine, table("t", &["f"]));
+    engine.mutate(&name, Mutation::new("r").put("f", "q", noise(1, 200))).unwrap();
+    let left = folder.after_power_cut(0);
+    left.flip_bit("000001.log", 150 * 8);
+    let engine = Rig::on(left.clone(), Options::default()).unwrap().engine;
+    assert!(engine.doubt().unwrap().contains("000001.log.damaged"));
+    assert!(left.list().unwrap().contains(&"000001.log.damaged".to_owned()));
 }

@@ -7,6 +7,7 @@ mod forgeries;
 mod regions;
 mod threads;
 mod timestamps;
+mod versions;
 
 use std::sync::Arc;
 

@@ -64,17 +64,30 @@ fn a_split_keeps_the_rows_of_one_prefix_together_if_asked() {
 }
 
 #[test]
-fn a_major_compaction_that_a_scan_holds_back_is_not_repeated_until_the_scan_ends() {
+fn an_idle_scanner_holds_back_no_clean_up_and_keeps_its_moment() {
     let rig = Rig::new(Options::default());
-    let name = create(&rig.engine, table("t", &["f"]));
-    let scanner = rig.engine.scan(&name, Scan::default()).unwrap();
-    fill(&rig.engine, &name, 0..10);
-    let compacted =
-        || rig.engine.compact(&name, None, Compaction::Major).map(|()| rig.data_files()).unwrap();
-    let first = compacted();
-    assert_eq!(compacted(), first);
+    let family = FamilyDescriptor::new("f").with("TTL", 10);
+    let name = create(&rig.engine, table("t", &[]).with_family(family));
+    let put =
+        |row, seed| rig.engine.mutate(&name, Mutation::new(row).put("f", "q", noise(seed, 1000)));
+    put("expires", 0).unwrap();
+    let mut scanner = rig.engine.scan(&name, Scan::default()).unwrap();
+    rig.clock.advance(20_000);
+    for seed in 0..100 {
+        rig.clock.advance(1);
+        put("replaced", seed).unwrap();
+    }
+    rig.engine.flush(&name, None).unwrap();
+    rig.engine.compact(&name, None, Compaction::Major).unwrap();
+    let all = Scan::new(KeyRange::all(), Selection::all().raw().versions(u32::MAX));
+    let stored = rig.engine.scan_all(&name, all).unwrap();
+    assert_eq!((stored.len(), stored[0].cells.len()), (1, 1));
+
+    let mut seen = Vec::new();
+    scanner.next(Budget::UNLIMITED, &mut seen).unwrap();
+    assert_eq!(Vec::from_iter(seen.iter().map(|row| &row.key)), ["expires"]);
     drop(scanner);
-    assert_ne!(compacted(), first);
+    assert_eq!(rig.data_files().len(), 1);
 }
 
 #[test]

@@ -70,7 +70,7 @@ impl World {
     }
 
     fn step(&mut self) {
-        let ms = 2 * self.draw.pick(&[1, 1, 5, 30]);
+        let ms = 2 * self.draw.pick(&[3, 3, 5, 30]);
         self.machine.clock.advance(ms);
         self.draw.now += ms;
         let name: TableName = self.draw.pick(&["one", "two"]).parse().unwrap();
@@ -124,7 +124,11 @@ impl World {
             self.machine.engine.write(&batch),
             writes::apply(&mut self.tables, &batch, self.draw.now),
         ) {
-            (Err(error), _) if error.kind() == ErrorKind::Io => return Err(error),
+            (Err(error), _)
+                if matches!(error.kind(), ErrorKind::Io | ErrorKind::OutcomeUnknown) =>
+            {
+                return Err(error);
+            }
             (outcome, expected) => assert_eq!(
                 outcome.map_err(|error| error.kind()),
                 expected.ok_or(ErrorKind::Invalid),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rowhouse_model::filter::CompareOp;
 use rowhouse_model::*;
 
-use crate::oracle::Table;
+use crate::oracle::{Stored, Table};
 
 pub(crate) type Tables = BTreeMap<TableName, Table>;
 
@@ -32,7 +32,16 @@ pub(crate) fn apply(tables: &mut Tables, batch: &Batch, now: Timestamp) -> Optio
                 _ => Bytes::new(),
             };
             let newest = old.as_ref().map(|old| old.timestamp).filter(|_| *op == Op::DeleteVersion);
-            let timestamp = timestamp.or(newest).unwrap_or(now);
+            let timestamp = timestamp.or(newest);
+            let is_stamped = timestamp.is_none();
+            let recent =
+                |stored: &&Stored| stored.row == mutation.row && stored.cell.timestamp >= now;
+            let recent: Vec<_> =
+                table.cells.iter().filter(recent).map(|it| it.cell.clone()).collect();
+            let timestamp = timestamp.unwrap_or_else(|| {
+                let own = recent.iter().filter(|cell| cell.family == family);
+                own.map(|earlier| after_earlier(earlier, qualifier, op.kind())).fold(now, i64::max)
+            });
             let cell = OwnedCell {
                 family: family.clone(),
                 qualifier: qualifier.clone(),
@@ -47,6 +56,17 @@ pub(crate) fn apply(tables: &mut Tables, batch: &Batch, now: Timestamp) -> Optio
                 });
                 ttl_ms = ttl_ms.or(stored.and_then(|stored| stored.ttl_ms));
                 computed.push(cell.clone());
+            }
+            let is_ahead = |earlier: &OwnedCell| {
+                (*op == Op::DeleteRow || (*op == Op::DeleteFamily && earlier.family == family))
+                    && is_stamped
+                    && !earlier.kind.covers_family()
+                    && earlier.timestamp > now
+            };
+            for earlier in recent.into_iter().filter(is_ahead) {
+                let tombstone =
+                    OwnedCell { kind: CellKind::DeleteColumn, value: Bytes::new(), ..earlier };
+                table.write(&mutation.row, tombstone, None);
             }
             if *op == Op::DeleteRow {
                 for family in before.descriptor.families() {
@@ -66,6 +86,18 @@ pub(crate) fn apply(tables: &mut Tables, batch: &Batch, now: Timestamp) -> Optio
     }
     *tables = after;
     Some(Outcome::new(true, rows))
+}
+
+/// The earliest timestamp at which a change comes after an earlier one of its mutation.
+fn after_earlier(earlier: &OwnedCell, qualifier: &[u8], kind: CellKind) -> Timestamp {
+    let is_same_column = !earlier.kind.covers_family() && earlier.qualifier == qualifier;
+    match kind {
+        CellKind::Put if is_same_column || earlier.kind.covers_family() => {
+            earlier.timestamp + i64::from(earlier.kind != CellKind::Put)
+        }
+        CellKind::DeleteColumn if is_same_column => earlier.timestamp,
+        _ => 0,
+    }
 }
 
 fn holds(table: &Table, condition: &Condition, now: Timestamp) -> bool {

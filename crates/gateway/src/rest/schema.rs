@@ -20,10 +20,9 @@ pub(super) fn serve(exchange: &Exchange<'_>, table: &TableName) -> Answer {
         "GET" => exchange.reply(describe(&found?.descriptor)),
         "DELETE" => {
             context.change(table, |store, table| {
-                if store.table(table)?.enabled {
-                    store.disable_table(table)?;
-                }
-                store.drop_table(table)
+                let load = store.load()?;
+                load.drop_table(table)?;
+                load.commit()
             })?;
             Ok(Response::empty(200))
         }

@@ -49,7 +49,7 @@ fn put_table(call: &mut Call<'_>, is_new: bool) -> Result {
 
 fn truncate(call: &mut Call<'_>) -> Result {
     let (table, keep_splits) = (named(call)?, call.next::<Option<bool>>()? == Some(true));
-    Ok(call.context.host.truncate(&table, keep_splits)?)
+    call.context.change(&table, |store, table| store.truncate_table(table, keep_splits))
 }
 
 fn change(call: &mut Call<'_>, method: &str) -> Result {

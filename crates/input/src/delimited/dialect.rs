@@ -25,7 +25,7 @@ pub(super) enum Separator {
 }
 
 /// What a double quote at the start of a field means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Quotes {
     /// `"say ""hi"""`, as in RFC 4180.

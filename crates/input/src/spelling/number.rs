@@ -1,5 +1,5 @@
 /// What comes before a number's fraction. The other mark may group its thousands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum DecimalMark {
     /// `1,234.5`
     Point,

@@ -3,7 +3,7 @@ use std::fmt;
 use jiff::civil::{Date, Time};
 
 /// How to read a date such as `01/02/2024`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum DateOrder {
     /// The first of February.

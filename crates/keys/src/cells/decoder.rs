@@ -1,5 +1,6 @@
 //! Turns a stream of cells back into records.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -8,7 +9,8 @@ use rowhouse_model::{Bytes, Cell, Escaped, OwnedCell, Selection};
 
 use super::{CellTime, Column, DecodeError, KeyOrder};
 use crate::design::{Field, Stored};
-use crate::key::{Key, Segment, Term};
+use crate::key::{Key, Scalar, Segment, Term};
+use crate::time::Clock;
 use crate::value::{Record, Type, Value};
 
 /// A record that was read, borrowed from its decoder.
@@ -49,6 +51,8 @@ struct Reading {
     column_wanted: Vec<bool>,
     /// The wanted fields that are in cells, in the cells' order.
     slots: Vec<Slot>,
+    /// Those of them that the key names.
+    in_key: Vec<usize>,
     cell_times: Vec<CellTime>,
     selection: Selection,
 }
@@ -84,6 +88,8 @@ impl KeyOrder {
             Some(Slot { family: column.family.clone(), qualifier: column.qualifier.clone(), field })
         };
         let slots: Vec<Slot> = self.columns.iter().filter_map(slot).collect();
+        let in_cells = slots.iter().map(|slot| slot.field.index());
+        let in_key = in_cells.filter(|field| self.key_fields.contains(field)).collect();
         let cell_times: Vec<CellTime> =
             self.cell_times.iter().filter(|time| wanted(time.field)).cloned().collect();
         let selection = self.selection(&slots, !cell_times.is_empty());
@@ -94,6 +100,7 @@ impl KeyOrder {
                 row_wanted,
                 column_wanted,
                 slots,
+                in_key,
                 cell_times,
                 selection,
             }),
@@ -183,8 +190,7 @@ impl Decoder {
     ) -> Result<(), DecodeError> {
         if !self.reading.order.is_wide() {
             self.read_row_key(row)?;
-            self.finish(row, &[], found);
-            return Ok(());
+            return self.finish(row, &[], found);
         }
         self.end_wide_row(row, &mut found)
     }
@@ -203,8 +209,7 @@ impl Decoder {
                 .map(|(key, _)| cell.qualifier.slice_ref(key))
         });
         cells.iter().try_for_each(|cell| self.wide_cell(&cell.in_row(row), &mut found))?;
-        self.close(row, found);
-        Ok(())
+        self.close(row, found)
     }
 
     fn wide_cell(
@@ -226,7 +231,7 @@ impl Decoder {
             if self.open.is_none() {
                 self.read_row_key(cell.row)?;
             }
-            self.close(cell.row, found);
+            self.close(cell.row, found)?;
             self.reading
                 .order
                 .column
@@ -238,11 +243,12 @@ impl Decoder {
         self.take_value(cell, name)
     }
 
-    fn close(&mut self, row: &[u8], found: impl FnMut(Decoded<'_>)) {
+    fn close(&mut self, row: &[u8], found: impl FnMut(Decoded<'_>)) -> Result<(), DecodeError> {
         if let Some(column) = self.open.take() {
-            self.finish(row, &column, found);
+            self.finish(row, &column, found)?;
             self.spare = column;
         }
+        Ok(())
     }
 
     #[inline]
@@ -311,15 +317,71 @@ impl Decoder {
     }
 
     #[inline]
-    fn finish(&mut self, row: &[u8], column: &[u8], mut found: impl FnMut(Decoded<'_>)) {
+    fn finish(
+        &mut self,
+        row: &[u8],
+        column: &[u8],
+        mut found: impl FnMut(Decoded<'_>),
+    ) -> Result<(), DecodeError> {
         for slot in &self.reading.slots[self.next_slot..] {
             self.record.set(slot.field.index(), Value::Missing);
+        }
+        for at in 0..self.reading.in_key.len() {
+            let field = self.reading.in_key[at];
+            if self.record[field].is_missing() {
+                self.take_from_key(field, row, column)?;
+            }
         }
         found(Decoded { row, column, record: &self.record, written: self.written });
         for time in &self.reading.cell_times {
             self.record.set(time.field, Value::Missing);
         }
         (self.next_slot, self.written) = (0, 0);
+        Ok(())
+    }
+
+    /// Other programs write no cell for a field that the key holds a part of. Its finest period
+    /// then stands for it. Any other part is not enough, and must not pass for a missing value.
+    #[cold]
+    fn take_from_key(
+        &mut self,
+        field: usize,
+        row: &[u8],
+        column: &[u8],
+    ) -> Result<(), DecodeError> {
+        let order = &self.reading.order;
+        let bodies = |key: &'_ Key, bytes: &'_ [u8]| {
+            let cut = key.cut(bytes).map(|(segment, at)| {
+                (segment.clone(), bytes[at.start..at.end - segment.trailer.len()].to_vec())
+            });
+            cut.collect::<Vec<_>>()
+        };
+        let mut parts = [bodies(&order.row, row), bodies(&order.column, column)].concat();
+        parts.retain(|(segment, _)| {
+            segment.term.innermost().source().is_some_and(|it| it.index == field)
+        });
+        parts.sort_by_key(|(segment, _)| {
+            Reverse(segment.term.innermost().clock().map(Clock::period))
+        });
+        let mut has_value = order.required.contains(&field);
+        for (segment, body) in &parts {
+            if segment.read(body, &mut self.scratch) == Some(Scalar::Missing) {
+                return Ok(());
+            }
+            if segment.recover(body, &mut self.scratch, &mut self.record).is_some() {
+                return Ok(());
+            }
+            has_value = true;
+        }
+        if !has_value {
+            return Ok(());
+        }
+        let name = order.fields[field].name();
+        let reason = format!(
+            "its key holds only a part of `{name}`, and no cell holds the rest; name that cell with \
+             `column`, or make the part a field of its own"
+        );
+        Err(DecodeError::new(row, reason))
     }
 }
 

@@ -165,7 +165,7 @@ impl Diff<'_> {
         let of = old.name().map_or(String::new(), |name| format!(" of the copy `{name}`"));
         self.must_match(&format!("the key{of}"), old.key_text(), new.key_text());
         if old.key_text() != new.key_text() || self.old.layout() != self.new.layout() {
-            return;
+            return self.columns(old, new, &of);
         }
         let zones = |order: &KeyOrder| -> Vec<_> {
             order
@@ -191,6 +191,18 @@ impl Diff<'_> {
             let Some(renewed) = self.new.field(field.name()) else { continue };
             let what = format!("the storage of `{}`{of}", field.name());
             self.must_match(&what, storage(old, field), storage(new, renewed));
+        }
+    }
+
+    /// Under another key, the fields that move to another column.
+    fn columns(&mut self, old: &KeyOrder, new: &KeyOrder, of: &str) {
+        let place = |column: &Column| {
+            format!("{}:{}", Escaped(column.family()), Escaped(column.qualifier()))
+        };
+        for (from, field) in old.columns().iter().filter_map(|it| Some((it, it.field()?.name()))) {
+            for to in new.columns().iter().filter(|to| to.field().map(Field::name) == Some(field)) {
+                self.must_match(&format!("the column of `{field}`{of}"), place(from), place(to));
+            }
         }
     }
 }

@@ -76,6 +76,11 @@ impl Key {
         })
     }
 
+    /// Whether the value of a field can be read back from the key.
+    pub fn holds_whole(&self, field: usize) -> bool {
+        self.segments.iter().any(|segment| segment.term.whole_field() == Some(field))
+    }
+
     /// Every row that the record with this row key may be in: one for each `random` bucket, or
     /// else just this one.
     pub fn placements(&self, row: &[u8]) -> Vec<Vec<u8>> {

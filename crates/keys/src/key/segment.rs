@@ -261,7 +261,7 @@ impl Segment {
 
     /// Stores what the measured `body` says of the record. `None` if no record gives it.
     #[inline]
-    pub(super) fn recover(
+    pub(crate) fn recover(
         &self,
         body: &[u8],
         scratch: &mut Vec<u8>,

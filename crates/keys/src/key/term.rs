@@ -283,6 +283,21 @@ impl Term {
                 let value = parse_as(field.ty, &TimeFormat::default(), str::from_utf8(bytes).ok()?);
                 record.set(field.index, value.ok()?);
             }
+            // A period gives back only its start.
+            (Term::Period(field, clock, numbering), _) => {
+                let period = clock.period();
+                let number = match (numbering, scalar) {
+                    (Numbering::Count, Scalar::Number(n)) => n.try_into().ok()?,
+                    (Numbering::Label, Scalar::Number(n)) => {
+                        period.number_of_label(n.try_into().ok()?)?
+                    }
+                    (Numbering::Printed, _) => {
+                        period.number(Period::parse(str::from_utf8(bytes).ok()?, clock.zone())?.0)
+                    }
+                    _ => return None,
+                };
+                set_ordinal(*field, clock.first_ordinal(number)?, record)?;
+            }
             (Term::Encoded(segment), _) => {
                 return segment.term.recover(segment.codec.read_number(bytes)?, bytes, record);
             }

@@ -200,6 +200,17 @@ impl Clock {
         end.div_euclid(self.step_ms).into()
     }
 
+    /// The first ordinal in the period of this number, if the calendar has one.
+    pub(crate) fn first_ordinal(&self, number: i64) -> Option<i128> {
+        let calendar = self.period.number(FIRST_MS)..=self.period.number(LAST_MS);
+        let start = self.period.start(Some(number).filter(|number| calendar.contains(number))?);
+        let first = match self.elapsed {
+            true => (start - self.shift(self.zone.offset_ms(start))).into(),
+            false => self.ordinals(number, number).0,
+        };
+        (self.number(first) == number).then_some(first)
+    }
+
     /// The first and last ordinal in the periods from `first` to `last` of a local clock.
     pub(crate) fn ordinals(&self, first: i64, last: i64) -> (i128, i128) {
         let (start, end) = (self.period.start(first), self.period.start(last + 1) - 1);

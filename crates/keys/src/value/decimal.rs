@@ -6,7 +6,7 @@ use std::fmt;
 /// An exact number: `units` divided by ten to the power of `scale`.
 ///
 /// `==` tells `1.0` from `1.00`; [`Decimal::compare`] does not.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 // Eight-byte alignment keeps a `Value` at 32 bytes instead of 48.
 #[repr(Rust, packed(8))]
 pub struct Decimal {

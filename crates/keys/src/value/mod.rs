@@ -22,7 +22,7 @@ pub use types::Type;
 /// One value of a record, borrowed from its source where that saves a copy.
 ///
 /// A `digits(N)` field holds [`Value::Text`], and all three integer types hold [`Value::Int`].
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Value<'a> {
     /// No value: SQL's `NULL`.

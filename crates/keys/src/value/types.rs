@@ -9,7 +9,7 @@ use crate::suggest::did_you_mean;
 use crate::time::{FIRST_DAY, FIRST_MS, LAST_DAY, LAST_MS};
 
 /// The type of a field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Type {
     /// UTF-8 text.

@@ -11,6 +11,9 @@ use crate::{Error, Escaped, Result};
 /// HBase's `TTL` for cells that never expire, and its largest `VERSIONS`.
 const FOREVER: u64 = i32::MAX as u64;
 
+/// In a family whose `TTL` was raised, the oldest timestamp that the earlier one had not expired.
+pub const EXPIRED_BEFORE_ATTRIBUTE: &str = "rowhouse.expired_before";
+
 /// A column family: its name and attributes.
 ///
 /// The attributes that have an effect are HBase's `VERSIONS`, `MIN_VERSIONS`, `TTL` (in seconds),
@@ -44,6 +47,8 @@ pub struct FamilySettings {
     pub min_versions: u32,
     /// `TTL`, which is given in seconds.
     pub ttl_ms: Option<i64>,
+    /// [`EXPIRED_BEFORE_ATTRIBUTE`]: older cells have expired, whatever the TTL.
+    pub expired_before: Option<i64>,
     /// `KEEP_DELETED_CELLS`.
     pub keep_deleted: KeepDeleted,
     /// `NEW_VERSION_BEHAVIOR`: markers hide only earlier writes, and a version that was pushed out
@@ -185,6 +190,7 @@ fn read_settings(
         max_versions: attributes.number("VERSIONS", 1..=FOREVER)?.unwrap_or(1) as u32,
         min_versions: attributes.number("MIN_VERSIONS", 0..=FOREVER)?.unwrap_or(0) as u32,
         ttl_ms: ttl.map(|seconds| seconds as i64 * 1000),
+        expired_before: attributes.parsed(EXPIRED_BEFORE_ATTRIBUTE),
         keep_deleted: attributes.choice("KEEP_DELETED_CELLS", &keep_deleted)?.unwrap_or(K::No),
         new_version_behavior: attributes.flag("NEW_VERSION_BEHAVIOR")?.unwrap_or(false),
         compression: attributes.choice("COMPRESSION", &compression)?.unwrap_or(C::None),

@@ -9,5 +9,7 @@ mod split_rule;
 mod table;
 
 pub use attributes::Attributes;
-pub use family::{BloomType, Compression, FamilyDescriptor, FamilySettings, KeepDeleted};
-pub use table::{TableDescriptor, TableSettings};
+pub use family::{
+    BloomType, Compression, EXPIRED_BEFORE_ATTRIBUTE, FamilyDescriptor, FamilySettings, KeepDeleted,
+};
+pub use table::{DESIGN_ATTRIBUTE, OWNER_ATTRIBUTE, TableDescriptor, TableSettings};

@@ -6,6 +6,11 @@ use crate::{Durability, Error, ErrorKind, Escaped, Result, TableName};
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 
+/// The attribute that holds a table's design.
+pub const DESIGN_ATTRIBUTE: &str = "rowhouse.design";
+/// In a copy or a period table, the attribute that names the table with the design.
+pub const OWNER_ATTRIBUTE: &str = "rowhouse.owner";
+
 /// A table: its name, families and attributes.
 ///
 /// The attributes that have an effect are HBase's `DURABILITY`, `READONLY`, `MAX_FILESIZE`,
@@ -44,6 +49,9 @@ pub struct TableSettings {
     pub max_cell_bytes: Option<u64>,
     /// `hbase.hstore.compaction.min`, for the families that do not set it.
     pub fewest_merged: Option<usize>,
+    /// Whether it has a design or is a part of a table that has, so that only a
+    /// [trusted](crate::Backend::trusted) handle may change it.
+    pub is_designed: bool,
     /// `READONLY`.
     pub read_only: bool,
     /// `DURABILITY`: for mutations that name none.
@@ -187,6 +195,7 @@ fn read_settings(attributes: &Attributes) -> Result<TableSettings> {
         major_compaction_ms: Some(major_compaction_ms).filter(|&period| period != 0),
         max_cell_bytes: Some(max_cell_bytes).filter(|&limit| limit != 0),
         fewest_merged: super::family::fewest_merged(attributes)?,
+        is_designed: attributes.get(DESIGN_ATTRIBUTE).or(attributes.get(OWNER_ATTRIBUTE)).is_some(),
         read_only: attributes.flag("READONLY")?.unwrap_or(false),
         durability: attributes.choice("DURABILITY", &durability)?.unwrap_or_default(),
     })

@@ -5,8 +5,6 @@ use rowhouse_model::*;
 use super::{Relay, owned};
 use crate::protocol::Request;
 
-impl rowhouse_model::Sealed for Relay {}
-
 impl Admin for Relay {
     fn tables(&self) -> Result<Vec<TableInfo>> {
         self.0.call(Request::Tables)

@@ -3,7 +3,9 @@
 use std::os::unix::net::UnixStream;
 
 use parking_lot::Mutex;
-use rowhouse_model::{Bytes, Cell, Load, LoadCell, LoadStream, Result, TableDescriptor, TableName};
+use rowhouse_model::{
+    Bytes, Cell, Load, LoadBackend, LoadCell, LoadStream, Result, TableDescriptor, TableName, Terms,
+};
 use serde::de::DeserializeOwned;
 
 use super::Link;
@@ -36,8 +38,6 @@ impl RemoteLoad<'_> {
     }
 }
 
-impl rowhouse_model::Sealed for RemoteLoad<'_> {}
-
 impl Load for RemoteLoad<'_> {
     fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()> {
         self.call(LoadRequest::CreateTable(descriptor.clone(), splits.to_vec()))
@@ -55,8 +55,10 @@ impl Load for RemoteLoad<'_> {
         let index = Some(self.call(LoadRequest::OpenStream(table.clone()))?);
         Ok(Box::new(RemoteStream { load: self, index, cells: Cells::default() }))
     }
+}
 
-    fn commit(self: Box<Self>) -> Result<()> {
+impl LoadBackend for RemoteLoad<'_> {
+    fn commit_on(self: Box<Self>, _: &Terms<'_>) -> Result<()> {
         self.call(LoadRequest::Commit)
     }
 }

@@ -5,7 +5,6 @@ mod load;
 mod scanner;
 
 use std::io;
-use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,10 +13,11 @@ use std::time::SystemTime;
 use parking_lot::Mutex;
 use rowhouse_engine::{Copied, Verified};
 use rowhouse_model::*;
+use rowhouse_service::jobs::{Job, Report, Requester};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::protocol::{Answer, Cells, Event, Hello, Request, VERSION, receive, send};
+use crate::protocol::{Answer, Cells, Event, Request, VERSION, receive, send};
 use crate::socket;
 
 /// The store of the server that holds a folder.
@@ -25,35 +25,13 @@ pub struct Relay(Arc<Link>);
 
 struct Link {
     folder: PathBuf,
-    /// None is closed before the end, since scans and the turn to write live with them.
+    /// None is closed before the end, since scans live with them.
     idle: Mutex<Vec<UnixStream>>,
 }
 
-/// Keeps the commands that change records waiting, for a relay that was not opened to change any.
-pub struct Turn(Relay);
-
-impl Turn {
-    /// As [`Relay::connect`] with `to_change`.
-    pub fn take(folder: &Path, on_wait: impl FnOnce()) -> Result<Option<Self>> {
-        Ok(Relay::connect(folder, true, on_wait)?.map(Self))
-    }
-}
-
-impl Drop for Turn {
-    /// Waits for the server to let go, so that the next turn is not said to be taken.
-    fn drop(&mut self) {
-        let Self(Relay(link)) = self;
-        for mut stream in link.idle.lock().drain(..) {
-            drop(stream.shutdown(Shutdown::Write));
-            drop(io::copy(&mut stream, &mut io::sink()));
-        }
-    }
-}
-
 impl Relay {
-    /// Returns `None` if no server listens in the folder. With `to_change`, it waits until no other
-    /// relay that was opened so is left, and calls `on_wait` first if any is.
-    pub fn connect(folder: &Path, to_change: bool, on_wait: impl FnOnce()) -> Result<Option<Self>> {
+    /// Returns `None` if no server listens in the folder.
+    pub fn connect(folder: &Path) -> Result<Option<Self>> {
         let link = Link { folder: folder.to_owned(), idle: Mutex::default() };
         let stream = match socket::connect(folder) {
             Err(error)
@@ -64,10 +42,17 @@ impl Relay {
             {
                 return Ok(None);
             }
-            connected => link.greet(connected, to_change, on_wait)?,
+            connected => link.greet(connected)?,
         };
         link.idle.lock().push(stream);
         Ok(Some(Self(link.into())))
+    }
+
+    /// Has the server run a job.
+    pub fn run<J: Job>(&self, job: &J, requester: &mut Requester<'_>) -> Result<J::Output, Report> {
+        let failed = |error| Report::from(rowhouse_table::Error::from(error));
+        let stream = self.0.new_connection().map_err(failed)?;
+        crate::job::request(&stream, job, requester).map_err(|error| failed(self.0.lost(&error)))?
     }
 
     /// Has the server check its files.
@@ -82,22 +67,13 @@ impl Relay {
 }
 
 impl Link {
-    fn greet(
-        &self,
-        connected: io::Result<UnixStream>,
-        takes_turn: bool,
-        on_wait: impl FnOnce(),
-    ) -> Result<UnixStream> {
+    fn greet(&self, connected: io::Result<UnixStream>) -> Result<UnixStream> {
         let stream = connected.map_err(|error| self.lost(&error))?;
-        if self.ask(&stream, &Hello { version: VERSION.to_owned(), takes_turn })? {
-            on_wait();
-            receive::<Answer<()>>(&stream).map_err(|error| self.lost(&error)).map(drop)?;
-        }
-        Ok(stream)
+        self.ask(&stream, &VERSION).map(|()| stream)
     }
 
     fn new_connection(&self) -> Result<UnixStream> {
-        self.greet(socket::connect(&self.folder), false, || ())
+        self.greet(socket::connect(&self.folder))
     }
 
     fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T> {
@@ -116,10 +92,19 @@ impl Link {
     }
 
     fn lost(&self, error: &io::Error) -> Error {
-        Error::new(
-            ErrorKind::Io,
-            format!("cannot talk to the server that holds {}: {error}", self.folder.display()),
-        )
+        let folder = self.folder.display();
+        match error.kind() {
+            io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset => Error::new(
+                ErrorKind::OutcomeUnknown,
+                format!(
+                    "the server that holds {folder} has stopped, so the outcome of any change is unknown"
+                ),
+            ),
+            _ => Error::new(
+                ErrorKind::Io,
+                format!("cannot talk to the server that holds {folder}: {error}"),
+            ),
+        }
     }
 }
 
@@ -148,6 +133,20 @@ fn deliver(cells: &[u8], budget: &mut Budget, sink: &mut dyn RowSink) -> Result<
     })
 }
 
+impl Backend for Relay {
+    fn submit(&self, batch: &Batch, _: &Terms<'_>) -> Result<(Outcome, Ticket)> {
+        Ok((self.0.call(Request::Write(batch.clone()))?, Ticket::default()))
+    }
+
+    fn guards_designs(&self) -> bool {
+        true
+    }
+
+    fn sampled_rows(&self, table: &TableName) -> Result<SampledRows> {
+        self.0.call(Request::SampledRows(table.clone()))
+    }
+}
+
 impl Store for Relay {
     fn guarantees(&self) -> Guarantees {
         Guarantees::ALL
@@ -174,20 +173,12 @@ impl Store for Relay {
         scanner::open(&self.0, Request::Scan(table.clone(), scan))
     }
 
-    fn write(&self, batch: &Batch) -> Result<Outcome> {
-        self.0.call(Request::Write(batch.clone()))
-    }
-
     fn load(&self) -> Result<Box<dyn Load + '_>> {
         load::start(&self.0)
     }
 
     fn estimate_rows(&self, table: &TableName, ranges: &[KeyRange]) -> Result<Option<u64>> {
         self.0.call(Request::EstimateRows(table.clone(), ranges.to_vec()))
-    }
-
-    fn sampled_rows(&self, table: &TableName) -> Result<SampledRows> {
-        self.0.call(Request::SampledRows(table.clone()))
     }
 
     fn cut_points(&self, table: &TableName, range: &KeyRange, pieces: usize) -> Result<Vec<Bytes>> {

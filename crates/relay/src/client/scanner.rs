@@ -24,7 +24,7 @@ pub(super) fn open(link: &Arc<Link>, request: Request) -> Result<Box<dyn Scanner
     }))
 }
 
-impl rowhouse_model::Sealed for RemoteScanner {}
+impl rowhouse_model::ScannerBackend for RemoteScanner {}
 
 impl Scanner for RemoteScanner {
     fn next(&mut self, mut budget: Budget, sink: &mut dyn RowSink) -> Result<Progress> {

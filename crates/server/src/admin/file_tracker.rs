@@ -1,15 +1,12 @@
 //! The attribute that says how HBase lists a family's files. Here the manifest lists them whatever
 //! it says, but programs set it, and those that compare descriptors expect it.
 
-use std::sync::Arc;
-
-use rowhouse_model::{Admin, Attributes, TableDescriptor};
-use rowhouse_wire::exception::TABLE_NOT_ENABLED;
+use rowhouse_model::{Attributes, Error, ErrorKind, TableDescriptor};
+use rowhouse_wire::Result;
 use rowhouse_wire::proto::{Number, SetFamilyTracker, SetTableTracker};
-use rowhouse_wire::{Exception, Result};
 
 use super::tables::alter;
-use crate::node::Node;
+use crate::rpc::Call;
 
 const NAME: &str = "hbase.store.file-tracker.impl";
 const MIGRATION: [&str; 2] =
@@ -21,29 +18,29 @@ pub(super) fn set_default(descriptor: &mut TableDescriptor) {
     }
 }
 
-pub(super) fn set_for_table(node: &Arc<Node>, request: SetTableTracker) -> Result<Number> {
-    alter(node, &request.table, (request.nonce_group, request.nonce), |mut descriptor| {
-        check(node, &descriptor, &request.tracker)?;
+pub(super) fn set_for_table(call: &mut Call<'_>, request: SetTableTracker) -> Result<Number> {
+    alter(call, &request.table, (request.nonce_group, request.nonce), |mut descriptor| {
+        check(call, &descriptor, &request.tracker)?;
         set(&mut descriptor.attributes, &request.tracker);
         Ok(descriptor)
     })
 }
 
-pub(super) fn set_for_family(node: &Arc<Node>, request: SetFamilyTracker) -> Result<Number> {
-    alter(node, &request.table, (request.nonce_group, request.nonce), |descriptor| {
+pub(super) fn set_for_family(call: &mut Call<'_>, request: SetFamilyTracker) -> Result<Number> {
+    alter(call, &request.table, (request.nonce_group, request.nonce), |descriptor| {
         let mut family = descriptor.families()[descriptor.family_index(&request.family)?].clone();
-        check(node, &descriptor, &request.tracker)?;
+        check(call, &descriptor, &request.tracker)?;
         set(&mut family.configuration, &request.tracker);
-        Ok(descriptor.modify_family(family)?)
+        descriptor.modify_family(family)
     })
 }
 
-fn check(node: &Node, table: &TableDescriptor, tracker: &str) -> Result<()> {
-    if !node.engine.table(&table.name)?.enabled {
-        return Err(TABLE_NOT_ENABLED.because(table.name.to_string()));
+fn check(call: &Call<'_>, table: &TableDescriptor, tracker: &str) -> Result<(), Error> {
+    if !call.store().table(&table.name)?.enabled {
+        return Err(Error::new(ErrorKind::TableNotEnabled, table.name.to_string()));
     }
     if !["DEFAULT", "FILE"].iter().any(|known| known.eq_ignore_ascii_case(tracker)) {
-        return Err(Exception::invalid(format!(
+        return Err(Error::invalid(format!(
             "the file tracker must be DEFAULT or FILE, and is {tracker:?}"
         )));
     }

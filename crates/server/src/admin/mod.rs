@@ -17,15 +17,15 @@ use parking_lot::Mutex;
 use rowhouse_wire::Result;
 use rowhouse_wire::proto::{self, Empty, Flag, Number};
 
-use crate::recent::Recent;
 use crate::rpc::Call;
+use rowhouse_service::Nonces;
 
 const PROCEDURE_UNKNOWN: i32 = 0;
 const PROCEDURE_FINISHED: i32 = 2;
 
 pub(crate) struct Master {
-    /// Held for the whole of a procedure, since many read a descriptor and then write it.
-    running: Mutex<Recent<(u64, u64), i64>>,
+    /// The ids of procedures.
+    nonces: Nonces<i64>,
     finished: Mutex<Range<i64>>,
     switches: switches::Switches,
     compactions: regions::Compactions,
@@ -36,30 +36,27 @@ impl Master {
         let first_id = (start_ms << 16) as i64;
         let (switches, compactions) = Default::default();
         Self {
-            running: Mutex::new(Recent::new(10_000)),
+            nonces: Nonces::new(10_000, []),
             finished: Mutex::new(first_id..first_id),
             switches,
             compactions,
         }
     }
 
-    /// Runs `work` while no procedure runs.
-    pub(crate) fn exclusively<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _running = self.running.lock();
-        work()
-    }
-
     /// Runs `work` and returns its id, unless the nonce shows that this is a retry.
-    fn procedure(&self, nonce: (u64, u64), work: impl FnOnce() -> Result<()>) -> Result<Number> {
-        let mut by_nonce = self.running.lock();
-        if let Some(&id) = by_nonce.get(&nonce).filter(|_| nonce.1 != 0) {
-            return Ok(Number { value: id });
-        }
-        work()?;
-        let mut finished = self.finished.lock();
-        finished.end += 1;
-        by_nonce.insert(nonce, finished.end - 1);
-        Ok(Number { value: finished.end - 1 })
+    fn procedure(
+        &self,
+        (group, nonce): (u64, u64),
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<Number> {
+        let first = || {
+            work()?;
+            let mut finished = self.finished.lock();
+            finished.end += 1;
+            Ok((finished.end - 1, Some(finished.end - 1)))
+        };
+        let nonce = (nonce != 0).then_some(u128::from(group) << 64 | u128::from(nonce));
+        self.nonces.once(nonce, first, Ok).map(|value| Number { value })
     }
 
     fn result(&self, id: i64) -> proto::ProcedureResult {

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use rowhouse_model::{Admin, SnapshotInfo, TableName};
-use rowhouse_records::{check_replaceable, forget_copies};
 use rowhouse_wire::Result;
 use rowhouse_wire::convert::snapshot_message;
 use rowhouse_wire::exception::{
@@ -66,17 +65,14 @@ fn take(
 
 /// One call does both: it clones if the table that it names is not there.
 fn restore_or_clone(call: &mut Call<'_>, request: OnSnapshot) -> Result<Number> {
-    let (node, engine, is_raw) = (call.node, &*call.node.engine, !call.peer.keeps_designs);
+    let node = call.node;
+    let store = call.store();
     let table: TableName = request.snapshot.table.parse()?;
     node.master.procedure((request.nonce_group, request.nonce), || {
         let snapshot = find(node, &request, SNAPSHOT_NOT_FOUND)?;
-        if snapshot.table != table || engine.table(&table).is_err() {
-            engine.clone_snapshot(&snapshot.name, &table)?;
-        } else {
-            is_raw.then(|| check_replaceable(engine, &table)).transpose()?;
-            engine.restore_snapshot(&snapshot.name)?;
-        }
-        is_raw.then(|| forget_copies(engine, &table)).transpose()?;
-        Ok(())
+        Ok(match snapshot.table == table && store.table(&table).is_ok() {
+            true => store.restore_snapshot(&snapshot.name),
+            false => store.clone_snapshot(&snapshot.name, &table),
+        }?)
     })
 }

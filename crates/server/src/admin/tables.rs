@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use rowhouse_model::{Admin, NamePattern, SYSTEM_NAMESPACE, TableDescriptor, TableName};
-use rowhouse_records::check_replaceable;
+use rowhouse_model::{Admin, NamePattern, SYSTEM_NAMESPACE, Store, TableDescriptor, TableName};
 use rowhouse_wire::convert::{self, descriptor_message, table_name, table_name_message};
 use rowhouse_wire::exception::TABLE_EXISTS;
 use rowhouse_wire::proto::{self, Flag, Number, Text};
@@ -16,29 +15,28 @@ use crate::rpc::Call;
 
 pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
     Some(match method {
-        "CreateTable" => call.on_node(create),
-        "DeleteTable" => call.on_node(|node, request| {
-            on_table(node, request, |table| node.engine.drop_table(table))
+        "CreateTable" => call.with(create),
+        "DeleteTable" => call
+            .with(|call, request| on_table(call, request, |store, table| store.drop_table(table))),
+        "EnableTable" => call.with(|call, request| {
+            on_table(call, request, |store, table| store.enable_table(table))
         }),
-        "EnableTable" => call.on_node(|node, request| {
-            on_table(node, request, |table| node.engine.enable_table(table))
-        }),
-        "DisableTable" => call.on_node(|node, request| {
-            on_table(node, request, |table| node.engine.disable_table(table))
+        "DisableTable" => call.with(|call, request| {
+            on_table(call, request, |store, table| store.disable_table(table))
         }),
         "truncateTable" => call.with(truncate),
         "ModifyTable" => {
-            call.on_node(|node, proto::ModifyTable { table, schema, nonce_group, nonce }| {
-                alter(node, &table, (nonce_group, nonce), |_| {
-                    convert::descriptor(&proto::TableSchema { name: table.clone(), ..schema })
-                })
+            call.with(|call, proto::ModifyTable { table, schema, nonce_group, nonce }| {
+                let sent =
+                    convert::descriptor(&proto::TableSchema { name: table.clone(), ..schema })?;
+                alter(call, &table, (nonce_group, nonce), |_| Ok(sent.clone()))
             })
         }
-        "AddColumn" => call.on_node(|node, request| put_family(node, request, false)),
-        "ModifyColumn" => call.on_node(|node, request| put_family(node, request, true)),
-        "DeleteColumn" => call.on_node(delete_family),
-        "ModifyTableStoreFileTracker" => call.on_node(file_tracker::set_for_table),
-        "ModifyColumnStoreFileTracker" => call.on_node(file_tracker::set_for_family),
+        "AddColumn" => call.with(|call, request| put_family(call, request, false)),
+        "ModifyColumn" => call.with(|call, request| put_family(call, request, true)),
+        "DeleteColumn" => call.with(delete_family),
+        "ModifyTableStoreFileTracker" => call.with(file_tracker::set_for_table),
+        "ModifyColumnStoreFileTracker" => call.with(file_tracker::set_for_family),
         "GetSchemaAlterStatus" => call.on_node(|node, request| {
             Ok(proto::AlterStatus {
                 regions_left: 0,
@@ -81,74 +79,63 @@ pub(super) fn named(request: &proto::OnTable) -> Result<TableName> {
     table_name(request.table.as_ref().ok_or_else(|| Exception::invalid("the call names no table"))?)
 }
 
-fn create(node: &Arc<Node>, request: proto::CreateTable) -> Result<Number> {
+fn create(call: &mut Call<'_>, request: proto::CreateTable) -> Result<Number> {
     let mut descriptor = convert::descriptor(&request.schema)?;
     file_tracker::set_default(&mut descriptor);
-    node.master.procedure((request.nonce_group, request.nonce), || {
-        if node.layout().table(&descriptor.name).is_ok() {
+    call.node.master.procedure((request.nonce_group, request.nonce), || {
+        if call.node.layout().table(&descriptor.name).is_ok() {
             return Err(TABLE_EXISTS.because(descriptor.name.to_string()));
         }
-        Ok(node.engine.create_table(&descriptor, &request.splits)?)
+        Ok(call.store().create_table(&descriptor, &request.splits)?)
     })
 }
 
 fn truncate(call: &mut Call<'_>, request: proto::TruncateTable) -> Result<Number> {
-    let engine = &*call.node.engine;
-    change(call.node, &request.table, (request.nonce_group, request.nonce), |table| {
-        if !call.peer.keeps_designs {
-            check_replaceable(engine, table)?;
-        }
-        Ok(engine.truncate_table(table, request.keep_splits)?)
+    change(call, &request.table, (request.nonce_group, request.nonce), |store, table| {
+        store.truncate_table(table, request.keep_splits)
     })
 }
 
 fn on_table(
-    node: &Node,
+    call: &Call<'_>,
     request: proto::OnTable,
-    work: impl FnOnce(&TableName) -> rowhouse_model::Result<()>,
+    work: fn(&dyn Store, &TableName) -> rowhouse_model::Result<()>,
 ) -> Result<Number> {
-    change(
-        node,
-        &table_name_message(&named(&request)?),
-        (request.nonce_group, request.nonce),
-        |table| Ok(work(table)?),
-    )
+    change(call, &table_name_message(&named(&request)?), (request.nonce_group, request.nonce), work)
 }
 
 fn change(
-    node: &Node,
+    call: &Call<'_>,
     table: &proto::TableName,
     nonce: (u64, u64),
-    work: impl FnOnce(&TableName) -> Result<()>,
+    work: impl FnOnce(&dyn Store, &TableName) -> rowhouse_model::Result<()>,
 ) -> Result<Number> {
     let table = table_name(table)?;
-    node.master.procedure(nonce, || {
-        node.layout().table(&table)?.table.check_changeable()?;
-        work(&table)
+    call.node.master.procedure(nonce, || {
+        call.node.layout().table(&table)?.table.check_changeable()?;
+        Ok(work(call.store(), &table)?)
     })
 }
 
 pub(super) fn alter(
-    node: &Node,
+    call: &Call<'_>,
     table: &proto::TableName,
     nonce: (u64, u64),
-    edit: impl FnOnce(TableDescriptor) -> Result<TableDescriptor>,
+    edit: impl Fn(TableDescriptor) -> rowhouse_model::Result<TableDescriptor>,
 ) -> Result<Number> {
-    change(node, table, nonce, |table| {
-        Ok(node.engine.alter_table(&edit(node.engine.table(table)?.descriptor)?)?)
-    })
+    change(call, table, nonce, |store, table| store.edit_table(table, &edit))
 }
 
-fn put_family(node: &Node, request: proto::PutFamily, must_exist: bool) -> Result<Number> {
+fn put_family(call: &Call<'_>, request: proto::PutFamily, must_exist: bool) -> Result<Number> {
     let put = if must_exist { TableDescriptor::modify_family } else { TableDescriptor::add_family };
-    alter(node, &request.table, (request.nonce_group, request.nonce), |descriptor| {
-        Ok(put(descriptor, convert::family(&request.family))?)
+    alter(call, &request.table, (request.nonce_group, request.nonce), |descriptor| {
+        put(descriptor, convert::family(&request.family))
     })
 }
 
-fn delete_family(node: &Arc<Node>, request: proto::OnFamilies) -> Result<Number> {
-    alter(node, &request.table, (request.nonce_group, request.nonce), |descriptor| {
-        Ok(descriptor.delete_family(&request.families.first().cloned().unwrap_or_default())?)
+fn delete_family(call: &mut Call<'_>, request: proto::OnFamilies) -> Result<Number> {
+    alter(call, &request.table, (request.nonce_group, request.nonce), |descriptor| {
+        descriptor.delete_family(&request.families.first().cloned().unwrap_or_default())
     })
 }
 

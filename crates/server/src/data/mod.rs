@@ -8,7 +8,6 @@ mod results;
 mod scan;
 mod scanners;
 
-pub(crate) use mutate::Nonces;
 use rowhouse_model::{Error, ErrorKind};
 use rowhouse_wire::exception::NOT_SERVING_REGION;
 use rowhouse_wire::{Exception, Result};

@@ -4,6 +4,7 @@
 //! are listed in the order in which their cells went into the reply's block.
 
 use rowhouse_admission::Busy;
+use rowhouse_model::Backend;
 use rowhouse_wire::exception::RESULT_TOO_LARGE;
 use rowhouse_wire::{Exception, Result, proto};
 

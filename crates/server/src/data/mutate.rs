@@ -1,9 +1,9 @@
 //! Mutations, with their conditions and nonces.
 
-use parking_lot::Mutex;
-use rowhouse_engine::{Engine, Ticket};
+use std::time::Duration;
+
 use rowhouse_model::{
-    Batch, Bytes, CellKind, Mutation, Op, Outcome, Row, RowSink, Selection, Store,
+    Batch, Bytes, Error, ErrorKind, Mutation, Outcome, Row, RowSink, Selection, Store,
 };
 use rowhouse_wire::{Exception, Result, convert, proto};
 
@@ -11,24 +11,11 @@ use super::in_region;
 use super::results::Results;
 use crate::layout::ServedRegion;
 use crate::node::Node;
-use crate::recent::Recent;
 use crate::rpc::Call;
 
-/// The increments and appends that have been applied, so that a retry is not applied again.
-pub(crate) struct Nonces(Mutex<Recent<u128, ()>>);
-
-impl Nonces {
-    /// A client that heard nothing from the last server on this folder tries this one.
-    pub(crate) fn of(engine: &Engine) -> Self {
-        let mut seen = Recent::new(900_000);
-        engine.receipts().into_iter().for_each(|nonce| seen.insert(nonce, ()));
-        Self(Mutex::new(seen))
-    }
-
-    pub(crate) fn end_period(&self) {
-        self.0.lock().end_period();
-    }
-}
+/// How long a write waits for a job that has locked its row. The connection's other calls wait too,
+/// and clients try again by themselves.
+const PATIENCE: Duration = Duration::from_millis(200);
 
 /// Mutations that are to be applied in one step.
 #[derive(Default)]
@@ -110,20 +97,20 @@ impl Step {
         if !steps.iter().all(is_sound) {
             return false;
         }
-        let Ok(mut batch) = Self::default().into_batch(call, region) else { return false };
+        let Ok(mut batch) = Self::default().into_batch(region) else { return false };
         let mutations = steps.iter_mut().filter_map(|step| step.mutations.pop());
         batch
             .mutations
             .extend(mutations.map(|(mutation, _)| (region.table.name().clone(), mutation)));
-        let submitted = submit(call.node, &batch, None);
-        match submitted {
-            Ok((_, ticket)) => call.ticket = call.ticket.max(Some(ticket)),
-            Err(_) => steps
-                .iter_mut()
-                .zip(batch.mutations)
-                .for_each(|(step, (_, mutation))| step.mutations.push((mutation, false))),
+        let Err(error) = submit(call, &batch, None) else { return true };
+        for (step, (_, mutation)) in steps.iter_mut().zip(batch.mutations) {
+            step.mutations.push((mutation, false));
+            // Each would only wait again.
+            if error.kind() == ErrorKind::Busy {
+                step.fail(error.clone().into());
+            }
         }
-        submitted.is_ok()
+        false
     }
 
     pub(super) fn apply(
@@ -140,21 +127,17 @@ impl Step {
             .filter(|(mutation, _)| is_relative(mutation))
             .map(|(_, wanted)| *wanted)
             .collect();
-        let (batch, engine) = (self.into_batch(call, region)?, &call.node.engine);
-        // Held until the write is in, so that a retry that overtakes it finds its nonce.
-        let mut seen = nonce.map(|nonce| (call.node.nonces.0.lock(), nonce));
-        let Outcome { applied, rows, .. } =
-            if seen.as_ref().is_some_and(|(seen, nonce)| seen.get(nonce).is_some()) {
-                drop(seen);
-                read_back(&**engine, &batch).map_err(in_region)?
-            } else {
-                let (outcome, ticket) = submit(call.node, &batch, nonce).map_err(in_region)?;
-                call.ticket = call.ticket.max(Some(ticket));
-                seen.iter_mut()
-                    .filter(|_| outcome.applied)
-                    .for_each(|(seen, nonce)| seen.insert(*nonce, ()));
-                outcome
-            };
+        let batch = self.into_batch(region)?;
+        let node = call.node;
+        let first = || {
+            let outcome = submit(call, &batch, nonce)?;
+            let kept = outcome.applied.then_some(());
+            Ok((outcome, kept))
+        };
+        let Outcome { applied, rows, .. } = node
+            .nonces
+            .once(nonce, first, |()| read_back(&*node.engine, &batch))
+            .map_err(in_region)?;
         Ok((
             applied,
             rows.into_iter()
@@ -164,13 +147,11 @@ impl Step {
         ))
     }
 
-    fn into_batch(self, call: &Call<'_>, region: &ServedRegion) -> Result<Batch> {
+    fn into_batch(self, region: &ServedRegion) -> Result<Batch> {
         self.failure.map_or(Ok(()), Err)?;
         self.mutations.iter().try_for_each(|(mutation, _)| region.check_holds(&mutation.row))?;
         let (table, mut batch) = (region.table.name(), Batch::default());
-        if !call.peer.keeps_designs || region.table.is_system {
-            region.table.before_write(call.node)?;
-        }
+        region.table.check_writable()?;
         batch
             .conditions
             .extend(self.conditions.into_iter().map(|condition| (table.clone(), condition)));
@@ -181,15 +162,10 @@ impl Step {
     }
 }
 
-/// A put that follows a delete of its row waits out the millisecond in which it would be hidden.
-/// Successive puts do not wait, since that would slow every call of a connection with a hot row.
-fn submit(
-    node: &Node,
-    batch: &Batch,
-    nonce: Option<u128>,
-) -> rowhouse_model::Result<(Outcome, Ticket)> {
-    let deletes = |op: &Op| op.kind() != CellKind::Put;
-    node.spacing.around(&*node.engine, batch, deletes, || node.engine.submit_with(batch, nonce))
+fn submit(call: &mut Call<'_>, batch: &Batch, nonce: Option<u128>) -> Result<Outcome, Error> {
+    let (outcome, ticket) = Node::submit(call.store(), batch, nonce, PATIENCE)?;
+    call.ticket = call.ticket.max(Some(ticket));
+    Ok(outcome)
 }
 
 fn is_relative(mutation: &Mutation) -> bool {
@@ -198,7 +174,7 @@ fn is_relative(mutation: &Mutation) -> bool {
 
 /// Answers a retry, as HBase does, with the cells as they are now.
 fn read_back(store: &dyn Store, batch: &Batch) -> rowhouse_model::Result<Outcome> {
-    // An empty batch waits for all before it, the first try among them.
+    // An empty batch waits for all before it, and fails if the first try does.
     store.write(&Batch::default())?;
     let rows = batch.mutations.iter().filter(|(_, mutation)| is_relative(mutation)).map(
         |(table, mutation)| {

@@ -12,7 +12,7 @@ use rowhouse_wire::exception::{ACCESS_DENIED, QUEUE_FULL, UNKNOWN_SCANNER};
 use rowhouse_wire::{Result, proto};
 
 use crate::layout::ServedRegion;
-use crate::recent::Recent;
+use rowhouse_service::Recent;
 
 /// A scan that is not called for this long is dropped.
 pub(super) const LEASE: Duration = Duration::from_secs(60);

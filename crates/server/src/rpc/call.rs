@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rowhouse_admission::{Busy, Lease};
-use rowhouse_engine::Ticket;
-use rowhouse_model::{Bytes, Escaped};
+use rowhouse_model::{Bytes, Escaped, Store, Ticket};
 use rowhouse_wire::compression::Compressor;
 use rowhouse_wire::exception::{
     ACCESS_DENIED, DO_NOT_RETRY, NOT_SERVING_REGION, QUEUE_FULL, UNKNOWN_PROTOCOL,
@@ -79,7 +78,11 @@ impl Reply<'_> {
     }
 }
 
-impl Call<'_> {
+impl<'a> Call<'a> {
+    /// The store for the caller's changes.
+    pub(crate) fn store(&self) -> &'a dyn Store {
+        self.node.store(self.peer.keeps_designs)
+    }
     /// Whether the call should be answered on the connection's own thread.
     pub(super) fn is_short(peer: &Peer, request: &Request) -> bool {
         match (peer.service, &request.header.method[..]) {

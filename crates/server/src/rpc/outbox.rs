@@ -10,7 +10,7 @@ use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
 use rowhouse_admission::{Lease, aside};
-use rowhouse_engine::Ticket;
+use rowhouse_model::{Backend, Ticket};
 use rowhouse_tls::Stream;
 use rowhouse_wire::{Exception, rpc};
 

@@ -2,7 +2,7 @@
 
 use rowhouse_keys::Design;
 use rowhouse_model::{Admin, TableName};
-use rowhouse_records::Database;
+use rowhouse_service::Database;
 use rowhouse_wire::convert::{snapshot_message, table_name_message};
 use rowhouse_wire::proto;
 

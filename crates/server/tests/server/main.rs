@@ -83,10 +83,10 @@ fn the_store_scripts_pass_through_the_socket_of_a_folder_with_a_long_path() {
     let folder = directory.path().join("a long name ".repeat(12));
     let (engine, mut config) =
         (Engine::open(&folder, Options::default()).unwrap(), Config::on_free_ports());
-    assert!(Relay::connect(&folder, true, || ()).unwrap().is_none());
+    assert!(Relay::connect(&folder).unwrap().is_none());
     config.folder = Some(folder.clone());
     let server = Server::start(engine.into(), &config).unwrap();
-    let relay = Relay::connect(&folder, true, || ()).unwrap().unwrap();
+    let relay = Relay::connect(&folder).unwrap().unwrap();
     rowhouse_conformance::scripts()
         .iter()
         .for_each(|script| rowhouse_conformance::check(&relay, script));

@@ -161,6 +161,10 @@ fn apply_changes(shell: &Shell<'_>, mut arguments: Arguments) -> Result<TableNam
         .into_iter()
         .try_fold(stored, |table, one| change(table, as_options(one)?))?;
     shell.store.alter_table(&table)?;
+    let kept = shell.store.table(&table.name)?.descriptor.attributes;
+    if let Some((name, _)) = kept.iter().find(|(name, _)| table.attributes.get(name).is_none()) {
+        return Err(format!("{} is needed, and stays", String::from_utf8_lossy(name)).into());
+    }
     Ok(table.name)
 }
 

@@ -2,7 +2,6 @@
 
 use jiff::tz::TimeZone;
 use rowhouse_model::{ErrorKind, NamePattern, SnapshotInfo};
-use rowhouse_records::{check_replaceable, forget_copies};
 
 use super::{Command, command};
 use crate::arguments::Arguments;
@@ -83,7 +82,6 @@ fn clone(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
     let (name, table) = (arguments.need::<String>("the snapshot")?, arguments.table()?);
     refuse_acls(arguments)?;
     shell.store.clone_snapshot(&name, &table)?;
-    forget_copies(shell.store, &table)?;
     Ok(Value::Nil)
 }
 
@@ -92,14 +90,12 @@ fn restore(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
     refuse_acls(arguments)?;
     let found = shell.store.snapshots()?.into_iter().find(|snapshot| snapshot.name == name);
     let table = found.ok_or_else(|| format!("Unknown snapshot {name}!"))?.table;
-    match check_replaceable(shell.store, &table) {
-        Ok(()) => shell.store.restore_snapshot(&name),
+    match shell.store.restore_snapshot(&name) {
         Err(error) if error.kind() == ErrorKind::TableNotFound => {
             shell.store.clone_snapshot(&name, &table)
         }
-        refused => refused,
+        restored => restored,
     }?;
-    forget_copies(shell.store, &table)?;
     Ok(Value::Nil)
 }
 

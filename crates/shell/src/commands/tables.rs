@@ -1,7 +1,6 @@
 //! Listing, switching, emptying and dropping tables.
 
 use rowhouse_model::{ErrorKind, NamePattern, SYSTEM_NAMESPACE, Store, TableName};
-use rowhouse_records::check_replaceable;
 
 use super::{Command, command};
 use crate::arguments::Arguments;
@@ -154,6 +153,8 @@ fn on_all(
         ))?;
     } else if shell.confirm(format_args!("{verb} the above {} tables", tables.len()))? {
         let failures = tables.iter().filter_map(|table| change(shell.store, table).err());
+        // A dropped table takes its copies and periods with it.
+        let failures = failures.filter(|error| error.kind() != ErrorKind::TableNotFound);
         let failures: Vec<_> = failures.map(|error| error.to_string()).collect();
         shell
             .out
@@ -170,12 +171,15 @@ fn on_all(
 fn truncate(shell: &mut Shell<'_>, mut arguments: Arguments, keep_splits: bool) -> Result<Value> {
     let table = arguments.table()?;
     shell.out.line(format_args!("Truncating '{table}' table (it may take a while):"))?;
-    check_replaceable(shell.store, &table)?;
-    if shell.store.table(&table)?.enabled {
+    let was_enabled = shell.store.table(&table)?.enabled;
+    if was_enabled {
         shell.out.line("Disabling table...")?;
         shell.store.disable_table(&table)?;
     }
     shell.out.line("Truncating table...")?;
-    shell.store.truncate_table(&table, keep_splits)?;
-    Ok(Value::Nil)
+    let truncated = shell.store.truncate_table(&table, keep_splits);
+    if truncated.is_err() && was_enabled {
+        shell.store.enable_table(&table)?;
+    }
+    Ok(truncated.map(|()| Value::Nil)?)
 }

@@ -4,7 +4,6 @@ use rowhouse_model::{
     Batch, Budget, Bytes, Escaped, Filter, KeyRange, Mutation, Op, Row, Scan, Selection, TableName,
     Timestamp, split_column,
 };
-use rowhouse_records::allow_raw_writes;
 use rowhouse_wire::convert::empty_mutation;
 
 use super::read::{attributes, report_counter};
@@ -78,9 +77,13 @@ fn write(
     table: &TableName,
     mutations: impl IntoIterator<Item = Mutation>,
 ) -> Result<Option<Row>> {
-    allow_raw_writes(shell.store, table)?;
     let batch = mutations.into_iter().fold(Batch::default(), |batch, one| batch.mutate(table, one));
-    Ok(shell.spacing.write(shell.store, &batch)?.rows.pop())
+    let mut outcome = shell.store.write(&batch)?;
+    // HBase takes two writes in one millisecond for one, and its own shell is never that quick.
+    if shell.store.is_remote() {
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    }
+    Ok(outcome.rows.pop())
 }
 
 fn put(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {

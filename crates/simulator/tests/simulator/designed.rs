@@ -7,12 +7,14 @@ use std::sync::Arc;
 use fastrand::Rng;
 use jiff::Timestamp;
 use rowhouse_engine::Engine;
+use rowhouse_ingest::{LoadOptions, Target};
 use rowhouse_input::Input;
 use rowhouse_keys::{DAY_MS, Decoded, Design};
 use rowhouse_model::{Admin, Result, Scan, Store};
-use rowhouse_records::sql::Statement;
-use rowhouse_records::{Database, Duplicates, Error, LoadOptions, Resources, Target};
+use rowhouse_service::Database;
 use rowhouse_simulator::Machine;
+use rowhouse_sql::Statement;
+use rowhouse_table::{Duplicates, Error, Resources};
 
 use crate::world::Model;
 

@@ -59,7 +59,7 @@ impl<M: Model> World<M> {
             self.model = next;
             return;
         };
-        assert_eq!(error.kind(), ErrorKind::Io, "{error}");
+        assert!(matches!(error.kind(), ErrorKind::Io | ErrorKind::OutcomeUnknown), "{error}");
         // A database that only lacked room has to go on by itself.
         self.machine.folder().leave_room(u64::MAX);
         let goes_on = self.machine.engine.write(&Batch::default()).is_ok();

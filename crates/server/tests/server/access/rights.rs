@@ -14,7 +14,7 @@ const JSON: &str = "Content-Type: application/json\r\n";
 impl Secured {
     /// The number rises with any change but one of rows.
     fn state(&self) -> (u64, Vec<rowhouse_model::Row>) {
-        (self.engine.version(), self.engine.scan_all(&self.table, Scan::default()).unwrap())
+        (self.engine.catalog_version(), self.engine.scan_all(&self.table, Scan::default()).unwrap())
     }
 }
 
@@ -124,7 +124,7 @@ fn over_rest_a_reader_can_change_nothing() {
 fn in_the_console_a_reader_can_change_nothing() {
     let secured = Secured::new();
     let design = "table = 'd'\nkey = 'n'\nfields.n = 'int'";
-    let db = rowhouse_records::Database::new(secured.engine.clone());
+    let db = rowhouse_service::Database::new(secured.engine.clone());
     db.apply(&rowhouse_keys::Design::parse(design).unwrap()).unwrap();
     for (who, sql, status, rows) in [
         ("reader", "INSERT+INTO+d+VALUES+(1)", 403, 0),

@@ -1,0 +1,188 @@
+//! The library's handle to a database.
+
+use std::sync::Arc;
+
+use rowhouse_ingest::{LoadOptions, LoadSummary, RejectsTo, Target};
+use rowhouse_input::Input;
+use rowhouse_keys::Design;
+use rowhouse_model::{Store, TableName};
+use rowhouse_sql::{Query, Statement};
+use rowhouse_table::{
+    Applied, Catalog, Compacted, Consent, Copied, CopiesVerified, CopyOptions, Counts, Preview,
+    Progress, RegionSummary, RekeyOptions, Resources, Result, Table, TableSummary, Writer,
+};
+
+use crate::guard::GuardedStore;
+
+/// The designed tables of a store. Clones share the store.
+///
+/// Queries run side by side, and so do writes to different tables.
+#[derive(Clone)]
+pub struct Database {
+    catalog: Catalog,
+    store: Arc<dyn Store>,
+}
+
+impl std::fmt::Debug for Database {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_struct("Database").field("resources", self.resources()).finish_non_exhaustive()
+    }
+}
+
+impl AsRef<Catalog> for Database {
+    fn as_ref(&self) -> &Catalog {
+        &self.catalog
+    }
+}
+
+impl Database {
+    /// The database in `store`.
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        let catalog = Catalog::new(store.clone());
+        let store =
+            if store.guards_designs() { store } else { Arc::new(GuardedStore::new(&catalog)) };
+        Self { catalog, store }
+    }
+
+    /// The same database with other resources.
+    #[must_use]
+    pub fn with_resources(self, resources: Resources) -> Self {
+        Self { catalog: self.catalog.with_resources(resources), ..self }
+    }
+
+    /// What a load or a query may use.
+    pub fn resources(&self) -> &Resources {
+        self.catalog.resources()
+    }
+
+    /// The store, for raw cells. It refuses what would break a table's design, as a server does.
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.store
+    }
+
+    /// The designed table of this name.
+    pub fn table(&self, name: &str) -> Result<Table> {
+        self.catalog.snapshot(name).table(name)
+    }
+
+    /// Every table of the store, by name, copies and periods among them.
+    pub fn tables(&self) -> Result<Vec<TableSummary>> {
+        self.catalog.tables()
+    }
+
+    /// The regions of a table in key order, or of each of its periods. This reads all its keys.
+    pub fn regions(&self, name: &str) -> Result<Vec<RegionSummary>> {
+        self.catalog.regions(name)
+    }
+
+    /// Creates the design's table, or makes the changes to it that need no rewrite. One that would
+    /// delete records, versions or a copy is refused.
+    pub fn apply(&self, design: &Design) -> Result<Applied> {
+        Ok(self.apply_with(design, Consent::Withheld, &|_| {})?.applied)
+    }
+
+    /// The same, with consent to such losses or as a dry run. `watch` is told of the progress, by
+    /// any thread.
+    pub fn apply_with(
+        &self,
+        design: &Design,
+        consent: Consent,
+        watch: &(dyn Fn(Progress) + Sync),
+    ) -> Result<Preview> {
+        self.catalog.apply(design, consent, watch)
+    }
+
+    /// As [`apply`](Self::apply), with regions cut at the quantiles of `sample`. None of its records
+    /// is stored.
+    pub fn apply_with_sample(&self, design: &Design, sample: &Input) -> Result<Applied> {
+        match rowhouse_ingest::takes_sample(design) {
+            true => {
+                rowhouse_ingest::apply_with_sample(&self.catalog, design, sample, Consent::Withheld)
+            }
+            false => self.apply(design),
+        }
+    }
+
+    /// Loads all of `input`, or nothing. On a cluster a load that is interrupted leaves a part, and
+    /// the same load then completes it.
+    pub fn load(
+        &self,
+        target: Target<'_>,
+        input: &Input,
+        options: &LoadOptions,
+    ) -> Result<LoadSummary> {
+        let rejects = options.rejects.clone().map(RejectsTo::Path);
+        rowhouse_ingest::load(&self.catalog, target, input, options, rejects.as_ref())
+    }
+
+    /// Rewrites the design's table under it. Fields are matched by name, and converted without loss.
+    ///
+    /// Cells keep their versions, timestamps and TTLs, and columns that no field names are kept. Two
+    /// records that the new key does not tell apart fail it, and so does a value with no field to go
+    /// to, unless `options` drop it. `watch` is told of the progress, by any thread.
+    pub fn rekey(
+        &self,
+        design: &Design,
+        options: &RekeyOptions,
+        watch: &(dyn Fn(Progress) + Sync),
+    ) -> Result<(Applied, Counts)> {
+        self.catalog.rekey(design, options, watch).map(|done| (done.applied, done.counts))
+    }
+
+    /// Starts a write to the designed table of this name.
+    pub fn writer(&self, table: &str) -> Result<Writer<'_>> {
+        self.catalog.writer(table)
+    }
+
+    /// Plans a `SELECT`, or the search of a `DELETE`, on the designed table that it names.
+    pub fn query(&self, statement: &Statement) -> Result<Query<'_>> {
+        rowhouse_sql::prepare(&self.catalog, statement, None)
+    }
+
+    /// As [`query`](Self::query), but reads the table through `design`, and needs no stored one.
+    pub fn query_as(&self, design: &Design, statement: &Statement) -> Result<Query<'_>> {
+        rowhouse_sql::prepare(&self.catalog, statement, Some(design))
+    }
+
+    /// Carries out an `INSERT` or a `DELETE`, all or nothing.
+    pub fn execute(&self, statement: &Statement) -> Result<Counts> {
+        rowhouse_sql::execute(&self.catalog, statement)
+    }
+
+    /// Drops a table's expired periods, and flushes and major-compacts the rest, copies included.
+    pub fn compact(&self, name: &str) -> Result<Compacted> {
+        self.catalog.compact(name)
+    }
+
+    /// Drops a table with its copies and periods, and returns their names, its own last.
+    pub fn drop_table(&self, name: &str) -> Result<Vec<TableName>> {
+        self.catalog.drop_table(name)
+    }
+
+    /// Copies a table to `target`, with every version, timestamp and split point, and its design. Then
+    /// compares the two. If this was interrupted, it goes on from there.
+    ///
+    /// `watch` is told of the progress, by any thread.
+    pub fn copy_to(
+        &self,
+        table: &str,
+        target: &Database,
+        options: &CopyOptions,
+        watch: &(dyn Fn(Progress) + Sync),
+    ) -> Result<Copied> {
+        self.catalog.copy_to(table, &target.catalog, options, watch)
+    }
+
+    /// Compares each copy of a table with the table, and with `repair` makes them agree. Without
+    /// it, what others write to a cluster meanwhile can show as a difference.
+    ///
+    /// `watch` is told of the progress, by any thread.
+    pub fn verify_copies(
+        &self,
+        table: &str,
+        repair: bool,
+        watch: &(dyn Fn(Progress) + Sync),
+    ) -> Result<CopiesVerified> {
+        self.catalog.verify_copies(table, repair, watch)
+    }
+}

@@ -1,0 +1,199 @@
+//! What a command asks of a database, as values that can be sent to the server that holds it.
+
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+
+use rowhouse_ingest::{LoadOptions, LoadSummary, RejectsTo, Target};
+use rowhouse_input::Input;
+use rowhouse_keys::{Design, Value};
+use rowhouse_model::TableName;
+use rowhouse_sql::{Query, QueryStats, ResultColumn, Statement};
+use rowhouse_table::{
+    Applied, Compacted, Consent, CopiesVerified, Counts, Duplicates, Error, Preview, Progress,
+    RegionSummary, RekeyOptions, Result,
+};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::Database;
+
+/// One piece of work on a database.
+pub trait Job: Serialize + DeserializeOwned {
+    /// Tells it from the other kinds.
+    const NAME: &str;
+    /// What it returns.
+    type Output: Serialize + DeserializeOwned;
+
+    /// Does the work.
+    fn run(&self, db: &Database, requester: &mut Requester<'_>) -> Result<Self::Output>;
+}
+
+/// What a job has of whoever asked for it. It holds no lock while it waits for any of this, but
+/// for `watch`, which must not wait.
+#[derive(Default)]
+pub struct Requester<'a> {
+    /// Is told of the progress, by any thread.
+    pub watch: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+    /// The files to load, or the sample.
+    pub input: Option<Input>,
+    /// Where a load's bad records go.
+    pub rejects: Option<RejectsTo>,
+    /// Takes a query's result.
+    pub results: Option<&'a mut dyn Results>,
+}
+
+/// Takes the result of a query.
+pub trait Results {
+    /// Comes before the rows.
+    fn columns(&mut self, design: &Design, columns: &[ResultColumn]) -> ControlFlow<()>;
+
+    /// Takes a row.
+    fn row(&mut self, row: &[Value<'_>]) -> ControlFlow<()>;
+}
+
+impl Requester<'_> {
+    fn watch(&self) -> impl Fn(Progress) + Sync + use<> {
+        let watch = self.watch.clone();
+        move |progress| watch.iter().for_each(|watch| watch(progress))
+    }
+}
+
+/// Why a job failed, as it is shown.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Report {
+    /// What is wrong.
+    pub message: String,
+    /// How to mend it.
+    pub help: Option<String>,
+    /// A design or a statement, and the bytes of it that are at fault.
+    pub source: Option<(String, Range<usize>)>,
+}
+
+impl From<Error> for Report {
+    fn from(error: Error) -> Self {
+        let (message, help, source) = match &error {
+            Error::Design(error) => {
+                (error.message(), error.help(), Some(error.text()).zip(error.span()))
+            }
+            Error::Sql(error) => {
+                (error.message(), error.help(), Some(error.text()).zip(error.span()))
+            }
+            Error::Refused(refusal) => (refusal.message(), Some(refusal.help()), None),
+            other => return Self { message: other.to_string(), help: None, source: None },
+        };
+        let source = source.map(|(text, span)| (text.to_owned(), span));
+        Self { message: message.to_owned(), help: help.map(str::to_owned), source }
+    }
+}
+
+/// Declares each job's arguments and what it does, and [`run_named`].
+macro_rules! jobs {
+    ($($(#[$doc:meta])* $name:ident { $($field:ident: $ty:ty),* } -> $output:ty = |$db:ident, $requester:pat_param| $work:expr;)*) => {
+        $(
+            $(#[$doc])*
+            #[derive(Serialize, Deserialize)]
+            #[expect(missing_docs, reason = "the fields are the arguments of the call that it makes")]
+            pub struct $name { $(pub $field: $ty),* }
+
+            impl Job for $name {
+                const NAME: &str = stringify!($name);
+                type Output = $output;
+
+                fn run(&self, $db: &Database, $requester: &mut Requester<'_>) -> Result<$output> {
+                    let Self { $($field),* } = self;
+                    $work
+                }
+            }
+        )*
+
+        /// Has `runner` run a job of the kind that has this [name](Job::NAME), if one has.
+        pub fn run_named<R: Runner>(name: &str, runner: R) -> Option<R::Output> {
+            match name {
+                $(stringify!($name) => Some(runner.run::<$name>()),)*
+                _ => None,
+            }
+        }
+    };
+}
+
+/// Runs a job whose kind is known only by its name.
+pub trait Runner {
+    /// What comes of that.
+    type Output;
+
+    /// Reads a job of this kind, and runs it.
+    fn run<J: Job>(self) -> Self::Output;
+}
+
+jobs! {
+    /// `apply`
+    Apply { design: Design, consent: Consent } -> Preview = |db, requester| {
+        db.apply_with(design, *consent, &requester.watch())
+    };
+    /// `apply --sample`
+    ApplySample { design: Design, consent: Consent } -> Applied = |db, requester| {
+        rowhouse_ingest::apply_with_sample(db.as_ref(), design, input(requester)?, *consent)
+    };
+    /// `load`
+    Load { target: LoadTarget, duplicates: Duplicates, consent: Consent } -> LoadSummary = |db, requester| {
+        let mut options = LoadOptions::default();
+        options.duplicates = *duplicates;
+        options.consent = *consent;
+        options.watch = requester.watch.clone();
+        let target = match target {
+            LoadTarget::Design(design) => Target::Design(design),
+            LoadTarget::Table(table) => Target::Table(table),
+            LoadTarget::Key(table, key) => Target::Key { table, key },
+        };
+        rowhouse_ingest::load(db.as_ref(), target, input(requester)?, &options, requester.rejects.as_ref())
+    };
+    /// `rekey`
+    Rekey { design: Design, options: RekeyOptions } -> Preview = |db, requester| {
+        db.as_ref().rekey(design, options, &requester.watch())
+    };
+    /// `drop`
+    DropTable { table: String } -> Vec<TableName> = |db, _| db.drop_table(table);
+    /// `compact`
+    Compact { table: String } -> Compacted = |db, _| db.compact(table);
+    /// `regions`
+    Regions { table: String } -> Vec<RegionSummary> = |db, _| db.regions(table);
+    /// `verify`, for one table's copies
+    VerifyCopies { table: String, repair: bool } -> CopiesVerified = |db, requester| {
+        db.verify_copies(table, *repair, &requester.watch())
+    };
+    /// `INSERT` and `DELETE`
+    Execute { sql: String } -> Counts = |db, _| db.execute(&Statement::parse(sql)?);
+    /// `SELECT`
+    Select { sql: String, design: Option<Design> } -> QueryStats = |db, requester| {
+        let query = prepare(db, sql, design.as_ref())?;
+        let Some(results) = &mut requester.results else { return query.run(|_| ControlFlow::Continue(())) };
+        match results.columns(query.design(), query.columns()) {
+            ControlFlow::Continue(()) => query.run(|row| results.row(row)),
+            ControlFlow::Break(()) => Ok(QueryStats::default()),
+        }
+    };
+    /// `EXPLAIN`, as words or as JSON
+    Explain { sql: String, design: Option<Design>, as_json: bool } -> String = |db, _| {
+        let plan = prepare(db, sql, design.as_ref())?.explain()?;
+        Ok(if *as_json { plan.to_json().to_string() } else { plan.to_string() })
+    };
+}
+
+/// A [`Target`] that owns its parts.
+#[derive(Serialize, Deserialize)]
+pub enum LoadTarget {
+    /// [`Target::Design`]
+    Design(Design),
+    /// [`Target::Table`]
+    Table(String),
+    /// [`Target::Key`]: the table, and its key.
+    Key(String, String),
+}
+
+fn prepare<'a>(db: &'a Database, sql: &str, design: Option<&Design>) -> Result<Query<'a>> {
+    rowhouse_sql::prepare(db.as_ref(), &Statement::parse(sql)?, design)
+}
+
+fn input<'a>(requester: &'a Requester<'_>) -> Result<&'a Input> {
+    requester.input.as_ref().ok_or_else(|| Error::refused("the job has no input", "name a file"))
+}

@@ -1,0 +1,10 @@
+//! SQL on designed tables: statements to plans and results.
+
+mod execute;
+mod query;
+mod statement;
+
+pub use execute::execute;
+pub use query::{Explanation, Outline, Probe, Query, QueryStats, prepare};
+pub use rowhouse_table::SqlError;
+pub use statement::{Kind, Pattern, ResultColumn, Statement, Use};

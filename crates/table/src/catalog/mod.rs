@@ -1,0 +1,289 @@
+//! Designed tables, and the physical tables behind them.
+//!
+//! The table of the design's own name holds the design in its descriptor. It holds the records too,
+//! unless they are in period tables. Copies and period tables name it as their owner. Nothing else
+//! is kept anywhere, so a design travels with its tables.
+
+mod adopt;
+mod incoming;
+mod losses;
+mod plan;
+
+use std::sync::Arc;
+
+use rowhouse_keys::{Change, Design, did_you_mean};
+use rowhouse_model::{Live, ReadView, Store, TableDescriptor, TableLocks, TableName, Timestamp};
+
+pub(crate) use incoming::{Incoming, arrived};
+pub use losses::Consent;
+pub use plan::{Applied, Plan};
+
+use crate::cluster::{journal, swap};
+use crate::descriptor::created;
+use crate::{Error, Resources, Result, Role, descriptor};
+
+/// The designed tables of a store. Clones share the store.
+#[derive(Clone)]
+pub struct Catalog {
+    /// May change designed tables.
+    store: Arc<dyn Store>,
+    /// The handle that closes the store when it is dropped.
+    _opened: Arc<dyn Store>,
+    /// Through which descriptors are read.
+    view: Arc<dyn ReadView>,
+    pub(crate) locks: Arc<TableLocks>,
+    pub(crate) resources: Arc<Resources>,
+}
+
+/// A design, and the physical tables that held its records when it was looked up.
+#[derive(Clone, Debug)]
+pub struct Table {
+    design: Design,
+    /// For each key order, by period.
+    physical: Vec<Vec<Physical>>,
+    /// When Rowhouse made or last rewrote it, if that was looked up.
+    created: Option<Timestamp>,
+}
+
+/// A table of the store that holds one key order of a design, or one period of it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Physical {
+    /// Its name in the store.
+    pub name: TableName,
+    /// Its period, under `table_per`.
+    pub period: Option<i64>,
+}
+
+impl Table {
+    /// The design.
+    pub fn design(&self) -> &Design {
+        &self.design
+    }
+
+    /// The tables of the design's key order at this place, oldest period first.
+    #[doc(hidden)]
+    pub fn physical(&self, order: usize) -> &[Physical] {
+        &self.physical[order]
+    }
+
+    /// Whether the key order at this place has a table for all that the design's own key has. One
+    /// that lacks any is not read, and the next write makes it anew.
+    pub fn is_whole(&self, order: usize) -> bool {
+        let periods = |order: usize| self.physical[order].iter().map(|table| table.period);
+        periods(order).eq(periods(0))
+    }
+
+    /// The tables under the design's own key.
+    pub(crate) fn mains(&self) -> impl Iterator<Item = &TableName> {
+        self.physical[0].iter().map(|table| &table.name)
+    }
+
+    /// Forgets the physical tables that are not `wanted`.
+    pub(crate) fn retain(&mut self, wanted: impl Fn(&TableName) -> bool) {
+        self.physical.iter_mut().for_each(|tables| tables.retain(|table| wanted(&table.name)));
+    }
+
+    pub(crate) fn all_physical(&self) -> impl Iterator<Item = &Physical> {
+        self.physical.iter().flatten()
+    }
+
+    /// The names of all its tables, the one with the design among them.
+    pub(crate) fn names(&self) -> Vec<TableName> {
+        let stem = self.design.table_per().map(|_| self.design.table());
+        stem.into_iter().chain(self.all_physical().map(|table| &table.name)).cloned().collect()
+    }
+}
+
+impl Catalog {
+    /// The designed tables in `store`.
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        let trusted = store.trusted().unwrap_or_else(|| store.clone());
+        Self {
+            view: Arc::new(Live(trusted.clone())),
+            locks: store.locks(),
+            store: trusted,
+            _opened: store,
+            resources: Arc::default(),
+        }
+    }
+
+    /// The same with other resources.
+    #[must_use]
+    pub fn with_resources(self, resources: Resources) -> Self {
+        let threads = resources.threads.max(1);
+        Self { resources: Arc::new(Resources { threads, ..resources }), ..self }
+    }
+
+    /// What a load or a query may use.
+    pub fn resources(&self) -> &Resources {
+        &self.resources
+    }
+
+    /// The store, whose writes go around designs.
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.store
+    }
+
+    /// A catalog in which one table stays as it is now, if the store can keep a moment.
+    #[must_use]
+    pub fn snapshot(&self, table: &str) -> Self {
+        let view = TableName::new(table).ok().and_then(|table| self.store.view(&table));
+        Self { view: view.unwrap_or_else(|| self.view.clone()), ..self.clone() }
+    }
+
+    /// What its tables are read through.
+    pub fn view(&self) -> &dyn ReadView {
+        &*self.view
+    }
+
+    /// Whether a write on a cluster is under way or was interrupted, so that the copies may be stale.
+    pub fn copies_in_doubt(&self, design: &Design) -> Result<bool> {
+        Ok(journal::copies_in_doubt(&*self.store, design)?)
+    }
+    /// The designed table of this name.
+    pub fn table(&self, name: &str) -> Result<Table> {
+        let descriptor = self.existing(name)?;
+        match Role::of(&descriptor)? {
+            Role::Designed(design) => {
+                Ok(Table { created: created(&descriptor), ..self.resolve(design, true)? })
+            }
+            Role::PartOf(owner) => Err(Error::refused(
+                format!("`{name}` is a part of the table `{owner}`"),
+                format!("name `{owner}`: its copies and periods are chosen for you"),
+            )),
+            Role::Plain => Err(Error::refused(
+                format!("the table `{name}` has no design"),
+                "describe it in a design file, and `apply` that or give it with --design",
+            )),
+        }
+    }
+
+    /// A table as `design` reads it. Nothing is altered, and the table need have no design stored.
+    pub fn table_as(&self, design: &Design) -> Result<Table> {
+        let name = design.table();
+        let descriptor = match design.table_per() {
+            Some(_) => self.whole(name)?,
+            None => Some(self.existing(name.as_str())?),
+        };
+        let mut draft = design.draft().clone();
+        if let Some(Role::Designed(stored)) = descriptor.as_ref().map(Role::of).transpose()? {
+            let changes = design.changes_from(&stored);
+            plan::refuse_rewrites(design, &changes)?;
+            draft.copies.retain(|copy| !changes.contains(&Change::CopyAdded(copy.name.clone())));
+            let table = self.resolve(draft.build()?.succeeding(&stored), true)?;
+            return Ok(Table { created: descriptor.as_ref().and_then(created), ..table });
+        }
+        // Nobody has kept copies of a hand-built table in step.
+        draft.copies.clear();
+        let table = self.resolve(draft.build()?.without_markers(), false)?;
+        if descriptor.is_none() && table.physical(0).is_empty() {
+            return Err(self.unknown_table(name.as_str()));
+        }
+        Ok(table)
+    }
+
+    /// Whether a table has been neither dropped nor rewritten since it was looked up.
+    pub fn still_has(&self, table: &Table) -> Result<bool> {
+        let now = self.descriptor(table.design.table())?.as_ref().and_then(created);
+        Ok(now.unwrap_or(0) == table.created.unwrap_or(0))
+    }
+
+    /// Finds a design's physical tables. With `owned`, only those that name it as their owner count.
+    pub(crate) fn resolve(&self, design: Design, owned: bool) -> Result<Table> {
+        let Some(per) = design.table_per() else {
+            let mut physical = vec![vec![Physical { name: design.table().clone(), period: None }]];
+            for name in design.copies().iter().map(|copy| copy.table()) {
+                let owner = self.view.descriptor(name)?.and_then(|found| descriptor::owner(&found));
+                let is_there = owner.as_ref() == Some(design.table());
+                physical.push(Vec::from_iter(
+                    is_there.then(|| Physical { name: name.clone(), period: None }),
+                ));
+            }
+            return Ok(Table { design, physical, created: None });
+        };
+        let mut tables = self.view.descriptors()?;
+        tables.retain(|table| descriptor::owner(table).as_ref() == owned.then(|| design.table()));
+        let periods = |order| {
+            let names = tables.iter().map(|table| &table.name);
+            let period = |name: &TableName| {
+                Some(Physical {
+                    name: name.clone(),
+                    period: Some(per.period_of_table(order, name)?),
+                })
+            };
+            names.filter_map(period).collect()
+        };
+        let physical = design.orders().iter().map(periods).collect();
+        Ok(Table { design, physical, created: None })
+    }
+
+    /// The descriptor of a table, if it exists.
+    pub fn descriptor(&self, name: &TableName) -> Result<Option<TableDescriptor>> {
+        Ok(self.view.descriptor(name)?.map(Arc::unwrap_or_clone))
+    }
+
+    /// The design that a table holds, if it exists and holds one.
+    pub fn stored_design(&self, name: &TableName) -> Result<Option<Design>> {
+        Ok(match self.descriptor(name)?.as_ref().map(Role::of).transpose()? {
+            Some(Role::Designed(stored)) => Some(stored),
+            _ => None,
+        })
+    }
+
+    /// The tables that name `table` as their owner.
+    pub(crate) fn parts_of(&self, table: &TableName) -> Result<Vec<TableName>> {
+        let tables = self.view.descriptors()?.into_iter();
+        let parts = tables.filter(|part| descriptor::owner(part).as_ref() == Some(table));
+        Ok(parts.map(|part| part.name.clone()).collect())
+    }
+
+    pub(crate) fn size(&self, name: &TableName) -> Result<u64> {
+        let regions = self.store.regions(name)?;
+        Ok(regions.iter().map(|region| region.file_bytes + region.memory_bytes).sum())
+    }
+
+    /// For a table that is not there: fails if that is only because it is being swapped.
+    pub(crate) fn refuse_swapped(&self, table: &TableName) -> Result<()> {
+        match swap::is_under_way(&*self.store, table)? {
+            true => Err(Error::refused(
+                format!("`{table}` is in the last step of a `rekey`"),
+                "wait for that, or if it was interrupted run it again; no record is lost",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// The descriptor of any table, designed or not. A wrong name is answered with the likely ones.
+    pub fn existing(&self, name: &str) -> Result<TableDescriptor> {
+        let found = TableName::new(name).ok().map(|name| self.whole(&name)).transpose()?;
+        found.flatten().ok_or_else(|| self.unknown_table(name))
+    }
+
+    /// As [`descriptor`](Self::descriptor), but refuses a table that a command has left half made.
+    fn whole(&self, name: &TableName) -> Result<Option<TableDescriptor>> {
+        match self.descriptor(name)? {
+            None => self.refuse_swapped(name).map(|()| None),
+            Some(descriptor) if Incoming::of(&descriptor).is_some() => Err(Error::refused(
+                format!("`{name}` is still being copied here"),
+                "wait for `rowhouse copy`, or if it was interrupted run it again",
+            )),
+            whole => Ok(whole),
+        }
+    }
+
+    pub(crate) fn unknown_table(&self, name: &str) -> Error {
+        let tables = self.store().tables().unwrap_or_default();
+        let whole = tables.iter().filter(|table| {
+            descriptor::owner(&table.descriptor).is_none()
+                && !journal::is_journal(&table.descriptor.name)
+        });
+        let help = match tables.is_empty() {
+            true => "the database has no tables yet: `load` makes one".to_owned(),
+            false => {
+                did_you_mean(name, whole.map(|table| table.descriptor.name.as_str()), "tables")
+            }
+        };
+        Error::refused(format!("there is no table called `{name}`"), help)
+    }
+}

@@ -1,0 +1,308 @@
+//! What must happen to a store's tables for them to follow a design.
+
+use std::collections::BTreeMap;
+
+use rowhouse_keys::{Change, Design, Presplit};
+use rowhouse_model::{Bytes, EXPIRED_BEFORE_ATTRIBUTE, TableDescriptor, TableName, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::{Catalog, Physical, Table, adopt};
+use crate::descriptor::{
+    AddedFields, CREATED, added_fields, defaults, family_changes, new_descriptor, set_added_fields,
+    updated,
+};
+use crate::{Error, Result, Role};
+
+/// What became of a design.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Applied {
+    /// Its table is new.
+    Created,
+    /// The table had no design, and this one gave the keys of this many sampled records.
+    Adopted(u64),
+    /// It replaced one that differed in these ways.
+    Changed(Vec<String>),
+    /// The table had it already.
+    Unchanged,
+}
+
+/// The changes to existing tables. New tables are made by the write that carries the plan out,
+/// which alone knows their periods and quantiles.
+pub struct Plan {
+    /// The design as it will be stored.
+    pub design: Design,
+    /// What becomes of it.
+    pub applied: Applied,
+    /// The table as it is, if its design changes.
+    pub(crate) stored: Option<Table>,
+    /// The tables that stay, as they will be.
+    pub(crate) kept: BTreeMap<TableName, TableDescriptor>,
+    pub(crate) altered: Vec<TableName>,
+    /// The families whose TTL grows, and what it was.
+    longer_ttls: Vec<(TableName, Bytes, i64)>,
+    pub(crate) dropped: Vec<TableName>,
+    /// Where tables that stay are to be split.
+    pub(crate) splits: Vec<(TableName, Bytes)>,
+    /// A table that a copy should have is not there: it was dropped, or a write was interrupted.
+    pub(crate) lacks_copy: bool,
+    /// The places of the new copies, which must be filled with the stored records.
+    pub(crate) new_copies: Vec<usize>,
+    pub(crate) added_fields: AddedFields,
+    /// In a rewrite, what the new tables under the design's own key are to be like.
+    pub(crate) template: Option<TableDescriptor>,
+}
+
+impl Plan {
+    fn new(design: Design, applied: Applied) -> Self {
+        Self {
+            design,
+            applied,
+            stored: None,
+            kept: BTreeMap::new(),
+            altered: Vec::new(),
+            longer_ttls: Vec::new(),
+            dropped: Vec::new(),
+            splits: Vec::new(),
+            lacks_copy: false,
+            new_copies: Vec::new(),
+            added_fields: AddedFields::new(),
+            template: None,
+        }
+    }
+
+    /// The descriptor for a new table of the key order at this place.
+    pub(crate) fn new_descriptor(
+        &self,
+        db: &Catalog,
+        order: usize,
+        name: &TableName,
+    ) -> TableDescriptor {
+        let codec = db.store().preferred_compression();
+        let mut descriptor =
+            new_descriptor(&self.design, &self.design.orders()[order], name, codec);
+        if let Some(template) = self.template.as_ref().filter(|_| order == 0) {
+            let is_ours = |name: &[u8]| name.starts_with(b"rowhouse.");
+            for (name, value) in template.attributes.iter().filter(|(name, _)| !is_ours(name)) {
+                descriptor.attributes.set(name, value);
+            }
+            descriptor =
+                template.families().iter().cloned().fold(descriptor, TableDescriptor::with_family);
+        }
+        if name == self.design.table() {
+            descriptor.attributes.set(CREATED, db.store().now().to_string());
+            set_added_fields(&mut descriptor, &self.added_fields);
+        }
+        descriptor
+    }
+
+    /// The new descriptor of a table that is altered at `now`. What a shorter TTL has expired by
+    /// then stays expired.
+    pub(crate) fn altered_descriptor(&self, name: &TableName, now: Timestamp) -> TableDescriptor {
+        let mut descriptor = self.kept[name].clone();
+        for (_, family, ttl_ms) in self.longer_ttls.iter().filter(|(table, ..)| table == name) {
+            let Some(family) = descriptor.family(family).cloned() else { continue };
+            let earlier = family.attributes.parsed(EXPIRED_BEFORE_ATTRIBUTE).unwrap_or(0);
+            descriptor = descriptor
+                .with_family(family.with(EXPIRED_BEFORE_ATTRIBUTE, earlier.max(now - ttl_ms + 1)));
+        }
+        descriptor
+    }
+
+    /// The tables in which a TTL grows.
+    pub(crate) fn living_longer(&self) -> impl Iterator<Item = &TableName> {
+        self.longer_ttls.chunk_by(|a, b| a.0 == b.0).map(|families| &families[0].0)
+    }
+
+    /// Brings the design's table into being, or into line with it.
+    pub fn applying(db: &Catalog, design: &Design) -> Result<Self> {
+        let descriptor = db.whole(design.table())?;
+        match descriptor.as_ref().map(Role::of).transpose()? {
+            Some(Role::Designed(stored)) => Self::changing(db, design, stored),
+            Some(Role::PartOf(owner)) => Err(Error::refused(
+                format!("`{}` is a part of the table `{owner}`", design.table()),
+                "choose another name",
+            )),
+            Some(Role::Plain) if design.table_per().is_some() => Err(Error::refused(
+                format!("the table `{}` exists, and has no periods", design.table()),
+                "apply the design without `table_per` first, and then `rekey` to this one",
+            )),
+            None if design.table_per().is_none() => Ok(Self::new(design.clone(), Applied::Created)),
+            _ => Self::adopting(db, design),
+        }
+    }
+
+    /// Leaves a designed table as it is.
+    pub fn keeping(db: &Catalog, table: &Table) -> Result<Self> {
+        let mut plan = Self::new(table.design.clone(), Applied::Unchanged);
+        plan.lacks_copy = !(0..table.physical.len()).all(|order| table.is_whole(order));
+        for name in table.names() {
+            plan.kept.extend(db.descriptor(&name)?.map(|descriptor| (name, descriptor)));
+        }
+        plan.added_fields =
+            plan.kept.get(table.design.table()).map(added_fields).unwrap_or_default();
+        Ok(plan)
+    }
+
+    /// Drops a designed table, for `design` to make it anew.
+    pub(crate) fn replacing(db: &Catalog, table: &Table, design: &Design) -> Result<Self> {
+        let changes = design.changes_from(&table.design).iter().map(Change::to_string).collect();
+        let mut plan = Self::new(design.clone(), Applied::Changed(changes));
+        plan.dropped = table.names();
+        plan.added_fields = added_fields(&db.store().table(design.table())?.descriptor);
+
+        // What was set by hand is carried over, and so is a family that only holds unnamed columns.
+        let name = table.mains().last().unwrap_or(design.table());
+        let actual = db.store().table(name)?.descriptor;
+        let codec = db.store().preferred_compression();
+        let before = new_descriptor(&table.design, table.design.main(), name, codec);
+        let after = new_descriptor(design, design.main(), name, codec);
+        let unused = before.families().iter().filter(|family| after.family(&family.name).is_none());
+        let carried = updated(&actual, &before, &after);
+        plan.template = Some(unused.fold(carried, |all, family| all.without_family(&family.name)));
+        Ok(plan)
+    }
+
+    pub(crate) fn note_changes(&mut self, more: impl IntoIterator<Item = String>) {
+        if let Applied::Changed(changes) = &mut self.applied {
+            changes.extend(more);
+        }
+    }
+
+    /// Notes the fields that `stored` lacks, if the key's digest depends on them.
+    pub(crate) fn note_added_fields(&mut self, is_stored: impl Fn(&str) -> bool, now: Timestamp) {
+        let fields = self.design.fields().iter().map(|field| field.name());
+        self.added_fields
+            .extend(fields.filter(|name| !is_stored(name)).map(|name| (name.to_owned(), now)));
+        self.added_fields
+            .retain(|name, _| self.design.has_unique() && self.design.field(name).is_some());
+    }
+
+    fn changing(db: &Catalog, design: &Design, stored: Design) -> Result<Self> {
+        let changes = design.changes_from(&stored);
+        refuse_rewrites(design, &changes)?;
+        let table = db.resolve(stored.clone(), true)?;
+        if changes.is_empty() {
+            return Self::keeping(db, &table);
+        }
+        let applied = Applied::Changed(changes.iter().map(Change::to_string).collect());
+        let mut plan = Self::new(design.succeeding(&stored), applied);
+        let (design, codec) = (plan.design.clone(), db.store().preferred_compression());
+        for (index, old) in stored.orders().iter().enumerate() {
+            let stem = (index == 0 && stored.table_per().is_some()).then(|| stored.table());
+            for name in table.physical(index).iter().map(|table| &table.name).chain(stem) {
+                match design.orders().iter().find(|new| new.name() == old.name()) {
+                    Some(new) => {
+                        let before = new_descriptor(&stored, old, name, codec);
+                        plan.keep(db, &before, &new_descriptor(&design, new, name, codec))?;
+                    }
+                    None => plan.dropped.extend(db.descriptor(name)?.map(|found| found.name)),
+                }
+            }
+        }
+        plan.follow_presplit(db, &table)?;
+        plan.lacks_copy = !(0..table.physical.len()).all(|order| table.is_whole(order));
+        let actual = db.existing(stored.table().as_str())?;
+        plan.added_fields = added_fields(&actual);
+        plan.note_added_fields(|name| stored.field(name).is_some(), db.store().now());
+        if let Some(descriptor) = plan.kept.get_mut(stored.table()) {
+            set_added_fields(descriptor, &plan.added_fields);
+            let changes = family_changes(&actual, descriptor);
+            plan.note_changes(changes);
+        }
+        plan.fill_copies(table);
+        Ok(plan)
+    }
+
+    /// Splits at the points that a changed pre-split adds, and says what it leaves undone.
+    fn follow_presplit(&mut self, db: &Catalog, table: &Table) -> Result<()> {
+        for (index, old) in table.design.orders().iter().enumerate() {
+            let new = self.design.orders().iter().find(|new| new.name() == old.name());
+            let Some(new) = new.filter(|new| new.presplit() != old.presplit()) else { continue };
+            let mut done = "keeps its regions";
+            if let Presplit::At(points) = new.presplit() {
+                done = "is split at the new points, but no regions merge";
+                for Physical { name, .. } in table.physical(index) {
+                    let regions = db.store().regions(name)?;
+                    let is_new = |point: &&Bytes| {
+                        regions.binary_search_by(|r| r.range.start.cmp(point)).is_err()
+                    };
+                    self.splits.extend(
+                        points.iter().filter(is_new).map(|point| (name.clone(), point.clone())),
+                    );
+                }
+            }
+            let note = format!("{} {done} until a `rekey`", new.table());
+            self.note_changes([note]);
+        }
+        Ok(())
+    }
+
+    fn adopting(db: &Catalog, design: &Design) -> Result<Self> {
+        let mut bare = design.draft().clone();
+        bare.copies.clear();
+        let table = db.resolve(bare.build()?.without_markers(), false)?;
+        if table.physical(0).is_empty() {
+            return Ok(Self::new(design.clone(), Applied::Created));
+        }
+        let mut plan = Self::new(design.without_markers(), Applied::Unchanged);
+        let (design, mut sampled) = (plan.design.clone(), 0);
+        for physical in table.physical(0) {
+            sampled += adopt::prove(&**db.store(), &design, physical)?;
+            let codec = db.store().preferred_compression();
+            let wanted = new_descriptor(&design, design.main(), &physical.name, codec);
+            plan.keep(db, &defaults(&design, &wanted), &wanted)?;
+        }
+        plan.applied = Applied::Adopted(sampled);
+        plan.fill_copies(table);
+        Ok(plan)
+    }
+
+    fn keep(
+        &mut self,
+        db: &Catalog,
+        before: &TableDescriptor,
+        after: &TableDescriptor,
+    ) -> Result<()> {
+        let actual = db.existing(after.name.as_str())?;
+        let descriptor = updated(&actual, before, after);
+        for family in actual.families() {
+            let new_ttl = descriptor.family(&family.name).unwrap_or(family).settings()?.ttl_ms;
+            if let Some(old) =
+                family.settings()?.ttl_ms.filter(|&old| new_ttl.is_none_or(|new| new > old))
+            {
+                self.longer_ttls.push((actual.name.clone(), family.name.clone(), old));
+            }
+        }
+        if descriptor != actual {
+            self.altered.push(actual.name.clone());
+        }
+        self.kept.insert(actual.name, descriptor);
+        Ok(())
+    }
+
+    /// Has the copies that `table` lacks filled from it.
+    fn fill_copies(&mut self, table: Table) {
+        let orders = self.design.orders();
+        let is_new =
+            |&at: &usize| table.design.orders().iter().all(|old| old.name() != orders[at].name());
+        self.new_copies = (1..orders.len()).filter(is_new).collect();
+        self.stored = Some(table);
+    }
+}
+
+pub(super) fn refuse_rewrites(design: &Design, changes: &[Change]) -> Result<()> {
+    let rewrites = changes.iter().filter(|change| change.needs_rewrite());
+    let rewrites: Vec<_> = rewrites.map(Change::to_string).collect();
+    if rewrites.is_empty() {
+        return Ok(());
+    }
+    Err(Error::refused(
+        format!(
+            "the table `{}` is stored under another design: {}",
+            design.table(),
+            rewrites.join("; ")
+        ),
+        "to rewrite the table under this one, run `rowhouse rekey` with it",
+    ))
+}

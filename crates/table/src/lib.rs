@@ -1,0 +1,37 @@
+//! Designed tables on any [`Store`](rowhouse_model::Store): the catalog, record reads and writes,
+//! copies, periods and rekeying.
+//!
+//! Start at [`Catalog`].
+
+mod apply;
+mod catalog;
+mod cluster;
+mod descriptor;
+pub mod emit;
+mod error;
+mod lock;
+mod maintenance;
+mod parallel;
+mod progress;
+pub mod raw;
+mod rekey;
+mod resources;
+pub mod scan;
+pub mod sort;
+mod transfer;
+mod write;
+
+pub use apply::Preview;
+pub use catalog::{Applied, Catalog, Consent, Physical, Plan, Table};
+pub use descriptor::Role;
+pub use error::{Error, Refusal, Result, SqlError};
+pub use lock::WriteLock;
+pub use maintenance::{Compacted, RegionSummary, TableSummary};
+pub use progress::{Progress, Stage, Watch};
+pub use rekey::RekeyOptions;
+pub use resources::Resources;
+pub use transfer::{Copied, CopyOptions};
+pub use write::{
+    CopiesVerified, CopyVerified, Counts, Duplicates, Intake, Intakes, Job, Origins, Policy, Unfit,
+    Writer,
+};

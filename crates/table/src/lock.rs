@@ -1,0 +1,196 @@
+//! A job's right to write to a table.
+//!
+//! The jobs on one table wait for each other. In a folder a job also locks the rows that it reads,
+//! and commits only if no descriptor has changed since it took the lock.
+//!
+//! On a cluster, jobs of all processes wait for each other through the
+//! [`journal`](crate::cluster::journal). With copies they keep this order:
+//!
+//! 1. The journal says that the copies are in doubt. From then on, queries read only the table.
+//! 2. The table is written, and then the copies.
+//! 3. The doubt is lifted.
+//!
+//! A job that finds the doubt there already makes the copies agree with the table in step 2.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use std::time::Duration;
+
+use rowhouse_keys::Design;
+use rowhouse_model::{Bytes, ErrorKind, TableLock, TableName, TableVersion, Terms};
+
+use crate::cluster::journal::Entry;
+use crate::cluster::lease::Lease;
+use crate::{Catalog, Error, Result, Role};
+
+/// A job that waits for the lock looks this often whether it has been stopped.
+const PATIENCE: Duration = Duration::from_millis(100);
+
+/// Keeps other jobs off a table and its parts until it is dropped.
+pub struct WriteLock<'a> {
+    catalog: &'a Catalog,
+    shared: Option<Shared>,
+    expected: Vec<(TableName, Option<TableVersion>)>,
+    is_atomic: bool,
+    local: TableLock,
+}
+
+struct Shared {
+    table: TableName,
+    entry: Entry,
+    lease: Lease,
+    /// Before the job or after it.
+    has_copies: bool,
+    /// The writer that had not finished when the lock was taken, if any.
+    unfinished: Bytes,
+    has_begun: AtomicBool,
+}
+
+impl Catalog {
+    /// Waits for the lock of a table that should exist.
+    pub fn lock(&self, table: &str) -> Result<WriteLock<'_>> {
+        let name = TableName::new(table).map_err(|_| self.unknown_table(table))?;
+        // A wrong name is reported when the table is looked up, and leaves nothing in the journal.
+        match self.descriptor(&name)? {
+            Some(_) => self.lock_to_change(&name, None),
+            None => self.lock_locally(&name),
+        }
+    }
+
+    /// Waits for the lock to make a table or change it, to the design `coming` if that is known.
+    pub fn lock_to_change(
+        &self,
+        table: &TableName,
+        coming: Option<&Design>,
+    ) -> Result<WriteLock<'_>> {
+        let mut lock = self.lock_locally(table)?;
+        let store = self.store();
+        let entry = Entry::of(table);
+        if lock.is_atomic && !entry.has_journal(&**store) {
+            // A writer that takes the folder's server for a cluster makes the journal first.
+            lock.expected.push((entry.journal().clone(), None));
+            return Ok(lock);
+        }
+        let entry = entry.open(&**store)?;
+        let lease = Lease::take(store.clone(), entry.clone(), self.resources.lease)?;
+        let has_copies = |design: &Design| !design.copies().is_empty();
+        let has_copies = coming.is_some_and(has_copies)
+            || matches!(self.descriptor(table)?.as_ref().map(Role::of),
+                Some(Ok(Role::Designed(stored))) if has_copies(&stored));
+        let unfinished = entry.writer(&**store)?;
+        lock.expected = self.versions(table);
+        lock.shared = Some(Shared {
+            table: table.clone(),
+            entry,
+            lease,
+            has_copies,
+            unfinished,
+            has_begun: false.into(),
+        });
+        Ok(lock)
+    }
+
+    /// Waits only for this process's jobs, and writes nothing to do so.
+    pub(crate) fn lock_locally(&self, table: &TableName) -> Result<WriteLock<'_>> {
+        let local = loop {
+            match self.locks.lock(table, PATIENCE) {
+                Err(error) if error.kind() == ErrorKind::Busy => self.resources.check_stop()?,
+                locked => break locked?,
+            }
+        };
+        let is_atomic = self.store().guarantees().atomic_loads;
+        Ok(WriteLock {
+            catalog: self,
+            shared: None,
+            expected: self.versions(table),
+            is_atomic,
+            local,
+        })
+    }
+
+    fn versions(&self, table: &TableName) -> Vec<(TableName, Option<TableVersion>)> {
+        self.store().view(table).and_then(|view| view.versions()).unwrap_or_default()
+    }
+}
+
+impl WriteLock<'_> {
+    /// The terms of the job's commit.
+    pub(crate) fn terms(&self) -> Terms<'_> {
+        Terms { expected: &self.expected, lock: Some(&self.local), ..Terms::default() }
+    }
+
+    /// Holds up all other writes to some rows, and waits until the earlier ones can be read.
+    pub(crate) fn lock_rows(
+        &self,
+        rows: impl Fn(&TableName, &[u8]) -> bool + Send + Sync + 'static,
+    ) -> Result<()> {
+        self.local.lock_rows(rows);
+        Ok(self.catalog.store().wait_for_all()?)
+    }
+
+    /// Whether an earlier write to the copies was interrupted.
+    pub(crate) fn inherits_doubt(&self) -> bool {
+        self.shared
+            .as_ref()
+            .is_some_and(|shared| shared.has_copies && !shared.unfinished.is_empty())
+    }
+
+    /// Comes before each write, and returns only while the lock is still this job's.
+    #[inline]
+    pub(crate) fn hold(&self) -> Result<()> {
+        if self.is_atomic {
+            self.catalog.resources.check_stop()?;
+        }
+        match &self.shared {
+            Some(shared) if !shared.lease.is_held()? => Err(self.overtaken(shared)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Comes before anything that queries can see is changed.
+    pub(crate) fn begin(&self) -> Result<()> {
+        self.hold()?;
+        let store = &**self.catalog.store();
+        let shared = self.shared.as_ref().filter(|it| it.has_copies && !self.is_atomic);
+        let Some(Shared { entry, lease, has_begun, .. }) = shared else { return Ok(()) };
+        has_begun.store(true, Ordering::Relaxed);
+        Ok(entry.set_writer(store, &lease.holder)?)
+    }
+
+    /// Comes when the copies agree with the table, provided that nobody else has written meanwhile.
+    pub(crate) fn finish(&self) -> Result<()> {
+        let Some(shared @ Shared { entry, lease, unfinished, has_begun, .. }) = &self.shared else {
+            return Ok(());
+        };
+        if !lease.is_held()? {
+            return Err(self.overtaken(shared));
+        }
+        let writer = if has_begun.load(Ordering::Relaxed) { &lease.holder } else { unfinished };
+        match writer.is_empty() || entry.clear_writer(&**self.catalog.store(), writer)? {
+            true => Ok(()),
+            false => Err(self.overtaken(shared)),
+        }
+    }
+
+    /// What this job wrote last may have come after the other's repair, so the doubt is set again.
+    #[cold]
+    fn overtaken(&self, Shared { table, entry, has_begun, .. }: &Shared) -> Error {
+        if has_begun.load(Ordering::Relaxed)
+            && let Err(error) = entry.set_writer(&**self.catalog.store(), &"overtaken".into())
+        {
+            return error.into();
+        }
+        Error::Unfinished(format!(
+            "this write stalled for so long that another took over `{table}`, and may be only \
+             partly done: run it again"
+        ))
+    }
+}
+
+/// For the work that needs a table's copies to agree with it.
+pub(crate) fn interrupted(table: &str) -> Error {
+    Error::refused(
+        format!("a write to `{table}` has not finished"),
+        "if it was interrupted, run it again, or run `rowhouse verify --repair`",
+    )
+}

@@ -1,0 +1,433 @@
+//! Carries a plan and its claims through to one commit.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rowhouse_keys::{Decoded, Design, Presplit, Value};
+use rowhouse_model::{Bytes, Compaction, KeyRange, Load, Selection, Store, TableName};
+
+use super::batched::Batched;
+use super::claim::Intent;
+use super::conflict::{Conflicts, Origins};
+use super::pass::{Destination, Pass};
+use super::settle::{BACKFILLED, Followers, Harvest};
+use super::slots::Slots;
+use super::{Counts, Duplicates, Intakes, intake};
+use crate::cluster::swap::Swap;
+use crate::descriptor::ensure_namespace;
+use crate::sort::Sorted;
+use crate::{
+    Catalog, Consent, Error, Plan, Progress, Result, Stage, Table, Watch, WriteLock, parallel, scan,
+};
+
+/// A write up to this size goes through the log.
+const BATCHED_BYTES: usize = 256 << 10;
+
+/// The keys from which quantiles are taken, for each region.
+const SAMPLES_A_REGION: usize = 200;
+
+/// How a job's claims are judged.
+#[derive(Clone, Copy)]
+pub struct Policy<'a> {
+    pub(super) duplicates: Duplicates,
+    pub(super) origins: &'a dyn Origins,
+    /// Whether identical records are still to be given their `unique()` numbers.
+    pub(super) numbers_repeats: bool,
+    /// Whether a record that is to be erased is still one that was meant, as it is now stored.
+    pub(super) still_matches: Option<&'a RecordTest<'a>>,
+    /// Whether the records are only a sample, from which new tables take their quantiles.
+    pub is_sample: bool,
+    pub(super) watch: Watch<'a>,
+}
+
+pub(super) type RecordTest<'a> = dyn Fn(&[Value<'_>]) -> bool + Sync + 'a;
+
+impl<'a> Policy<'a> {
+    /// For records that are to be stored.
+    pub fn new(duplicates: Duplicates, origins: &'a dyn Origins, watch: Watch<'a>) -> Self {
+        Self {
+            duplicates,
+            origins,
+            numbers_repeats: true,
+            still_matches: None,
+            is_sample: false,
+            watch,
+        }
+    }
+}
+
+/// One write to one designed table. It holds that table's lock.
+pub struct Job<'a> {
+    pub(super) db: &'a Catalog,
+    pub(crate) lock: WriteLock<'a>,
+    /// What becomes of the tables.
+    pub plan: Plan,
+    pub(super) slots: Arc<Slots>,
+    pub(crate) now: i64,
+    pub(super) is_dry_run: bool,
+}
+
+/// A job that is written, but not committed. In a folder, dropping it leaves no trace.
+pub struct Staged<'a> {
+    job: &'a Job<'a>,
+    pub(super) load: Box<dyn Load + 'a>,
+    /// Of tables that exist: the plan's, and those that waited for their first load.
+    late_splits: Vec<(TableName, Bytes)>,
+    /// What becomes of the records.
+    pub counts: Counts,
+}
+
+impl<'a> Staged<'a> {
+    pub(super) fn new(job: &'a Job<'a>, load: Box<dyn Load + 'a>) -> Self {
+        Self { job, load, late_splits: job.plan.splits.clone(), counts: Counts::default() }
+    }
+
+    /// Makes the write visible and durable.
+    pub fn commit(self) -> Result<Counts> {
+        let Self { job, load, mut late_splits, counts } = self;
+        if job.is_dry_run {
+            return Ok(counts);
+        }
+        job.lock.hold()?;
+        let store = job.store();
+        // More has expired since the load began.
+        for name in job.plan.living_longer().filter(|_| store.guarantees().atomic_loads) {
+            load.alter_table(&job.plan.altered_descriptor(name, store.now()))?;
+        }
+        load.commit_on(&job.lock.terms())?;
+        job.lock.finish()?;
+        job.split(&mut late_splits).map(|()| counts)
+    }
+}
+
+impl<'a> Job<'a> {
+    /// The plan must have been made under the lock.
+    pub fn new(db: &'a Catalog, plan: Plan, lock: WriteLock<'a>, consent: Consent) -> Self {
+        let slots = Arc::new(Slots::new(&plan.design));
+        Self {
+            db,
+            lock,
+            slots,
+            plan,
+            now: db.store().now(),
+            is_dry_run: consent == Consent::DryRun,
+        }
+    }
+
+    /// The same, for records that were taken in before.
+    #[must_use]
+    pub fn of(self, intakes: &Intakes) -> Self {
+        Self { slots: intakes.slots.clone(), ..self }
+    }
+
+    /// Ends the job, and lets go of its lock.
+    pub fn into_plan(self) -> Plan {
+        self.plan
+    }
+
+    /// Holds up every other write to the table, for a job that reads all of it.
+    pub(crate) fn lock_all_rows(&self) -> Result<()> {
+        if self.is_dry_run { Ok(()) } else { self.lock.lock_rows(|_, _| true) }
+    }
+
+    fn lock_rows(&self, claims: &Arc<Sorted>) -> Result<()> {
+        if self.mends() || !self.plan.new_copies.is_empty() {
+            return self.lock_all_rows();
+        }
+        if claims.entries() == 0 || self.is_dry_run {
+            return Ok(());
+        }
+        let mains = self.slots.of_mains().into_iter();
+        let slots: BTreeMap<_, _> = mains.map(|slot| (self.slots.name(slot), slot)).collect();
+        let claims = claims.clone();
+        self.lock.lock_rows(move |table, row| {
+            slots.get(table).is_some_and(|&slot| claims.holds(slot, row).unwrap_or(true))
+        })
+    }
+
+    pub(crate) fn design(&self) -> &Design {
+        &self.plan.design
+    }
+
+    pub(super) fn store(&self) -> &'a dyn Store {
+        &**self.db.store()
+    }
+
+    pub(super) fn harvests(&self) -> Vec<Harvest> {
+        let threads = self.db.resources.threads;
+        let harvest = |_| Harvest {
+            counts: Counts::default(),
+            conflicts: Conflicts::default(),
+            followers: Followers::new(intake::sorter(self.db, self.design(), threads)),
+        };
+        (0..threads).map(harvest).collect()
+    }
+
+    /// Settles and writes the claims.
+    pub fn stage(&self, intakes: Intakes, policy: &Policy<'_>) -> Result<Staged<'_>> {
+        assert!(Arc::ptr_eq(&intakes.slots, &self.slots), "the job must be of these records");
+        let expired = intakes.shares.iter().map(|intake| intake.expired).sum();
+        let claims = Sorted::from_sorters(intakes.shares.into_iter().map(|intake| intake.sorter));
+        let claims = Arc::new(claims.map_err(Error::spill)?);
+        self.lock_rows(&claims)?;
+        if !self.store().guarantees().atomic_loads {
+            self.rehearse(&claims, policy)?;
+        }
+        // On a cluster the new design comes first, so that a server refuses what the copies would miss.
+        let mut staged = Staged::new(self, self.start_load(&claims)?);
+        let mut harvests =
+            if policy.is_sample { self.harvests() } else { self.claim_stored(policy)? };
+        staged.counts.expired = expired;
+
+        let mut tables = self.ready(&self.slots.of_mains(), &claims, &mut staged)?;
+        let nowhere = Batched::nowhere();
+        let load = if policy.is_sample { &nowhere } else { &*staged.load };
+        Pass { job: self, policy, load, claims: &claims, leads: true, mends: false }
+            .run(&tables, &mut harvests)?;
+        let mut followers = self.gather(harvests, policy, &mut staged.counts)?;
+
+        let copies = self.slots.of_copies();
+        if followers.entries() == 0 && copies.is_empty() {
+            return Ok(staged);
+        }
+        tables.extend(self.ready(&copies, &followers, &mut staged)?);
+        if policy.is_sample {
+            followers = self.gather(self.claim_stored(policy)?, policy, &mut staged.counts)?;
+        }
+        let (load, mends) = (&*staged.load, self.mends());
+        Pass { job: self, policy, load, claims: &followers, leads: false, mends }
+            .run(&tables, &mut self.harvests())?;
+        Ok(staged)
+    }
+
+    /// Whether the copies must be made to agree with the table, since they may not.
+    fn mends(&self) -> bool {
+        self.lock.inherits_doubt() || self.plan.lacks_copy
+    }
+
+    /// Starts the harvests with the claims that follow from what is stored.
+    fn claim_stored(&self, policy: &Policy<'_>) -> Result<Vec<Harvest>> {
+        let mut harvests = self.harvests();
+        match &self.plan.stored {
+            _ if self.mends() => {
+                self.delete_rows(&self.claim_anew(&mut harvests, policy.watch)?)?
+            }
+            Some(table) if !self.plan.new_copies.is_empty() => {
+                self.backfill(table, &self.plan.new_copies, &mut harvests, policy.watch)?
+            }
+            _ => {}
+        }
+        Ok(harvests)
+    }
+
+    /// As [`prepare`](Self::prepare). A cluster splits a table fastest while it is still empty.
+    fn ready(
+        &self,
+        slots: &[u16],
+        claims: &Sorted,
+        staged: &mut Staged<'_>,
+    ) -> Result<Vec<Destination>> {
+        let tables = self.prepare(slots, claims, staged)?;
+        if !self.store().guarantees().atomic_loads {
+            self.split(&mut staged.late_splits)?;
+        }
+        Ok(tables)
+    }
+
+    fn split(&self, splits: &mut Vec<(TableName, Bytes)>) -> Result<()> {
+        splits.retain(|_| !self.is_dry_run);
+        Ok(splits.drain(..).try_for_each(|(table, row)| self.store().split_at(&table, &row))?)
+    }
+
+    /// Adds up the threads' counts, fails on their conflicts, and returns the claims that follow.
+    pub(super) fn gather(
+        &self,
+        harvests: Vec<Harvest>,
+        policy: &Policy<'_>,
+        counts: &mut Counts,
+    ) -> Result<Sorted> {
+        let (mut conflicts, mut sorters) = (Conflicts::default(), Vec::new());
+        for harvest in harvests {
+            *counts += harvest.counts;
+            conflicts.add(harvest.conflicts);
+            sorters.push(harvest.followers.sorter);
+        }
+        conflicts.check(self.design(), policy.origins)?;
+        Sorted::from_sorters(sorters).map_err(Error::spill)
+    }
+
+    /// Finds the conflicts beforehand, for a store that shows a load while it is being written.
+    fn rehearse(&self, claims: &Sorted, policy: &Policy<'_>) -> Result<()> {
+        let (mut staged, mut harvests) =
+            (Staged::new(self, Box::new(Batched::nowhere())), self.harvests());
+        let tables = self.prepare(&self.slots.of_mains(), claims, &mut staged)?;
+        self.prepare(&self.slots.of_copies(), claims, &mut staged)?;
+        let watch = |progress| (policy.watch)(Progress { stage: Stage::Checking, ..progress });
+        let policy = &Policy { watch: &watch, ..*policy };
+        Pass { job: self, policy, load: &*staged.load, claims, leads: true, mends: false }
+            .run(&tables, &mut harvests)?;
+        self.gather(harvests, policy, &mut staged.counts).map(drop)
+    }
+
+    /// Starts the load, with the plan's changes to existing tables in it.
+    fn start_load(&self, claims: &Sorted) -> Result<Box<dyn Load + 'a>> {
+        let (Plan { design, kept, altered, dropped, .. }, store) = (&self.plan, self.store());
+        if self.is_dry_run {
+            return Ok(Box::new(Batched::nowhere()));
+        }
+        let mut names = self.slots.all().map(|slot| self.slots.name(slot));
+        let creates =
+            !kept.contains_key(design.table()) || names.any(|name| !kept.contains_key(&name));
+        let is_atomic = store.guarantees().atomic_loads;
+        let swaps = dropped.contains(design.table()) && !is_atomic;
+        // HBase keeps no note of what has expired.
+        for name in self.plan.living_longer().filter(|_| !is_atomic) {
+            store.flush(name, None)?;
+            store.compact(name, None, Compaction::Major)?;
+        }
+        if swaps { self.lock.hold() } else { self.lock.begin() }?;
+        let is_small = claims.bytes() <= BATCHED_BYTES && !self.mends();
+        if is_small && !creates && altered.is_empty() && dropped.is_empty() {
+            return Ok(Box::new(Batched::new(store)));
+        }
+        if creates {
+            ensure_namespace(store, design.table())?;
+        }
+        let load = match swaps {
+            true => Box::new(Swap::begin(store, design.table(), self.now)?),
+            false => store.load()?,
+        };
+        dropped.iter().try_for_each(|name| load.drop_table(name))?;
+        altered.iter().try_for_each(|name| {
+            load.alter_table(&self.plan.altered_descriptor(name, store.now()))
+        })?;
+        if design.table_per().is_some() && !kept.contains_key(design.table()) {
+            load.create_table(&self.plan.new_descriptor(self.db, 0, design.table()), &[])?;
+        }
+        Ok(load)
+    }
+
+    /// Creates those of the slots' tables that are missing, cut where the design or the claims say.
+    pub(super) fn prepare(
+        &self,
+        slots: &[u16],
+        claims: &Sorted,
+        staged: &mut Staged<'_>,
+    ) -> Result<Vec<Destination>> {
+        let mut tables = Vec::new();
+        for &slot in slots {
+            let (name, order) =
+                (self.slots.name(slot), &self.design().orders()[self.slots.order(slot)]);
+            let splits = || match order.presplit() {
+                Presplit::At(points) => Ok(points.clone()),
+                quantiles @ Presplit::Quantiles(regions) => {
+                    let sample = claims.sample(slot, SAMPLES_A_REGION * *regions as usize);
+                    sample.map(|rows| quantiles.points(&rows)).map_err(Error::spill)
+                }
+            };
+            let Some(descriptor) = self.plan.kept.get(&name).cloned() else {
+                self.refuse_taken(&name)?;
+                let descriptor = self.plan.new_descriptor(self.db, self.slots.order(slot), &name);
+                staged.load.create_table(&descriptor, &splits()?)?;
+                tables.push(Destination { slot, descriptor, is_blank: true });
+                continue;
+            };
+            let is_blank = scan::is_empty(self.store(), &name, Selection::all().raw())?;
+            let waits = is_blank && matches!(order.presplit(), Presplit::Quantiles(_));
+            if waits && self.store().regions(&name)?.len() == 1 {
+                staged.late_splits.extend(splits()?.into_iter().map(|row| (name.clone(), row)));
+            }
+            tables.push(Destination { slot, descriptor, is_blank });
+        }
+        Ok(tables)
+    }
+
+    fn refuse_taken(&self, name: &TableName) -> Result<()> {
+        if self.plan.dropped.contains(name) || self.db.descriptor(name)?.is_none() {
+            return Ok(());
+        }
+        Err(Error::refused(
+            format!("the design needs the name `{name}`, and another table has it"),
+            "remove that table with `rowhouse drop`, or choose another name",
+        ))
+    }
+
+    /// Claims the keys of the stored records in the copies at these places.
+    pub(super) fn backfill(
+        &self,
+        table: &Table,
+        copies: &[usize],
+        harvests: &mut [Harvest],
+        watch: Watch<'_>,
+    ) -> Result<()> {
+        table.physical(0).iter().try_for_each(|main| self.slots.main(main.period).map(drop))?;
+        let design = self.design();
+        let visit = |harvest: &mut Harvest, found: Decoded<'_>| {
+            if design.expires_at(found.record, found.written).is_some_and(|at| at <= self.now) {
+                return Ok(());
+            }
+            let main =
+                self.slots.main(design.table_per().and_then(|per| per.period_of(found.record)))?;
+            let intent = Intent {
+                unique: found.record.unique,
+                written: Some(found.written),
+                ..Intent::default()
+            };
+            copies.iter().try_for_each(|&at| {
+                let copy = (&design.orders()[at], main + at as u16);
+                harvest.followers.claim(copy, BACKFILLED, intent, found.record)
+            })
+        };
+        self.share_out(table, harvests, watch, |harvest, name, range| {
+            scan::for_each_record(self.store(), name, design.main(), range, |found| {
+                visit(harvest, found)
+            })
+        })
+    }
+
+    /// Shares the rows under the design's own key out among `workers`, a range at a time.
+    pub(crate) fn share_out<W: Send>(
+        &self,
+        table: &Table,
+        workers: &mut [W],
+        watch: Watch<'_>,
+        read: impl Fn(&mut W, &TableName, KeyRange) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let pieces = scan::pieces(self.store(), table.mains(), workers.len())?;
+        let done = AtomicU64::new(0);
+        let total = Some(pieces.len() as u64);
+        parallel::share_out(workers, &pieces, |worker, (name, range)| {
+            self.db.resources.check_stop()?;
+            read(worker, name, range.clone())?;
+            let done = done.fetch_add(1, Ordering::Relaxed) + 1;
+            watch(Progress { stage: Stage::Scanning, done, total });
+            Ok(())
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rowhouse_engine::{Engine, Options};
+
+    use super::*;
+    use crate::write::Stock;
+
+    #[test]
+    fn a_rehearsal_finds_conflicts_and_writes_nothing() {
+        let db = Catalog::new(Arc::new(Engine::in_memory(Options::default()).unwrap()));
+        let design = Design::parse("table = 't'\nkey = 'id'\nfields.id = 'int'").unwrap();
+        let plan = Plan::applying(&db, &design).unwrap();
+        let job = Job::new(&db, plan, db.lock("t").unwrap(), Consent::Withheld);
+        let rehearse = |ids: [i64; 2]| {
+            let mut intake = Intakes::new(&db, &job.plan, 1).shares.remove(0);
+            assert!(ids.iter().all(|&id| intake.put(&[id.into()], 0).unwrap().is_ok()));
+            let claims = Sorted::from_sorters([intake.sorter]).unwrap();
+            job.rehearse(&claims, &Policy::new(Duplicates::Refuse, &Stock, &|_| {}))
+        };
+        rehearse([1, 2]).unwrap();
+        assert!(rehearse([1, 1]).unwrap_err().to_string().contains("the same key"));
+        assert!(db.tables().unwrap().is_empty());
+    }
+}

@@ -1,0 +1,211 @@
+//! One pass over sorted claims: cuts them into ranges, and feeds each to a settler on some thread.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rowhouse_keys::parts::Term;
+use rowhouse_keys::{KeyOrder, RecordKey};
+use rowhouse_model::{KeyRange, Load, TableDescriptor, TableName};
+
+use super::cells::CellWriter;
+use super::job::{Job, Policy};
+use super::lookup::{Existing, Lookup};
+use super::settle::{Harvest, Rules, Settler};
+use crate::sort::{Entry, Merge, Range, Sorted};
+
+use crate::{Error, Progress, Result, Stage, WriteLock, parallel, scan};
+
+/// The keys that are looked up at a time.
+const BATCH_KEYS: usize = 512;
+const BATCH_BYTES: usize = 4 << 20;
+
+/// With more gets than this, one scan to see whether any row is in a foreign bucket costs less.
+const MOST_BLIND_GETS: u64 = 100_000;
+
+const PROGRESS_STEP: u64 = 1 << 14;
+
+/// A physical table that a pass writes to.
+pub(super) struct Destination {
+    pub slot: u16,
+    pub descriptor: TableDescriptor,
+    /// It has neither cells nor markers, so nothing need be looked up.
+    pub is_blank: bool,
+}
+
+pub(super) struct Pass<'a> {
+    pub job: &'a Job<'a>,
+
+    pub policy: &'a Policy<'a>,
+    pub load: &'a dyn Load,
+    pub claims: &'a Sorted,
+    /// Whether these are the job's own claims, not those that follow from them.
+    pub leads: bool,
+    /// Whether the copies may be out of step with the table.
+    pub mends: bool,
+}
+
+impl Pass<'_> {
+    pub(super) fn run(&self, tables: &[Destination], harvests: &mut [Harvest]) -> Result<()> {
+        let mut tasks = Vec::new();
+        for table in tables {
+            let everywhere = self.leads && !table.is_blank && self.may_be_anywhere(table)?;
+            let ranges = self.claims.ranges(table.slot, harvests.len());
+            tasks.extend(ranges.into_iter().map(|range| (table, everywhere, range)));
+        }
+        let done = AtomicU64::new(0);
+        parallel::share_out(harvests, &tasks, |harvest, (table, everywhere, range)| {
+            self.settle(table, *everywhere, range, harvest, &done)
+        })
+    }
+
+    fn order(&self, table: &Destination) -> &KeyOrder {
+        &self.job.design().orders()[self.job.slots.order(table.slot)]
+    }
+
+    /// Whether a record may be in another `random` bucket than the one that Rowhouse draws for it.
+    fn may_be_anywhere(&self, table: &Destination) -> Result<bool> {
+        let order = self.order(table);
+        let Some(buckets) = random_buckets(order) else { return Ok(false) };
+        if self.claims.entries() * u64::from(buckets) <= MOST_BLIND_GETS {
+            return Ok(true);
+        }
+        self.has_foreign_draws(&table.descriptor.name, order)
+    }
+
+    fn has_foreign_draws(&self, table: &TableName, order: &KeyOrder) -> Result<bool> {
+        let (mut key, mut foreign) = (RecordKey::default(), false);
+        scan::for_each_record(self.job.store(), table, order, KeyRange::all(), |found| {
+            let encoded = order.encode_key(found.record, found.record.unique, &mut key);
+            foreign |= encoded.is_err() || key.row != found.row;
+            Ok(())
+        })?;
+        Ok(foreign)
+    }
+
+    fn settle(
+        &self,
+        table: &Destination,
+        everywhere: bool,
+        range: &Range,
+        harvest: &mut Harvest,
+        done: &AtomicU64,
+    ) -> Result<()> {
+        let (order, now) = (self.order(table), self.job.now);
+        let judged = self.leads.then_some(self.policy);
+        let rules = Rules { design: self.job.design(), order, slot: table.slot, now, judged };
+        let out = CellWriter::new(self.load, &table.descriptor, order);
+        let mut settler = Settler::new(rules, out, harvest);
+        let mut feed = Feed {
+            merge: self.claims.merge(range).map_err(Error::spill)?,
+            numbering: (self.leads && self.policy.numbers_repeats && order.has_unique()).then(
+                || Numbering {
+                    order,
+                    last: RecordKey::default(),
+                    key: RecordKey::default(),
+                    number: 0,
+                },
+            ),
+            taken: 0,
+            lock: &self.job.lock,
+            report: &|| self.report(done),
+        };
+        if table.is_blank {
+            while let Some((entry, number)) = feed.next()? {
+                settler.take(&entry, number, Existing::default)?;
+            }
+        } else {
+            let (store, table) = (self.job.store(), &table.descriptor.name);
+            settle_in_batches(
+                &mut feed,
+                &Lookup { store, table, order, everywhere, now, mends: self.mends },
+                &mut settler,
+            )?;
+        }
+        settler.finish()
+    }
+
+    fn report(&self, done: &AtomicU64) {
+        let stage = if self.leads { Stage::Writing } else { Stage::Copying };
+        let done = done.fetch_add(PROGRESS_STEP, Ordering::Relaxed) + PROGRESS_STEP;
+        (self.policy.watch)(Progress { stage, done, total: Some(self.claims.entries()) });
+    }
+}
+
+pub(super) fn random_buckets(order: &KeyOrder) -> Option<u32> {
+    order.segments().find_map(|segment| match segment.term {
+        Term::Random(buckets) => Some(buckets),
+        _ => None,
+    })
+}
+
+fn settle_in_batches(
+    feed: &mut Feed<'_>,
+    lookup: &Lookup<'_>,
+    settler: &mut Settler<'_>,
+) -> Result<()> {
+    let (mut bytes, mut claims, mut keys) = (Vec::new(), Vec::new(), Vec::<RecordKey>::new());
+    let spread = random_buckets(lookup.order).filter(|_| lookup.everywhere).unwrap_or(1);
+    loop {
+        while keys.len() * (spread as usize) < BATCH_KEYS && bytes.len() < BATCH_BYTES {
+            let Some((entry, number)) = feed.next()? else { break };
+            if keys.last().is_none_or(|key| key.row != entry.row || key.column != entry.column) {
+                keys.push(RecordKey { row: entry.row.to_vec(), column: entry.column.to_vec() });
+            }
+            claims.push((bytes.len(), number, keys.len() - 1));
+            entry.write(&mut bytes);
+        }
+        if claims.is_empty() {
+            return Ok(());
+        }
+        let mut existing = lookup.find(&keys)?;
+        for (start, number, key) in claims.drain(..) {
+            feed.lock.hold()?;
+            settler.take(&Entry::read(&bytes[start..]), number, || {
+                std::mem::take(&mut existing[key])
+            })?;
+        }
+        bytes.clear();
+        keys.clear();
+    }
+}
+
+/// The claims of one range, with identical records numbered.
+struct Feed<'a> {
+    merge: Merge<'a>,
+    numbering: Option<Numbering<'a>>,
+    taken: u64,
+    lock: &'a WriteLock<'a>,
+    report: &'a dyn Fn(),
+}
+
+/// Identical records come with the same key, one after another. Numbering them keeps the order.
+struct Numbering<'a> {
+    order: &'a KeyOrder,
+    last: RecordKey,
+    key: RecordKey,
+    number: u32,
+}
+
+impl Feed<'_> {
+    #[inline]
+    fn next(&mut self) -> Result<Option<(Entry<'_>, Option<u32>)>> {
+        self.lock.hold()?;
+        let Some(entry) = self.merge.next().map_err(Error::spill)? else { return Ok(None) };
+        self.taken += 1;
+        if self.taken.is_multiple_of(PROGRESS_STEP) {
+            (self.report)();
+        }
+        let Some(Numbering { order, last, key, number }) = &mut self.numbering else {
+            return Ok(Some((entry, None)));
+        };
+        if last.row != entry.row || last.column != entry.column {
+            entry.row.clone_into(&mut last.row);
+            entry.column.clone_into(&mut last.column);
+            *number = 0;
+            return Ok(Some((entry, None)));
+        }
+        *number += 1;
+        key.clone_from(last);
+        order.renumber(&mut key.row, &mut key.column, *number);
+        Ok(Some((Entry { row: &key.row, column: &key.column, ..entry }, Some(*number))))
+    }
+}

@@ -1,0 +1,175 @@
+//! Compares copies with their table, and makes them agree.
+//!
+//! Every record of a copy is claimed to be gone, and every record of the table claims its place in
+//! each copy with a higher origin. Settling those claims leaves what agrees alone.
+
+use parking_lot::Mutex;
+use rowhouse_keys::KeyOrder;
+use rowhouse_model::{Batch, Bytes, Mutation, TableName};
+
+use super::batched::Batched;
+use super::job::Staged;
+use super::pass::Pass;
+use super::settle::Harvest;
+use super::{Counts, Duplicates, Job, Policy, Stock};
+use crate::scan::{self, RecordSink};
+use crate::{Catalog, Consent, Plan, Result, Watch, parallel};
+use serde::{Deserialize, Serialize};
+
+/// How a table's copies compare with it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CopiesVerified {
+    /// Each table of each copy, as it was found.
+    pub copies: Vec<CopyVerified>,
+    /// A write on a cluster was under way or had been interrupted, so queries did not use the copies.
+    pub was_interrupted: bool,
+}
+
+/// How one table of a copy compares with the records that it should hold.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CopyVerified {
+    /// The copy's table.
+    pub table: TableName,
+    /// Records that it holds as they are in the table.
+    pub same: u64,
+    /// Records that it lacks.
+    pub missing: u64,
+    /// Records that it holds with other values.
+    pub different: u64,
+    /// Records that it holds, and the table does not.
+    pub surplus: u64,
+    /// Rows that are no records at all.
+    pub unreadable: u64,
+}
+
+impl CopyVerified {
+    /// Whether nothing is wrong with it.
+    pub fn agrees(&self) -> bool {
+        self.missing + self.different + self.surplus + self.unreadable == 0
+    }
+}
+
+impl CopiesVerified {
+    /// Whether there was nothing to repair.
+    pub fn agree(&self) -> bool {
+        !self.was_interrupted && self.copies.iter().all(CopyVerified::agrees)
+    }
+}
+
+/// Rows of copies that do not decode.
+pub(super) type Unreadable = Vec<(TableName, Bytes)>;
+
+impl Catalog {
+    /// Compares each copy of a table with the table, and with `repair` makes them agree. Without
+    /// it, what others write to a cluster meanwhile can show as a difference.
+    ///
+    /// `watch` is told of the progress, by any thread.
+    pub fn verify_copies(
+        &self,
+        table: &str,
+        repair: bool,
+        watch: Watch<'_>,
+    ) -> Result<CopiesVerified> {
+        // Whoever only checks may have no right to write, even to the journal.
+        let lock = if repair {
+            self.lock(table)?
+        } else {
+            self.lock_locally(&self.existing(table)?.name)?
+        };
+        let table = self.table(table)?;
+        let was_interrupted = self.copies_in_doubt(table.design())?;
+        if table.design().copies().is_empty() {
+            return Ok(CopiesVerified::default());
+        }
+        let job = Job::new(
+            self,
+            Plan::keeping(self, &table)?,
+            lock,
+            if repair { Consent::Given } else { Consent::DryRun },
+        );
+        job.lock_all_rows()?;
+        let copies = job.verify(repair, &Policy::new(Duplicates::Refuse, &Stock, watch))?;
+        Ok(CopiesVerified { copies, was_interrupted })
+    }
+}
+
+impl Job<'_> {
+    fn verify(&self, repair: bool, policy: &Policy<'_>) -> Result<Vec<CopyVerified>> {
+        let mut harvests = self.harvests();
+        let unreadable = self.claim_anew(&mut harvests, policy.watch)?;
+        let claims = self.gather(harvests, policy, &mut Counts::default())?;
+        let mut staged = Staged::new(self, Box::new(Batched::nowhere()));
+        if repair {
+            self.lock.begin()?;
+            self.delete_rows(&unreadable)?;
+            staged.load = self.store().load()?;
+        }
+        let mut copies = Vec::new();
+        for table in self.prepare(&self.slots.of_copies(), &claims, &mut staged)? {
+            let (load, mut harvests, mut counts) =
+                (&*staged.load, self.harvests(), Counts::default());
+            Pass { job: self, policy, load, claims: &claims, leads: false, mends: true }
+                .run(std::slice::from_ref(&table), &mut harvests)?;
+            harvests.iter().for_each(|harvest| counts += harvest.counts);
+            let table = table.descriptor.name;
+            copies.push(CopyVerified {
+                unreadable: unreadable.iter().filter(|(name, _)| *name == table).count() as u64,
+                table,
+                same: counts.unchanged,
+                missing: counts.added,
+                different: counts.replaced,
+                surplus: counts.deleted,
+            });
+        }
+        if repair {
+            staged.commit()?;
+        }
+        Ok(copies)
+    }
+
+    /// Makes the claims by which all the copies come to agree with the table as it is stored.
+    pub(super) fn claim_anew(
+        &self,
+        harvests: &mut [Harvest],
+        watch: Watch<'_>,
+    ) -> Result<Unreadable> {
+        let design = self.design();
+        let mut table = self.db.resolve(design.clone(), true)?;
+        table.retain(|name| self.plan.kept.contains_key(name));
+        let copies: Vec<_> = (1..design.orders().len()).collect();
+        let stored = self.plan.stored.as_ref().unwrap_or(&table);
+        self.backfill(stored, &copies, harvests, watch)?;
+
+        let mut pieces = Vec::new();
+        for &at in &copies {
+            for copy in table.physical(at) {
+                let slot = self.slots.main(copy.period)? + at as u16;
+                let ranges = scan::ranges(self.store(), &copy.name, 8 * harvests.len())?;
+                pieces.extend(ranges.into_iter().map(|range| (&copy.name, slot, range)));
+            }
+        }
+        let unreadable = Mutex::new(Vec::new());
+        parallel::share_out(harvests, &pieces, |harvest, (name, slot, range)| {
+            let order: &KeyOrder = &design.orders()[self.slots.order(*slot)];
+            let mut sink = RecordSink::new(order, |found| harvest.followers.doubt(*slot, &found))
+                .tolerant(true);
+            scan::feed(self.store(), name, range.clone(), &mut sink)?;
+            unreadable.lock().extend(sink.unreadable().map(|row| ((*name).clone(), row)));
+            Ok(())
+        })?;
+        Ok(unreadable.into_inner())
+    }
+
+    pub(super) fn delete_rows(&self, rows: &Unreadable) -> Result<()> {
+        for rows in rows.chunks(1000).filter(|_| !self.is_dry_run) {
+            let delete = |batch: Batch, (table, row): &(TableName, Bytes)| {
+                batch.mutate(table, Mutation::new(row.clone()).delete_row())
+            };
+            let batch = rows.iter().fold(Batch::default(), delete);
+            self.store().wait(self.store().submit(&batch, &self.lock.terms())?.1)?;
+        }
+        Ok(())
+    }
+}
