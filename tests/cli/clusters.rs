@@ -45,7 +45,10 @@ fn verify_finds_a_stale_copy_and_repairs_it() {
     assert!(place.ok(&["verify"]).err.contains("people__by_name agrees with people: 2 records"));
     let copy = "people__by_name".parse().unwrap();
     let bob = engine.scan_all(&copy, Scan::default()).unwrap().pop().unwrap().key;
-    engine.mutate(&copy, Mutation::new(bob).delete_row()).unwrap();
+    rowhouse_model::Backend::trusted(&*engine)
+        .unwrap()
+        .mutate(&copy, Mutation::new(bob).delete_row())
+        .unwrap();
     place.fails(1, &["verify", "--db", &db], &["1 record missing", "--repair"]);
     place.ok(&["verify", "--repair", "--db", &db]);
     place.ok(&["verify", "people", "--db", &db]);

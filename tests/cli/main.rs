@@ -12,9 +12,11 @@ mod fixtures;
 mod formats;
 mod interruptions;
 mod kills;
+mod losses;
 mod manual;
 mod messages;
 mod misreads;
+mod protocols;
 mod serving;
 mod shell;
 

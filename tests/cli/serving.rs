@@ -23,6 +23,15 @@ impl Server {
         server
     }
 
+    pub(super) fn pid(&self) -> u32 {
+        self.0.id()
+    }
+
+    /// As `--db` takes it.
+    pub(super) fn as_cluster(&self) -> String {
+        format!("hbase://{}", self.address("zookeeper"))
+    }
+
     pub(super) fn address(&self, protocol: &str) -> &str {
         self.1.iter().find_map(|line| line.strip_prefix(protocol)?.strip_prefix(' ')).unwrap()
     }

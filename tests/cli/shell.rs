@@ -166,7 +166,6 @@ fn a_table_that_comes_back_from_a_snapshot_does_not_trust_its_old_copies() {
     assert_eq!(shell(&place, commands).status, Some(0));
     let find = ["query", "--format", "csv", "SELECT id FROM people WHERE name = 'Ann'"];
     assert_eq!(place.ok(&find).out, "id\n1\n");
-    place.ok(&["drop", "people__by_name"]);
     place.ok(&["apply", "copied.toml"]);
     assert_eq!(place.ok(&find).out, "id\n1\n");
     place.ok(&["verify"]);

@@ -4,8 +4,8 @@
 
 use rowhouse_keys::{Design, KeyOrder, RecordKey};
 use rowhouse_model::{
-    Bytes, CellKind, Error, ErrorKind, Escaped, Mutation, Result, Selection, Store,
-    TableDescriptor, TableName, TableVersion, Terms,
+    Bytes, Error, ErrorKind, Escaped, Result, Selection, Store, TableDescriptor, TableName,
+    TableVersion, Terms,
 };
 
 use crate::catalog::Incoming;
@@ -87,14 +87,9 @@ impl RawTable {
             .then(|| holder.clone().with(DESIGN, unmarked).with(CREATED, created))
     }
 
-    /// Refuses a write of a row whose key no record has, in a table that Rowhouse made.
+    /// Refuses a row whose key no record has, in a table that Rowhouse made. That goes for deletes
+    /// too: one under an earlier design's key would leave its record where it is.
     #[inline]
-    pub fn check_mutation(&self, mutation: &Mutation) -> Result<()> {
-        let is_put = || mutation.changes.iter().any(|change| change.op.kind() == CellKind::Put);
-        if self.design.is_some() && is_put() { self.check_row(&mutation.row) } else { Ok(()) }
-    }
-
-    /// The same for any row.
     pub fn check_row(&self, row: &[u8]) -> Result<()> {
         let made_here = self.design.as_ref().filter(|(_, holder)| created(holder).is_some());
         let Some((design, _)) = made_here else { return Ok(()) };

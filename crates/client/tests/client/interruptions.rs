@@ -10,7 +10,7 @@ use rowhouse_engine::Engine;
 use rowhouse_ingest::Target;
 use rowhouse_input::Input;
 use rowhouse_keys::Design;
-use rowhouse_model::{Admin, Mutation, Store};
+use rowhouse_model::{Admin, Backend, Mutation, Store};
 use rowhouse_service::Database;
 use rowhouse_sql::Statement;
 use rowhouse_table::{Resources, Result};
@@ -154,6 +154,28 @@ fn a_first_load_and_a_new_copy_are_finished_by_a_second_run() {
 }
 
 #[test]
+fn a_record_that_another_program_put_in_a_random_bucket_is_never_there_twice() {
+    let random = design("key = 'random(4), id'");
+    let move_every_record = |db: &Database| {
+        load(db, &random, 1).unwrap();
+        for row in db.store().scan_all(random.table(), Default::default()).unwrap() {
+            let moved = Mutation::new([&[(row.key[0] + 1) % 4], &row.key[1..]].concat());
+            let moved = row
+                .cells
+                .into_iter()
+                .fold(moved, |moved, cell| moved.put(cell.family, cell.qualifier, cell.value));
+            db.store().mutate(random.table(), moved).unwrap();
+            db.store().mutate(random.table(), Mutation::new(row.key).delete_row()).unwrap();
+        }
+    };
+    cut_off_everywhere(
+        move_every_record,
+        |db| load(db, &random, 2),
+        |db, _| assert_eq!(rows(db, "SELECT id FROM t WHERE id < 10").unwrap().len(), 10),
+    );
+}
+
+#[test]
 fn any_later_write_mends_what_a_delete_left() {
     let run = |db: &Database, sql| db.execute(&Statement::parse(sql)?).map(drop);
     cut_off_everywhere(
@@ -205,7 +227,8 @@ fn a_rekey_does_not_lose_what_others_write_meanwhile() {
     let served = Served::new();
     let db = database(&served, Duration::from_secs(10));
     load(&db, &design("key = 'id'"), 1).unwrap();
-    let (engine, t) = (served.engine.clone(), "t".parse().unwrap());
+    let engine = served.engine.trusted().unwrap();
+    let t = "t".parse().unwrap();
     served.proxy.judge(move |method| {
         if method == "Snapshot" {
             engine.mutate(&t, Mutation::new(&b"\x80\0\0\0\0\0\0\x01"[..]).delete_row()).unwrap();

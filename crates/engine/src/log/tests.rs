@@ -10,6 +10,7 @@ use crate::env::{Folder, MemoryFolder};
 fn write(log: &mut LogWriter, number: u8) {
     if !log.is_open() {
         log.go_on_in(log.prepare_segment().unwrap()).unwrap();
+        log.folder.sync().unwrap();
     }
     let mut group = Group::default();
     group.add(TreeId(7), &[number; 100]);

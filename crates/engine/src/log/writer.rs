@@ -48,7 +48,7 @@ impl Group {
 /// After an error it must not be used again, since what the disk holds is unknown. The exception is
 /// a write that found the disk full, which may be tried again with the same group or a longer one.
 pub(crate) struct LogWriter {
-    folder: Arc<dyn Folder>,
+    pub(super) folder: Arc<dyn Folder>,
     /// Sealed, and still needed. Oldest first.
     sealed: Vec<Segment>,
     /// Begun for the first write, so that a database that is only read is not changed.
@@ -86,8 +86,9 @@ impl LogWriter {
         Ok(())
     }
 
-    /// Puts the next segment on the disk. Nothing may be written between this and
-    /// [`go_on_in`](Self::go_on_in). A failure leaves the log as it was.
+    /// Makes the next segment, whose name reaches the disk with the manifest that records it.
+    /// Nothing may be written between this and [`go_on_in`](Self::go_on_in). A failure leaves the
+    /// log as it was.
     pub(crate) fn prepare_segment(&self) -> Result<OpenSegment> {
         let number = self.next_number + u64::from(self.is_open());
         let name = segment_name(number);
@@ -99,8 +100,7 @@ impl LogWriter {
             header.0.extend(MAGIC);
             header.0.put_varint(self.end().1);
             next.append(&mut header)?;
-            next.sync()?;
-            self.folder.sync().map(|()| next)
+            next.sync().map(|()| next)
         };
         prepare().map_err(|error| self.folder.failed("write", &name, &error))
     }

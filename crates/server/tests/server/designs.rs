@@ -31,7 +31,7 @@ fn a_table_is_never_replaced_behind_its_copies() {
     let truncate = call("truncateTable", &[b"\x0c\0\x01", &field(2, b"p"), b"\0"]);
     assert!(has(&served.port("thrift2").says(&truncate), "out of step"));
 
-    served.engine.drop_table(&table).unwrap();
+    db.store().drop_table(&table).unwrap();
     master.call::<proto::Number>("RestoreSnapshot", &restore).unwrap();
     assert!(db.table("p").unwrap().design().copies().is_empty());
 }

@@ -88,6 +88,25 @@ fn a_retry_that_reaches_the_next_server_is_applied_once() {
 }
 
 #[test]
+fn a_batch_in_which_one_increment_would_hide_another_is_refused() {
+    let served = Served::new();
+    let action = |index| proto::Action {
+        index,
+        mutation: Some(increment(&served, 0).mutation),
+        ..Default::default()
+    };
+    let actions = proto::RegionActions {
+        region: served.region(0),
+        atomic: Some(true),
+        actions: vec![action(0), action(1)],
+        ..Default::default()
+    };
+    let request = proto::MultiRequest { regions: vec![actions], ..Default::default() };
+    let reply = served.client("ClientService").call::<proto::MultiResponse>("Multi", &request);
+    assert!(format!("{reply:?}").contains("twice"), "{reply:?}");
+}
+
+#[test]
 fn a_retried_procedure_is_run_once() {
     let served = Served::new();
     let mut master = served.client("MasterService");
@@ -111,7 +130,10 @@ fn a_write_that_does_not_reach_the_disk_is_not_acknowledged() {
     let mut client = served.client("ClientService");
     folder.cut_power_after(1);
     let error = client.call::<MutateResponse>("Mutate", &increment(&served, 0)).unwrap_err();
-    assert!(error.starts_with("DoNotRetryIOException: cannot sync"), "{error}");
+    assert!(
+        error.starts_with("DoNotRetryIOException: the outcome of this write is unknown"),
+        "{error}"
+    );
     assert!(
         client
             .call::<proto::GetResponse>("Get", &served.get("counter"))

@@ -101,7 +101,7 @@ impl GuardedStore {
                 tables.push(self.writable(table, patience)?);
             }
             let raw = &tables[known.unwrap_or(tables.len() - 1)];
-            if let Err(refusal) = raw.check_mutation(mutation) {
+            if let Err(refusal) = raw.check_row(&mutation.row) {
                 // It may be by a design that is no longer the table's.
                 Terms { expected: &raw.expected, ..Terms::default() }
                     .check(|table| self.version(table))?;

@@ -2,7 +2,7 @@ use rowhouse_input::Input;
 use rowhouse_keys::DAY_MS;
 use rowhouse_model::{Escaped, FamilyDescriptor, Mutation, TableDescriptor};
 use rowhouse_sql::Statement;
-use rowhouse_table::Applied;
+use rowhouse_table::{Applied, Consent};
 
 use crate::{Fixture, assert_refused, design, numbered};
 
@@ -38,7 +38,7 @@ fn a_changed_bucket_count_is_refused_until_rekeyed() {
     let eight = design("salt(8), id", "v = 'text', id = 'int32'", "copies = { new = 'desc(id)' }");
     assert_refused(f.db.apply(&eight), &["`salt(4), id` to `salt(8), id`", "rekey"]);
     assert_refused(f.load(&eight, "id,v\n1,x\n"), &["rekey"]);
-    assert_eq!(f.db.rekey(&eight, &Default::default(), &|_| {}).unwrap().1.added, 20);
+    assert_eq!(f.rekey(&eight).added, 20);
     assert_eq!((f.records().len(), &*f.records_of(1)[0]), (20, "x,19"));
     assert_eq!(
         (f.table_names(), f.region_rows("t").len()),
@@ -54,21 +54,28 @@ fn a_rekey_that_would_lose_something_changes_nothing() {
     let rekey = |key, fields| f.db.rekey(&design(key, fields, ""), &Default::default(), &|_| {});
     assert_refused(rekey("v", FIELDS), &["the same key: v = \"x\"", "`v, id`"]);
     assert_refused(rekey("id", "id = 'int16', v = 'text'"), &["id = 70000", "-32768 to 32767"]);
-    f.db.store()
-        .mutate(old.table(), Mutation::new(f.raw("t")[0].key.clone()).put("d", "extra", "1"))
-        .unwrap();
-    assert_refused(rekey("desc(id)", FIELDS), &["d:extra", "no field names"]);
     assert_eq!(f.records(), ["1,x", "70000,x"]);
 }
 
 #[test]
-fn a_longer_ttl_says_that_expired_records_come_back() {
+fn a_rekey_keeps_columns_that_no_field_names() {
+    let (f, old) = (Fixture::new(), design("id", FIELDS, ""));
+    f.load(&old, "id,v\n1,x\n2,x\n").unwrap();
+    let extra = Mutation::new(f.raw("t")[0].key.clone()).put("d", "extra", "1");
+    f.db.store().mutate(old.table(), extra).unwrap();
+    f.rekey(&design("desc(id)", FIELDS, ""));
+    assert_eq!(f.raw("t")[1].value("d", "extra"), Some(&b"1"[..]));
+}
+
+#[test]
+fn no_change_of_the_ttl_brings_an_expired_record_back() {
     let f = Fixture::new();
     f.load(&design("id", FIELDS, "ttl = '2s'"), "id,v\n1,x\n").unwrap();
     f.clock.advance(5000);
-    let apply = |ttl| format!("{:?}", f.db.apply(&design("id", FIELDS, ttl)).unwrap());
-    assert!(!apply("ttl = '1s'").contains("come back") && f.records().is_empty());
-    assert!(apply("ttl = '1d'").contains("come back") && apply("").contains("come back"));
+    for ttl in ["ttl = '1s'", "ttl = '1d'", ""] {
+        f.db.apply(&design("id", FIELDS, ttl)).unwrap();
+        assert_eq!(f.records(), [""; 0]);
+    }
 }
 
 #[test]
@@ -89,7 +96,7 @@ fn new_fields_and_copies_just_apply() {
     let fields = "n = 'int?', id = 'int', v = 'text'";
     f.load(&design("id", fields, "copies = { by_v = 'v' }"), "id,v,n\n3,0,7\n4,d,\n").unwrap();
     assert_eq!(f.records_of(1), ["7,3,0", ",2,a", ",1,b", ",4,d"]);
-    f.db.apply(&design("id", fields, "")).unwrap();
+    f.db.apply_with(&design("id", fields, ""), Consent::Given, &|_| {}).unwrap();
     assert_eq!(f.table_names(), ["t"]);
 }
 
@@ -174,7 +181,8 @@ fn raw_writes_never_leave_a_design_wrong() {
         f.load(&design("at", "at = 'date', v = 'text?'", settings), "at,v\n2018-06-01,a\n")
             .unwrap();
         let verdict = |name: &String| {
-            let delete = Mutation::new("no such row").delete_row();
+            let row = f.raw(name).pop().map_or("any".into(), |row| row.key);
+            let delete = Mutation::new(row).delete_row();
             f.db.store().mutate(&name.parse().unwrap(), delete).map_or("refused", |_| "taken")
         };
         f.table_names().iter().map(verdict).collect::<Vec<_>>()

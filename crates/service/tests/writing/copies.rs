@@ -24,7 +24,7 @@ fn every_kind_of_fault_is_counted_and_repaired() {
     assert_eq!(f.db.verify_copies("t", false, &|_| {}).unwrap().copies[0].same, 50);
     let (whole, [main, copy]) =
         (f.records_of(1), ["t", "t__c"].map(|name| name.parse::<TableName>().unwrap()));
-    let (rows, store) = (f.raw("t__c"), f.db.store());
+    let (rows, store) = (f.raw("t__c"), f.db.store().trusted().unwrap());
     f.clock.advance(1000);
     store.mutate(&copy, Mutation::new(rows[10].key.clone()).delete_row()).unwrap();
     store.mutate(&copy, Mutation::new(rows[11].key.clone()).put("d", "note", "other")).unwrap();
@@ -47,11 +47,12 @@ fn a_copy_whose_table_was_dropped_is_made_anew() {
     let f = Fixture::new();
     f.load(&design("id", FIELDS, "copies.c = 'city | id'"), &records()).unwrap();
     let (whole, copy) = (f.records_of(1), "t__c".parse().unwrap());
-    f.db.store().disable_table(&copy).and_then(|()| f.db.store().drop_table(&copy)).unwrap();
+    let store = f.db.store().trusted().unwrap();
+    store.disable_table(&copy).and_then(|()| store.drop_table(&copy)).unwrap();
     // An ordinary write must not make it anew with only its own records.
     f.load(&design("id", FIELDS, "copies.c = 'city | id'"), "id,city,note\n1,c1,n1\n").unwrap();
     assert_eq!(faults(&f, false), [0; 4]);
-    f.db.store().disable_table(&copy).and_then(|()| f.db.store().drop_table(&copy)).unwrap();
+    store.disable_table(&copy).and_then(|()| store.drop_table(&copy)).unwrap();
     assert_eq!(faults(&f, true), [50, 0, 0, 0]);
     assert_eq!(f.records_of(1), whole);
 }

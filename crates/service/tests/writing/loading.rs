@@ -135,18 +135,17 @@ fn unique_keeps_identical_records_and_reloads_them_unchanged() {
 }
 
 #[test]
-fn unique_does_not_double_a_table_unremarked_when_a_field_is_added() {
+fn unique_does_not_double_a_table_when_a_field_is_added() {
     let (f, csv) = (Fixture::new(), numbered("id,v,n", 5000, |n| format!("{n},x,7")));
     f.load(&design("unique()", "id = 'int', v = 'text'", ""), &csv).unwrap();
     let wider = design("unique()", FIELDS, "");
-    assert_refused(f.load(&wider, &csv), &["stored record but for `n`", "DELETE FROM t"]);
-    assert_eq!(f.records().len(), 5000);
-    assert!(f.load(&wider, "id,v,n\n-1,x,7\n").unwrap().notes.is_empty());
-    assert!(f.load(&wider, &csv).unwrap().notes[0].contains("WHERE n IS NULL"));
+    assert_eq!(f.load(&wider, &csv).unwrap().counts.replaced, 5000);
+    assert_eq!(f.load(&wider, &csv).unwrap().counts.unchanged, 5000);
+    assert!(f.records().len() == 5000 && f.records().iter().all(|line| line.ends_with(",7")));
 
     let (f, alike) = (Fixture::new(), "id,v,n\n1,x,\n1,x,7\n");
     f.load(&wider, alike).unwrap();
-    assert!(f.load(&wider, alike).unwrap().notes.is_empty());
+    assert_eq!(f.load(&wider, alike).unwrap().counts.unchanged, 2);
 }
 
 #[test]

@@ -16,7 +16,7 @@ use rowhouse_input::Input;
 use rowhouse_keys::{DAY_MS, Decoded, Design};
 use rowhouse_model::{Scan, Selection};
 use rowhouse_service::Database;
-use rowhouse_table::{Resources, Result};
+use rowhouse_table::{Consent, Counts, RekeyOptions, Resources, Result};
 
 /// 2018-06-12T00:00:00Z
 const NOW: i64 = 17_694 * DAY_MS;
@@ -47,6 +47,13 @@ impl Fixture {
         options: &LoadOptions,
     ) -> Result<LoadSummary> {
         self.db.load(target, &Input::from_bytes("f.csv", csv, Default::default()), options)
+    }
+
+    /// With consent to what that deletes.
+    fn rekey(&self, design: &Design) -> Counts {
+        let mut options = RekeyOptions::default();
+        options.consent = Consent::Given;
+        self.db.rekey(design, &options, &|_| {}).unwrap().1
     }
 
     /// The unexpired records of the table `t`, in key order, with commas between the values.

@@ -44,7 +44,7 @@ fn values(line: &str) -> Vec<Value<'_>> {
 fn step(f: &Fixture, model: &mut BTreeMap<String, String>, random: &mut Rng) {
     let records: Vec<_> = (0..random.usize(..12)).map(|_| random_record(random)).collect();
     match random.u8(..10) {
-        0 => drop(f.db.rekey(&random_design(random), &Default::default(), &|_| {}).unwrap()),
+        0 => _ = f.rekey(&random_design(random)),
         1 => drop(f.db.compact("t").unwrap()),
         2 => f.clock.advance(1),
         3..6 => {

@@ -14,7 +14,7 @@ use rowhouse_model::{Admin, Result, Scan, Store};
 use rowhouse_service::Database;
 use rowhouse_simulator::Machine;
 use rowhouse_sql::Statement;
-use rowhouse_table::{Duplicates, Error, Resources};
+use rowhouse_table::{Consent, Duplicates, Error, RekeyOptions, Resources};
 
 use crate::world::Model;
 
@@ -128,9 +128,11 @@ impl Designed {
                 let design = self.redesign(shape, rng);
                 self.load(db, Target::Design(&design), rng)
             }
-            18..21 => db.apply(&self.redesign(shape, rng)).map(drop),
+            18..21 => db.apply_with(&self.redesign(shape, rng), Consent::Given, &|_| {}).map(drop),
             21..24 => {
-                db.rekey(&self.redesign(new_shape, rng), &Default::default(), &|_| {}).map(drop)
+                let mut options = RekeyOptions::default();
+                options.consent = Consent::Given;
+                db.rekey(&self.redesign(new_shape, rng), &options, &|_| {}).map(drop)
             }
             24 | 25 => db.compact("t").map(drop),
             26 => Ok(machine.engine.run_upkeep()?),
@@ -164,6 +166,7 @@ impl Designed {
         csv.extend(records.iter().map(|record| line(record) + "\n"));
         let mut options = LoadOptions::default();
         options.duplicates = Duplicates::Last;
+        options.consent = Consent::Given;
         db.load(target, &Input::from_bytes("f.csv", csv, Default::default()), &options).map(drop)
     }
 

@@ -48,7 +48,6 @@ fn each_planted_bug_is_caught() {
         Bug::NoFileSync(".log"),
         Bug::NoFileSync(".data"),
         Bug::NoFileSync("MANIFEST.next"),
-        Bug::NoFolderSync(".log"),
         Bug::NoFolderSync("MANIFEST.next"),
         Bug::NoFolderSync("MANIFEST"),
         Bug::SyncErrorIgnored,
