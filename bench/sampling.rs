@@ -6,6 +6,7 @@
 use std::time::{Duration, Instant};
 
 use rowhouse::store::*;
+use rowhouse_engine::EngineExt;
 
 const ROWS: u32 = 200_000;
 const THREADS: u64 = 2;
@@ -50,7 +51,9 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     for (name, call, calls) in
         [("Cached get", get as Call, 4000), ("Scan of 100 rows", scan, 400), ("Put", put, 1000)]
     {
-        let (mut seconds, mut pairs, started) = ([[0.0; 2]; GROUPS], 0, Instant::now());
+        let mut seconds = [[0.0; 2]; GROUPS];
+        let mut pairs = 0;
+        let started = Instant::now();
         while started.elapsed() < TIME_EACH {
             let first = fastrand::bool();
             for is_on in [first, !first] {

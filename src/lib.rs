@@ -23,8 +23,8 @@
 //! | `cluster` | The same on Apache HBase: `store::Cluster`, and with `records`, `connect` |
 //! | `cli` (default) | The `rowhouse` command. Turn it off with `default-features = false` |
 //!
-//! What these pages show is kept compatible. The `rowhouse-*` crates behind them, items that are
-//! hidden here, and implementations of serde's traits may change in any release. [`store::Bytes`]
+//! What these pages show is kept compatible. The `rowhouse-*` crates behind them, with their
+//! extension traits, and implementations of serde's traits may change in any release. [`store::Bytes`]
 //! stays that of `bytes` 1.
 
 #[cfg(feature = "records")]

@@ -3,12 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
+pub use rowhouse_design::ranges::Access;
+pub use rowhouse_design::{DecodeError, Design, DesignError, Field};
+pub use rowhouse_formats::Input;
 pub use rowhouse_ingest::{LoadOptions, LoadSummary, Target};
-pub use rowhouse_input::Input;
-pub use rowhouse_keys::ranges::Access;
-pub use rowhouse_keys::{
-    Decimal, DecodeError, Design, DesignError, Field, Printed, Type, Value, Zone,
-};
 pub use rowhouse_service::Database;
 pub use rowhouse_sql::{
     Explanation, Kind as StatementKind, Query, QueryStats, ResultColumn, SqlError, Statement,
@@ -18,6 +16,7 @@ pub use rowhouse_table::{
     Duplicates, Error, Preview, Progress, Refusal, RegionSummary, RekeyOptions, Resources, Result,
     Role, Stage, Table, TableSummary, Writer,
 };
+pub use rowhouse_types::{Decimal, Printed, Type, Value, Zone};
 
 use crate::store;
 
@@ -39,8 +38,8 @@ use crate::store;
 /// # Ok::<(), rowhouse::Error>(())
 /// ```
 pub mod input {
-    pub use rowhouse_input::spelling::{DateOrder, DecimalMark};
-    pub use rowhouse_input::{Error, Options, Quotes};
+    pub use rowhouse_formats::spelling::{DateOrder, DecimalMark};
+    pub use rowhouse_formats::{Error, Options, Quotes};
 }
 
 /// Opens the database in a folder, and makes both if they are not there. The folder is locked until

@@ -95,9 +95,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-#[cfg(feature = "cluster")]
-pub use rowhouse_client::{Cluster, Options as ClusterOptions, Tls};
 pub use rowhouse_engine::{Copied, Engine, Options, SyncMode, Verified};
+#[cfg(feature = "cluster")]
+pub use rowhouse_hbase_client::Cluster;
+#[cfg(feature = "cluster")]
+pub use rowhouse_hbase_client::Options as ClusterOptions;
+#[cfg(feature = "cluster")]
+pub use rowhouse_hbase_client::Tls;
 pub use rowhouse_model::{
     Admin, Attributes, Batch, Budget, Bytes, Cell, CellKind, Change, Compaction, Condition,
     Durability, Error, ErrorKind, Escaped, FamilyDescriptor, Filter, Guarantees, IntoBytes,

@@ -9,7 +9,8 @@ use std::ops::ControlFlow;
 
 use rowhouse::{Database, Input, QueryStats, Statement, Target};
 use rowhouse_advisor::words::{percent, whole};
-use rowhouse_advisor::{Ranked, Wishes, advise, read_queries};
+use rowhouse_advisor::{Ranked, Requirements, advise, read_queries};
+use rowhouse_design::DesignExt;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -31,7 +32,8 @@ fn main() -> Result<()> {
         return Err("give a file of records and a file of queries".into());
     };
     let input = Input::open(&[file], Default::default())?;
-    let advice = advise(&input, &Wishes::new(read_queries(&std::fs::read_to_string(queries)?)?))?;
+    let advice =
+        advise(&input, &Requirements::new(read_queries(&std::fs::read_to_string(queries)?)?))?;
     println!("| Design | Keys | Busiest server | Rows read / returned | Error: regions, reads |");
     for ranked in std::iter::once(advice.winner()).chain(&advice.baselines) {
         let facts = try_out(ranked, &input)?;
@@ -51,7 +53,8 @@ fn main() -> Result<()> {
             && facts.records == advice.records
             && facts.wasteful_queries == 0;
         if std::ptr::eq(ranked, advice.winner()) && !is_sound {
-            let (kept, wasteful) = (facts.records, facts.wasteful_queries);
+            let kept = facts.records;
+            let wasteful = facts.wasteful_queries;
             return Err(
                 format!("{kept} records kept, {wasteful} wasteful queries:\n{advice}").into()
             );
@@ -61,7 +64,9 @@ fn main() -> Result<()> {
 }
 
 fn try_out(ranked: &Ranked, input: &Input) -> Result<Facts> {
-    let (db, design, forecast) = (rowhouse::in_memory()?, &ranked.design, &ranked.forecast);
+    let db = rowhouse::in_memory()?;
+    let design = &ranked.design;
+    let forecast = &ranked.forecast;
     db.load(Target::Design(design), input, &Default::default())?;
     let error = |foretold: f64, real: f64| (foretold - real).abs() / real.max(1.0);
     let everything = format!("SELECT * FROM {}", design.table());
@@ -76,7 +81,8 @@ fn try_out(ranked: &Ranked, input: &Input) -> Result<Facts> {
         let mean = |figure: fn(&QueryStats) -> u64| {
             all.iter().map(figure).sum::<u64>() as f64 / all.len() as f64
         };
-        let (read, returned) = (mean(|stats| stats.rows_read), mean(|stats| stats.rows_returned));
+        let read = mean(|stats| stats.rows_read);
+        let returned = mean(|stats| stats.rows_returned);
         let is_wasteful =
             |stats: &&QueryStats| stats.rows_read > 2 * stats.rows_returned + stats.ranges;
         facts.wasteful_queries += all.iter().filter(is_wasteful).count();

@@ -10,17 +10,16 @@
 mod designs;
 mod records;
 
-use std::fs::{self, File};
+use std::fs;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use fastrand::Rng;
 use records::{equality, hex, random_value, word};
 use rowhouse::{Database, Design, Statement, Value};
-use rowhouse_keys::Unique;
-use rowhouse_keys::parts::Term;
-use rowhouse_keys::{KeyOrder, RecordKey};
-use rowhouse_table::emit;
+use rowhouse_design::parts::Term;
+use rowhouse_design::{KeyOrder, RecordKey, Unique, emit};
 
 const RECORDS_A_DESIGN: usize = 200;
 const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/interop/emitted");
@@ -39,8 +38,8 @@ fn words(values: &[Value<'_>], shown: impl Fn(usize) -> bool, otherwise: &str) -
 }
 
 fn put(design: &Design, order: &KeyOrder, values: &[Value<'_>], number: u32) -> String {
-    let (unique, mut key) =
-        (Unique { number, ..design.unique(values, &mut Vec::new()) }, RecordKey::default());
+    let unique = Unique { number, ..design.unique(values, &mut Vec::new()) };
+    let mut key = RecordKey::default();
     if order.encode_key(values, unique, &mut key).is_err() {
         return "refused".to_owned();
     }
@@ -89,8 +88,9 @@ fn leading_fields(design: &Design, random: &mut Rng) -> Option<Vec<usize>> {
 }
 
 fn cases(index: usize, design: &Design) -> Vec<Case> {
-    let (random, db, mut cases) =
-        (&mut Rng::with_seed(index as u64), rowhouse::in_memory().unwrap(), Vec::new());
+    let random = &mut Rng::with_seed(index as u64);
+    let db = rowhouse::in_memory().unwrap();
+    let mut cases = Vec::new();
     db.apply(design).unwrap();
     let is_plain = design.copies().is_empty() && design.ttl_ms().is_none();
     for _ in 0..RECORDS_A_DESIGN {
@@ -132,8 +132,8 @@ fn check(driver: &mut Command, folder: &Path, cases: &[Case]) -> Vec<String> {
     for (case, answer) in
         cases.iter().zip(answers.lines()).filter(|(case, answer)| case.answer != *answer)
     {
-        let (kind, name): (Vec<_>, _) =
-            (case.request.split(' ').take(2).collect(), driver.get_program().display());
+        let kind: Vec<_> = case.request.split(' ').take(2).collect();
+        let name = driver.get_program().display();
         wrong.entry(kind).or_insert_with(|| {
             format!("{}\n  {name}: {answer}\n  Rowhouse: {}", case.request, case.answer)
         });
@@ -146,7 +146,8 @@ fn emitted_sources_agree_with_rowhouse() {
     let folder =
         PathBuf::from(std::env::var_os("EMITTED_FOLDER").expect("run interop/emitted/run"));
     fs::create_dir_all(&folder).unwrap();
-    let (mut all, mut javac) = (Vec::new(), Command::new("javac"));
+    let mut all = Vec::new();
+    let mut javac = Command::new("javac");
     javac
         .args(["--release", "8", "-Xlint:all,-options", "-Werror", "-d", "."])
         .arg(format!("{HERE}/Driver.java"));

@@ -2,13 +2,14 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use rowhouse_advisor::{Wishes, read_queries};
+use rowhouse_advisor::{Requirements, read_queries};
+use rowhouse_formats::terminal::inert_lines;
+use rowhouse_formats::write::Destination;
 
 use super::cluster::ClusterArgs;
 use super::failure::{Failure, Result};
 use super::files::{InputArgs, read_text};
-use super::output::Destination;
-use super::terminal::{inert_lines, tell};
+use super::terminal::tell;
 
 /// Find the best design for a sample and its queries
 #[derive(Args)]
@@ -52,7 +53,7 @@ Examples:
   rowhouse advise calls.csv --queries queries.sql --ttl 90d --out calls.toml --report calls.html";
 
 fn ttl(text: &str) -> std::result::Result<i64, &'static str> {
-    rowhouse_keys::parse_duration(text)
+    rowhouse_types::parse_duration(text)
         .ok_or("expected a whole number and one of s, m, h, d and w, such as 30d")
 }
 
@@ -68,15 +69,17 @@ impl Advise {
         {
             queries.extend(read_queries(&script)?);
         }
-        let mut wishes = Wishes::new(queries);
-        (wishes.cluster, wishes.time_field) = (self.cluster.cluster(), self.cluster.time_field);
-        (wishes.ttl_ms, wishes.max_copies) = (self.ttl, self.max_copies);
+        let mut requirements = Requirements::new(queries);
+        requirements.cluster = self.cluster.cluster();
+        requirements.time_field = self.cluster.time_field;
+        requirements.ttl_ms = self.ttl;
+        requirements.max_copies = self.max_copies;
         let inputs: Vec<&PathBuf> = self.files.iter().chain(&self.queries).collect();
         // Opened first, so that a path that cannot be written costs no search.
         let open = |path: &PathBuf| destination(path, &inputs);
-        let (design, report) =
-            (self.out.as_ref().map(open).transpose()?, self.report.as_ref().map(open).transpose()?);
-        let advice = rowhouse_advisor::advise(&self.input.open(&self.files)?, &wishes)?;
+        let design = self.out.as_ref().map(open).transpose()?;
+        let report = self.report.as_ref().map(open).transpose()?;
+        let advice = rowhouse_advisor::advise(&self.input.open(&self.files)?, &requirements)?;
         for (file, text) in [(design, advice.to_toml()), (report, advice.to_html())] {
             let Some(mut file) = file else { continue };
             file.write_all(text.as_bytes())?;

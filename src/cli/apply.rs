@@ -2,7 +2,6 @@ use std::path::PathBuf;
 
 use clap::Args;
 use rowhouse::Applied;
-
 use rowhouse_service::jobs;
 
 use super::consent::ConsentArgs;

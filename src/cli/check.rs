@@ -4,14 +4,16 @@ use std::path::PathBuf;
 use clap::Args;
 use rowhouse::{Design, Type, Value};
 use rowhouse_advisor::{Finding, Level, Review};
+use rowhouse_formats::terminal::{inert, inert_lines};
+use rowhouse_formats::write::Column;
 
 use super::cluster::ClusterArgs;
 use super::failure::{Failure, Result};
 use super::files::{InputArgs, read_text};
 use super::location::{Access, Location};
-use super::output::{Column, Format, OutputArgs};
+use super::output::{Format, OutputArgs};
 use super::summary::counted;
-use super::terminal::{inert, inert_lines, tell};
+use super::terminal::tell;
 
 /// Review a design, against a sample if one is given, or a table that exists
 #[derive(Args)]
@@ -44,7 +46,8 @@ Examples:
 
 impl Check {
     pub(super) fn run(self, location: &Location) -> Result {
-        let (cluster, time_field) = (self.cluster.cluster(), self.cluster.time_field.as_deref());
+        let cluster = self.cluster.cluster();
+        let time_field = self.cluster.time_field.as_deref();
         let review = match (self.design, self.table) {
             (Some(path), _) if !path.exists() && path.extension().is_none() && path != *"-" => {
                 return Err(Failure::new(format!("there is no design file {}", path.display()))
@@ -76,7 +79,8 @@ impl Check {
         print(&review, &self.output)?;
         let count =
             |level| review.findings.iter().filter(|finding| finding.level == level).count() as u64;
-        let (errors, warnings) = (count(Level::Error), count(Level::Warning));
+        let errors = count(Level::Error);
+        let warnings = count(Level::Warning);
         review.notes.iter().for_each(tell);
         let summary = format!(
             "{}, {} and {}",

@@ -29,9 +29,11 @@ pub(super) struct ClusterArgs {
 impl ClusterArgs {
     pub(super) fn cluster(&self) -> Cluster {
         let mut cluster = Cluster::default();
-        (cluster.servers, cluster.rows_per_day) = (self.servers.into(), self.rows_per_day);
-        (cluster.write_memory, cluster.flush_bytes, cluster.region_bytes) =
-            (self.write_memory, self.flush_size, self.region_size);
+        cluster.servers = self.servers.into();
+        cluster.rows_per_day = self.rows_per_day;
+        cluster.write_memory = self.write_memory;
+        cluster.flush_bytes = self.flush_size;
+        cluster.region_bytes = self.region_size;
         cluster
     }
 }
@@ -44,19 +46,6 @@ fn rate(text: &str) -> Result<f64, &'static str> {
 
 /// Reads `512M`, `512MB` or `512MiB`, all in powers of 1,024 as HBase counts them.
 pub(super) fn size(text: &str) -> Result<u64, &'static str> {
-    let text = text.trim().to_ascii_lowercase();
-    let (number, unit) =
-        text.split_at(text.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(text.len()));
-    let unit = unit.strip_suffix("ib").or(unit.strip_suffix('b')).unwrap_or(unit);
-    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == unit);
-    let bytes = number
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .zip(power)
-        .map(|(number, power)| number * 1024f64.powi(power as i32));
-    bytes
-        .filter(|bytes| *bytes >= 1.0)
-        .map(|bytes| bytes as u64)
-        .ok_or("expected a size such as 128MiB or 4GiB")
+    let bytes = parse_size::Config::new().with_binary().parse_size(text.trim());
+    bytes.ok().filter(|bytes| *bytes > 0).ok_or("expected a size such as 128MiB or 4GiB")
 }

@@ -22,8 +22,8 @@ impl Compact {
             .dropped
             .iter()
             .for_each(|name| tell(format_args!("Dropped {name}, which had expired")));
-        let (before, after) =
-            (HumanBytes(compacted.bytes_before), HumanBytes(compacted.bytes_after));
+        let before = HumanBytes(compacted.bytes_before);
+        let after = HumanBytes(compacted.bytes_after);
         tell(format_args!("Compacted {} from {before} to {after}", self.table));
         Ok(())
     }

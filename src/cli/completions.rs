@@ -1,11 +1,10 @@
 use std::io::Write;
 
-use clap::{Args, CommandFactory};
+use clap::Args;
 use clap_complete::Shell;
+use rowhouse_formats::write::Destination;
 
-use super::Arguments;
 use super::failure::Result;
-use super::output::Destination;
 
 /// Print the script with which a shell completes commands and flags
 #[derive(Args)]
@@ -21,10 +20,10 @@ Examples:
   rowhouse completions fish > ~/.config/fish/completions/rowhouse.fish";
 
 impl Completions {
-    pub(super) fn run(self) -> Result {
+    pub(super) fn run(self, mut root: clap::Command) -> Result {
         // The generator panics if its writer fails, as a closed pipe does.
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Arguments::command(), "rowhouse", &mut script);
+        clap_complete::generate(self.shell, &mut root, "rowhouse", &mut script);
         let mut out = Destination::open(None)?;
         out.write_all(&script)?;
         Ok(out.finish()?)

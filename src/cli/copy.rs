@@ -30,9 +30,12 @@ pub(super) struct CopyCommand {
 
 impl CopyCommand {
     pub(super) fn run(self, source: &Location) -> Result {
-        let (started, target, bar) = (Instant::now(), source.beside(self.to), Bar::new());
+        let started = Instant::now();
+        let target = source.beside(self.to);
+        let bar = Bar::new();
         let mut options = CopyOptions::default();
-        (options.source, options.keep_open) = (source.identity(), self.keep_open);
+        options.source = source.identity();
+        options.keep_open = self.keep_open;
         if options.source == target.identity() {
             return Err(Failure::usage("--to names the database that the table is in")
                 .help("name another; --db names the source"));

@@ -5,10 +5,10 @@ use clap::Args;
 use rowhouse::store::Region;
 use rowhouse::{Database, Design, Input, LoadOptions, Statement, Target};
 use rowhouse_advisor::{Cluster, forecast};
-use rowhouse_keys::RecordKey;
+use rowhouse_design::{DesignExt, FieldExt, RecordKey};
+use rowhouse_formats::write::Destination;
 
 use super::failure::{Failure, Result};
-use super::output::Destination;
 use super::samples::Sample;
 use super::summary::{counted, grouped};
 
@@ -62,7 +62,8 @@ fn compare(out: &mut impl Write) -> Result {
     let records = grouped(csv.lines().count() as u64 - 1);
     writeln!(out, "{records} generated phone calls, loaded into ten regions under two row keys.")?;
     for (title, draft) in [("The naive key", naive), ("A designed key", good)] {
-        let (db, design) = (rowhouse::in_memory()?, draft.build()?);
+        let db = rowhouse::in_memory()?;
+        let design = draft.build()?;
         let input = Input::from_bytes("calls", csv.as_bytes(), Default::default());
         db.load(Target::Design(&design), &input, &LoadOptions::default())?;
         writeln!(out, "\n{title}: {}\n", design.main().key_text())?;

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use rowhouse::store::{Bytes, TableName};
 use rowhouse::{Design, Input};
+use rowhouse_design::emit;
+use rowhouse_formats::write::Destination;
 use rowhouse_ingest::takes_sample;
-use rowhouse_table::emit;
 
 use super::failure::{Failure, Result};
 use super::files::{InputArgs, read_design};
-use super::output::Destination;
 use super::terminal::tell;
 
 /// Write a design as HBase shell commands, or as Java or Python source
@@ -63,7 +63,7 @@ impl Emit {
             (Language::Python, _) => emit::python(&design)?,
             (Language::HbaseShell, _) => {
                 let now = jiff::Timestamp::now().as_millisecond();
-                emit::hbase_shell(&design, now, &split_points(&design, sample)?)
+                rowhouse_table::hbase_shell(&design, now, &split_points(&design, sample)?)
             }
         };
         let mut out = Destination::open(None)?;
@@ -74,7 +74,8 @@ impl Emit {
 
 /// Those that `apply` would take from the sample.
 fn split_points(design: &Design, sample: Option<Input>) -> Result<HashMap<TableName, Vec<Bytes>>> {
-    let (db, mut points) = (rowhouse::in_memory()?, HashMap::new());
+    let db = rowhouse::in_memory()?;
+    let mut points = HashMap::new();
     match (sample, takes_sample(design)) {
         (Some(sample), true) => drop(db.apply_with_sample(design, &sample)?),
         (Some(_), false) => tell("note: the sample is not read, since the design needs none"),

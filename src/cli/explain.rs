@@ -2,13 +2,13 @@ use std::io::Write;
 
 use clap::{Args, ValueEnum};
 use rowhouse::{Design, Statement};
+use rowhouse_formats::terminal::{inert_json, inert_lines};
+use rowhouse_formats::write::Destination;
 use rowhouse_service::jobs;
 
 use super::failure::Result;
 use super::location::{Access, Location, Opened};
-use super::output::Destination;
-use super::query::Script;
-use super::terminal::{inert_json, inert_lines};
+use super::script::Script;
 
 /// Show how a statement would be answered, and why
 #[derive(Args)]
@@ -33,8 +33,8 @@ enum PlanFormat {
 
 impl Explain {
     pub(super) fn run(self, location: &Location) -> Result {
-        let ((statements, design), as_json) =
-            (self.script.read()?, self.format == PlanFormat::Json);
+        let (statements, design) = self.script.read()?;
+        let as_json = self.format == PlanFormat::Json;
         location.open(Access::Read, |db| {
             for (index, statement) in statements.iter().enumerate() {
                 if index > 0 && !as_json {

@@ -1,13 +1,14 @@
 //! What a command fails with, and how that is shown.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::ops::Range;
 use std::process::ExitCode;
 
 use rowhouse::{DesignError, Error};
+use rowhouse_formats::terminal::inert;
 use rowhouse_service::jobs::Report;
 
-use super::terminal::inert;
 use super::underline::underline;
 
 pub(super) type Result<T = ()> = std::result::Result<T, Failure>;

@@ -1,13 +1,14 @@
 //! The files that commands read: designs, queries and records.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
+use std::io::Read;
 use std::path::Path;
 
 use clap::{Args, ValueEnum};
 use rowhouse::input::{DateOrder, DecimalMark, Options, Quotes};
 use rowhouse::{Design, Input};
-use rowhouse_input::decode_text;
+use rowhouse_formats::decode_text;
 
 use super::failure::{Failure, Result};
 use super::terminal::tell;
@@ -16,7 +17,8 @@ const TEXT_FILE_BYTES: u64 = 16 << 20;
 
 /// A design or some queries, in whatever encoding an editor saved. `-` is standard input.
 pub(super) fn read_text(path: &Path) -> Result<String> {
-    let (name, mut bytes) = (path.display().to_string(), Vec::new());
+    let name = path.display().to_string();
+    let mut bytes = Vec::new();
     let read = match path == Path::new("-") {
         true => io::stdin().take(TEXT_FILE_BYTES + 1).read_to_end(&mut bytes),
         false => {
@@ -92,8 +94,9 @@ enum Order {
 impl InputArgs {
     pub(super) fn open(self, paths: &[impl AsRef<Path>]) -> Result<Input> {
         let mut options = Options::default();
-        (options.encoding, options.delimiter, options.sheet) =
-            (self.encoding, self.delimiter, self.sheet);
+        options.encoding = self.encoding;
+        options.delimiter = self.delimiter;
+        options.sheet = self.sheet;
         options.columns =
             self.columns.map(|names| names.iter().map(|name| name.trim().to_owned()).collect());
         options.quotes = self.quotes.map(|style| match style {

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use rowhouse::store::{Engine, ErrorKind, Options};
-use rowhouse_relay::Relay;
+use rowhouse_engine::OpenExt;
+use rowhouse_server::Relay;
 
 use super::failure::{Failure, Result};
 use super::terminal::tell;
@@ -21,7 +22,9 @@ impl Folder {
             }
             opened => {
                 let engine = opened?;
-                engine.doubt().inspect(|doubt| tell(format_args!("warning: {doubt}")));
+                engine
+                    .recovery_warning()
+                    .inspect(|warning| tell(format_args!("warning: {warning}")));
                 Ok(Self::Here(engine))
             }
         }

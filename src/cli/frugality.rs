@@ -13,7 +13,8 @@ const STEP: Duration = Duration::from_millis(100);
 /// Does nothing on a system that does not say what is resident.
 pub(super) fn watch(budget_bytes: u64) -> std::io::Result<()> {
     let watch = move || {
-        let (usual_delay, mut is_frugal) = (mimalloc::option_get(PURGE_DELAY), false);
+        let usual_delay = mimalloc::option_get(PURGE_DELAY);
+        let mut is_frugal = false;
         while let Some(resident) = resident_bytes() {
             if is_frugal != (resident > if is_frugal { budget_bytes / 2 } else { budget_bytes }) {
                 is_frugal = !is_frugal;

@@ -4,12 +4,14 @@ use std::path::PathBuf;
 use clap::Args;
 use rowhouse::store::{Escaped, unescape};
 use rowhouse::{Design, Field, Type, Value};
-use rowhouse_keys::parts::Term;
-use rowhouse_keys::{KeyOrder, RecordKey, did_you_mean};
+use rowhouse_design::parts::Term;
+use rowhouse_design::{DesignExt, FieldExt, KeyOrder, RecordKey};
+use rowhouse_formats::write::{Column, Destination};
+use rowhouse_types::did_you_mean;
 
 use super::failure::{Failure, Result};
 use super::files::read_design;
-use super::output::{Column, Destination, OutputArgs};
+use super::output::OutputArgs;
 use super::terminal::tell;
 
 /// Print a record's row key, or read one back
@@ -49,7 +51,8 @@ impl Key {
         let design = read_design(&self.design)?;
         let order = design.orders().iter().find(|order| order.name() == self.copy.as_deref());
         let order = order.ok_or_else(|| {
-            let (name, copies) = (self.copy.as_deref().unwrap_or_default(), design.copies().iter());
+            let name = self.copy.as_deref().unwrap_or_default();
+            let copies = design.copies().iter();
             let help = did_you_mean(name, copies.filter_map(KeyOrder::name), "copies");
             Failure::new(format!("there is no copy called `{name}`")).help(help)
         })?;
@@ -78,7 +81,8 @@ impl Key {
             order.key_fields().iter().filter(|&&at| !in_row(at)).map(|&at| &design.fields()[at])
         {
             if values[field.index()].is_missing() && !field.is_optional() {
-                (values[field.index()], has_qualifier) = (any_value(field), false);
+                values[field.index()] = any_value(field);
+                has_qualifier = false;
             }
         }
         let lacks = |field: &&Field| values[field.index()].is_missing() && !field.is_optional();
@@ -104,7 +108,7 @@ impl Key {
 
     fn spell(&self, bytes: &[u8]) -> String {
         match self.hex {
-            true => bytes.iter().map(|byte| format!("{byte:02x}")).collect(),
+            true => hex::encode(bytes),
             false => Escaped(bytes).to_string(),
         }
     }
@@ -118,7 +122,8 @@ pub(super) fn decode(
     spell: impl Fn(&[u8]) -> String,
 ) -> Result<(Vec<Column>, Vec<Value<'static>>)> {
     let record = order.decode_row_key(row).map_err(rowhouse::Error::from)?;
-    let (mut columns, mut values) = (Vec::new(), Vec::new());
+    let mut columns = Vec::new();
+    let mut values = Vec::new();
     for (part, place) in
         order.row_key().cut(row).filter(|(part, _)| !matches!(part.term, Term::Literal(_)))
     {
@@ -163,10 +168,6 @@ fn any_value(field: &Field) -> Value<'static> {
 }
 
 fn from_hex(text: &str) -> Result<Vec<u8>> {
-    let digits: Option<Vec<_>> =
-        text.trim().trim_start_matches("0x").chars().map(|c| c.to_digit(16)).collect();
-    let digits = digits.filter(|digits| digits.len() % 2 == 0);
-    let digits =
-        digits.ok_or_else(|| Failure::new(format!("`{text}` is not pairs of hex digits")))?;
-    Ok(digits.chunks(2).map(|pair| (pair[0] << 4 | pair[1]) as u8).collect())
+    hex::decode(text.trim().trim_start_matches("0x"))
+        .map_err(|_| Failure::new(format!("`{text}` is not pairs of hex digits")))
 }

@@ -3,8 +3,10 @@ use std::time::Instant;
 
 use clap::{ArgGroup, Args, ValueEnum};
 use rowhouse::{Applied, Consent, Duplicates, LoadSummary};
+use rowhouse_design::DesignExt;
 use rowhouse_ingest::RejectsTo;
-use rowhouse_service::jobs::{self, LoadTarget};
+use rowhouse_service::jobs;
+use rowhouse_service::jobs::LoadTarget;
 
 use super::failure::{Failure, Result};
 use super::files::{InputArgs, read_design};
@@ -142,7 +144,8 @@ fn report(summary: &LoadSummary, inferred: bool, started: Instant) {
         tell(format_args!("Fields: {}", listed(&fields.collect::<Vec<_>>())));
     }
     let records = counted(counts.added + counts.replaced + counts.unchanged, "record");
-    let (table, seconds) = (design.table(), started.elapsed().as_secs_f64());
+    let table = design.table();
+    let seconds = started.elapsed().as_secs_f64();
     tell(format_args!("Loaded {records} into {table} in {seconds:.1} s: {}", outcome(counts)));
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use clap::Args;
 use rowhouse::store::{Cluster, ClusterOptions, Engine, Options};
 use rowhouse::{Database, Resources};
-use rowhouse_relay::Relay;
+use rowhouse_server::Relay;
 use rowhouse_service::jobs::{Job, Requester};
 use tracing_subscriber::filter::LevelFilter;
 
@@ -75,7 +75,8 @@ impl Location {
 
     pub(super) fn connect(&self, address: &str) -> Result<Cluster> {
         let mut options = ClusterOptions::default();
-        (options.keeps_designs, options.tls) = (true, self.tls.for_client()?);
+        options.tls = self.tls.for_client()?;
+        options.keeps_designs = true;
         Ok(Cluster::connect_with(address, options)?)
     }
 

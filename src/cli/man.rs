@@ -1,9 +1,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Command, CommandFactory};
+use clap::{Args, Command};
 
-use super::Arguments;
 use super::failure::{Failure, Result};
 
 /// Write a man page for each command
@@ -15,8 +14,9 @@ pub(super) struct Man {
 }
 
 impl Man {
-    pub(super) fn run(self) -> Result {
-        let (folder, mut root) = (&self.folder, Arguments::command().disable_help_subcommand(true));
+    pub(super) fn run(self, root: Command) -> Result {
+        let folder = &self.folder;
+        let mut root = root.disable_help_subcommand(true);
         root.build();
         std::fs::create_dir_all(folder)
             .and_then(|()| write_pages(&root, folder))

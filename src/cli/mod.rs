@@ -22,6 +22,7 @@ mod query;
 mod regions;
 mod rekey;
 mod restore;
+mod script;
 mod serve;
 mod shell;
 mod tables;
@@ -45,8 +46,7 @@ mod underline;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-
+use clap::{CommandFactory, Parser, Subcommand};
 use failure::Result;
 use location::Location;
 
@@ -119,8 +119,8 @@ impl Command {
             Self::Serve(command) => command.run(location),
             Self::Top(command) => command.run(location),
             Self::Shell(command) => command.run(location),
-            Self::Completions(command) => command.run(),
-            Self::Man(command) => command.run(),
+            Self::Completions(command) => command.run(Arguments::command()),
+            Self::Man(command) => command.run(Arguments::command()),
             Self::Bench(command) => command.run(location),
         }
     }
@@ -130,7 +130,7 @@ pub(crate) fn main() -> ExitCode {
     // A decoder that panics on a damaged file is reported as an error, which is enough.
     let report_panic = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if std::thread::current().name() != Some(rowhouse_input::DECODER_THREAD) {
+        if std::thread::current().name() != Some(rowhouse_formats::DECODER_THREAD) {
             report_panic(panic);
         }
     }));

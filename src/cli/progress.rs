@@ -20,7 +20,8 @@ impl Bar {
     }
 
     pub(super) fn watcher(&self) -> Arc<dyn Fn(Progress) + Send + Sync> {
-        let (bar, shown) = (self.0.clone(), Mutex::new(None));
+        let bar = self.0.clone();
+        let shown = Mutex::new(None);
         Arc::new(move |progress| {
             let mut shown = shown.lock().unwrap_or_else(PoisonError::into_inner);
             if shown.replace(progress.stage) != Some(progress.stage) {

@@ -1,17 +1,19 @@
 use std::collections::HashSet;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
 
 use clap::Args;
 use rowhouse::{Design, ResultColumn, Statement, StatementKind as Kind, Type, Value};
+use rowhouse_design::FieldExt;
+use rowhouse_formats::write::{Column, RowWriter};
 use rowhouse_ingest::export_name;
-use rowhouse_service::jobs::{self, Requester, Results};
+use rowhouse_service::jobs;
+use rowhouse_service::jobs::{Requester, Results};
 
 use super::explain::print_plan;
 use super::failure::{Failure, Result};
-use super::files::{read_design, read_text};
 use super::location::{Access, Location, Opened};
-use super::output::{Column, Format, OutputArgs, RowWriter};
+use super::output::{Format, OutputArgs};
+use super::script::Script;
 use super::summary::{counted, outcome};
 use super::terminal::tell;
 
@@ -33,40 +35,6 @@ Examples:
   rowhouse query \"SELECT * FROM calls WHERE caller = '13800000007' ORDER BY time DESC LIMIT 5\"
   rowhouse query 'SELECT * FROM calls' --output calls.parquet
   rowhouse query --stats --file queries.sql";
-
-/// The statements of `query` and `explain`.
-#[derive(Args)]
-pub(super) struct Script {
-    /// One statement, or several with semicolons between them; - is standard input
-    #[arg(value_name = "SQL", required_unless_present = "file")]
-    sql: Option<String>,
-    /// Read the statements from this file
-    #[arg(long, value_name = "FILE", conflicts_with = "sql")]
-    file: Option<PathBuf>,
-    /// Read the table through this design, and alter nothing
-    #[arg(long, value_name = "D.toml")]
-    design: Option<PathBuf>,
-}
-
-impl Script {
-    /// All statements are parsed before any is run.
-    pub(super) fn read(self) -> Result<(Vec<Statement>, Option<Design>)> {
-        let text = match self.sql.filter(|sql| sql != "-") {
-            Some(sql) => sql,
-            None => read_text(&self.file.unwrap_or("-".into()))?,
-        };
-        Ok((parse(&text)?, self.design.as_deref().map(read_design).transpose()?))
-    }
-}
-
-pub(super) fn parse(text: &str) -> Result<Vec<Statement>> {
-    let mut pieces = Statement::split(text);
-    if pieces.is_empty() {
-        pieces.push(text);
-    }
-    let parse = |piece: &str| Statement::parse(piece.trim()).map_err(rowhouse::Error::from);
-    Ok(pieces.into_iter().map(parse).collect::<rowhouse::Result<_>>()?)
-}
 
 fn writes(statement: &Statement) -> bool {
     statement.kind() != Kind::Select && !statement.is_explain()

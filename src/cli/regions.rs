@@ -1,12 +1,12 @@
 use clap::Args;
-use rowhouse::RegionSummary;
 use rowhouse::store::Escaped;
-use rowhouse::{Type, Value};
+use rowhouse::{RegionSummary, Type, Value};
+use rowhouse_formats::write::Column;
 use rowhouse_service::jobs;
 
 use super::failure::Result;
 use super::location::{Access, Location};
-use super::output::{Column, OutputArgs};
+use super::output::OutputArgs;
 
 /// List a table's regions, with their rows counted and their bytes estimated
 #[derive(Args)]
@@ -35,7 +35,8 @@ impl Regions {
 
 fn row(region: &RegionSummary) -> [Value<'static>; 5] {
     let key = |bytes| Value::from(Escaped(bytes).to_string());
-    let (rows, bytes) = (Value::Int(region.rows as i64), Value::Int(region.bytes as i64));
+    let rows = Value::Int(region.rows as i64);
+    let bytes = Value::Int(region.bytes as i64);
     [
         key(&region.range.start),
         key(&region.range.stop),

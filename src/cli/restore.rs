@@ -31,7 +31,8 @@ impl Restore {
                 }
                 _ => error.into(),
             })?;
-        let (files, bytes) = (data_files(copied.files), HumanBytes(copied.bytes));
+        let files = data_files(copied.files);
+        let bytes = HumanBytes(copied.bytes);
         tell(format_args!("Restored {files} ({bytes}) to {}", to.display()));
         Ok(())
     }

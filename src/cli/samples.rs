@@ -1,6 +1,7 @@
 //! Generates the records of the designs in `examples/`, as CSV. A seed fixes them.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 
 use clap::ValueEnum;
 use fastrand::Rng;
@@ -37,8 +38,10 @@ fn calls(random: &mut Rng, out: &mut dyn Write) -> io::Result<()> {
     for time in date(2018, 6, 4).at(0, 0, 0, 0).series(1.minute()).take(14 * 24 * 60) {
         let time = time.strftime("%Y%m%d%H%M").to_string();
         for share in 0..5 {
-            let (caller, callee) = (5 * random.usize(..CALLERS / 5) + share, random.usize(..5000));
-            let (from, to) = (PLACES[caller % PLACES.len()], PLACES[callee % PLACES.len()]);
+            let caller = 5 * random.usize(..CALLERS / 5) + share;
+            let callee = random.usize(..5000);
+            let from = PLACES[caller % PLACES.len()];
+            let to = PLACES[callee % PLACES.len()];
             let seconds = 1 + random.u32(..30) * random.u32(..30);
             writeln!(out, "138{caller:08},139{callee:08},{time},{seconds},{from},{to}")?;
         }
@@ -79,7 +82,8 @@ fn orders(random: &mut Rng, out: &mut dyn Write) -> io::Result<()> {
         let is_guest = random.u8(..10) == 0;
         let customer = if is_guest { String::new() } else { random.u32(1000..1400).to_string() };
         for _ in 0..random.u8(1..7) {
-            let (item, quantity) = (random.u32(1..60), random.u8(1..4));
+            let item = random.u32(1..60);
+            let quantity = random.u8(1..4);
             writeln!(out, "{customer},{time},item-{item},{quantity},{}.{}", item / 3, 99 - item)?;
         }
     }

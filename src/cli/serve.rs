@@ -153,15 +153,19 @@ impl Serve {
 
     fn config(&self, location: &Location) -> Result<Config> {
         let mut config = Config::default();
-        (config.tls, config.insecure) = (location.tls.for_server()?, self.insecure);
+        config.tls = location.tls.for_server()?;
+        config.insecure = self.insecure;
         config.users = self.users.as_deref().map(users).transpose()?;
-        (config.bind, config.zookeeper_port, config.rpc_port) =
-            (self.bind, self.zookeeper_port.0, self.rpc_port.0);
-        (config.thrift_port, config.thrift2_port, config.rest_port) =
-            (self.thrift_port.0, self.thrift2_port.0, self.rest_port.0);
-        (config.console_port, config.console_writes) = (self.console_port.0, self.console_writes);
-        (config.samples_heat, config.slow_call) =
-            (!self.no_heat, Duration::from_millis(self.slow_ms));
+        config.bind = self.bind;
+        config.zookeeper_port = self.zookeeper_port.0;
+        config.rpc_port = self.rpc_port.0;
+        config.thrift_port = self.thrift_port.0;
+        config.thrift2_port = self.thrift2_port.0;
+        config.rest_port = self.rest_port.0;
+        config.console_port = self.console_port.0;
+        config.console_writes = self.console_writes;
+        config.samples_heat = !self.no_heat;
+        config.slow_call = Duration::from_millis(self.slow_ms);
         config.call_memory = self.call_memory().max(16 << 20) as usize;
         config.sort_memory = (self.memory / 2).clamp(16 << 20, 384 << 20) as usize;
         config.allowed_hosts.clone_from(&self.allow_host);

@@ -1,18 +1,20 @@
-use std::io::{self, IsTerminal};
+use std::io;
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use rowhouse_design::DesignExt;
+use rowhouse_formats::terminal::inert;
 use rowhouse_model::{Escaped, TableName};
 use rowhouse_shell::{Ending, Front, KeyReader, Source};
-use rowhouse_table::Role;
+use rowhouse_table::{Role, RoleExt};
 use signal_hook::consts::SIGINT;
 use signal_hook::flag;
 
 use super::failure::{Failure, Result};
 use super::location::{Access, Location, Opened};
 use super::output::OutputArgs;
-use super::terminal::inert;
-use super::{key, query};
+use super::{key, query, script};
 
 /// Run HBase's shell commands and SQL, at a prompt or from a script
 #[derive(Args)]
@@ -81,7 +83,7 @@ fn told<T>(result: Result<T>) -> std::result::Result<T, String> {
 
 impl Commands<'_> {
     fn run_sql(&self, text: &str) -> Result {
-        query::run_all(self.0, &query::parse(text)?, None, &OutputArgs::default(), false)
+        query::run_all(self.0, &script::parse(text)?, None, &OutputArgs::default(), false)
     }
 
     fn reader(&self, table: &TableName) -> Result<Option<KeyReader>> {

@@ -1,6 +1,7 @@
 //! The words for what a write did.
 
 use rowhouse::{Applied, Counts, Design};
+use rowhouse_design::DesignExt;
 
 use super::terminal::tell;
 
@@ -34,7 +35,8 @@ pub(super) fn outcome(counts: &Counts) -> String {
 
 /// Says what became of a design, unless nothing did.
 pub(super) fn tell_applied(design: &Design, applied: &Applied) {
-    let (table, key) = (design.table(), design.main().key_text());
+    let table = design.table();
+    let key = design.main().key_text();
     match applied {
         Applied::Created => tell(format_args!("Created the table {table}, keyed by {key}")),
         Applied::Adopted(sampled) => tell(format_args!(

@@ -2,11 +2,13 @@ use std::io::Write;
 
 use clap::Args;
 use rowhouse::{Type, Value};
+use rowhouse_design::DesignExt;
+use rowhouse_formats::write::{Column, Destination};
 use rowhouse_table::{Role, TableSummary};
 
 use super::failure::Result;
 use super::location::{Access, Location};
-use super::output::{Column, Destination, OutputArgs};
+use super::output::OutputArgs;
 
 /// List the tables, with their copies and periods
 #[derive(Args)]
@@ -46,7 +48,8 @@ fn row(table: TableSummary) -> [Value<'static>; 5] {
         Role::PartOf(owner) => owner.to_string().into(),
         _ => Value::Missing,
     };
-    let (regions, bytes) = (Value::Int(table.regions as i64), Value::Int(table.bytes as i64));
+    let regions = Value::Int(table.regions as i64);
+    let bytes = Value::Int(table.bytes as i64);
     [
         table.name.to_string().into(),
         regions,

@@ -7,13 +7,15 @@ use rowhouse::store::{ErrorKind, Escaped, Region, TableName};
 use rowhouse::{Database, Type, Value};
 use rowhouse_advisor::KeyLabels;
 use rowhouse_advisor::traffic::{Flow, Rate, Traffic};
-use rowhouse_advisor::words::{clipped, percent};
-use rowhouse_relay::Relay;
+use rowhouse_advisor::words::percent;
+use rowhouse_formats::terminal::inert;
+use rowhouse_formats::write::Column;
+use rowhouse_server::Relay;
+use rowhouse_types::clipped;
 
 use super::failure::{Failure, Result};
 use super::location::Location;
-use super::output::{Column, Format, OutputArgs};
-use super::terminal::inert;
+use super::output::{Format, OutputArgs};
 
 /// Watch the rates of a running server or a cluster, and a server's hottest rows
 #[derive(Args)]
@@ -159,8 +161,10 @@ fn regions(looks: &[Look], output: &OutputArgs) -> Result {
 }
 
 fn show(db: &Database, looks: &[Look], clears: bool) -> Result {
-    let (mut tables, mut regions, mut rows, mut findings) =
-        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut tables = Vec::new();
+    let mut regions = Vec::new();
+    let mut rows = Vec::new();
+    let mut findings = Vec::new();
     for look in looks {
         let Some(traffic) = unless_gone(Traffic::of(db.as_ref(), &look.table))? else { continue };
         let found = unless_gone(traffic.findings())?.flatten();
@@ -180,7 +184,8 @@ fn show(db: &Database, looks: &[Look], clears: bool) -> Result {
     regions.sort_by(|a, b| b.0.total_cmp(&a.0));
     rows.sort_by(|a, b| b.2.share.total_cmp(&a.2.share));
 
-    let (mut out, output) = (std::io::stdout(), OutputArgs::default());
+    let mut out = std::io::stdout();
+    let output = OutputArgs::default();
     write!(out, "{}", if clears { CLEAR_SCREEN } else { "" })?;
     writeln!(out, "The hot and the busiest tables, {} of {}", tables.len(), looks.len())?;
     output.print(columns("health"), tables.into_iter().map(|(_, line)| line))?;

@@ -8,9 +8,8 @@
 
 use std::ops::Range;
 
+use rowhouse_formats::terminal::inert;
 use unicode_width::UnicodeWidthStr;
-
-use super::terminal::inert;
 
 /// Of a long line, only this much of the fault and of each side is shown.
 const SHOWN_BYTES: usize = 60;
@@ -27,10 +26,12 @@ pub(super) fn underline(name: Option<&str>, text: &str, span: &Range<usize>) -> 
     let shown = |range: Range<usize>| inert(&text[range].replace('\t', " ")).into_owned();
     let cut = |is_cut| if is_cut { "…" } else { "" };
     let before = cut(first > line_start).to_owned() + &shown(first..start);
-    let (fault, after) = (shown(start..end), shown(end..last) + cut(last < line_end));
+    let fault = shown(start..end);
+    let after = shown(end..last) + cut(last < line_end);
 
     let line = (1 + text[..start].matches('\n').count()).to_string();
-    let (margin, column) = (" ".repeat(line.len()), 1 + text[line_start..start].chars().count());
+    let margin = " ".repeat(line.len());
+    let column = 1 + text[line_start..start].chars().count();
     let place = name.map(|name| format!("{margin} ╭─ {}:{line}:{column}\n", inert(name)));
     let marks = " ".repeat(before.width()) + &"─".repeat(fault.width().max(1));
     format!("{}{line} │ {before}{fault}{after}\n{margin} · {marks}\n", place.unwrap_or_default())

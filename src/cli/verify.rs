@@ -4,6 +4,7 @@ use clap::Args;
 use indicatif::HumanBytes;
 use rowhouse::store::{Engine, Options};
 use rowhouse::{CopyVerified, Role, TableSummary};
+use rowhouse_design::DesignExt;
 use rowhouse_service::jobs;
 
 use super::backup::data_files;
@@ -56,7 +57,8 @@ impl Verify {
             Some(table) => vec![table.clone()],
             None => all.into_iter().filter(has_copies).map(|t| t.name.to_string()).collect(),
         };
-        let (mut compared, mut wrong) = (0, Vec::new());
+        let mut compared = 0;
+        let mut wrong = Vec::new();
         for table in tables {
             let bar = Bar::new();
             let job = jobs::VerifyCopies { table: table.clone(), repair: self.repair };
@@ -122,7 +124,8 @@ fn check_files(folder: &Path) -> Result {
         return Err(Failure::new(format!("{} is damaged", folder.display()))
             .help("restore a backup, or save the rest with --salvage"));
     }
-    let (files, bytes) = (data_files(verified.files), HumanBytes(verified.bytes));
+    let files = data_files(verified.files);
+    let bytes = HumanBytes(verified.bytes);
     tell(format_args!("The manifest, the log and {files} ({bytes}) are whole"));
     Ok(())
 }

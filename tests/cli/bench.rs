@@ -25,7 +25,8 @@ fn bench(place: &Place, arguments: &[&str]) -> Vec<(String, usize)> {
 
 #[test]
 fn every_workload_runs_on_a_folder_and_on_a_server() {
-    let (place, (_server, engine, address)) = (Place::new(), cluster());
+    let place = Place::new();
+    let (_server, engine, address) = cluster();
     for db in ["folder", &address] {
         let done = bench(&place, &["--rows=300", "--db", db]);
         assert_eq!(String::from_iter(done.iter().map(|row| &*row.0)), "loadabcfde");
@@ -43,7 +44,8 @@ fn every_workload_runs_on_a_folder_and_on_a_server() {
 
 #[test]
 fn a_wrong_answer_fails_it() {
-    let (place, (_server, engine, db)) = (Place::new(), cluster());
+    let place = Place::new();
+    let (_server, engine, db) = cluster();
     let table = "rowhouse_bench".parse().unwrap();
     let spoilers = [
         (Op::Put("other".into()), "in field3 that was never written"),
@@ -65,7 +67,8 @@ fn a_wrong_answer_fails_it() {
 
 #[test]
 fn calls_follow_regions_that_split() {
-    let (place, (_server, engine, db)) = (Place::new(), cluster());
+    let place = Place::new();
+    let (_server, engine, db) = cluster();
     bench(&place, &["load", "--rows=300", "--db", &db]);
     let table = "rowhouse_bench".parse().unwrap();
     let flags = ["bench", "a", "e", "--seconds=0.4", "--warm-up=0", "--format=jsonl", "--db", &db];

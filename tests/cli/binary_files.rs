@@ -19,7 +19,8 @@ fn workbook(sheets: &[(&str, &str)]) -> Vec<u8> {
     let relation = |id: &str, role, target: &str| {
         format!(r#"<Relationship Id="{id}" Type="{kind}/{role}" Target="{target}"/>"#)
     };
-    let (mut listed, mut relations) = (String::new(), String::new());
+    let mut listed = String::new();
+    let mut relations = String::new();
     for (number, (name, rows)) in (1..).zip(sheets) {
         listed += &format!(r#"<sheet name="{name}" sheetId="{number}" r:id="r{number}"/>"#);
         relations +=
@@ -94,7 +95,8 @@ fn parquet_with_lists_maps_and_old_timestamps() {
         required int96 at;
         required binary name;
     }";
-    let (mut bytes, schema) = (Vec::new(), parse_message_type(schema).unwrap());
+    let mut bytes = Vec::new();
+    let schema = parse_message_type(schema).unwrap();
     let mut file =
         SerializedFileWriter::new(&mut bytes, schema.into(), Default::default()).unwrap();
     let mut group = file.next_row_group().unwrap();

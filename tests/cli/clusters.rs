@@ -26,7 +26,8 @@ fn with_a_copy() -> Place {
 
 #[test]
 fn a_table_goes_to_a_cluster_is_written_there_and_comes_back() {
-    let (place, (_server, _, db)) = (with_a_copy(), cluster());
+    let place = with_a_copy();
+    let (_server, _, db) = cluster();
     let copied = place.ok(&["copy", "people", "--to", &db]).err;
     assert!(copied.contains("verified 4 rows") && copied.contains("in 2 tables"), "{copied}");
     place.ok(&["query", "INSERT INTO people VALUES (3, 'Bob')", "--db", &db]);
@@ -40,7 +41,8 @@ fn a_table_goes_to_a_cluster_is_written_there_and_comes_back() {
 
 #[test]
 fn verify_finds_a_stale_copy_and_repairs_it() {
-    let (place, (_server, engine, db)) = (with_a_copy(), cluster());
+    let place = with_a_copy();
+    let (_server, engine, db) = cluster();
     place.ok(&["copy", "people", "--to", &db]);
     assert!(place.ok(&["verify"]).err.contains("people__by_name agrees with people: 2 records"));
     let copy = "people__by_name".parse().unwrap();
@@ -57,7 +59,8 @@ fn verify_finds_a_stale_copy_and_repairs_it() {
 
 #[test]
 fn what_cannot_be_done_is_refused_before_anything_is_made() {
-    let (place, (_server, _, db)) = (Place::with_people(), cluster());
+    let place = Place::with_people();
+    let (_server, _, db) = cluster();
     place.fails(1, &["copy", "peple", "--to", "new"], &["people"]);
     assert!(!place.path("new").exists());
     place.fails(2, &["copy", "people", "--to", "./rowhouse-data"], &["--to"]);

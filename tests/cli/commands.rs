@@ -97,10 +97,8 @@ fn a_script_writes_and_reads() {
 #[test]
 fn a_key_is_printed_and_read_back() {
     let place = Place::new();
-    let (cdn, calls) = (
-        crate::examples::file("cdn", "design.toml"),
-        crate::examples::file("calls", "design.toml"),
-    );
+    let cdn = crate::examples::file("cdn", "design.toml");
+    let calls = crate::examples::file("calls", "design.toml");
     let key =
         place.ok(&["key", &cdn, "time=2010-10-05", "protocol=http", "cp=cp001", "url=/a=b"]).out;
     assert_eq!(key, "201010-http-cp001-/a=b\n");

@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use rowhouse::store::*;
-use rowhouse_relay::Relay;
+use rowhouse_server::Relay;
 
 use crate::Place;
 use crate::serving::Server;
@@ -25,7 +25,8 @@ struct Writer {
 fn no_acknowledged_write_is_lost_and_none_is_half_there() {
     let kills = std::env::var("ROWHOUSE_KILLS").map_or(5, |kills| kills.parse().unwrap());
     for sync in ["disk", "os"] {
-        let (place, mut rng) = (Place::new(), fastrand::Rng::with_seed(9));
+        let place = Place::new();
+        let mut rng = fastrand::Rng::with_seed(9);
         let folder = place.path("rowhouse-data");
         // Over RPC only a row is atomic. Over the folder's socket a batch is, across tables.
         let writers = [&["one"][..], &["two"], &["left", "right"]].map(Writer::new);
@@ -33,7 +34,7 @@ fn no_acknowledged_write_is_lost_and_none_is_half_there() {
         writers.iter().flat_map(|writer| &writer.tables).for_each(|name| create(&engine, name));
         drop(engine);
 
-        let mut amid_upkeep = 0;
+        let mut amid_maintenance = 0;
         for round in 0..=kills {
             let server = Server::with(&place, &["--sync", sync]);
             let relay = Relay::connect(&folder).unwrap().unwrap();
@@ -57,11 +58,13 @@ fn no_acknowledged_write_is_lost_and_none_is_half_there() {
                 drop(server);
             });
             assert!(total(&writers) >= goal, "the writers failed before the kill");
-            amid_upkeep += u32::from(has_unlisted_files(&folder));
+            amid_maintenance += u32::from(has_unlisted_files(&folder));
         }
         place.ok(&["verify"]);
         let writes = total(&writers);
-        println!("--sync {sync}: {kills} kills, {amid_upkeep} amid upkeep, {writes} writes");
+        println!(
+            "--sync {sync}: {kills} kills, {amid_maintenance} amid maintenance, {writes} writes"
+        );
     }
 }
 
@@ -122,10 +125,8 @@ impl Writer {
                 self.tables.len()
             ]
         };
-        let (found, last) = (
-            Vec::from_iter(self.tables.iter().map(read)),
-            self.acknowledged.load(Ordering::SeqCst),
-        );
+        let found = Vec::from_iter(self.tables.iter().map(read));
+        let last = self.acknowledged.load(Ordering::SeqCst);
         assert!(found == after(last) || found == after(last + 1), "{:?} at {last}", self.tables);
     }
 }

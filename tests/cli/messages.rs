@@ -14,7 +14,8 @@ fn underlined(message: &str) -> String {
 
 #[test]
 fn a_wrong_design_is_underlined_however_it_was_saved() {
-    let (place, wrong) = (Place::new(), PEOPLE.replace("salt(4), id", "salt(4), idd"));
+    let place = Place::new();
+    let wrong = PEOPLE.replace("salt(4), id", "salt(4), idd");
     for text in [
         wrong.clone(),
         format!("\u{FEFF}{}", wrong.replace('\n', "\r\n")),

@@ -1,6 +1,7 @@
 //! Just enough of a client of each protocol to write and read the column `d:v`.
 
-use std::io::{self, Read, Write};
+use std::io;
+use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 

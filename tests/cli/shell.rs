@@ -12,8 +12,8 @@ fn shell(place: &Place, commands: &str) -> Outcome {
 
 #[test]
 fn a_script_stops_at_its_first_error_and_a_pipe_goes_on() {
-    let (place, commands) =
-        (Place::new(), "list\n\nscan 'a'\ncreate 'b', 'f'\ndrop 'b'\nexit\nlist");
+    let place = Place::new();
+    let commands = "list\n\nscan 'a'\ncreate 'b', 'f'\ndrop 'b'\nexit\nlist";
     place.write("script", commands);
     let script = place.run(&["shell", "script"]);
     assert_eq!(

@@ -3,11 +3,22 @@
 use std::path::Path;
 use std::time::Duration;
 
-use fjall::config::{BlockSizePolicy, CompressionPolicy, HashRatioPolicy, PinningPolicy};
-use fjall::{CompressionType, Database, Keyspace, KeyspaceCreateOptions};
+use fjall::CompressionType;
+use fjall::Database;
+use fjall::Keyspace;
+use fjall::KeyspaceCreateOptions;
+use fjall::config::BlockSizePolicy;
+use fjall::config::CompressionPolicy;
+use fjall::config::HashRatioPolicy;
+use fjall::config::PinningPolicy;
 
-use crate::rows::{Digest, Key, Values, pack};
-use crate::{Peer, Result, Sizes};
+use crate::Peer;
+use crate::Result;
+use crate::Sizes;
+use crate::rows::Digest;
+use crate::rows::Key;
+use crate::rows::Values;
+use crate::rows::pack;
 
 struct Fjall {
     rows: Keyspace,

@@ -15,7 +15,10 @@ use std::path::Path;
 use std::time::Instant;
 
 use clap::Parser;
-use rows::{Digest, Key, Rows, Values};
+use rows::Digest;
+use rows::Key;
+use rows::Rows;
+use rows::Values;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -97,7 +100,8 @@ fn main() -> Result {
 
 /// The rate and the digest of each of the [`WORKS`].
 fn race(peer: &dyn Peer, rows: &Rows) -> Result<[(f64, u64); WORKS.len()]> {
-    let (gets, scans) = (rows.count.min(150_000), (rows.count / 20).clamp(1, 15_000));
+    let gets = rows.count.min(150_000);
+    let scans = (rows.count / 20).clamp(1, 15_000);
     // The time of the puts includes the work that they leave behind.
     let put = time(rows.count, |_| {
         (0..rows.count).try_for_each(|row| peer.put(&rows.key(row), rows.values(row)))?;
@@ -120,7 +124,8 @@ fn race(peer: &dyn Peer, rows: &Rows) -> Result<[(f64, u64); WORKS.len()]> {
 }
 
 fn time(count: u64, run: impl FnOnce(&mut Digest) -> Result) -> Result<(f64, u64)> {
-    let (mut digest, start) = (Digest::default(), Instant::now());
+    let mut digest = Digest::default();
+    let start = Instant::now();
     run(&mut digest)?;
     Ok((count as f64 / start.elapsed().as_secs_f64(), digest.sum))
 }

@@ -2,13 +2,25 @@
 
 use std::path::Path;
 
-use rocksdb::{
-    BlockBasedOptions, Cache, DB, DBCompressionType, DataBlockIndexType, Options, ReadOptions,
-    SliceTransform, WaitForCompactOptions, WriteBatch,
-};
+use rocksdb::BlockBasedOptions;
+use rocksdb::Cache;
+use rocksdb::DB;
+use rocksdb::DBCompressionType;
+use rocksdb::DataBlockIndexType;
+use rocksdb::Options;
+use rocksdb::ReadOptions;
+use rocksdb::SliceTransform;
+use rocksdb::WaitForCompactOptions;
+use rocksdb::WriteBatch;
 
-use crate::rows::{COLUMNS, Digest, Key, Values, pack};
-use crate::{Peer, Result, Sizes};
+use crate::Peer;
+use crate::Result;
+use crate::Sizes;
+use crate::rows::COLUMNS;
+use crate::rows::Digest;
+use crate::rows::Key;
+use crate::rows::Values;
+use crate::rows::pack;
 
 const KEY_BYTES: usize = size_of::<Key>();
 
@@ -83,7 +95,8 @@ impl ByCell {
 
 impl Peer for ByCell {
     fn put(&self, key: &Key, values: Values) -> Result {
-        let (mut batch, mut cell_key) = (WriteBatch::with_capacity_bytes(2048), key.to_vec());
+        let mut batch = WriteBatch::with_capacity_bytes(2048);
+        let mut cell_key = key.to_vec();
         for (column, value) in COLUMNS.into_iter().zip(values) {
             cell_key.truncate(KEY_BYTES);
             cell_key.extend(column);

@@ -2,14 +2,30 @@
 
 use std::path::Path;
 
-use rowhouse_engine::{Engine, Options, SyncMode};
-use rowhouse_model::{
-    Admin, Budget, Bytes, Cell, FamilyDescriptor, KeyRange, Mutation, RowSink, Scan, Selection,
-    Store, TableDescriptor, TableName,
-};
+use rowhouse_engine::Engine;
+use rowhouse_engine::Options;
+use rowhouse_engine::SyncMode;
+use rowhouse_model::Admin;
+use rowhouse_model::Budget;
+use rowhouse_model::Bytes;
+use rowhouse_model::Cell;
+use rowhouse_model::FamilyDescriptor;
+use rowhouse_model::KeyRange;
+use rowhouse_model::Mutation;
+use rowhouse_model::RowSink;
+use rowhouse_model::Scan;
+use rowhouse_model::Selection;
+use rowhouse_model::Store;
+use rowhouse_model::TableDescriptor;
+use rowhouse_model::TableName;
 
-use crate::rows::{COLUMNS, Digest, Key, Values};
-use crate::{Peer, Result, Sizes};
+use crate::Peer;
+use crate::Result;
+use crate::Sizes;
+use crate::rows::COLUMNS;
+use crate::rows::Digest;
+use crate::rows::Key;
+use crate::rows::Values;
 
 struct Rowhouse {
     engine: Engine,

@@ -1,6 +1,8 @@
 //! The rows: scattered keys of 16 bytes, and ten columns of random bytes.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::BuildHasher;
+use std::hash::BuildHasherDefault;
+use std::hash::DefaultHasher;
 
 pub type Key = [u8; 16];
 pub type Values = [&'static [u8]; 10];
@@ -49,7 +51,8 @@ impl Rows {
     }
 
     fn digest(&self) -> Digest {
-        let (mut digest, mut in_order) = (Digest::thorough(), Vec::from_iter(0..self.count));
+        let mut digest = Digest::thorough();
+        let mut in_order = Vec::from_iter(0..self.count);
         in_order.sort_by_cached_key(|&row| self.key(row));
         for row in in_order {
             for (column, value) in COLUMNS.iter().zip(self.values(row)) {

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use rowhouse_keys::parts::{Numbering, Segment, Term};
-use rowhouse_keys::{DAY_MS, Design, Field, KeyOrder, quote_name};
+use rowhouse_design::parts::{Numbering, Segment, Term};
+use rowhouse_design::{Design, DesignExpiry, DesignExt, Field, FieldExt, KeyOrder, quote_name};
+use rowhouse_types::DAY_MS;
 
 use crate::keyed::Keyed;
 use crate::sample::Sample;
@@ -95,7 +96,7 @@ impl Aging<'_> {
             Some(time) => format!(
                 "reuse the keys with `{}` in front of the time, or drop whole tables with `table_per = {}`",
                 cycle(time, ttl_ms, self.design.major_compaction_ms().unwrap_or(DAY_MS)),
-                rowhouse_keys::toml_string(&table_period(time, ttl_ms))
+                rowhouse_design::toml_string(&table_period(time, ttl_ms))
             ),
             None => "a cycle or period tables need a date or time; declare a count of seconds as \
                 `{ type = \"datetime\", format = \"unix\" }`"

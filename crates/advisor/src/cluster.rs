@@ -7,7 +7,7 @@
 //! Between windows, records expire, a region that has outgrown its size splits in place, and its
 //! server hands its coldest region to the server that has the fewest.
 
-use rowhouse_keys::DAY_MS;
+use rowhouse_types::DAY_MS;
 
 use crate::keyed::{Cut, Keyed};
 use crate::sample::Timeline;
@@ -103,7 +103,8 @@ impl Writes {
 
     /// Takes into account that `count` of all `total` writes always go to one place.
     pub(crate) fn note_stream(&mut self, count: usize, total: usize) {
-        let (servers, share) = (self.busiest.len(), count as f64 / total.max(1) as f64);
+        let servers = self.busiest.len();
+        let share = count as f64 / total.max(1) as f64;
         let is_worse = self.hot_spot.is_none_or(|spot| spot.share < share);
         if is_worse && beyond_chance(count, total, 2.0 / servers as f64) {
             self.busiest.fill((1.0 - share) / (servers - 1) as f64);
@@ -167,7 +168,9 @@ pub(crate) fn replay(
     let ranks = |places: std::ops::Range<usize>| {
         timeline.order[places].iter().filter_map(|record| keyed.ranks[*record as usize])
     };
-    let (mut windows, mut active, mut oldest) = (Vec::new(), Vec::new(), 0);
+    let mut windows = Vec::new();
+    let mut active = Vec::new();
+    let mut oldest = 0;
     for window in 0..count {
         let end = (window + 1) * timeline.len() / count;
         let mut writes = vec![0; cluster.servers];
@@ -234,8 +237,9 @@ impl<'a> Replay<'a> {
     fn write(&mut self, rank: usize) -> usize {
         self.alive[rank] = true;
         let region = self.region_of(rank);
-        (region.alive, region.recent, region.was_written) =
-            (region.alive + 1, region.recent + 1, true);
+        region.alive = region.alive + 1;
+        region.recent = region.recent + 1;
+        region.was_written = true;
         region.server
     }
 
@@ -296,7 +300,8 @@ impl<'a> Replay<'a> {
 /// Looks at single windows, where a burst shows, and at runs of them, where a mild skew does.
 fn judge(windows: &[Vec<usize>]) -> Writes {
     let servers = windows[0].len();
-    let (fair, mut writes) = (1.0 / servers as f64, Writes { pressure: 1.0, ..Writes::default() });
+    let fair = 1.0 / servers as f64;
+    let mut writes = Writes { pressure: 1.0, ..Writes::default() };
     let top = |counts: &Vec<usize>| {
         (counts.iter().copied().max().unwrap_or(0), counts.iter().sum::<usize>().max(1))
     };

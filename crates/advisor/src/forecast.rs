@@ -1,8 +1,8 @@
 //! Everything that a sample foretells of one design.
 
+use rowhouse_design::{Design, DesignExpiry, DesignExt, KeyOrder, Presplit};
+use rowhouse_formats::Input;
 use rowhouse_ingest::{Records, Skipped};
-use rowhouse_input::Input;
-use rowhouse_keys::{Design, KeyOrder, Presplit};
 use rowhouse_table::Result;
 
 use crate::aging::Aging;
@@ -96,7 +96,7 @@ pub(crate) fn threads() -> usize {
 pub(crate) fn read_sample(
     records: &Records,
     time_field: Option<&str>,
-    mut also: impl FnMut(&[rowhouse_keys::Value<'_>]),
+    mut also: impl FnMut(&[rowhouse_types::Value<'_>]),
 ) -> Result<(Sample, Skipped)> {
     let mut sampler = Sampler::new(records.design());
     let skipped = records.for_each(|record| {
@@ -228,8 +228,11 @@ impl Spread<'_> {
 
 /// The mean bytes of a row key and of a record, and the keys' share of the bytes in HBase.
 fn sizes(order: &KeyOrder, keyed: &Keyed, records: &[Row]) -> (f64, f64, f64) {
-    let (mut own, mut in_hbase, mut keys_in_hbase, mut measured, mut value) =
-        (0, 0, 0, 0, Vec::new());
+    let mut own = 0;
+    let mut in_hbase = 0;
+    let mut keys_in_hbase = 0;
+    let mut measured = 0;
+    let mut value = Vec::new();
     for entry in keyed
         .ranks
         .iter()

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use rowhouse_types::clipped;
+
 use crate::keyed::{Cut, Keyed};
 use crate::labels::KeyLabels;
 use crate::sample::Timeline;
-use crate::words::clipped;
 
 const MAX_BANDS: usize = 20;
 const MAX_COLUMNS: usize = 48;

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use rowhouse_ingest::Records;
-use rowhouse_keys::Type;
 use rowhouse_table::Result;
+use rowhouse_types::Type;
 
 use crate::profile::{combine, hash, hash_fields};
 use crate::repeats::Repeats;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rowhouse_keys::{Design, KeyOrder, Presplit, RecordError, RecordKey, Unique};
+use rowhouse_design::{Design, DesignExt, KeyOrder, Presplit, RecordError, RecordKey, Unique};
 use rowhouse_model::{Bytes, KeyRange};
 use twox_hash::XxHash3_64;
 
@@ -35,15 +35,17 @@ pub(crate) struct Cut {
 }
 
 fn head(row: &[u8]) -> u128 {
-    let (mut head, length) = ([0; 16], row.len().min(16));
+    let mut head = [0; 16];
+    let length = row.len().min(16);
     head[..length].copy_from_slice(&row[..length]);
     u128::from_be_bytes(head)
 }
 
 impl Keyed {
     pub(crate) fn new(design: &Design, order: &KeyOrder, records: &[Row]) -> Keyed {
-        let (mut entries, mut refusals, mut key) =
-            (Vec::with_capacity(records.len()), Vec::new(), RecordKey::default());
+        let mut entries = Vec::with_capacity(records.len());
+        let mut refusals = Vec::new();
+        let mut key = RecordKey::default();
         for (record, values) in (0u32..).zip(records) {
             // Any evenly spread digest places a record as the real one would, at a fraction of the cost.
             let unique = Unique { digest: XxHash3_64::oneshot(&record.to_le_bytes()), number: 0 };
@@ -114,8 +116,8 @@ impl Keyed {
         let of_period = |period: &i64| {
             let keys: Vec<&[u8]> =
                 self.ranks_in(*period, &KeyRange::all()).map(|rank| self.row(rank)).collect();
-            let (period, starts) =
-                (*period, std::iter::once(Bytes::new()).chain(presplit.points(&keys)));
+            let period = *period;
+            let starts = std::iter::once(Bytes::new()).chain(presplit.points(&keys));
             starts.map(move |key| Cut { rank: self.rank_at(period, &key), key })
         };
         self.periods.iter().flat_map(of_period).collect()

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use rowhouse_keys::parts::{Numbering, Segment, Term};
-use rowhouse_keys::{Design, KeyOrder, Value};
+use rowhouse_design::parts::{Numbering, Segment, Term};
+use rowhouse_design::{Design, DesignExt, KeyOrder};
 use rowhouse_model::{Cell, Escaped, TableName};
-use rowhouse_table::{Catalog, Result, Role};
+use rowhouse_table::{Catalog, Result, Role, RoleExt};
+use rowhouse_types::Value;
 
 use crate::words::wall_clock;
 
@@ -89,7 +90,8 @@ impl KeyLabels {
 }
 
 fn part(design: &Design, segment: &Segment, row: &[u8], place: Range<usize>) -> String {
-    let (fields, body) = (design.fields(), &row[place.start..place.end - segment.trailer.len()]);
+    let fields = design.fields();
+    let body = &row[place.start..place.end - segment.trailer.len()];
     let zone = segment.term.fields().next().map(|field| fields[field].zone().clone());
     match segment.explain(body, fields) {
         Some(value) if value.is_missing() => "(missing)".to_owned(),
@@ -101,7 +103,7 @@ fn part(design: &Design, segment: &Segment, row: &[u8], place: Range<usize>) -> 
         None if body.iter().all(u8::is_ascii_graphic) => {
             Escaped(&body[..body.len().min(8)]).to_string()
         }
-        None => body.iter().take(3).map(|byte| format!("{byte:02x}")).collect(),
+        None => hex::encode(&body[..body.len().min(3)]),
     }
 }
 

@@ -15,9 +15,7 @@ mod heat;
 mod identity;
 mod keyed;
 mod labels;
-mod notes;
 mod profile;
-mod ranking;
 mod repeats;
 mod report;
 mod sample;
@@ -26,7 +24,7 @@ pub mod traffic;
 pub mod words;
 mod workload;
 
-pub use advice::{Advice, Ranked, Wishes, advise};
+pub use advice::{Advice, Ranked, Requirements, advise};
 pub use check::{Finding, Level, Review, TableSample, check, check_table};
 pub use cluster::{Cluster, HotSpot, Writes};
 pub use cost::QueryCost;

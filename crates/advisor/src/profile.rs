@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use rowhouse_keys::{Field, Value};
+use rowhouse_design::Field;
+use rowhouse_types::Value;
 use twox_hash::XxHash3_64;
 
 /// How many of the lowest hashes are kept to count distinct values, which errs by about 3%.

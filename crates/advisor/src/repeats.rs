@@ -4,7 +4,10 @@
 //! is dealt out again by the next ones.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
+use std::io;
+use std::io::{BufReader, BufWriter, Read, Seek, Write};
+
+use rowhouse_table::TableErrorExt;
 
 /// The most hashes that are held at once.
 const HELD: usize = 1 << 17;
@@ -72,7 +75,8 @@ impl Repeats {
             file.rewind()?;
             let mut part =
                 Repeats { shared_bits: self.shared_bits + BITS_A_LEVEL, ..Repeats::default() };
-            let (mut reader, mut bytes) = (BufReader::new(file), [0; 8]);
+            let mut reader = BufReader::new(file);
+            let mut bytes = [0; 8];
             for _ in 0..hashes {
                 reader.read_exact(&mut bytes)?;
                 part.add(u64::from_le_bytes(bytes));

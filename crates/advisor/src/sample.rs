@@ -4,8 +4,9 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use fastrand::Rng;
-use rowhouse_keys::{DAY_MS, Design, Field, Type, Value, did_you_mean};
-use rowhouse_table::{Error, Result};
+use rowhouse_design::{Design, DesignExpiry, Field};
+use rowhouse_table::{Error, Result, TableErrorExt};
+use rowhouse_types::{DAY_MS, Type, Value, did_you_mean};
 
 use crate::profile::{FieldProfile, Tally};
 use crate::words::{utc, wall_clock, whole};
@@ -75,7 +76,8 @@ impl Sampler {
 
     /// Orders the records by the field called `time_field`, or by the likeliest one.
     pub(crate) fn finish(self, time_field: Option<&str>) -> Result<Sample> {
-        let (fields, total) = (self.design.fields(), self.reservoir.seen);
+        let fields = self.design.fields();
+        let total = self.reservoir.seen;
         let (written, records): (Vec<i64>, Vec<Row>) = self.reservoir.finish().into_iter().unzip();
         let profile = |times: &[i64]| -> Vec<FieldProfile> {
             let order = in_time_order(times);

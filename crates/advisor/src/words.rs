@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rowhouse_keys::{Value, Zone};
+use rowhouse_types::{Value, Zone};
 
 /// A count, rounded, with commas between the thousands.
 pub fn whole(number: f64) -> String {
@@ -20,17 +20,6 @@ pub fn counted(number: f64, noun: &str) -> String {
 /// `42%`, `4.2%`
 pub fn percent(share: f64) -> String {
     format!("{:.*}%", usize::from(share > 0.0 && share < 0.0995), 100.0 * share)
-}
-
-/// `text` on one line, cut to at most `length` characters.
-pub fn clipped(text: &str, length: usize) -> String {
-    let line =
-        text.split_whitespace().collect::<Vec<_>>().join(" ").replace(char::is_control, "\u{FFFD}");
-    if line.chars().count() <= length {
-        line
-    } else {
-        line.chars().take(length - 1).chain(['…']).collect()
-    }
 }
 
 /// `2018-06-12 15:02:07`, as the clocks of `zone` show it. Seconds that are zero are left out, and
@@ -53,7 +42,5 @@ pub fn utc(timestamp: i64) -> String {
 
 /// `512 B`, `3.4 MiB`
 pub fn size(bytes: u64) -> String {
-    let power = (bytes.max(1).ilog2() / 10).min(4);
-    let unit = ["B", "KiB", "MiB", "GiB", "TiB"][power as usize];
-    format!("{:.*} {unit}", usize::from(power > 0), bytes as f64 / 1024f64.powi(power as i32))
+    bytesize::ByteSize(bytes).to_string()
 }

@@ -1,10 +1,10 @@
 //! The queries that a design is judged by, each with others of its shape drawn from the sample.
 
 use fastrand::Rng;
-use rowhouse_keys::{Design, Value, WeightedQuery};
-use rowhouse_sql::Probe;
-use rowhouse_sql::{Pattern, Statement};
-use rowhouse_table::{Error, Result};
+use rowhouse_design::{Design, WeightedQuery};
+use rowhouse_sql::{Pattern, Probe, Statement, StatementExt};
+use rowhouse_table::{Error, Result, TableErrorExt};
+use rowhouse_types::Value;
 
 use crate::sample::{Sample, Timeline};
 
@@ -64,8 +64,8 @@ impl Demand {
         let demand = |query: &WeightedQuery| {
             let statement = Statement::parse(&query.sql)?;
             statement.check_table(design)?;
-            let (pattern, example) =
-                (Pattern::new(&statement, design)?, Probe::new(&statement, design)?);
+            let pattern = Pattern::new(&statement, design)?;
+            let example = Probe::new(&statement, design)?;
             Ok(Demand { sql: query.sql.clone(), weight: query.weight, pattern, example })
         };
         queries.iter().map(demand).collect()
@@ -105,7 +105,8 @@ pub(crate) fn draws(
         .collect();
     let record = |index: u32| &sample.records[index as usize][..];
     let played = |sql, probe, anchor| Draw { sql, probe, anchor, matching: Vec::new() };
-    let (mut rng, mut found) = (Rng::with_seed(2), Vec::new());
+    let mut rng = Rng::with_seed(2);
+    let mut found = Vec::new();
     for attempt in (0..2 * TRIES * count).take_while(|_| !alive.is_empty()) {
         let move_bounds = attempt >= TRIES * count;
         if found.len() == count || attempt == TRIES * count && !found.is_empty() {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use rowhouse_advisor::traffic::Rate;
-use rowhouse_engine::Engine;
+use rowhouse_engine::{Engine, EngineExt};
 use rowhouse_model::{Region, TableName};
 
 pub(crate) const STEP: Duration = Duration::from_secs(2);

@@ -1,127 +1,70 @@
-//! What an operator sees of a running server: the web console, `/metrics`, `/healthz` and the log
-//! of slow calls. It opens no socket.
+//! What an operator sees of a running server: the web console, `/metrics` and `/healthz`.
 //!
 //! Pages are made here, by templates that escape all text, with the advisor's drawing code. A short
 //! script fetches them again to keep them live. Only a `POST` starts work that may take long or
-//! change anything, and it runs as a [job](jobs) that can be stopped.
+//! change anything, and it runs as a job that can be stopped.
 
-mod calls;
 mod history;
-mod jobs;
 mod metrics;
 mod pages;
+mod response;
+mod state;
 
-use std::io::{self, Read, Write};
 use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::{self, JoinHandle};
 
-pub use calls::Calls;
 use history::History;
-use jobs::Jobs;
-use parking_lot::Mutex;
-use rowhouse_admission::{Caller, Room, Stop, User};
+use http::request::Parts;
+use response::{Response, respond, text};
 use rowhouse_engine::Engine;
-use rowhouse_http::{Guard, Request, Response};
-use rowhouse_service::Database;
+use rowhouse_service::{Service, User};
+use state::State;
 
 /// The console of one engine.
-pub struct Console {
-    state: Arc<State>,
-    /// The thread ends when the sender is dropped.
-    ticker: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
-}
-
-struct State {
-    engine: Arc<Engine>,
-    db: Database,
-    calls: Arc<Calls>,
-    room: Arc<Room>,
-    takes_writes: bool,
-    has_heat: bool,
-    history: Mutex<History>,
-    jobs: Jobs,
-    last_sample: Mutex<Option<pages::KeptSample>>,
-}
+pub struct Console(State);
 
 impl Console {
-    /// Starts to watch the engine. With `takes_writes`, the query page takes `INSERT` and `DELETE`.
-    /// `has_heat` says whether the engine samples its rows.
-    pub fn start(
+    /// How often [`tick`](Self::tick) is to be called.
+    pub const TICK: std::time::Duration = history::STEP;
+
+    /// With `takes_writes`, the query page takes `INSERT` and `DELETE`. `has_heat` says whether
+    /// the engine samples its rows.
+    pub fn new(
         engine: Arc<Engine>,
-        db: Database,
-        calls: Arc<Calls>,
-        room: Arc<Room>,
+        service: Arc<Service>,
         takes_writes: bool,
         has_heat: bool,
-    ) -> io::Result<Self> {
-        let state = Arc::new(State {
-            db,
-            history: History::new(&engine).into(),
-            engine,
-            calls,
-            room,
-            takes_writes,
-            has_heat,
-            jobs: Jobs::default(),
-            last_sample: Mutex::default(),
-        });
-        let ((stop, stopped), own) = (mpsc::channel(), state.clone());
-        let tick = move || {
-            while stopped.recv_timeout(history::STEP) == Err(RecvTimeoutError::Timeout) {
-                own.history.lock().step(&own.engine);
-                own.jobs.stop_overdue();
-                own.last_sample.lock().take_if(|sample| sample.is_stale());
-            }
-        };
-        let ticker = thread::Builder::new().name("rates".into()).spawn(tick)?;
-        Ok(Self { state, ticker: Some((stop, ticker)) })
+    ) -> Self {
+        let history = History::new(&engine).into();
+        Self(State { engine, service, takes_writes, has_heat, history, last_sample: None.into() })
     }
 
-    /// Answers one connection until it ends or pauses.
-    pub fn serve(
-        &self,
-        stream: impl Read + Write,
-        guard: &Guard,
-        caller: &Caller,
-    ) -> io::Result<Stop> {
-        // A load balancer has no identity, and needs no reason.
-        let health = |request: &Request| {
-            (request.method == "GET" && request.path == "/healthz").then(|| {
-                match self.state.engine.check_health() {
-                    Ok(()) => Response::text(200, "ok"),
-                    Err(_) => Response::text(503, "writes are refused"),
-                }
-            })
-        };
-        let answer = |request: Request, user| self.answer(&request, user);
-        rowhouse_http::serve_with_public(stream, guard, caller, health, answer)
+    /// Takes note of the request rates.
+    pub fn tick(&self) {
+        self.0.history.lock().step(&self.0.engine);
+        self.0.last_sample.lock().take_if(|sample| sample.is_stale());
     }
 
-    fn answer(&self, request: &Request, user: &User) -> Response<'static> {
-        let state = &*self.state;
-        let response = match (&*request.method, &*request.path) {
-            ("GET", "/metrics") => Response::new(200, metrics::TYPE, metrics::all(state)),
-            ("GET", "/healthz") => match state.engine.check_health() {
-                Ok(()) => Response::text(200, "ok"),
-                Err(error) => Response::text(503, error),
+    /// Answers a client that is no user, if anyone may ask this. A load balancer has no identity,
+    /// and needs no reason.
+    pub fn answer_anyone(&self, request: &Parts) -> Option<Response> {
+        (request.method == "GET" && request.uri.path() == "/healthz").then(|| {
+            let health = self.0.engine.check_health();
+            health.map_or_else(|_| text(503, "writes are refused"), |()| text(200, "ok"))
+        })
+    }
+
+    /// Answers a user.
+    pub fn answer(&self, request: &Parts, user: &User) -> Response {
+        match (request.method.as_str(), request.uri.path()) {
+            ("GET", "/metrics") => match metrics::all(&self.0) {
+                Ok(metrics) => respond(200, metrics::TYPE, metrics),
+                Err(error) => text(500, error),
             },
-            _ => pages::answer(state, request, user),
-        };
-        response.header("Cache-Control", "no-store")
-    }
-
-    /// Stops the queries in progress and takes no more, so that a server need not wait for them.
-    pub fn close(&self) {
-        self.state.jobs.close();
-    }
-}
-
-impl Drop for Console {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.ticker.take() {
-            drop(stop);
-            drop(thread.join());
+            ("GET", "/healthz") => match self.0.engine.check_health() {
+                Ok(()) => text(200, "ok"),
+                Err(error) => text(503, error),
+            },
+            _ => pages::answer(&self.0, request, user),
         }
     }
 }

@@ -1,106 +1,88 @@
-//! `/metrics`, in Prometheus's text format. No label's value needs escaping: a table's name has no
-//! quote, backslash or line break, and the rest are our own words.
+//! `/metrics`, for Prometheus.
 
-use std::fmt::{Display, Write};
+use prometheus::{Counter, CounterVec, Gauge, GaugeVec, Opts, Registry, Result, TextEncoder};
+use rowhouse_engine::EngineExt;
 
-use rowhouse_engine::TableOutline;
-
-use crate::State;
-use crate::calls::{BOUNDS, Calls};
+use crate::state::State;
 
 pub(crate) const TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-#[derive(Default)]
-struct Text(String);
-
-impl Text {
-    fn heading(&mut self, name: &str, kind: &str, help: &str) {
-        let _ = writeln!(self.0, "# HELP rowhouse_{name} {help}\n# TYPE rowhouse_{name} {kind}");
+pub(crate) fn all(state: &State) -> Result<String> {
+    let registry = Registry::new_custom(Some("rowhouse".into()), None)?;
+    registry.register(Box::new(state.service.calls.durations.clone()))?;
+    add_totals(&registry, state)?;
+    add_tables(&registry, state)?;
+    let mut families = registry.gather();
+    // Labels come sorted, and `protocol` goes before `kind` for those who search the text.
+    for metric in families.iter_mut().flat_map(|family| family.mut_metric()) {
+        let labels = metric.take_label();
+        metric.set_label(labels.into_iter().rev().collect());
     }
-
-    /// A name that ends in `_total` is a counter's, and any other a gauge's.
-    fn family(&mut self, name: &str, help: &str) {
-        self.heading(name, if name.ends_with("_total") { "counter" } else { "gauge" }, help);
-    }
-
-    fn sample(&mut self, series: impl Display, value: impl Display) {
-        let _ = writeln!(self.0, "rowhouse_{series} {value}");
-    }
-
-    fn single(&mut self, name: &str, help: &str, value: impl Display) {
-        self.family(name, help);
-        self.sample(name, value);
-    }
+    TextEncoder::new().encode_to_string(&families)
 }
 
-pub(crate) fn all(state: &State) -> String {
-    let (mut text, own) = (Text::default(), state.engine.counters());
-    let figures = [
+fn add_totals(registry: &Registry, state: &State) -> Result<()> {
+    let own = state.engine.counters();
+    let budget = &state.service.budget;
+    for (name, help, value) in [
         ("writable", "1 while writes are taken.", state.engine.check_health().is_ok().into()),
-        ("slow_calls_total", "Calls that were logged as slow.", state.calls.slow().0),
-        ("connections", "Open connections, on all ports.", state.room.connections() as u64),
-        (
-            "call_bytes",
-            "The size of the requests and replies in progress.",
-            state.room.used() as u64,
-        ),
-        ("busy_calls_total", "Calls that were told to try again.", state.room.refusals()),
-        ("cache_hits_total", "Blocks found in the cache.", own.cache_hits),
-        ("cache_misses_total", "Blocks read from a file.", own.cache_misses),
+        ("connections", "Open connections, on all ports.", budget.connections() as u64),
+        ("call_bytes", "The size of the requests and replies in progress.", budget.used() as u64),
         ("cache_bytes", "The size of the block cache.", own.cache_bytes),
         ("memtable_bytes", "The size of the memtables.", own.memtable_bytes),
         ("file_bytes", "The size of the data files.", own.file_bytes),
         ("log_bytes", "The length of the log.", own.log_bytes),
+    ] {
+        let gauge = Gauge::new(name, help)?;
+        gauge.set(value as f64);
+        registry.register(Box::new(gauge))?;
+    }
+    let count = |name, help, value| {
+        let counter = Counter::new(name, help)?;
+        counter.inc_by(value);
+        registry.register(Box::new(counter))
+    };
+    for (name, help, value) in [
+        ("slow_calls_total", "Calls that were logged as slow.", state.service.calls.slow().0),
+        ("busy_calls_total", "Calls that were told to try again.", budget.refusals()),
+        ("cache_hits_total", "Blocks found in the cache.", own.cache_hits),
+        ("cache_misses_total", "Blocks read from a file.", own.cache_misses),
         ("log_written_bytes_total", "Bytes of writes that went to the log.", own.logged_bytes),
         ("log_syncs_total", "Group commits that waited for the disk.", own.log_syncs),
         ("flushes_total", "Memtables that became files.", own.flushes),
         ("flushed_bytes_total", "The size of the files from flushes.", own.flushed_bytes),
         ("compactions_total", "Compactions.", own.compactions),
         ("compacted_bytes_total", "The size of the files from compactions.", own.compacted_bytes),
-        ("write_stalls_total", "How often a writer was slowed to let upkeep catch up.", own.stalls),
-    ];
-    figures.into_iter().for_each(|(name, help, value)| text.single(name, help, value));
+        (
+            "write_stalls_total",
+            "How often a writer was slowed for a flush or a compaction.",
+            own.stalls,
+        ),
+    ] {
+        count(name, help, value as f64)?;
+    }
     let stalled = own.stalled_micros as f64 / 1e6;
-    text.single("write_stall_seconds_total", "For how long writers were slowed.", stalled);
-    tables(&mut text, state);
-    latencies(&mut text, &state.calls);
-    text.0
+    count("write_stall_seconds_total", "For how long writers were slowed.", stalled)
 }
 
-fn tables(text: &mut Text, state: &State) {
+fn add_tables(registry: &Registry, state: &State) -> Result<()> {
+    let counter = |name, help| CounterVec::new(Opts::new(name, help), &["table"]);
+    let gauge = |name, help| GaugeVec::new(Opts::new(name, help), &["table"]);
+    let reads = counter("table_rows_read_total", "Rows asked for by key, or returned by a scan.")?;
+    let writes = counter("table_rows_written_total", "Rows written.")?;
+    let regions = gauge("table_regions", "Regions.")?;
+    let runs = gauge("table_runs", "The most files that a get has to ask.")?;
     // The lock keeps the history from stepping past the outline.
     let history = state.history.lock();
-    let figures = |table: TableOutline| {
-        let name = table.info.descriptor.name;
-        let [reads, writes] = history.of(&name).totals_at(&table.regions);
-        (name, [reads, writes, table.regions.len() as u64, table.runs as u64])
-    };
-    let tables: Vec<_> = state.engine.outline().into_iter().map(figures).collect();
-    let families = [
-        ("table_rows_read_total", "Rows asked for by key, or returned by a scan."),
-        ("table_rows_written_total", "Rows written."),
-        ("table_regions", "Regions."),
-        ("table_runs", "The most files that a get has to ask."),
-    ];
-    for (index, (name, help)) in families.into_iter().enumerate() {
-        text.family(name, help);
-        for (table, figures) in &tables {
-            text.sample(format_args!("{name}{{table=\"{table}\"}}"), figures[index]);
-        }
+    for table in state.engine.outline() {
+        let name = &table.info.descriptor.name;
+        let labels = [name.as_str()];
+        let [read, written] = history.of(name).totals_at(&table.regions);
+        reads.with_label_values(&labels).inc_by(read as f64);
+        writes.with_label_values(&labels).inc_by(written as f64);
+        regions.with_label_values(&labels).set(table.regions.len() as f64);
+        runs.with_label_values(&labels).set(table.runs as f64);
     }
-}
-
-fn latencies(text: &mut Text, calls: &Calls) {
-    const NAME: &str = "call_duration_seconds";
-    text.heading(NAME, "histogram", "From reading a call until its reply is ready and durable.");
-    for (protocol, kind, histogram) in calls.histograms() {
-        let (labels, counts) =
-            (format!("protocol=\"{protocol}\",kind=\"{kind}\""), histogram.running_counts());
-        let bounds = BOUNDS.iter().map(|micros| (*micros as f64 / 1e6).to_string());
-        for (bound, count) in bounds.chain(["+Inf".to_owned()]).zip(counts) {
-            text.sample(format_args!("{NAME}_bucket{{{labels},le=\"{bound}\"}}"), count);
-        }
-        text.sample(format_args!("{NAME}_sum{{{labels}}}"), histogram.total_time().as_secs_f64());
-        text.sample(format_args!("{NAME}_count{{{labels}}}"), counts[BOUNDS.len()]);
-    }
+    [reads, writes].into_iter().try_for_each(|counter| registry.register(Box::new(counter)))?;
+    [regions, runs].into_iter().try_for_each(|gauge| registry.register(Box::new(gauge)))
 }

@@ -35,9 +35,11 @@ fn data_files(folder: &Path) -> BTreeSet<(std::path::PathBuf, u64)> {
 }
 
 fn split(engine: &Engine, folder: &Path) -> Result<()> {
-    let (table, load) = (create(engine, "large")?, engine.load()?);
-    let (mut stream, mut rng, mut value) =
-        (load.stream(&table)?, fastrand::Rng::with_seed(1), [0; 1024]);
+    let table = create(engine, "large")?;
+    let load = engine.load()?;
+    let mut stream = load.stream(&table)?;
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut value = [0; 1024];
     for row in 0..1u32 << 20 {
         rng.fill(&mut value);
         stream.row(&row.to_be_bytes())?;
@@ -53,10 +55,12 @@ fn split(engine: &Engine, folder: &Path) -> Result<()> {
     stream.finish()?;
     load.commit()?;
 
-    let (files, splitting, done) =
-        (data_files(folder), AtomicBool::new(false), AtomicBool::new(false));
+    let files = data_files(folder);
+    let splitting = AtomicBool::new(false);
+    let done = AtomicBool::new(false);
     let write = || {
-        let (mut writes, mut slowest) = (0u32, Duration::ZERO);
+        let mut writes = 0u32;
+        let mut slowest = Duration::ZERO;
         while !done.load(Ordering::Relaxed) {
             let start = Instant::now();
             engine.mutate(
@@ -64,7 +68,8 @@ fn split(engine: &Engine, folder: &Path) -> Result<()> {
                 Mutation::new(rng.u32(..1 << 20).to_be_bytes().to_vec()).put("f", "new", "value"),
             )?;
             if splitting.load(Ordering::Relaxed) {
-                (writes, slowest) = (writes + 1, slowest.max(start.elapsed()));
+                writes = writes + 1;
+                slowest = slowest.max(start.elapsed());
             }
         }
         Ok::<_, Error>((writes, slowest))
@@ -78,7 +83,8 @@ fn split(engine: &Engine, folder: &Path) -> Result<()> {
         done.store(true, Ordering::Relaxed);
         (took, writer.join().expect("the writer does not panic"))
     });
-    let (took, (writes, slowest)) = (took?, writes?);
+    let took = took?;
+    let (writes, slowest) = writes?;
     let halves: Vec<_> =
         engine.regions(&table)?.iter().map(|region| region.file_bytes >> 20).collect();
     // It flushes the memtable, which adds a file.

@@ -55,11 +55,11 @@ impl<'a> Entry<'a> {
 
 /// Where an entry sorts in its row.
 ///
-/// This is HBase's order, except that markers that cover the family come before the column with
+/// This is HBase's order, except that tombstones that cover the family come before the column with
 /// the empty qualifier and not among its versions, so skipping that column cannot skip them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Place<Q> {
-    /// `None` for a marker that covers the family.
+    /// `None` for a tombstone that covers the family.
     pub(crate) column: Option<Q>,
     pub(crate) timestamp: Reverse<Timestamp>,
     pub(crate) kind: Reverse<CellKind>,

@@ -18,32 +18,29 @@
 //! ```
 
 mod activity;
-mod admin;
-mod block;
-mod care;
-mod catalog;
 mod codec;
-mod database;
+mod compaction;
+mod counter;
+mod db;
 mod engine;
 mod entry;
 pub mod env;
-mod file;
+mod faults;
 mod hash;
-mod load;
-mod log;
+mod manifest;
 mod measure;
 mod memtable;
 mod options;
 mod read;
-mod recovery;
-mod serving;
-mod upkeep;
+mod sstable;
+mod wal;
 mod write;
 
-pub use activity::Counters;
-pub use care::{Copied, Verified};
-pub use engine::Engine;
+pub use db::scheduler::Maintenance;
+pub use engine::backup::{BackupExt, Copied};
+pub use engine::salvage::SalvageExt;
+pub use engine::status::{Counters, EngineExt, TableOutline};
+pub use engine::verify::Verified;
+pub use engine::{Engine, OpenExt};
 pub use env::ManualClock;
-pub use options::{Options, SyncMode};
-pub use serving::TableOutline;
-pub use upkeep::Chore;
+pub use options::{Options, OptionsExt, SyncMode};

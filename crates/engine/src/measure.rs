@@ -1,11 +1,11 @@
 //! How much a range of a table holds, mostly from the files' indexes. Rows count here whether or
 //! not a read would see them.
 
-use rowhouse_model::{Bytes, KeyRange, Result, TimeRange};
+use rowhouse_model::{Bytes, KeyRange, Result, TableDescriptorExt, TimeRange};
 
-use crate::catalog::{Table, Tree};
-use crate::file::{Access, Run, Tally};
+use crate::manifest::{Table, Tree};
 use crate::read::Merge;
+use crate::sstable::{Access, Run, Tally};
 
 /// With fewer blocks than this, a region's middle is found by counting its rows.
 const MIN_BLOCKS_TO_HALVE: usize = 16;
@@ -87,10 +87,12 @@ fn stretches(table: &Table, range: &KeyRange, pieces: usize) -> Result<Vec<(Byte
 
 fn cut(stretches: &[(Bytes, u64)], pieces: usize) -> Vec<Bytes> {
     let piece_bytes = stretches.iter().map(|(_, bytes)| bytes).sum::<u64>() / pieces.max(1) as u64;
-    let (mut points, mut so_far) = (Vec::<Bytes>::new(), 0);
+    let mut points = Vec::<Bytes>::new();
+    let mut so_far = 0;
     for (row, bytes) in stretches {
         so_far += bytes;
-        let (next, last) = (points.len() + 1, points.last().unwrap_or(&stretches[0].0));
+        let next = points.len() + 1;
+        let last = points.last().unwrap_or(&stretches[0].0);
         if next < pieces && so_far >= next as u64 * piece_bytes && row > last {
             points.push(row.clone());
         }
@@ -100,11 +102,13 @@ fn cut(stretches: &[(Bytes, u64)], pieces: usize) -> Vec<Bytes> {
 
 /// Steps over up to `limit` rows, and returns how many there were and the last of them.
 fn walk_rows(table: &Table, rows: &KeyRange, limit: u64) -> Result<(u64, Vec<u8>)> {
-    let (runs, tally): (Vec<Run>, _) = (table.runs().cloned().collect(), &Tally::default());
+    let runs: Vec<Run> = table.runs().cloned().collect();
+    let tally = &Tally::default();
     let access = Access { rows, times: TimeRange::ALL, fill_cache: false, tally };
     let mut merge =
         Merge::over(table.trees.iter().flat_map(Tree::memtables), &runs, access, false)?;
-    let (mut count, mut last) = (0, Vec::new());
+    let mut count = 0;
+    let mut last = Vec::new();
     while let Some(row) = merge.next_row().filter(|row| count < limit && rows.ends_after(row)) {
         row.clone_into(&mut last);
         count += 1;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use easy_ext::ext;
 use rowhouse_model::FamilySettings;
 
 use crate::env::{Clock, SystemClock};
@@ -89,22 +90,6 @@ impl Options {
         self
     }
 
-    /// Sets the size at which regions split, in tables with no `MAX_FILESIZE`. By default, 10 GiB.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn with_region_bytes(mut self, bytes: u64) -> Self {
-        self.sizes.region_bytes = bytes;
-        self
-    }
-
-    /// Sets the clock. By default, the system's.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn with_clock(mut self, clock: Arc<impl Clock + 'static>) -> Self {
-        self.clock = clock;
-        self
-    }
-
     /// Refuses every change, and shares the folder with other readers.
     #[must_use]
     pub fn read_only(mut self) -> Self {
@@ -119,20 +104,32 @@ impl Options {
         self.despite_damage = true;
         self.read_only()
     }
+}
 
-    /// Starts no threads. Upkeep then runs in the write that fills a memtable, and in
-    /// [`Engine::run_upkeep`](crate::Engine::run_upkeep), so the same calls give the same files.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn without_threads(mut self) -> Self {
+/// For Rowhouse's own crates.
+#[ext(OptionsExt)]
+pub impl Options {
+    /// Sets the size at which regions split, in tables with no `MAX_FILESIZE`. By default, 10 GiB.
+    fn with_region_bytes(mut self, bytes: u64) -> Self {
+        self.sizes.region_bytes = bytes;
+        self
+    }
+
+    /// Sets the clock. By default, the system's.
+    fn with_clock(mut self, clock: Arc<impl Clock + 'static>) -> Self {
+        self.clock = clock;
+        self
+    }
+
+    /// Starts no threads. Scheduler then runs in the write that fills a memtable, and in
+    /// [`Engine::run_maintenance`](crate::Engine::run_maintenance), so the same calls give the same files.
+    fn without_threads(mut self) -> Self {
         self.background = false;
         self
     }
 
     /// Makes blocks, memtables and files so small that a test of a few rows takes every path.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn tiny(mut self) -> Self {
+    fn tiny(mut self) -> Self {
         self.sizes = Sizes {
             cache_bytes: 64 << 10,
             memtables_bytes: 64 << 10,

@@ -1,20 +1,24 @@
 //! Matches a design's fields with a file's columns.
 
-use rowhouse_input::spelling::{DateOrder, DecimalMark};
-use rowhouse_input::{Declared, Format, Input, Options, Part, Quotes, Survey};
-use rowhouse_keys::{Design, Field, Stored, nearest, toml_string};
+use rowhouse_design::{Design, DesignExt, Field, FieldExt, Stored, toml_string};
+use rowhouse_formats::spelling::{DateOrder, DecimalMark};
+use rowhouse_formats::{
+    Declared, Format, Input, InputExt, Options, OptionsExt, Part, Quotes, Survey,
+};
 use rowhouse_model::KeyRange;
+use rowhouse_table::{Catalog, Error, Result, TableErrorExt, TableExt, scan};
+use rowhouse_types::nearest;
 
 use crate::header::{REJECTED, export_name};
 use crate::spelling::Spelling;
-use rowhouse_table::{Catalog, Error, Result, scan};
 
 /// Tells the reader what the design knows of its files. What the caller set comes first.
 pub(crate) fn prepare(input: &mut Input, design: &Design) {
     let options = input.options_mut();
     // A survey has been made with the expectations of the key alone, and must see the same columns.
-    if !options.all_columns {
-        options.expected = readable(design).map(|field| field.input_column().to_owned()).collect();
+    if !*options.all_columns() {
+        *options.expected() =
+            readable(design).map(|field| field.input_column().to_owned()).collect();
         follow_settings(options, design);
     }
 }
@@ -22,7 +26,7 @@ pub(crate) fn prepare(input: &mut Input, design: &Design) {
 pub(crate) fn follow_settings(options: &mut Options, design: &Design) {
     let settings = &design.draft().input;
     if options.delimiter.is_none() && options.columns.is_none() {
-        options.own_header =
+        *options.own_header() =
             design.fields().iter().map(|field| export_name(design, field)).collect();
     }
     options.encoding = options.encoding.take().or(settings.encoding.clone());
@@ -68,8 +72,8 @@ impl Binding {
     ) -> Result<Self> {
         let exactly = |name: &str| part.columns().iter().position(|column| column.name == name);
         let uncut = exactly(REJECTED[1]).and(exactly(REJECTED[2]));
-        let (mut columns, mut is_own) =
-            (vec![None; design.fields().len()], vec![false; design.fields().len()]);
+        let mut columns = vec![None; design.fields().len()];
+        let mut is_own = vec![false; design.fields().len()];
         for field in readable(design) {
             let qualified = Some(export_name(design, field)).filter(|name| name != field.name());
             let own = qualified.and_then(|name| exactly(&name));
@@ -126,7 +130,8 @@ impl Binding {
     }
 
     fn refusal(&self, field: &Field, part: &Part) -> Error {
-        let (name, unused): (_, Vec<_>) = (field.input_column(), self.left_out(part).collect());
+        let name = field.input_column();
+        let unused: Vec<_> = self.left_out(part).collect();
         let optional = format!("if files may lack it, declare it as \"{}?\"", field.ty());
         let help = match nearest(name, unused.iter().copied()) {
             Some(near) => {
@@ -173,7 +178,9 @@ pub(crate) fn is_unused(db: &Catalog, design: &Design, field: &Field) -> Result<
         return Ok(false);
     }
     let table = db.table(design.table().as_str())?;
-    let (stored, mut any_record, mut any_value) = (table.design(), false, false);
+    let stored = table.design();
+    let mut any_record = false;
+    let mut any_value = false;
     let index = stored.field(field.name()).map(Field::index);
     for main in table.physical(0) {
         scan::for_each_record(

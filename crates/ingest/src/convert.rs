@@ -1,13 +1,14 @@
 //! Turns the records of a batch into a design's values.
 
-use rowhouse_input::{Batch, Malformed, Record};
-use rowhouse_keys::{Design, Field, Type, Value};
+use rowhouse_design::{Design, DesignExt, Field, FieldExt};
+use rowhouse_formats::{Batch, Malformed, Record};
 use rowhouse_model::unescape;
+use rowhouse_table::{Error, Unfit};
+use rowhouse_types::{Type, Value};
 
 use crate::binding::Binding;
-use crate::spelling::{self, Failure, Spelling};
-use rowhouse_table::Error;
-use rowhouse_table::Unfit;
+use crate::spelling;
+use crate::spelling::{Failure, Spelling};
 
 /// Why a pass over the input ended early.
 pub(crate) enum Stop {
@@ -46,7 +47,8 @@ impl<'a> Converter<'a> {
         binding: &Binding,
         mut visit: impl FnMut(Converted<'_>) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
-        let (mut spare, mut scratch) = (Vec::new(), String::new());
+        let mut spare = Vec::new();
+        let mut scratch = String::new();
         batch.for_each(|record| {
             let record = match record {
                 Ok(record) => record,
@@ -120,7 +122,8 @@ impl<'a> Converter<'a> {
     #[cold]
     pub(crate) fn explain(&self, record: &Record<'_>, binding: &Binding, unfit: &Unfit) -> String {
         let Some(at) = unfit.field else { return unfit.problem.clone() };
-        let (field, column) = (&self.design.fields()[at], binding.columns[at]);
+        let field = &self.design.fields()[at];
+        let column = binding.columns[at];
         let name =
             column.map_or(field.input_column(), |column| &record.part().columns()[column].name);
         let found = describe(column.map_or("", |column| record.get(column)), field);
@@ -218,7 +221,8 @@ impl<'a> Shortcut<'a> {
                 if digits.is_empty() || digits.len() > most {
                     return false;
                 }
-                let (mut number, mut all_digits) = (0_i64, true);
+                let mut number = 0_i64;
+                let mut all_digits = true;
                 for digit in digits.iter().map(|byte| byte.wrapping_sub(b'0')) {
                     all_digits &= digit < 10;
                     number = number.wrapping_mul(10).wrapping_add(digit.into());

@@ -1,7 +1,7 @@
 //! The names that head the files which Rowhouse writes, so that they load back as they were.
 
-use rowhouse_input::names_match;
-use rowhouse_keys::{Design, Field};
+use rowhouse_design::{Design, DesignExt, Field, FieldExt};
+use rowhouse_formats::names_match;
 
 use crate::spelling::is_number;
 

@@ -2,18 +2,20 @@
 
 use std::collections::HashSet;
 
-use rowhouse_input::{ColumnSurvey, Guess, Input, Survey};
-use rowhouse_keys::{Design, Draft, Field, FieldDraft, Type, nearest, quote_name};
+use rowhouse_design::{Design, DesignExt, Draft, Field, FieldDraft, FieldExt, quote_name};
+use rowhouse_formats::{ColumnSurvey, Guess, Input, InputExt, OptionsExt, Survey};
 use rowhouse_model::TableName;
+use rowhouse_table::{Catalog, Error, Result, TableErrorExt};
+use rowhouse_types::{Type, nearest};
 
 use crate::binding::{follow_settings, how_it_was_read, lacks_column};
 use crate::header::{REJECTED, export_name};
-use rowhouse_table::{Catalog, Error, Result};
 
 /// Lets the names in the key help to find the header, and the table say how its files are read.
 pub(crate) fn prepare(db: &Catalog, table: &str, key: &str, input: &mut Input) -> Result<()> {
     let options = input.options_mut();
-    (options.expected, options.all_columns) = (names_in(key), true);
+    *options.expected() = names_in(key);
+    *options.all_columns() = true;
     if let Some(stored) = db.stored_design(&TableName::new(table)?)? {
         follow_settings(options, &stored);
     }
@@ -22,7 +24,7 @@ pub(crate) fn prepare(db: &Catalog, table: &str, key: &str, input: &mut Input) -
 
 /// The fields that a key names. Of a key that does not parse, the design will say why.
 fn names_in(key: &str) -> Vec<String> {
-    rowhouse_keys::fields_in_key(key).unwrap_or_default()
+    rowhouse_design::fields_in_key(key).unwrap_or_default()
 }
 
 /// Refuses an input that can give no design, in its own terms rather than the design's.
@@ -39,7 +41,8 @@ pub(crate) fn check_columns(input: &Input, survey: &Survey) -> Result<()> {
     for column in part.columns().iter().filter(|column| !seen.insert(&column.name)) {
         part.find(&column.name)?;
     }
-    let lacking = input.options().expected.iter().find(|name| survey.column(name).is_none());
+    let expected = std::mem::take(input.options().clone().expected());
+    let lacking = expected.iter().find(|name| survey.column(name).is_none());
     lacking.map_or(Ok(()), |name| {
         let near = nearest(name, survey.columns().iter().map(ColumnSurvey::name));
         let help =
@@ -96,7 +99,8 @@ fn no_time(draft: &Draft, survey: &Survey) -> Option<Error> {
         };
         works_as(Type::DateTime) && !works_as(Type::Int)
     })?;
-    let (name, ty) = (&field.name, field.ty.trim_end_matches('?'));
+    let name = &field.name;
+    let ty = field.ty.trim_end_matches('?');
     let column = survey.column(field.from.as_ref().unwrap_or(name))?;
     let message = format!("the key needs `{name}` to be a datetime, but its values make it {ty}");
     Some(match column.note(Guess::Text).filter(|_| ty == "text") {

@@ -7,25 +7,23 @@ mod binding;
 mod convert;
 mod header;
 mod infer;
+mod options;
 mod read;
 mod records;
 mod rejects;
 mod spelling;
 
-use std::path::PathBuf;
-use std::sync::Arc;
-
-use rowhouse_input::{Input, Survey};
-use rowhouse_keys::{Design, Presplit};
-
 use convert::Stop;
 pub use header::export_name;
+pub use options::LoadOptions;
 use read::Reading;
 pub use records::{Records, Skipped};
 pub use rejects::RejectsTo;
+use rowhouse_design::{Design, DesignExpiry, DesignExt, FieldExt, Presplit};
+use rowhouse_formats::{Input, InputExt, Survey};
 use rowhouse_table::{
     Applied, Catalog, Consent, Counts, Duplicates, Intakes, Job, Plan, Policy, Progress, Result,
-    Stage,
+    Stage, TableErrorExt,
 };
 
 /// The table that a load goes to.
@@ -43,29 +41,6 @@ pub enum Target<'a> {
         /// Its key, as in a design.
         key: &'a str,
     },
-}
-
-/// How a load treats its input.
-#[derive(Clone, Default)]
-#[non_exhaustive]
-pub struct LoadOptions {
-    /// What to do with records that have the same identity.
-    pub duplicates: Duplicates,
-    /// Where bad records go, as CSV with their reasons. Without this the first one fails the load.
-    pub rejects: Option<PathBuf>,
-    /// Whether a change of the design may delete records, versions or copies. A load has no dry run.
-    pub consent: Consent,
-    /// Is told of the progress, by any thread.
-    pub watch: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
-}
-
-impl std::fmt::Debug for LoadOptions {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_struct("LoadOptions")
-            .field("duplicates", &self.duplicates)
-            .field("rejects", &self.rejects)
-            .finish_non_exhaustive()
-    }
 }
 
 /// What a load did.
@@ -246,9 +221,9 @@ impl<'a> Loader<'a> {
 
 fn expiry_note(design: &Design, expired: u64, latest: i64) -> String {
     /// Seconds since 1970 that are read as milliseconds fall before this day of that year.
-    const MISREAD_SECONDS: std::ops::Range<i64> = 0..100 * rowhouse_keys::DAY_MS;
+    const MISREAD_SECONDS: std::ops::Range<i64> = 0..100 * rowhouse_types::DAY_MS;
     let field = design.time_field().expect("only a time field expires a record before its write");
-    let time = rowhouse_keys::Value::DateTime(latest);
+    let time = rowhouse_types::Value::DateTime(latest);
     let note = format!(
         "{expired} of the records had already expired; the latest is of {}",
         field.display(&time)

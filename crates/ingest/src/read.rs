@@ -1,15 +1,17 @@
 //! One pass over the input, which turns its records into claims.
 
 use parking_lot::Mutex;
-use rowhouse_input::{Batch, Input, Malformed, Part, Place, Reader, Record, Survey};
-use rowhouse_keys::{Design, Field, Value};
+use rowhouse_design::{Design, Field, FieldExt};
+use rowhouse_formats::{Batch, Input, InputExt, Malformed, Part, Place, Reader, Record, Survey};
+use rowhouse_table::{
+    Catalog, Error, Intake, Origins, Progress, Result, Stage, TableErrorExt, Unfit,
+};
+use rowhouse_types::Value;
 
 use crate::LoadOptions;
 use crate::binding::{Binding, is_unused};
 use crate::convert::{Converted, Converter, Stop};
 use crate::rejects::{Rejects, RejectsTo};
-use rowhouse_table::{Catalog, Error, Progress, Result, Stage};
-use rowhouse_table::{Intake, Origins, Unfit};
 
 const REJECTS_HELP: &str =
     "to load the other records and set the bad ones aside, give --rejects FILE";
@@ -128,7 +130,9 @@ impl<'a> Reading<'a> {
 
     /// The kinds of file that were read, the columns that were left out, and the notes on them.
     pub(crate) fn findings(&self) -> (Vec<String>, Vec<String>, Vec<String>) {
-        let (mut formats, mut left_out, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut formats = Vec::new();
+        let mut left_out = Vec::new();
+        let mut notes = Vec::new();
         let mut spelled = vec![None; self.design.fields().len()];
         for part in self.reader.parts() {
             add_new(&mut formats, [part.to_string()]);
@@ -137,7 +141,8 @@ impl<'a> Reading<'a> {
                 add_new(&mut left_out, binding.left_out(&part).map(str::to_owned));
                 // A folder of like files gets one note for a field, and not one for each file.
                 for (field, noted) in self.design.fields().iter().zip(&mut spelled) {
-                    let (at, spelling) = (field.index(), binding.spellings[field.index()]);
+                    let at = field.index();
+                    let spelling = binding.spellings[field.index()];
                     let surveyed = self.survey.zip(binding.columns[at]);
                     let surveyed =
                         surveyed.and_then(|(survey, column)| survey.in_file(&part, column));

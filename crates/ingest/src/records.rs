@@ -1,12 +1,13 @@
 //! An input's records as a load would read them, for tools that store nothing.
 
-use rowhouse_input::{Input, Part, Survey};
-use rowhouse_keys::{Design, Draft, FieldDraft, Value};
-
-use crate::binding::{self, Binding};
-use crate::convert::{Converted, Converter, Stop};
-use crate::infer;
+use rowhouse_design::{Design, Draft, FieldDraft};
+use rowhouse_formats::{Input, InputExt, OptionsExt, Part, Survey};
 use rowhouse_table::Result;
+use rowhouse_types::Value;
+
+use crate::binding::Binding;
+use crate::convert::{Converted, Converter, Stop};
+use crate::{binding, infer};
 
 /// An input with a design for it, and its spellings settled.
 pub struct Records {
@@ -36,9 +37,9 @@ impl Records {
     /// The same under inferred fields, each with a `?` if it has missing values, and the key `unique()`.
     pub fn inferred(table: &str, input: &Input, threads: usize) -> Result<Self> {
         let mut input = input.clone();
-        input.options_mut().all_columns = true;
-        let (survey, mut draft) =
-            (Survey::of(&input, threads, &|_| {})?, Draft::new(table, "unique()"));
+        *input.options_mut().all_columns() = true;
+        let survey = Survey::of(&input, threads, &|_| {})?;
+        let mut draft = Draft::new(table, "unique()");
         infer::check_columns(&input, &survey)?;
         for column in survey.columns() {
             draft.fields.push(FieldDraft::new(column.name(), infer::declared_type(column, true)?));
@@ -64,7 +65,8 @@ impl Records {
 
     /// Reads the input, and hands each record's values to `visit` in order.
     pub fn for_each(&self, mut visit: impl FnMut(&[Value<'_>])) -> Result<Skipped> {
-        let (reader, converter) = (self.input.reader(), Converter::new(&self.design));
+        let reader = self.input.reader();
+        let converter = Converter::new(&self.design);
         let mut skipped = Skipped::default();
         let mut skip = |message: &dyn Fn() -> String| {
             skipped.count += 1;

@@ -10,12 +10,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rowhouse_input::write_field;
-use rowhouse_keys::Design;
+use rowhouse_design::Design;
+use rowhouse_formats::write_field;
+use rowhouse_table::sort::{Entry, Range, Sorted, Sorter};
+use rowhouse_table::{Error, Resources, Result, TableErrorExt};
 
 use crate::header::{REJECTED, export_name};
-use rowhouse_table::sort::{Entry, Range, Sorted, Sorter};
-use rowhouse_table::{Error, Resources, Result};
 
 const MEMORY_BYTES: usize = 32 << 20;
 
@@ -73,7 +73,8 @@ impl Rejects {
             design.fields().iter().map(|field| export_name(design, field)).collect();
         out.write_all(&csv_line(names.iter().map(String::as_str).chain(REJECTED)))
             .map_err(failed)?;
-        let (mut count, mut last) = (0, Vec::new());
+        let mut count = 0;
+        let mut last = Vec::new();
         while let Some(entry) = merge.next().map_err(Error::spill)? {
             // A rehearsal sets aside the same records as the real pass.
             if entry.row != last {

@@ -1,10 +1,10 @@
 //! Reads a field's text as people spell it, where the field itself takes only the plain spelling.
 
-use rowhouse_input::spelling::{self, DateOrder, DecimalMark};
-use rowhouse_input::{FileColumn, Options, Part};
-use rowhouse_keys::{Field, Type, Value, ValueError};
-
+use rowhouse_design::{Field, FieldExt};
+use rowhouse_formats::spelling::{DateOrder, DecimalMark};
+use rowhouse_formats::{FileColumn, Options, Part, spelling};
 use rowhouse_table::Result;
+use rowhouse_types::{Type, Value, ValueError};
 
 /// How a field's column in one file spells what has two readings.
 #[derive(Clone, Copy, PartialEq)]

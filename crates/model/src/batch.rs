@@ -53,8 +53,9 @@ impl Condition {
         qualifier: impl IntoBytes,
         expected: impl IntoBytes,
     ) -> Self {
-        let (family, qualifier, expected) =
-            (family.into_shared(), qualifier.into_shared(), expected.into_shared());
+        let family = family.into_shared();
+        let qualifier = qualifier.into_shared();
+        let expected = expected.into_shared();
         Self::new(row, Test::Value { family, qualifier, op: CompareOp::Equal, expected })
     }
 
@@ -94,7 +95,6 @@ impl Batch {
     }
 
     /// Refuses a batch in which an increment or an append would be lost to another.
-    #[doc(hidden)]
     pub fn check_repeats(&self) -> Result<()> {
         if self.mutations.len() < 2 {
             return Ok(());
@@ -128,7 +128,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    #[doc(hidden)]
+    /// With these fields.
     pub fn new(applied: bool, rows: Vec<Row>) -> Self {
         Self { applied, rows }
     }

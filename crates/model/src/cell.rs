@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::{Error, Result, RowSink};
+use crate::{Error, Result};
 
 /// Milliseconds since 1970 by convention. Never negative.
 pub type Timestamp = i64;
@@ -42,7 +42,6 @@ pub enum CellKind {
 impl CellKind {
     /// The kind with one of HBase's type codes.
     #[inline]
-    #[doc(hidden)]
     pub fn from_code(code: u8) -> Option<Self> {
         match code {
             4 => Some(Self::Put),
@@ -54,9 +53,8 @@ impl CellKind {
         }
     }
 
-    /// Whether this is a marker that covers every column of its family.
+    /// Whether this is a tombstone that covers every column of its family.
     #[inline]
-    #[doc(hidden)]
     pub fn covers_family(self) -> bool {
         matches!(self, Self::DeleteFamily | Self::DeleteFamilyVersion)
     }
@@ -75,7 +73,7 @@ pub struct Cell<'a> {
     pub timestamp: Timestamp,
     /// Always [`CellKind::Put`], except in a raw read.
     pub kind: CellKind,
-    /// The value, which is empty for a marker.
+    /// The value, which is empty for a tombstone.
     pub value: &'a [u8],
 }
 
@@ -100,7 +98,7 @@ pub struct OwnedCell {
     pub timestamp: Timestamp,
     /// Always [`CellKind::Put`], except in a raw read.
     pub kind: CellKind,
-    /// The value, which is empty for a marker.
+    /// The value, which is empty for a tombstone.
     pub value: Bytes,
 }
 
@@ -143,7 +141,8 @@ impl Row {
         family: impl AsRef<[u8]>,
         qualifier: impl AsRef<[u8]>,
     ) -> Option<&OwnedCell> {
-        let (family, qualifier) = (family.as_ref(), qualifier.as_ref());
+        let family = family.as_ref();
+        let qualifier = qualifier.as_ref();
         self.cells.iter().find(|cell| cell.family == family && cell.qualifier == qualifier)
     }
 
@@ -151,16 +150,4 @@ impl Row {
     pub fn value(&self, family: impl AsRef<[u8]>, qualifier: impl AsRef<[u8]>) -> Option<&[u8]> {
         self.cell(family, qualifier).map(|cell| &cell.value[..])
     }
-}
-
-impl RowSink for Vec<Row> {
-    fn cell(&mut self, cell: &Cell<'_>) {
-        match self.last_mut() {
-            Some(row) if row.key == cell.row => row.cells.push((*cell).into()),
-            _ => self
-                .push(Row { key: Bytes::copy_from_slice(cell.row), cells: vec![(*cell).into()] }),
-        }
-    }
-
-    fn end_row(&mut self, _row: &[u8]) {}
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use easy_ext::ext;
+
 /// The result of a call on a store.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -70,14 +72,12 @@ struct Failure {
 impl Error {
     /// An error of the given kind.
     #[cold]
-    #[doc(hidden)]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self(Box::new(Failure { kind, message: message.into(), remedy: None }))
     }
 
     /// An error of kind [`ErrorKind::Invalid`].
     #[cold]
-    #[doc(hidden)]
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Invalid, message)
     }
@@ -87,26 +87,26 @@ impl Error {
         self.0.kind
     }
 
-    /// The same error, with a sentence of advice that [`fault`](Self::fault) leaves out.
+    /// The same error, with the place where it happened in front of its message.
     #[must_use]
-    #[doc(hidden)]
-    pub fn with_remedy(mut self, remedy: &'static str) -> Self {
+    pub fn at(mut self, place: impl fmt::Display) -> Self {
+        self.0.message = format!("{place}: {}", self.0.message);
+        self
+    }
+}
+
+/// For Rowhouse's own crates.
+#[ext(ErrorExt)]
+pub impl Error {
+    /// The same error, with a sentence of advice that [`fault`](Self::fault) leaves out.
+    fn with_remedy(mut self, remedy: &'static str) -> Self {
         self.0.remedy = Some(remedy);
         self
     }
 
     /// The message, for a report that gives advice of its own.
-    #[doc(hidden)]
-    pub fn fault(&self) -> &str {
+    fn fault(&self) -> &str {
         &self.0.message
-    }
-
-    /// The same error, with the place where it happened in front of its message.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn at(mut self, place: impl fmt::Display) -> Self {
-        self.0.message = format!("{place}: {}", self.0.message);
-        self
     }
 }
 

@@ -1,6 +1,7 @@
 //! HBase's `\xNN` notation for bytes.
 
-use std::fmt::{self, Write};
+use std::fmt;
+use std::fmt::Write;
 
 /// Displays bytes as HBase does: printable ASCII as it is; the rest, and `\`, as `\xNN`.
 ///

@@ -1,6 +1,7 @@
 //! Changes to one row.
 
 use bytes::Bytes;
+use easy_ext::ext;
 
 use crate::{CellKind, IntoBytes, TimeRange, Timestamp, split_column};
 
@@ -45,14 +46,12 @@ pub enum Op {
 
 impl Op {
     /// Whether the new value is computed from the stored one.
-    #[doc(hidden)]
     #[inline]
     pub fn is_computed(&self) -> bool {
         matches!(self, Self::Increment(_) | Self::Append(_))
     }
 
     /// The kind of the cells that this writes.
-    #[doc(hidden)]
     pub fn kind(&self) -> CellKind {
         match self {
             Self::Put(_) | Self::Increment(_) | Self::Append(_) => CellKind::Put,
@@ -116,7 +115,8 @@ impl Mutation {
     /// Adds any change.
     #[must_use]
     pub fn change(mut self, family: impl IntoBytes, qualifier: impl IntoBytes, op: Op) -> Self {
-        let (family, qualifier) = (family.into_shared(), qualifier.into_shared());
+        let family = family.into_shared();
+        let qualifier = qualifier.into_shared();
         self.changes.push(Change { family, qualifier, timestamp: None, op });
         self
     }
@@ -126,16 +126,6 @@ impl Mutation {
     #[must_use]
     pub fn at(mut self, timestamp: Timestamp) -> Self {
         for change in self.changes.iter_mut().rev().take_while(|it| it.timestamp.is_none()) {
-            change.timestamp = (timestamp != Timestamp::MAX).then_some(timestamp);
-        }
-        self
-    }
-
-    /// As [`at`](Self::at), for the last change alone.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn last_at(mut self, timestamp: Timestamp) -> Self {
-        if let Some(change) = self.changes.last_mut() {
             change.timestamp = (timestamp != Timestamp::MAX).then_some(timestamp);
         }
         self
@@ -181,16 +171,6 @@ impl Mutation {
         self.change(family, Bytes::new(), Op::DeleteFamily)
     }
 
-    /// Deletes `family`, or every version of `family:qualifier`.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn delete_named(self, column: Bytes) -> Self {
-        match split_column(column) {
-            (family, Some(qualifier)) => self.delete_column(family, qualifier),
-            (family, None) => self.delete_family(family),
-        }
-    }
-
     /// Deletes the whole row.
     #[must_use]
     pub fn delete_row(self) -> Self {
@@ -209,5 +189,25 @@ impl Mutation {
     pub fn with_durability(mut self, durability: Durability) -> Self {
         self.durability = durability;
         self
+    }
+}
+
+/// For Rowhouse's own crates.
+#[ext(MutationExt)]
+pub impl Mutation {
+    /// As [`at`](Self::at), for the last change alone.
+    fn last_at(mut self, timestamp: Timestamp) -> Self {
+        if let Some(change) = self.changes.last_mut() {
+            change.timestamp = (timestamp != Timestamp::MAX).then_some(timestamp);
+        }
+        self
+    }
+
+    /// Deletes `family`, or every version of `family:qualifier`.
+    fn delete_named(self, column: Bytes) -> Self {
+        match split_column(column) {
+            (family, Some(qualifier)) => self.delete_column(family, qualifier),
+            (family, None) => self.delete_family(family),
+        }
     }
 }

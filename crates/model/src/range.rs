@@ -61,7 +61,6 @@ impl KeyRange {
 
     /// Whether `row` is below the range's stop.
     #[inline]
-    #[doc(hidden)]
     pub fn ends_after(&self, row: &[u8]) -> bool {
         self.stop.is_empty() || crate::short::compare(row, &self.stop).is_lt()
     }

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::AddAssign;
 
 use bytes::Bytes;
+use easy_ext::ext;
 
-use crate::{Cell, Filter, IntoBytes, KeyRange, TimeRange, split_column};
+use crate::{Cell, Filter, IntoBytes, KeyRange, Row, TimeRange, split_column};
 
 /// Which cells of a row a read returns. By default, the newest version of every column.
 ///
-/// A cell meets these in turn: TTLs, markers, the time range, the columns, the family's `VERSIONS`,
+/// A cell meets these in turn: TTLs, tombstones, the time range, the columns, the family's `VERSIONS`,
 /// the filter, `max_versions`, and then `offset` and `limit`. A row with no cell left is not
 /// returned.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,7 +31,7 @@ pub struct Selection {
     pub offset: u32,
     /// How many cells of each row and family to return after that.
     pub limit: Option<u32>,
-    /// Returns markers and the cells that they hide, and ignores the family's TTL and `VERSIONS`.
+    /// Returns tombstones and the cells that they hide, and ignores the family's TTL and `VERSIONS`.
     /// A raw read cannot name qualifiers.
     pub raw: bool,
 }
@@ -70,16 +71,6 @@ impl Selection {
         self
     }
 
-    /// Adds `family` or `family:qualifier`.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn named(self, column: Bytes) -> Self {
-        match split_column(column) {
-            (family, Some(qualifier)) => self.column(family, qualifier),
-            (family, None) => self.family(family),
-        }
-    }
-
     /// Sets [`max_versions`](Self::max_versions).
     #[must_use]
     pub fn versions(mut self, max_versions: u32) -> Self {
@@ -109,6 +100,18 @@ impl Selection {
     }
 }
 
+/// For Rowhouse's own crates.
+#[ext(SelectionExt)]
+pub impl Selection {
+    /// Adds `family` or `family:qualifier`.
+    fn named(self, column: Bytes) -> Self {
+        match split_column(column) {
+            (family, Some(qualifier)) => self.column(family, qualifier),
+            (family, None) => self.family(family),
+        }
+    }
+}
+
 /// A read of a range of rows, as they were at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -128,10 +131,20 @@ impl Scan {
         Self { range, reversed: false, selection }
     }
 
+    /// Sets [`reversed`](Self::reversed).
+    #[must_use]
+    pub fn reversed(mut self, reversed: bool) -> Self {
+        self.reversed = reversed;
+        self
+    }
+}
+
+/// For Rowhouse's own crates.
+#[ext(ScanExt)]
+pub impl Scan {
     /// A scan in the terms of HBase's shell and gateways: from `first` up or down to just before
     /// `stop`. An empty key is no bound, and one key given twice is that row.
-    #[doc(hidden)]
-    pub fn between(first: Bytes, stop: Bytes, reversed: bool, selection: Selection) -> Self {
+    fn between(first: Bytes, stop: Bytes, reversed: bool, selection: Selection) -> Self {
         let after = |key: Bytes| if key.is_empty() { key } else { KeyRange::key_after(&key) };
         let range = match reversed {
             _ if first == stop => KeyRange::new(first, after(stop)),
@@ -139,13 +152,6 @@ impl Scan {
             false => KeyRange::new(first, stop),
         };
         Self { range, reversed, selection }
-    }
-
-    /// Sets [`reversed`](Self::reversed).
-    #[must_use]
-    pub fn reversed(mut self, reversed: bool) -> Self {
-        self.reversed = reversed;
-        self
     }
 }
 
@@ -234,4 +240,16 @@ impl AddAssign for ReadStats {
         self.files_read += other.files_read;
         self.blocks_read += other.blocks_read;
     }
+}
+
+impl RowSink for Vec<Row> {
+    fn cell(&mut self, cell: &Cell<'_>) {
+        match self.last_mut() {
+            Some(row) if row.key == cell.row => row.cells.push((*cell).into()),
+            _ => self
+                .push(Row { key: Bytes::copy_from_slice(cell.row), cells: vec![(*cell).into()] }),
+        }
+    }
+
+    fn end_row(&mut self, _row: &[u8]) {}
 }

@@ -35,7 +35,8 @@ pub fn compare(mut a: &[u8], mut b: &[u8]) -> Ordering {
         if x != y {
             return u64::from_be_bytes(*x).cmp(&u64::from_be_bytes(*y));
         }
-        (a, b) = (rest_a, rest_b);
+        a = rest_a;
+        b = rest_b;
     }
     a.cmp(b)
 }

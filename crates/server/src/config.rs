@@ -5,8 +5,9 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rowhouse_admission::{Policy, Users};
-use rowhouse_tls::Acceptor;
+use rowhouse_service::{Policy, Users};
+
+use crate::tls::Acceptor;
 
 /// Where a server listens. A port of 0 is any free one, and `None` turns that protocol off.
 #[derive(Clone, Debug)]

@@ -1,41 +1,43 @@
 //! Serves an [`Engine`] to HBase's clients: as the ZooKeeper in which they find it, as their master
-//! and as their one region server, and as its Thrift and REST gateways.
+//! and as their one region server, and as its Thrift and REST gateways. Each protocol only turns
+//! messages into calls of [`rowhouse_service`], and results back.
 //!
 //! A connection's thread answers short calls in place: on few cores a hand-off costs more than a
 //! cached get does. Calls that may take long go to a pool.
 
-mod admin;
 mod config;
-mod data;
 #[cfg(feature = "fuzzing")]
-#[doc(hidden)]
 pub mod fuzzing;
-mod gateways;
-mod layout;
+mod gateway;
+mod http;
 mod net;
 mod node;
+mod relay;
+mod rest;
 mod rpc;
 mod sweeper;
-mod system;
+mod thrift;
+mod tls;
 mod zookeeper;
 
-use std::io;
 use std::net::SocketAddr;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
 pub use config::Config;
-use net::{Connections, Conversation, Listener, Open, Scheduler, Serve, Watcher};
+use http::{Handler, Request, Response};
+use net::{Authenticator, Connection, Connections, Listener, Open, Scheduler, Serve, Watcher};
 use node::Node;
-use rowhouse_admission::Stop;
-pub use rowhouse_admission::Users;
+pub use relay::Relay;
+use rowhouse_console::Console;
 use rowhouse_engine::Engine;
-pub use rowhouse_tls::Acceptor as Tls;
+pub use rowhouse_service::Users;
 use socket2::Socket;
 use sweeper::Sweeper;
+pub use tls::Acceptor as Tls;
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -52,45 +54,57 @@ impl Server {
     /// Listens, and returns once clients can connect.
     pub fn start(engine: Arc<Engine>, config: &Config) -> io::Result<Self> {
         config.check()?;
-        let (greeting, http) = (Some(GREETING_TIMEOUT), Some(rowhouse_http::TIMEOUT));
-        let protocols: [(_, _, Protocol); _] = [
-            ("zookeeper", config.zookeeper_port, (zookeeper::protocol, greeting)),
-            ("rpc", config.rpc_port, (rpc::protocol, greeting)),
-            ("thrift", config.thrift_port, (gateways::thrift, None)),
-            ("thrift2", config.thrift2_port, (gateways::thrift2, None)),
-            ("rest", config.rest_port, (gateways::rest, http)),
-            ("console", config.console_port, (console, http)),
-        ];
         let mut bound = Vec::new();
-        for (name, port, protocol) in protocols {
+        for (name, port) in [
+            ("zookeeper", config.zookeeper_port),
+            ("rpc", config.rpc_port),
+            ("thrift", config.thrift_port),
+            ("thrift2", config.thrift2_port),
+            ("rest", config.rest_port),
+            ("console", config.console_port),
+        ] {
             if let Some(port) = port {
-                bound.push((name, net::bind(name, (config.bind, port).into())?, protocol));
+                bound.push((name, net::bind(name, (config.bind, port).into())?));
             }
         }
         let rpc_port =
-            bound.iter().find(|it| it.0 == "rpc").map(|(_, (address, _), _)| address.port());
-        let node = Node::start(
-            engine,
-            config.host(),
-            config.advertised_port.or(rpc_port).unwrap_or(0),
-            config,
-        )?;
+            bound.iter().find(|it| it.0 == "rpc").map(|(_, (address, _))| address.port());
+        let node =
+            Node::new(engine.clone(), config.advertised_port.or(rpc_port).unwrap_or(0), config);
+        let service = node.service.clone();
+        let authenticator = Arc::new(Authenticator::new(config, service.budget.clone()));
+        let console =
+            Arc::new(Console::new(engine, service, config.console_writes, config.samples_heat));
         let (scheduler, watcher) = Scheduler::start(config.threads())?;
-        let listen = |(name, (address, socket), (protocol, timeout)): (_, _, Protocol)| {
-            let (node, scheduler) = (node.clone(), scheduler.clone());
+        let listen = |(name, (address, socket))| {
+            let node = node.clone();
+            let console = console.clone();
+            let authenticator = authenticator.clone();
+            let scheduler = scheduler.clone();
             let take = move |socket: Socket, span, connections: &_| {
+                let (serve, timeout) = protocol(name, node.clone(), &console);
                 socket.set_read_timeout(timeout)?;
-                let (node, tcp) = (node.clone(), socket.into());
-                scheduler.park(Conversation::new(node, tcp, protocol(), span, connections)?)
+                let authenticator = authenticator.clone();
+                scheduler.park(Connection::new(
+                    authenticator,
+                    socket.into(),
+                    serve,
+                    span,
+                    connections,
+                )?)
             };
             Listener::start(name, socket, take).map(|listener| (name, address, listener))
         };
         let listeners: Vec<_> = bound.into_iter().map(listen).collect::<io::Result<_>>()?;
         let ports = listeners.iter().map(|(_, _, listener)| listener.connections()).collect();
         Ok(Self {
-            _sweeper: Sweeper::start(node.clone(), scheduler.clone(), ports)?,
+            _sweeper: Sweeper::start(node.clone(), console, scheduler, ports)?,
             _watcher: watcher,
-            relay: config.folder.as_deref().map(|folder| relay(&node, folder)).transpose()?,
+            relay: config
+                .folder
+                .as_deref()
+                .map(|folder| relay(node.clone(), folder))
+                .transpose()?,
             listeners,
             node,
         })
@@ -108,30 +122,40 @@ impl Server {
 }
 
 /// What serves a new connection, and how long that may be silent until this says otherwise.
-type Protocol = (fn() -> Serve, Option<Duration>);
+fn protocol(name: &str, node: Arc<Node>, console: &Arc<Console>) -> (Serve, Option<Duration>) {
+    match name {
+        "zookeeper" => (zookeeper::protocol(node), Some(GREETING_TIMEOUT)),
+        "rpc" => (rpc::protocol(node), Some(GREETING_TIMEOUT)),
+        "thrift" => (thrift::protocol_1(node), None),
+        "thrift2" => (thrift::protocol_2(node), None),
+        "rest" => (rest::protocol(node), Some(http::TIMEOUT)),
+        _ => (console_protocol(node, console.clone()), Some(http::TIMEOUT)),
+    }
+}
 
-fn console() -> Serve {
-    Box::new(|node, stream, caller| match &node.console {
-        Some(console) => console.serve(stream, &node.guard, caller),
-        None => Ok(Stop::Ended),
+fn console_protocol(node: Arc<Node>, console: Arc<Console>) -> Serve {
+    Box::new(move |stream, caller| {
+        let public = &|request: &Request| console.answer_anyone(&request.head).map(Response::from);
+        let answer = &|request: Request, user| console.answer(&request.head, user).into();
+        Handler { origins: &node.origins, caller, public, answer }.serve(stream)
     })
 }
 
-fn relay(node: &Node, folder: &Path) -> io::Result<(PathBuf, Listener)> {
-    let (socket, path) = rowhouse_relay::listen(folder).map_err(|error| {
+fn relay(node: Arc<Node>, folder: &Path) -> io::Result<(PathBuf, Listener)> {
+    let (socket, path) = relay::listen(folder).map_err(|error| {
         io::Error::new(
             error.kind(),
             format!("cannot make a socket in {}: {error}", folder.display()),
         )
     })?;
-    let host = node.relay.clone();
     let take = move |socket: Socket, span: tracing::Span, connections: &Arc<Connections>| {
-        let (host, stream) = (host.clone(), Arc::new(UnixStream::from(socket)));
+        let node = node.clone();
+        let stream = Arc::new(UnixStream::from(socket));
         let entry =
-            connections.add(Open { socket: stream.clone(), seat: None, span: span.clone() })?;
+            connections.add(Open { socket: stream.clone(), session: None, span: span.clone() })?;
         let serve = move || {
-            span.in_scope(|| net::log_end(host.serve(&stream)));
-            drop((host, entry));
+            span.in_scope(|| net::log_end(relay::serve(&node, &stream)));
+            drop((node, entry));
         };
         thread::Builder::new().name("folder".into()).spawn(serve).map(drop)
     };
@@ -140,7 +164,7 @@ fn relay(node: &Node, folder: &Path) -> io::Result<(PathBuf, Listener)> {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.node.console.iter().for_each(|console| console.close());
+        self.node.service.jobs.close();
         self.listeners.clear();
         if let Some((path, _listener)) = self.relay.take() {
             // One that is left behind refuses connections, which does no harm.

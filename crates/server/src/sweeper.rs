@@ -1,15 +1,17 @@
-//! The thread that ends what has had its time: connections, scanners and nonces.
+//! The thread that ends what has had its time: connections, jobs, scanners and nonces.
 
-use std::io;
-use std::sync::Arc;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread::{self, JoinHandle};
+use std::sync::mpsc::RecvTimeoutError;
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use rowhouse_console::Console;
+use rowhouse_service::Scanners;
 
 use crate::net::{Connections, Scheduler};
 use crate::node::Node;
 
-const SECONDS_A_SCANNER_SWEEP: u64 = 5;
 /// As in HBase, a retry is known for one at least this long.
 const NONCE_SECONDS: u64 = 30 * 60;
 
@@ -19,6 +21,7 @@ pub(crate) struct Sweeper(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
 impl Sweeper {
     pub(crate) fn start(
         node: Arc<Node>,
+        console: Arc<Console>,
         scheduler: Arc<Scheduler>,
         ports: Vec<Arc<Connections>>,
     ) -> io::Result<Self> {
@@ -27,16 +30,20 @@ impl Sweeper {
             let tick = || stopped.recv_timeout(Duration::from_secs(1));
             for second in (1u64..).take_while(|_| tick() == Err(RecvTimeoutError::Timeout)) {
                 let pools = [&node.pool, &node.syncers, &scheduler.pool];
-                let lack_room = node.room.was_short() || pools.iter().any(|it| it.is_strained());
+                let lack_memory =
+                    node.service.budget.was_short() || pools.iter().any(|it| it.is_strained());
                 let now = Instant::now();
-                ports.iter().for_each(|connections| connections.close_forfeited(now, lack_room));
+                ports.iter().for_each(|connections| connections.evict_overdue(now, lack_memory));
                 scheduler.close_idle(now);
-                if second.is_multiple_of(SECONDS_A_SCANNER_SWEEP) {
-                    node.scanners.drop_expired();
-                    node.gateways.drop_expired();
+                node.service.jobs.stop_overdue();
+                if second.is_multiple_of(Console::TICK.as_secs()) {
+                    console.tick();
+                }
+                if second.is_multiple_of(Scanners::SWEEP_PERIOD.as_secs()) {
+                    node.service.scanners.sweep();
                 }
                 if second.is_multiple_of(NONCE_SECONDS) {
-                    node.nonces.end_period();
+                    node.service.nonces.end_period();
                 }
             }
         };

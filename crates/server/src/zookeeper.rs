@@ -1,17 +1,18 @@
 //! Answers as a ZooKeeper whose few nodes never change, so that clients find this server.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io;
+use std::io::{BufRead, BufReader, Write};
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
-use rowhouse_admission::{Seat, Stop};
-use rowhouse_tls::Stream;
-use rowhouse_wire::frame;
-use rowhouse_wire::proto::{MetaServer, OneServer, Text};
-use rowhouse_wire::zookeeper::{self, Question, node_data};
+use rowhouse_hbase_client::tls::Stream;
+use rowhouse_hbase_proto::proto::{MetaServer, OneServer, Text};
+use rowhouse_hbase_proto::zookeeper::{Question, node_data};
+use rowhouse_hbase_proto::{frame, zookeeper};
+use rowhouse_service::Session;
 
-use crate::net::{Serve, malformed};
+use crate::net::{Serve, Stop, malformed};
 use crate::node::Node;
 
 const MAX_FRAME_BYTES: usize = 16 << 10;
@@ -19,20 +20,20 @@ const REGION_OPEN: i32 = 3;
 
 static NEXT_SESSION: AtomicI64 = AtomicI64::new(1);
 
-pub(crate) fn protocol() -> Serve {
+pub(crate) fn protocol(node: std::sync::Arc<Node>) -> Serve {
     let mut has_session = false;
-    Box::new(move |node, stream, caller| {
+    Box::new(move |stream, caller| {
         // The protocol has no way to say why. Any user will do, since nodes can only be read.
         caller.user()?;
         let mut input = BufReader::new(stream);
         if !std::mem::replace(&mut has_session, true) {
             if !open_session(&mut input)? {
                 return Ok(Stop::Ended);
-            } else if input.buffer().is_empty() && caller.seat().pause() {
+            } else if input.buffer().is_empty() && caller.session().pause() {
                 return Ok(Stop::Paused);
             }
         }
-        answer_requests(node, &mut input, caller.seat())
+        answer_requests(&node, &mut input, caller.session())
     })
 }
 
@@ -56,8 +57,13 @@ fn open_session(input: &mut BufReader<Stream>) -> io::Result<bool> {
     Ok(true)
 }
 
-fn answer_requests(node: &Node, input: &mut BufReader<Stream>, seat: &Seat) -> io::Result<Stop> {
-    let (nodes, mut output) = (nodes(node), input.get_ref().clone());
+fn answer_requests(
+    node: &Node,
+    input: &mut BufReader<Stream>,
+    session: &Session,
+) -> io::Result<Stop> {
+    let nodes = nodes(node);
+    let mut output = input.get_ref().clone();
     while let Some(request) = frame::read_if_any(input, MAX_FRAME_BYTES)? {
         let (xid, question) = zookeeper::parse(&request)
             .ok_or_else(|| malformed("a ZooKeeper request is cut short"))?;
@@ -78,7 +84,7 @@ fn answer_requests(node: &Node, input: &mut BufReader<Stream>, seat: &Seat) -> i
             .write_all(&zookeeper::answer(xid, question, |path| nodes.get(&under_hbase(path))))?;
         if question == Question::Close {
             break;
-        } else if input.buffer().is_empty() && seat.pause() {
+        } else if input.buffer().is_empty() && session.pause() {
             return Ok(Stop::Paused);
         }
     }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use rowhouse_design::Design;
+use rowhouse_formats::Input;
 use rowhouse_ingest::{LoadOptions, LoadSummary, RejectsTo, Target};
-use rowhouse_input::Input;
-use rowhouse_keys::Design;
 use rowhouse_model::{Store, TableName};
 use rowhouse_sql::{Query, Statement};
 use rowhouse_table::{

@@ -3,15 +3,16 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
+use rowhouse_design::Design;
+use rowhouse_formats::Input;
 use rowhouse_ingest::{LoadOptions, LoadSummary, RejectsTo, Target};
-use rowhouse_input::Input;
-use rowhouse_keys::{Design, Value};
 use rowhouse_model::TableName;
-use rowhouse_sql::{Query, QueryStats, ResultColumn, Statement};
+use rowhouse_sql::{ExplanationExt, Query, QueryStats, ResultColumn, Statement};
 use rowhouse_table::{
     Applied, Compacted, Consent, CopiesVerified, Counts, Duplicates, Error, Preview, Progress,
-    RegionSummary, RekeyOptions, Result,
+    RegionSummary, RekeyOptions, Result, TableErrorExt,
 };
+use rowhouse_types::Value;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

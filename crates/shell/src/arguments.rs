@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use rowhouse_keys::did_you_mean;
 use rowhouse_model::{Bytes, NamePattern, TableName, unescape};
+use rowhouse_types::did_you_mean;
 
 use crate::error::{Result, Stop};
 use crate::value::Value;

@@ -1,6 +1,8 @@
 //! Descriptors as `describe` prints them, and as `create` and `alter` take them.
 
-use rowhouse_model::{Attributes, Bytes, Escaped, FamilyDescriptor, TableDescriptor};
+use rowhouse_model::{
+    Attributes, Bytes, Escaped, FamilyDescriptor, FamilyDescriptorExt, TableDescriptor,
+};
 
 use crate::arguments::Options;
 use crate::error::{Result, Stop};
@@ -89,7 +91,8 @@ fn hash(name: &str, attributes: &Attributes) -> Option<String> {
 
 fn ttl(seconds: u64) -> String {
     let counted = |count, unit| format!("{count} {unit}{}", if count == 1 { "" } else { "S" });
-    let (mut parts, mut left) = (Vec::new(), seconds);
+    let mut parts = Vec::new();
+    let mut left = seconds;
     for (unit, length) in TIME_UNITS {
         parts.extend((left >= length).then(|| counted(left / length, unit)));
         left %= length;
@@ -126,8 +129,8 @@ fn edit(
 ) -> Result<()> {
     for name in known {
         let Some(value) = options.get::<Bytes>(name)? else { continue };
-        let (text, upper) =
-            (String::from_utf8_lossy(&value), String::from_utf8_lossy(&value).to_uppercase());
+        let text = String::from_utf8_lossy(&value);
+        let upper = String::from_utf8_lossy(&value).to_uppercase();
         let stored = match name {
             "TTL" if upper == "FOREVER" => FOREVER.to_string(),
             "TTL" => amount(name, &upper, &TIME_UNITS)?,
@@ -165,7 +168,8 @@ fn amount(name: &str, text: &str, units: &[(&str, u64)]) -> Result<String> {
             units[1].0
         ))
     };
-    let (mut rest, mut sum) = (text.split('(').next().unwrap_or_default().replace(' ', ""), 0u64);
+    let mut rest = text.split('(').next().unwrap_or_default().replace(' ', "");
+    let mut sum = 0u64;
     while !rest.is_empty() {
         let number: String =
             rest.drain(..rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len())).collect();

@@ -35,8 +35,8 @@ impl From<rowhouse_model::Error> for Stop {
     }
 }
 
-impl From<rowhouse_wire::Exception> for Stop {
-    fn from(exception: rowhouse_wire::Exception) -> Self {
+impl From<rowhouse_hbase_proto::Exception> for Stop {
+    fn from(exception: rowhouse_hbase_proto::Exception) -> Self {
         Self::Failed(exception.to_string())
     }
 }

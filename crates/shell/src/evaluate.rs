@@ -1,13 +1,13 @@
 //! Works out expressions.
 
-use rowhouse_keys::nearest;
 use rowhouse_model::Bytes;
+use rowhouse_types::nearest;
 
 use crate::arguments::unescaped;
 use crate::commands;
 use crate::error::{Result, Stop};
 use crate::ruby::{Expression, is_constant};
-use crate::session::Shell;
+use crate::shell::Shell;
 use crate::value::Value;
 
 /// The most that `*` makes, or a variable holds. Through variables a value could grow with each line.

@@ -2,8 +2,8 @@
 
 use bigdecimal::num_bigint::BigInt;
 use jiff::tz::TimeZone;
-use rowhouse_keys::{did_you_mean, nearest};
 use rowhouse_model::{Escaped, Timestamp};
+use rowhouse_types::{did_you_mean, nearest};
 
 use crate::error::{Result, Stop};
 use crate::value::Value;
@@ -16,7 +16,7 @@ pub(crate) struct Formatter(&'static str, fn(&[u8]) -> Option<String>);
 const FORMATTERS: [Formatter; 10] = [
     Formatter("toStringBinary", |bytes| Some(Escaped(bytes).to_string())),
     Formatter("toString", |bytes| Some(String::from_utf8_lossy(bytes).into_owned())),
-    Formatter("toHex", |bytes| Some(bytes.iter().map(|byte| format!("{byte:02x}")).collect())),
+    Formatter("toHex", |bytes| Some(hex::encode(bytes))),
     Formatter("toShort", |bytes| Some(i16::from_be_bytes(*bytes.first_chunk()?).to_string())),
     Formatter("toInt", |bytes| Some(i32::from_be_bytes(*bytes.first_chunk()?).to_string())),
     Formatter("toLong", |bytes| Some(i64::from_be_bytes(*bytes.first_chunk()?).to_string())),
@@ -54,7 +54,8 @@ impl Formatter {
     pub(crate) fn split_off(column: &[u8]) -> Result<(&[u8], Option<Self>)> {
         let last_colon = (0..column.len()).filter(|&at| column[at] == b':').skip(1).last();
         let Some(at) = last_colon else { return Ok((column, None)) };
-        let (name, known) = (String::from_utf8_lossy(&column[at + 1..]), FORMATTERS.map(|it| it.0));
+        let name = String::from_utf8_lossy(&column[at + 1..]);
+        let known = FORMATTERS.map(|it| it.0);
         // A formatter's name or a slip of it, which is then reported.
         let is_near = name.len() > 4
             && name.starts_with("to")
@@ -86,8 +87,8 @@ pub(crate) fn check_class(class: &str) -> Result<()> {
 /// As Java's `BigDecimal.toString`.
 fn big_decimal(bytes: &[u8]) -> Option<String> {
     let (scale, digits) = bytes.split_first_chunk().filter(|(_, digits)| !digits.is_empty())?;
-    let (scale, text) =
-        (i64::from(i32::from_be_bytes(*scale)), BigInt::from_signed_bytes_be(digits).to_string());
+    let scale = i64::from(i32::from_be_bytes(*scale));
+    let text = BigInt::from_signed_bytes_be(digits).to_string();
     let (sign, digits) = text.split_at(usize::from(text.starts_with('-')));
     let power = digits.len() as i64 - 1 - scale;
     let (digits, whole, suffix) = match scale >= 0 && power >= -6 {

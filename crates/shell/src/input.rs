@@ -1,7 +1,8 @@
 //! Gathers lines into what is run at once.
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead};
+use std::io;
+use std::io::BufRead;
 use std::path::PathBuf;
 
 use rowhouse_sql::{Kind, Statement};
@@ -73,8 +74,9 @@ impl Input {
         if text.trim_ascii_end() == b"__END__" {
             return Ok(None);
         }
-        let (number, is_sql, mut nesting) =
-            (self.lines_taken, is_sql(&text), ruby::Nesting::default());
+        let number = self.lines_taken;
+        let is_sql = is_sql(&text);
+        let mut nesting = ruby::Nesting::default();
         if is_sql && !self.rest_of_sql(&mut text)? {
             return Ok(Some((
                 number,
@@ -103,7 +105,8 @@ impl Input {
         loop {
             let so_far = String::from_utf8_lossy(text);
             let count = |more: &str| Statement::split(&format!("{so_far}{more}")).len();
-            let (is_ended, in_quotes) = (count("x") > count(""), count(";x") == count(""));
+            let is_ended = count("x") > count("");
+            let in_quotes = count(";x") == count("");
             let whole = Statement::split(&so_far).last().and_then(|it| Statement::parse(it).ok());
             let deletes =
                 whole.as_ref().is_some_and(|it| it.kind() == Kind::Delete && !it.is_explain());

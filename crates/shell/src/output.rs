@@ -1,7 +1,8 @@
 //! Prints as HBase's shell does: in padded columns on a terminal, and otherwise plainly.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::io;
+use std::io::{BufWriter, IsTerminal, Stdout, Write};
 
 use crate::Front;
 
@@ -39,8 +40,9 @@ impl<'a> Output<'a> {
         let Some(width) = self.width.filter(|&width| width >= 8) else {
             return self.line(format_args!(" {left} {right}"));
         };
-        let (mut left, mut right, quarter) =
-            (left.chars().peekable(), right.chars().peekable(), width / 4);
+        let mut left = left.chars().peekable();
+        let mut right = right.chars().peekable();
+        let quarter = width / 4;
         while left.peek().or(right.peek()).is_some() {
             let left: String = left.by_ref().take(quarter).collect();
             let right: String = right.by_ref().take(width - quarter - 2).collect();

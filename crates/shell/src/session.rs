@@ -1,13 +1,14 @@
 //! The loop that reads, runs and reports.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use rowhouse_keys::nearest;
-use rowhouse_model::{Error, ErrorKind, SYSTEM_NAMESPACE, Store};
+use rowhouse_model::{Error, ErrorKind, SYSTEM_NAMESPACE};
 use rowhouse_service::Database;
+use rowhouse_types::nearest;
 
 use crate::arguments::Arguments;
 use crate::commands::Command;
@@ -15,47 +16,44 @@ use crate::completion::Completion;
 use crate::error::{Result, Stop};
 use crate::input::{Entry, Input};
 use crate::output::Output;
+use crate::shell::Shell;
 use crate::value::Value;
 use crate::{Ending, Front, Source, ruby};
 
-pub(crate) struct Shell<'a> {
-    pub(crate) store: &'a dyn Store,
-    pub(crate) front: &'a dyn Front,
-    pub(crate) out: Output<'a>,
-    pub(crate) variables: HashMap<String, Value>,
-    pub(crate) decode_keys: bool,
-    db: &'a Database,
-    input: Input,
+/// Runs commands until `exit` or the end of the input, and prints to standard output. With
+/// `decode_keys`, scans show the keys of designed tables decoded unless they say otherwise.
+///
+/// Setting the database's [`stop`](rowhouse_table::Resources::stop) ends the command at hand.
+pub fn run(
+    db: &Database,
+    front: &dyn Front,
+    source: Source,
+    decode_keys: bool,
+) -> io::Result<Ending> {
+    let input = RefCell::new(Input::new(source, Completion(db.store().clone()))?);
+    let answer = &|| input.borrow_mut().answer();
+    let out = Output::new(front);
+    Shell { store: &**db.store(), front, out, variables: HashMap::new(), decode_keys, db, answer }
+        .run(&input)
 }
 
-impl<'a> Shell<'a> {
-    pub(crate) fn new(
-        db: &'a Database,
-        front: &'a dyn Front,
-        source: Source,
-        decode_keys: bool,
-    ) -> io::Result<Self> {
-        let (input, out) =
-            (Input::new(source, Completion(db.store().clone()))?, Output::new(front));
-        let variables = HashMap::new();
-        Ok(Self { store: &**db.store(), front, out, variables, decode_keys, db, input })
-    }
-
-    pub(crate) fn run(mut self) -> io::Result<Ending> {
+impl Shell<'_> {
+    fn run(mut self, input: &RefCell<Input>) -> io::Result<Ending> {
         let mut ending = Ending::default();
-        if self.input.is_terminal() {
+        if input.borrow().is_terminal() {
             self.out
                 .line("Rowhouse takes HBase's shell commands and SQL. Type `help`, or `exit`.")?;
         }
         loop {
             self.out.flush()?;
-            let (line, entry) = match self.input.entry() {
+            let entry = input.borrow_mut().entry();
+            let (line, entry) = match entry {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 Ok(None) => return Ok(ending),
                 Ok(Some(entry)) => entry,
                 Err(error) => return Err(error),
             };
-            self.out.width = self.input.width();
+            self.out.width = input.borrow_mut().width();
             self.db.resources().stop.store(false, Ordering::Relaxed);
             // What follows a guard such as `exit if …` must not run because the guard could not.
             let was_guard = matches!(&entry, Entry::Ruby(text) if ruby::mentions_exit(text));
@@ -69,13 +67,13 @@ impl<'a> Shell<'a> {
                 Err(Stop::Store(error)) => error.to_string(),
             };
             self.out.lines(&format!("\nERROR: {why}\n"))?;
-            if !self.input.is_terminal() {
+            if !input.borrow().is_terminal() {
                 ending.failures += 1;
                 ending
                     .first_failure
                     .get_or_insert((line, why.lines().next().unwrap_or_default().to_owned()));
             }
-            if self.input.is_script() || (was_guard && !self.input.is_terminal()) {
+            if input.borrow().is_script() || (was_guard && !input.borrow().is_terminal()) {
                 return self.out.flush().map(|()| ending);
             }
         }
@@ -102,7 +100,9 @@ impl<'a> Shell<'a> {
         command: &Command,
         arguments: Vec<Value>,
     ) -> Result<Value> {
-        let (started, given, takes) = (Instant::now(), arguments.len(), &command.arguments);
+        let started = Instant::now();
+        let given = arguments.len();
+        let takes = &command.arguments;
         let outcome = match takes.contains(&given) {
             true => (command.run)(self, Arguments(arguments.iter().cloned().collect())),
             false => Err(Stop::usage(format!(
@@ -155,21 +155,6 @@ impl<'a> Shell<'a> {
             ErrorKind::NamespaceNotFound => format!("Unknown namespace {name}!"),
             ErrorKind::SnapshotNotFound => format!("Unknown snapshot {name}!"),
             _ => message,
-        }
-    }
-
-    /// Fails after Ctrl-C.
-    pub(crate) fn check_stop(&self) -> Result<()> {
-        self.db.resources().check_stop().map_err(|_| Stop::Failed("interrupted".to_owned()))
-    }
-
-    pub(crate) fn confirm(&mut self, question: std::fmt::Arguments<'_>) -> Result<bool> {
-        self.out.lines(&format!("\n{question} (y/n)?"))?;
-        self.out.flush()?;
-        match self.input.answer() {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => Ok(false),
-            answer => answer?
-                .ok_or_else(|| Stop::Failed("no answer came: put y on the next line".to_owned())),
         }
     }
 }

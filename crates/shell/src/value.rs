@@ -1,6 +1,7 @@
 //! Ruby's values, as far as commands take and return them.
 
-use std::fmt::{self, Display, Write};
+use std::fmt;
+use std::fmt::{Display, Write};
 
 use rowhouse_model::{Bytes, TableName};
 

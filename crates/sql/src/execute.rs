@@ -2,10 +2,11 @@
 
 use std::ops::ControlFlow;
 
-use rowhouse_table::{Catalog, Counts, Error, Result};
+use rowhouse_table::{Catalog, Counts, Error, Result, TableErrorExt};
 
 use crate::query::{Probe, prepare};
 use crate::statement::{Kind, Statement};
+use crate::{QueryExt, StatementExt};
 
 /// Carries out an `INSERT` or a `DELETE`, all or nothing.
 pub fn execute(catalog: &Catalog, statement: &Statement) -> Result<Counts> {

@@ -5,6 +5,7 @@ mod query;
 mod statement;
 
 pub use execute::execute;
-pub use query::{Explanation, Outline, Probe, Query, QueryStats, prepare};
+pub use query::explain::ExplanationExt;
+pub use query::{Explanation, Outline, Probe, Query, QueryExt, QueryStats, prepare};
 pub use rowhouse_table::SqlError;
-pub use statement::{Kind, Pattern, ResultColumn, Statement, Use};
+pub use statement::{Kind, Pattern, ResultColumn, Statement, StatementExt, Use};

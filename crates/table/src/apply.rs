@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use rowhouse_keys::Design;
+use rowhouse_design::Design;
 use serde::{Deserialize, Serialize};
 
 use crate::write::{Intakes, Job, Policy, Stock};

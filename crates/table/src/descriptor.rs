@@ -1,16 +1,18 @@
 //! What a design puts in the descriptors of its tables, and the steps that all changes of tables share.
 
-use rowhouse_keys::parts::{Numbering, Term};
-use rowhouse_keys::{Design, KeyOrder};
+use std::collections::BTreeMap;
+
+use easy_ext::ext;
+use rowhouse_design::parts::{Numbering, Term};
+use rowhouse_design::{Design, DesignExpiry, DesignExt, DesignStorage, KeyOrder};
 use rowhouse_model::{
-    Attributes, Escaped, FamilyDescriptor, Namespace, Store, TableDescriptor, TableName, Terms,
-    Timestamp,
+    Attributes, Escaped, FamilyDescriptor, FamilyDescriptorExt, Namespace, Store, TableDescriptor,
+    TableName, Terms, Timestamp,
 };
 pub(crate) use rowhouse_model::{DESIGN_ATTRIBUTE as DESIGN, OWNER_ATTRIBUTE as OWNER};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
 
-use crate::{Error, Result};
+use crate::{Error, Result, TableErrorExt};
 
 /// When Rowhouse made the table or last rewrote it. One that was built by hand has none.
 pub(crate) const CREATED: &str = "rowhouse.created";
@@ -52,10 +54,11 @@ pub enum Role {
     PartOf(TableName),
 }
 
-impl Role {
+/// For Rowhouse's own crates.
+#[ext(RoleExt)]
+pub impl Role {
     /// Reads a table's role from its descriptor.
-    #[doc(hidden)]
-    pub fn of(descriptor: &TableDescriptor) -> Result<Self> {
+    fn of(descriptor: &TableDescriptor) -> Result<Role> {
         let Some(stored) = descriptor.attributes.get(DESIGN) else {
             return Ok(owner(descriptor).map_or(Self::Plain, Self::PartOf));
         };

@@ -1,7 +1,8 @@
 use std::ops::Range;
 use std::{fmt, io};
 
-use rowhouse_keys::{DecodeError, DesignError};
+use easy_ext::ext;
+use rowhouse_design::{DecodeError, DesignError};
 
 /// The result of a call on a database.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -24,7 +25,7 @@ pub enum Error {
     Compute(String),
     /// An input file cannot be read.
     #[error(transparent)]
-    Input(#[from] rowhouse_input::Error),
+    Input(#[from] rowhouse_types::InputError),
     /// A stored row is no record of its design.
     #[error(transparent)]
     Decode(#[from] DecodeError),
@@ -124,23 +125,23 @@ impl fmt::Display for Refusal {
 impl std::error::Error for Refusal {}
 
 impl Error {
-    /// A [`Refusal`].
-    #[cold]
-    #[doc(hidden)]
-    pub fn refused(message: impl Into<String>, help: impl Into<String>) -> Self {
-        Self::Refused(Refusal { message: message.into(), help: help.into() })
-    }
-
-    /// The failure of a temporary file.
-    #[cold]
-    #[doc(hidden)]
-    pub fn spill(cause: io::Error) -> Self {
-        Self::io("a temporary file", cause)
-    }
-
     /// The failure to write a file.
     #[cold]
     pub fn io(what: impl fmt::Display, cause: io::Error) -> Self {
         Self::Io { what: what.to_string(), cause }
+    }
+}
+
+/// For Rowhouse's own crates.
+#[ext(TableErrorExt)]
+pub impl Error {
+    /// A [`Refusal`].
+    fn refused(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self::Refused(Refusal { message: message.into(), help: help.into() })
+    }
+
+    /// The failure of a temporary file.
+    fn spill(cause: io::Error) -> Self {
+        Self::io("a temporary file", cause)
     }
 }

@@ -6,22 +6,21 @@
 //! On a cluster, jobs of all processes wait for each other through the
 //! [`journal`](crate::cluster::journal). With copies they keep this order:
 //!
-//! 1. The journal says that the copies are in doubt. From then on, queries read only the table.
+//! 1. The journal says that the copies may be stale. From then on, queries read only the table.
 //! 2. The table is written, and then the copies.
-//! 3. The doubt is lifted.
+//! 3. The journal marks the copies as up to date.
 //!
-//! A job that finds the doubt there already makes the copies agree with the table in step 2.
+//! A job that finds them stale already repairs them in step 2.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-
 use std::time::Duration;
 
-use rowhouse_keys::Design;
+use rowhouse_design::{Design, DesignExt};
 use rowhouse_model::{Bytes, ErrorKind, TableLock, TableName, TableVersion, Terms};
 
 use crate::cluster::journal::Entry;
 use crate::cluster::lease::Lease;
-use crate::{Catalog, Error, Result, Role};
+use crate::{Catalog, Error, Result, Role, RoleExt, TableErrorExt};
 
 /// A job that waits for the lock looks this often whether it has been stopped.
 const PATIENCE: Duration = Duration::from_millis(100);
@@ -129,7 +128,7 @@ impl WriteLock<'_> {
     }
 
     /// Whether an earlier write to the copies was interrupted.
-    pub(crate) fn inherits_doubt(&self) -> bool {
+    pub(crate) fn finds_stale_copies(&self) -> bool {
         self.shared
             .as_ref()
             .is_some_and(|shared| shared.has_copies && !shared.unfinished.is_empty())
@@ -172,7 +171,7 @@ impl WriteLock<'_> {
         }
     }
 
-    /// What this job wrote last may have come after the other's repair, so the doubt is set again.
+    /// What this job wrote last may have come after the other's repair, so the copies are marked as stale again.
     #[cold]
     fn overtaken(&self, Shared { table, entry, has_begun, .. }: &Shared) -> Error {
         if has_begun.load(Ordering::Relaxed)

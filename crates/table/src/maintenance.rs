@@ -1,17 +1,19 @@
 //! Lists, compacts and drops tables, designed or not.
 
-use rowhouse_keys::Design;
+use rowhouse_design::{Design, DesignExpiry, DesignExt};
 use rowhouse_model::{
     Budget, Cell, Compaction, Filter, KeyRange, RowSink, Scan, Selection, TableName,
 };
-
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::journal::is_journal;
 use crate::cluster::swap;
 use crate::descriptor::{drop_tables, owner};
 use crate::lock::interrupted;
-use crate::{Catalog, Error, Result, Role, Table, WriteLock, parallel, scan};
+use crate::{
+    Catalog, Error, Result, Role, RoleExt, Table, TableErrorExt, TableExt, WriteLock, parallel,
+    scan,
+};
 
 /// A table of the store.
 #[derive(Clone, Debug)]
@@ -67,7 +69,8 @@ fn share_blocks(regions: &mut [RegionSummary]) {
         }
         for region in sharers {
             region.bytes = (bytes as f64 * region.rows as f64 / rows.max(1) as f64) as u64;
-            (bytes, rows) = (bytes.saturating_sub(region.bytes), rows - region.rows);
+            bytes = bytes.saturating_sub(region.bytes);
+            rows = rows - region.rows;
         }
     }
 }
@@ -78,7 +81,8 @@ impl Catalog {
         let mut tables: Vec<TableSummary> = Vec::new();
         for table in self.store().tables()?.into_iter().filter(|t| !is_journal(&t.descriptor.name))
         {
-            let (role, name) = (Role::of(&table.descriptor)?, table.descriptor.name);
+            let role = Role::of(&table.descriptor)?;
+            let name = table.descriptor.name;
             // An owner's name is the start of its parts' names, so it has been listed.
             let holder = match &role {
                 Role::PartOf(owner) => tables.iter().find(|t| t.name == *owner).map(|t| &t.role),
@@ -88,7 +92,8 @@ impl Catalog {
                 Some(Role::Designed(design)) => key_of(design, &name),
                 _ => None,
             };
-            let (regions, bytes) = (self.store().regions(&name)?.len(), self.size(&name)?);
+            let regions = self.store().regions(&name)?.len();
+            let bytes = self.size(&name)?;
             tables.push(TableSummary { name, role, key, regions, bytes });
         }
         Ok(tables)
@@ -137,7 +142,7 @@ impl Catalog {
         let names = {
             let lock = self.lock(name)?;
             let table = self.designed(name)?;
-            if lock.inherits_doubt() {
+            if lock.finds_stale_copies() {
                 return Err(interrupted(name));
             }
             let names = table.as_ref().map_or_else(|name| vec![name.clone()], Table::names);
@@ -181,7 +186,8 @@ impl Catalog {
     }
 
     fn drop_expired_periods(&self, table: &Table, lock: &WriteLock<'_>) -> Result<Vec<TableName>> {
-        let (design, store) = (table.design(), &**self.store());
+        let design = table.design();
+        let store = &**self.store();
         let (Some(per), Some(ttl_ms)) = (design.table_per(), design.ttl_ms()) else {
             return Ok(Vec::new());
         };

@@ -2,15 +2,15 @@
 //!
 //! Each rule notes the versions of the tables that it was judged by, for the commit to check.
 
-use rowhouse_keys::{Design, KeyOrder, RecordKey};
+use rowhouse_design::{Design, DesignExpiry, DesignExt, DesignStorage, KeyOrder, RecordKey};
 use rowhouse_model::{
-    Bytes, Error, ErrorKind, Escaped, Result, Selection, Store, TableDescriptor, TableName,
-    TableVersion, Terms,
+    Bytes, Error, ErrorKind, Escaped, FamilyDescriptorExt, Result, Selection, Store,
+    TableDescriptor, TableName, TableVersion, Terms,
 };
 
 use crate::catalog::Incoming;
 use crate::descriptor::{ADDED_FIELDS, CREATED, DESIGN, OWNER, Role, created, owner, renamed};
-use crate::scan;
+use crate::{RoleExt, scan};
 
 /// A table, and the design that it is under, as they were at one moment.
 pub struct RawTable {

@@ -1,6 +1,6 @@
 //! Reads whole records, for the writes and checks that need all that is stored.
 
-use rowhouse_keys::{Decoded, Decoder, KeyOrder};
+use rowhouse_design::{Decoded, Decoder, KeyOrder};
 use rowhouse_model::{Budget, Bytes, Cell, KeyRange, RowSink, Scan, Selection, Store, TableName};
 
 use crate::Result;

@@ -118,8 +118,10 @@ mod tests {
     fn verdict(mut check: Check<'_>, hashes: &[u64]) -> String {
         for row in hashes.iter().map(|&hash| user_key(hash)) {
             for (field, name) in FIELDS.iter().enumerate() {
-                let (family, qualifier) = (FAMILY.as_bytes(), name.as_bytes());
-                let (value, kind) = (&Seed::of(&row).value(field, 0), CellKind::Put);
+                let family = FAMILY.as_bytes();
+                let qualifier = name.as_bytes();
+                let value = &Seed::of(&row).value(field, 0);
+                let kind = CellKind::Put;
                 check.cell(&Cell { row: &row, family, qualifier, timestamp: 1, kind, value });
             }
             check.end_row(&row);

@@ -42,7 +42,8 @@ pub(super) fn user_hash(key: &[u8]) -> Option<u64> {
 
 pub(super) fn series_key(number: u64) -> Bytes {
     let salt = (XxHash3_64::oneshot(&number.to_le_bytes()) % u64::from(SALTS)) as u8;
-    let (tick, sensor) = (number / SENSORS, (number % SENSORS) as u16);
+    let tick = number / SENSORS;
+    let sensor = (number % SENSORS) as u16;
     [&[salt][..], &tick.to_be_bytes(), &sensor.to_be_bytes()].concat().into()
 }
 
@@ -65,9 +66,11 @@ impl Seed {
 
 /// A put of some of a row's fields.
 pub(super) fn put(key: Bytes, fields: std::ops::Range<usize>, stamp: u64) -> Mutation {
-    let (seed, mut values) = (Seed::of(&key), Vec::with_capacity(fields.len() * VALUE_BYTES));
+    let seed = Seed::of(&key);
+    let mut values = Vec::with_capacity(fields.len() * VALUE_BYTES);
     fields.clone().for_each(|field| values.extend_from_slice(&seed.value(field, stamp)));
-    let (mut values, mut put) = (Bytes::from(values), Mutation::new(key));
+    let mut values = Bytes::from(values);
+    let mut put = Mutation::new(key);
     put.changes.reserve_exact(fields.len());
     fields.fold(put, |put, field| {
         put.put(Bytes::from(FAMILY), Bytes::from(FIELDS[field]), values.split_to(VALUE_BYTES))

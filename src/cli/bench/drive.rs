@@ -5,11 +5,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use rowhouse::store::{self, Batch, Budget, KeyRange, RowSink, Scan, Selection, Store, TableName};
-use rowhouse_client::{Call, Cluster, Pipeline};
+use rowhouse::store;
+use rowhouse::store::{Batch, Budget, KeyRange, RowSink, Scan, Selection, Store, TableName};
+use rowhouse_hbase_client::{Call, Cluster, Pipeline};
 
 use super::latencies::Latencies;
-use super::schedule::{Schedule, Turn};
+use super::schedule::{Assignment, Schedule};
 use super::workload::{Operation, Plan};
 use crate::cli::failure::{Failure, Result};
 
@@ -60,7 +61,7 @@ struct Worker<'a> {
     /// Whether it goes on after a call has failed.
     goes_on: bool,
     /// An operation that is not due yet.
-    booked: Option<(Operation, Turn)>,
+    booked: Option<(Operation, Assignment)>,
     tally: Tally,
 }
 
@@ -71,10 +72,13 @@ type Began = Option<Instant>;
 pub(super) fn run(plan: &Plan, target: Target<'_>, table: &TableName, pace: Pace) -> Result<Tally> {
     let threads =
         if let Target::Cluster(_, connections) = target { connections } else { pace.clients };
-    let (stop, start) = (&AtomicBool::new(false), Instant::now());
-    let (schedule, goes_on) = (&Schedule::new(pace.rate, pace.window), pace.window.is_some());
+    let stop = &AtomicBool::new(false);
+    let start = Instant::now();
+    let schedule = &Schedule::new(pace.rate, pace.window);
+    let goes_on = pace.window.is_some();
     let work = |index: usize| {
-        let (rng, tally) = (Rng::with_seed(fastrand::u64(..)), Tally::default());
+        let rng = Rng::with_seed(fastrand::u64(..));
+        let tally = Tally::default();
         let mut worker = Worker { plan, stop, schedule, rng, start, goes_on, booked: None, tally };
         let done = match target {
             Target::Folder(store) => worker.call_in_turn(store, table),
@@ -177,7 +181,8 @@ impl Worker<'_> {
                 return Ok(None);
             }
         }
-        let (next, now) = (self.plan.acknowledge(operation), Instant::now());
+        let next = self.plan.acknowledge(operation);
+        let now = Instant::now();
         if let Some(began) = began.filter(|_| next.is_none()) {
             self.tally.operations += operation.count();
             self.tally.elapsed = now - self.start;

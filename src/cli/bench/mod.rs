@@ -14,16 +14,17 @@ use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, value_parser};
+use drive::{Pace, Tally, Target};
 use rowhouse::store::Store;
 use rowhouse::{Type, Value};
+use rowhouse_formats::write::{Column, RowWriter};
+use table::Table;
+use workload::{Plan, Workload};
 
 use super::failure::{Failure, Result};
 use super::location::{Access, Location};
-use super::output::{Column, OutputArgs, RowWriter};
+use super::output::OutputArgs;
 use super::terminal::tell;
-use drive::{Pace, Tally, Target};
-use table::Table;
-use workload::{Plan, Workload};
 
 /// More would fill a socket's buffers, or the queue of an HBase server.
 const CLIENTS_A_CONNECTION: usize = 256;
@@ -192,7 +193,7 @@ fn figures(workload: Workload, tally: &Tally) -> [Value<'static>; 9] {
         Value::Int((tally.operations as f64 / seconds).round() as i64),
         micros(tally.latencies.percentile(50)),
         micros(tally.latencies.percentile(99)),
-        micros(tally.latencies.longest),
+        micros(tally.latencies.percentile(100)),
         Value::Int(tally.retried as i64),
         Value::Int(tally.failed as i64),
     ]

@@ -13,7 +13,7 @@ pub(super) struct Schedule {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Turn {
+pub(super) struct Assignment {
     pub due: Duration,
     pub is_measured: bool,
 }
@@ -21,17 +21,20 @@ pub(super) struct Turn {
 impl Schedule {
     /// The window is the warm-up and the measured time. Without one there is no end.
     pub(super) fn new(rate: Option<u32>, window: Option<(Duration, Duration)>) -> Self {
-        let (warm_up, end) = (window.unwrap_or_default().0, window.map(|(a, b)| a + b));
+        let warm_up = window.unwrap_or_default().0;
+        let end = window.map(|(a, b)| a + b);
         Self { rate, warm_up, end, booked: AtomicU64::new(0) }
     }
 
     /// The turn of a call, or `None` if the time is used up.
-    pub(super) fn book(&self, operations: u64, now: Duration) -> Option<Turn> {
+    pub(super) fn book(&self, operations: u64, now: Duration) -> Option<Assignment> {
         if self.end.is_some_and(|end| now >= end) {
             return None;
         }
         let is_warm = now >= self.warm_up;
-        let Some(rate) = self.rate else { return Some(Turn { due: now, is_measured: is_warm }) };
+        let Some(rate) = self.rate else {
+            return Some(Assignment { due: now, is_measured: is_warm });
+        };
         let allowed = |time: Duration| (time * rate).as_secs();
         // What the warm-up leaves unused is lost, so that the measured time cannot spend it.
         let of_warm_up = allowed(self.warm_up);
@@ -41,11 +44,14 @@ impl Schedule {
         };
         let booked = after(self.booked.update(Ordering::Relaxed, Ordering::Relaxed, after));
         let Some(measured) = booked.checked_sub(of_warm_up).filter(|&count| count > 0) else {
-            return Some(Turn { due: Duration::from_secs(booked) / rate, is_measured: false });
+            return Some(Assignment {
+                due: Duration::from_secs(booked) / rate,
+                is_measured: false,
+            });
         };
         let fits = self.end.is_none_or(|end| measured <= allowed(end - self.warm_up));
         let due = self.warm_up + Duration::from_secs(measured) / rate;
-        fits.then_some(Turn { due, is_measured: true })
+        fits.then_some(Assignment { due, is_measured: true })
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use clap::ValueEnum;
 use fastrand::Rng;
 use rowhouse::store::Bytes;
-use rowhouse_client::Call;
+use rowhouse_hbase_client::Call;
 
 use super::check::Check;
 use super::data::{FIELDS, put, scramble, series_key, user_key};
@@ -132,7 +132,8 @@ impl Plan {
             Workload::D => (self.rows() - 1).saturating_sub(rank),
             _ => scramble(rank) % self.first_rows,
         };
-        let (field, stamp) = (rng.usize(..FIELDS.len()), self.first_stamp + rng.u64(1..1 << 16));
+        let field = rng.usize(..FIELDS.len());
+        let stamp = self.first_stamp + rng.u64(1..1 << 16);
         let update = Update { row, field, stamp };
         Some(match (self.workload, writes) {
             (Workload::D | Workload::E, true) => return self.insert(),

@@ -3,8 +3,9 @@
 use std::thread;
 use std::time::Duration;
 
-use rowhouse::store::{Admin, Engine, FamilyDescriptor, Mutation, Options, Scan, Selection};
-use rowhouse::store::{Store, TableDescriptor};
+use rowhouse::store::{
+    Admin, Engine, FamilyDescriptor, Mutation, Options, Scan, Selection, Store, TableDescriptor,
+};
 
 use super::{PLAIN, SALTED, design};
 use crate::Place;

@@ -55,7 +55,8 @@ fn a_put_that_is_refused_for_want_of_file_descriptors_never_happens() {
     assert_eq!(cluster.read("t", "early"), Ok(None));
 
     let pid = server.pid().cast_signed();
-    let (mut soft, mut hard) = (0, 0);
+    let mut soft = 0;
+    let mut hard = 0;
     prlimit(pid, Resource::NOFILE, None, Some((&mut soft, &mut hard))).unwrap();
     prlimit(pid, Resource::NOFILE, Some((0, hard)), None).unwrap();
     let early = cluster.put("t", "early", Some("x"));

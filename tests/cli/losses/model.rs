@@ -4,7 +4,8 @@
 //! The seed picks the operations, and the machine their timing. `ROWHOUSE_SEEDS=0..100` runs more.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, RwLock};
 use std::thread;
 use std::time::Duration;
@@ -12,7 +13,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use rowhouse::store::{Admin, Batch, Condition, Durability, Mutation, Store};
 use rowhouse::{Design, Value};
-use rowhouse_keys::RecordKey;
+use rowhouse_design::{DesignExt, RecordKey};
 
 use super::history::{Effect, History, Key};
 use super::{BY_V, PLAIN, SALTED, SetOnDrop, design};

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use rowhouse::store::{FamilyDescriptor, Mutation};
 use rowhouse::{Design, Input, LoadOptions, Stage, Statement, Target, Value};
+use rowhouse_design::DesignStorage;
 
 use super::{BY_V, PLAIN, beside, design};
 use crate::Place;

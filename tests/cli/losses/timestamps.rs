@@ -61,10 +61,10 @@ fn an_idle_scanner_keeps_no_old_version_from_being_cleaned_up() {
     engine.mutate(&other.name, Mutation::new("r").put("d", "v", "x")).unwrap();
     let _idle = engine.scan(&other.name, Scan::default()).unwrap();
     for timestamp in 1..=5 {
-        engine.mutate(&table, Mutation::new("r").put("d", "v", "x").at(timestamp)).unwrap();
+        let noise: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..)).take(100_000).collect();
+        engine.mutate(&table, Mutation::new("r").put("d", "v", noise).at(timestamp)).unwrap();
     }
     engine.flush(&table, None).unwrap();
     engine.compact(&table, None, Compaction::Major).unwrap();
-    let raw = Scan::new(KeyRange::all(), Selection::all().raw().versions(9));
-    assert_eq!(engine.scan_all(&table, raw).unwrap()[0].cells.len(), 1);
+    assert!(engine.verify().unwrap().bytes < 150_000);
 }

@@ -29,7 +29,8 @@ fn follow(page: &Page) -> Checked {
 }
 
 fn check(page: &Page, block: &Block, session: &mut Session) -> Checked {
-    let (language, text) = (&*block.language, &*block.text);
+    let language = &*block.language;
+    let text = &*block.text;
     match (block.mark.as_ref().map(|(name, value)| (&**name, &**value)), language) {
         (Some(("not-run", reason)), _) if !reason.is_empty() => {
             help::calls(text).iter().try_for_each(|call| help::accepts(call))

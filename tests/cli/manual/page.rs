@@ -21,10 +21,12 @@ pub(super) struct Block {
 
 impl Page {
     pub(super) fn all() -> Vec<Self> {
-        let (mut pages, mut folders) = (Vec::new(), vec![Path::new(ROOT).to_owned()]);
+        let mut pages = Vec::new();
+        let mut folders = vec![Path::new(ROOT).to_owned()];
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
-                let (path, own_name) = (entry.path(), entry.file_name().into_string().unwrap());
+                let path = entry.path();
+                let own_name = entry.file_name().into_string().unwrap();
                 let is_made = own_name == "target" || path.join("pyvenv.cfg").exists();
                 if entry.file_type().unwrap().is_dir() && !own_name.starts_with('.') && !is_made {
                     folders.push(path);
@@ -39,7 +41,8 @@ impl Page {
 
     /// With each `<!-- given: COMMAND -->` as a block of `sh`.
     pub(super) fn blocks(&self) -> Vec<Block> {
-        let (mut blocks, mut lines) = (Vec::new(), (1..).zip(self.text.lines()));
+        let mut blocks = Vec::new();
+        let mut lines = (1..).zip(self.text.lines());
         while let Some((line, start)) = lines.next() {
             let given = start.strip_prefix("<!-- given: ").and_then(|it| it.strip_suffix(" -->"));
             if let Some(command) = given {

@@ -12,7 +12,8 @@ pub(super) struct Step<'a> {
 }
 
 pub(super) fn steps(block: &str, shows_output: bool) -> Checked<Vec<Step<'_>>> {
-    let (mut steps, mut lines) = (Vec::new(), block.lines().peekable());
+    let mut steps = Vec::new();
+    let mut lines = block.lines().peekable();
     let prompt = if shows_output { "$ " } else { "" };
     while let Some(first) = lines.next() {
         let mut command =

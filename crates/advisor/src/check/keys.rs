@@ -1,9 +1,12 @@
 //! The rules on keys themselves: `not-unique`, `key-length` and `bad-records`.
 
+use rowhouse_design::parts::{Numbering, Term};
+use rowhouse_design::{
+    Design, DesignExpiry, DesignExt, RecordError, RecordKey, Unique, quote_name,
+};
 use rowhouse_ingest::Skipped;
-use rowhouse_keys::parts::{Numbering, Term};
-use rowhouse_keys::{Design, RecordError, RecordKey, Type, Unique, Value, quote_name};
 use rowhouse_table::Result;
+use rowhouse_types::{Type, Value};
 use twox_hash::XxHash3_64;
 
 use super::{Finding, Level, Subject};
@@ -124,7 +127,7 @@ impl<'a> Census<'a> {
 /// The key with one more field, if the sample is the whole input and shows that to be enough.
 fn telling_apart(design: &Design, sample: &Sample) -> String {
     let keyed = Keyed::new(design, design.main(), &sample.records);
-    let parts_all = |field: &&rowhouse_keys::Field| {
+    let parts_all = |field: &&rowhouse_design::Field| {
         let mut seen = std::collections::HashSet::new();
         let told = |entry: &crate::keyed::Entry| {
             (
@@ -144,12 +147,13 @@ fn telling_apart(design: &Design, sample: &Sample) -> String {
     let part = field.map_or("unique()".into(), |field| quote_name(field.name()));
     format!(
         "key = {}",
-        rowhouse_keys::toml_string(&format!("{}, {part}", design.main().key_text()))
+        rowhouse_design::toml_string(&format!("{}, {part}", design.main().key_text()))
     )
 }
 
 pub(super) fn length_of(subject: &Subject<'_>, keyed: Option<&Keyed>) -> Option<Finding> {
-    let (key, fields) = (subject.order.row_key(), subject.design.fields());
+    let key = subject.order.row_key();
+    let fields = subject.design.fields();
     let least: usize = key.segments().iter().map(|segment| segment.width().unwrap_or(1)).sum();
     let lengths = keyed.map_or((least, least), extremes);
     let widest = key.segments().iter().max_by_key(|segment| match segment.width() {

@@ -2,11 +2,11 @@
 
 use std::ops::ControlFlow;
 
+use rowhouse_design::{Design, DesignExt, Draft, Presplit};
 use rowhouse_ingest::Skipped;
-use rowhouse_keys::{Design, Draft, Presplit};
 use rowhouse_model::TableName;
-use rowhouse_sql::Statement;
-use rowhouse_table::{Catalog, Result, Role};
+use rowhouse_sql::{QueryExt, Statement};
+use rowhouse_table::{Catalog, Result, Role, RoleExt};
 
 use super::keys::Census;
 use super::{Review, raw, review, unknown_order};
@@ -100,7 +100,8 @@ impl TableSample {
     /// # Errors
     /// If one of the design's queries is wrong.
     pub fn review(&self, design: &Design, cluster: &Cluster) -> Result<Review> {
-        let (sample, demands) = (&self.sample, Demand::all(&design.draft().queries, design)?);
+        let sample = &self.sample;
+        let demands = Demand::all(&design.draft().queries, design)?;
         let keys = |design: &Design| -> Vec<_> {
             let orders = design.orders().iter();
             orders.map(|order| (order.key_text().to_owned(), order.presplit().clone())).collect()

@@ -10,13 +10,13 @@ mod traffic;
 
 use std::fmt;
 
-use rowhouse_ingest::Records;
-use rowhouse_input::Input;
-use rowhouse_keys::{Design, DesignError, KeyOrder, Presplit};
-use rowhouse_table::Result;
-
 pub use live::{TableSample, check_table};
-pub(crate) use traffic::of_traffic;
+use rowhouse_design::{
+    Design, DesignError, DesignErrorExt, DesignExpiry, DesignExt, KeyOrder, Presplit,
+};
+use rowhouse_formats::Input;
+use rowhouse_ingest::Records;
+use rowhouse_table::Result;
 
 use crate::aging::Aging;
 use crate::cluster::{Cluster, Writes};
@@ -166,7 +166,7 @@ impl Subject<'_> {
 
     /// The line of a design that gives this order another key.
     fn key_line(&self, key: &str) -> String {
-        format!("{} = {}", self.order.name().unwrap_or("key"), rowhouse_keys::toml_string(key))
+        format!("{} = {}", self.order.name().unwrap_or("key"), rowhouse_design::toml_string(key))
     }
 }
 

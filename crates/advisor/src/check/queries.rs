@@ -1,8 +1,9 @@
 //! The rules on the workload: `full-scan` and `field-order`.
 
-use rowhouse_keys::parts::Term;
-use rowhouse_keys::ranges::Access;
-use rowhouse_keys::{CopyDraft, Design, toml_string};
+use rowhouse_design::parts::Term;
+use rowhouse_design::ranges::Access;
+use rowhouse_design::{CopyDraft, Design, DesignExt, toml_string};
+use rowhouse_types::clipped;
 
 use super::{Finding, Level};
 use crate::aging::Aging;
@@ -10,7 +11,7 @@ use crate::cluster::Cluster;
 use crate::cost::QueryCost;
 use crate::forecast::{Bench, TableForecast, cheapest};
 use crate::search::{Form, asked_fields, copy_name, spell};
-use crate::words::{clipped, counted, whole};
+use crate::words::{counted, whole};
 use crate::workload::Demand;
 
 /// Another order is worth a finding if it leaves at most this share of the work or of the ranges.
@@ -83,7 +84,8 @@ fn full_scan(
 
 /// A copy that is made for the query, if the planner could do anything with one.
 fn copy_for(aging: Aging<'_>, demand: &Demand, cluster: &Cluster) -> Option<CopyDraft> {
-    let (fields, (fixed, rest)) = (aging.design.fields(), asked_fields(demand));
+    let fields = aging.design.fields();
+    let (fixed, rest) = asked_fields(demand);
     let parts: Vec<(usize, Form)> =
         fixed.into_iter().map(|field| (field, Form::Plain)).chain(rest).collect();
     let (lead, _) = *parts.first()?;
@@ -150,7 +152,8 @@ fn field_order(
     };
     let candidate = |key: String| {
         let mut draft = design.draft().clone();
-        (draft.key, draft.splits) = (key.clone(), None);
+        draft.key = key.clone();
+        draft.splits = None;
         let other = draft.build().ok()?;
         let Some((bench, tables)) = tried else {
             let leads_with_time = |design: &Design| {

@@ -1,7 +1,9 @@
 //! Checks a table that has no design, from its keys, timestamps and cells.
 
-use rowhouse_keys::Presplit;
-use rowhouse_model::{Budget, Cell, KeyRange, RowSink, Scan, Selection, TableDescriptor};
+use rowhouse_design::Presplit;
+use rowhouse_model::{
+    Budget, Cell, FamilyDescriptorExt, KeyRange, RowSink, Scan, Selection, TableDescriptor,
+};
 use rowhouse_table::{Catalog, Result};
 
 use super::live::split_points;
@@ -65,8 +67,8 @@ pub(super) fn review(
     }
 
     let mut review = Review::default();
-    let (total, bytes) =
-        (rows.kept.seen, rows.family_bytes.iter().map(|(_, bytes)| bytes).sum::<f64>());
+    let total = rows.kept.seen;
+    let bytes = rows.family_bytes.iter().map(|(_, bytes)| bytes).sum::<f64>();
     let (keys, times): (Vec<Vec<u8>>, Vec<i64>) = rows.kept.finish().into_iter().unzip();
     let keyed = Keyed::of_rows(keys);
     review.add(name, shape::many_families(&rows.family_bytes));
@@ -94,7 +96,7 @@ pub(super) fn review(
         );
     }
     if keyed.len() < cluster.fewest_records() {
-        review.add(name, [super::too_small(total, cluster)]);
+        review.add(name, [crate::check::too_small(total, cluster)]);
         return Ok(review);
     }
     let timeline = Timeline::new(times, true, total);
@@ -115,7 +117,9 @@ fn raw_spread(
     row_bytes: f64,
     review: &mut Review,
 ) {
-    let (name, cluster, timeline) = (&descriptor.name, spread.cluster, spread.timeline);
+    let name = &descriptor.name;
+    let cluster = spread.cluster;
+    let timeline = spread.timeline;
     let (writes, mut heat) = spread.of(presplit, true, None, row_bytes, &KeyLabels::default());
     heat.times = (utc(timeline.at(0)), utc(timeline.last()));
     let sizes: Vec<usize> = region_sizes(&spread.keyed.cuts(presplit), spread.keyed).collect();
@@ -144,7 +148,7 @@ fn raw_spread(
     } else {
         review.add(
             name,
-            [super::unknown_order(
+            [crate::check::unknown_order(
                 "describe the table in a design that names its time, and `apply` that",
             )],
         );

@@ -1,7 +1,8 @@
 //! The rules on how a table ages: `dead-regions`, `wide-row` and `many-families`.
 
-use rowhouse_keys::parts::{Segment, Term};
-use rowhouse_keys::{format_duration, quote_name};
+use rowhouse_design::parts::{Segment, Term};
+use rowhouse_design::{DesignExpiry, DesignExt, quote_name};
+use rowhouse_types::format_duration;
 
 use super::{Finding, Level, Subject};
 use crate::forecast::HBASE_CELL_BYTES;
@@ -37,7 +38,8 @@ fn dead_regions(subject: &Subject<'_>) -> Option<Finding> {
 }
 
 fn wide_row(subject: &Subject<'_>) -> Option<Finding> {
-    let (design, order) = (subject.design, subject.order);
+    let design = subject.design;
+    let order = subject.order;
     let rising = |segment: &&Segment| subject.aging().rises(segment);
     let growing = order
         .column_key()

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
-use rowhouse_keys::parts::{Md5Form, Numbering, Segment, Term};
-use rowhouse_keys::{Presplit, Type};
+use rowhouse_design::parts::{Md5Form, Numbering, Segment, Term};
+use rowhouse_design::{DesignExt, FieldExt, Presplit};
+use rowhouse_types::{Type, clipped};
 
 use super::{Finding, Level, Subject};
 use crate::cluster::{Cluster, Writes, beyond_chance};
 use crate::forecast::region_sizes;
 use crate::keyed::Keyed;
-use crate::words::{clipped, counted, percent};
+use crate::words::{counted, percent};
 
 pub(super) fn findings(subject: &Subject<'_>) -> Vec<Finding> {
     let hashes = subject
@@ -40,7 +41,8 @@ fn regions(presplit: &Presplit) -> usize {
 
 /// The key with a salt in front, in the place of any bucket that leads it.
 fn salted(subject: &Subject<'_>) -> String {
-    let (key, buckets) = (subject.order.key_text(), subject.cluster.enough_regions());
+    let key = subject.order.key_text();
+    let buckets = subject.cluster.enough_regions();
     let hashed = lead(subject)
         .filter(|lead| lead.term.buckets().is_some())
         .and_then(|lead| key.strip_prefix(&format!("{}, ", lead.label)));
@@ -49,7 +51,8 @@ fn salted(subject: &Subject<'_>) -> String {
 
 /// Without `writes`, it goes by the shape of the key.
 pub(super) fn hot(subject: &Subject<'_>, writes: Option<&Writes>) -> Option<Finding> {
-    let (lead, servers) = (lead(subject)?, subject.cluster.servers);
+    let lead = lead(subject)?;
+    let servers = subject.cluster.servers;
     let has = regions(subject.presplit);
     let rises = subject.aging().moves(lead);
     let spreads = match lead.term.buckets() {
@@ -148,8 +151,9 @@ fn skew_in_sample(
     for row in (0..keyed.len()).map(|rank| keyed.row(rank)) {
         *counts.entry(&row[key.cut(row).nth(index)?.1]).or_default() += 1;
     }
-    let (used, heaviest, servers) =
-        (counts.len(), counts.values().copied().max()?, subject.cluster.servers);
+    let used = counts.len();
+    let heaviest = counts.values().copied().max()?;
+    let servers = subject.cluster.servers;
     // So many records would have filled far more buckets, if their values differed.
     if keyed.len() >= 10 * used && 4 * used < 3 * buckets.min(2 * servers) {
         return Some(format!(
@@ -223,8 +227,9 @@ fn splits(subject: &Subject<'_>) -> Option<Finding> {
 
 /// `sizes` are the sampled records in each region.
 pub(super) fn lopsided(sizes: &[usize], remedy: String) -> Option<Finding> {
-    let (total, largest, regions) =
-        (sizes.iter().sum::<usize>(), sizes.iter().copied().max()?, sizes.len());
+    let total = sizes.iter().sum::<usize>();
+    let largest = sizes.iter().copied().max()?;
+    let regions = sizes.len();
     // With fewer records than this in each, a region may be empty by chance.
     let empty = sizes.iter().filter(|rows| **rows == 0 && total >= 10 * regions).count();
     let share = percent(largest as f64 / total.max(1) as f64);

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use fastrand::Rng;
-use rowhouse_keys::Presplit;
+use rowhouse_design::Presplit;
 use rowhouse_model::{KeyRange, SampledRow, SampledRows, TableName, Timestamp};
 use rowhouse_table::{Catalog, Result};
+use rowhouse_types::clipped;
 
 use super::live::split_points;
 use super::{Finding, Level, Review, Subject, raw, spread};
@@ -14,8 +15,8 @@ use crate::forecast::Spread;
 use crate::keyed::Keyed;
 use crate::labels::KeyLabels;
 use crate::sample::Timeline;
-use crate::traffic::{Flow, HotRow};
-use crate::words::{clipped, percent};
+use crate::traffic::{Flow, HotRow, Traffic};
+use crate::words::percent;
 
 /// With fewer regions no server could take much over twice its share, so such a table is judged as
 /// if it had grown.
@@ -37,13 +38,15 @@ pub(crate) fn of_traffic(
     rows: &SampledRows,
     hottest: [(Flow, Option<HotRow>); 2],
 ) -> Result<Option<Vec<Finding>>> {
-    let (mut cluster, mut review) = (Cluster::default(), Review::default());
+    let mut cluster = Cluster::default();
+    let mut review = Review::default();
     let tells = |rows: &[SampledRow]| {
         rows.len() >= cluster.fewest_records()
             && span(rows) >= 4 * BLUR_MS.0
             && are_told_apart(rows)
     };
-    let (judges_writes, judges_reads) = (tells(&rows.writes), tells(&rows.reads));
+    let judges_writes = tells(&rows.writes);
+    let judges_reads = tells(&rows.reads);
     if !judges_writes && !judges_reads {
         return Ok(None);
     }
@@ -124,7 +127,8 @@ fn hot_reads(
 }
 
 fn hot_row(flow: Flow, row: &HotRow, cluster: &Cluster) -> Option<Finding> {
-    let (limit, (samples, all)) = (2.0 / cluster.servers as f64, row.evidence);
+    let limit = 2.0 / cluster.servers as f64;
+    let (samples, all) = row.evidence;
     if all < cluster.fewest_records() || row.share <= limit || !beyond_chance(samples, all, limit) {
         return None;
     }
@@ -152,12 +156,14 @@ fn hot_range(
     cluster: &Cluster,
 ) -> Option<Finding> {
     // A replay takes rows of equal weight, so lighter ones are thinned to that of the heaviest.
-    let (heaviest, mut owed) = (writes.iter().map(|row| row.weight).max()?, 0);
+    let heaviest = writes.iter().map(|row| row.weight).max()?;
+    let mut owed = 0;
     let is_kept = |row: &&SampledRow| {
         owed = owed % heaviest + row.weight;
         owed >= heaviest
     };
-    let (mut rng, blur) = (Rng::with_seed(3), (span(writes) / 8).clamp(BLUR_MS.0, BLUR_MS.1));
+    let mut rng = Rng::with_seed(3);
+    let blur = (span(writes) / 8).clamp(BLUR_MS.0, BLUR_MS.1);
     let blurred = |row: &SampledRow| (row.key.to_vec(), row.time + rng.i64(0..blur));
     let mut rows: Vec<_> = writes.iter().filter(is_kept).map(blurred).collect();
     rng.shuffle(&mut rows);
@@ -166,7 +172,8 @@ fn hot_range(
         return None;
     }
     let total = keys.len() as u64 * heaviest;
-    let (keyed, timeline) = (Keyed::of_rows(keys), Timeline::new(times, true, total));
+    let keyed = Keyed::of_rows(keys);
+    let timeline = Timeline::new(times, true, total);
     let spread = Spread { keyed: &keyed, timeline: &timeline, cluster };
     let (writes, _) = spread.of(presplit, false, None, 1.0, labels);
     match labels.order() {
@@ -175,5 +182,16 @@ fn hot_range(
             spread::hot(&subject, Some(&writes))
         }
         None => spread::hot_spot(&writes, "", raw::salt_by_hand(cluster)),
+    }
+}
+
+impl Traffic<'_> {
+    /// The hot spots that `check` finds in this traffic; `None` if there is too little to judge.
+    ///
+    /// # Errors
+    /// If the store cannot be asked for the table's regions.
+    pub fn findings(&self) -> Result<Option<Vec<Finding>>> {
+        let hottest = Flow::ALL.map(|flow| (flow, self.hottest(flow).into_iter().next()));
+        of_traffic(self.db, self.table, &self.labels, &self.rows, hottest)
     }
 }

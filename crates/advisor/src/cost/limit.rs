@@ -1,6 +1,7 @@
 //! How far a query reads before its `LIMIT` is met.
 
-use rowhouse_keys::ranges::{Route, Sorted};
+use rowhouse_design::DesignExt;
+use rowhouse_design::ranges::{Route, Sorted};
 
 use super::Stage;
 use crate::workload::Draw;
@@ -22,7 +23,8 @@ impl Stage<'_> {
         let (met, last) = located.flatten().unwrap_or((evenly, 1.0));
         // A merge has by then read each other stream up to its next match, or else to its end.
         let streams = route.stages.first().map_or(1, Vec::len).max(1) as f64;
-        let (further, gap) = (matching - enough, (last - met) / (matching - enough));
+        let further = matching - enough;
+        let gap = (last - met) / (matching - enough);
         let has_none = (-further / streams).exp();
         let in_vain = gap * (1.0 - has_none) + has_none * (1.0 - last) / streams;
         (met + (streams - 1.0) * in_vain).min(1.0) * all
@@ -31,14 +33,15 @@ impl Stage<'_> {
     /// How far along the route, as shares of it, lie the match that has `share` of the matches before
     /// it, and the last one. `None` if the sample cannot tell.
     fn locate(&self, share: f64, draw: &Draw, route: &Route) -> Option<(f64, f64)> {
-        let sorted = route.sorted.as_ref().filter(|_| route.sieve.is_none())?;
+        let sorted = route.sorted.as_ref().filter(|_| route.skip_filter.is_none())?;
         let mut matches = draw.matching.clone();
         matches.sort_unstable_by(|a, b| {
             sorted.compare(&self.records[*a as usize], &self.records[*b as usize])
         });
         let place = |index: usize| Some(self.place_of(*matches.get(index)?, sorted, route));
         let count = matches.len() as f64;
-        let (first, last) = (place(0)?, place(matches.len() - 1)?);
+        let first = place(0)?;
+        let last = place(matches.len() - 1)?;
         // The sampled matches cut the real ones into one more piece than they are.
         let piece = match self.timeline.weight > 1.0 {
             true => share * (count + 1.0),
@@ -56,13 +59,15 @@ impl Stage<'_> {
 
     /// The share of the route's records that are read no later than this one.
     fn place_of(&self, record: u32, sorted: &Sorted, route: &Route) -> f64 {
-        let (mut before, mut all) = (0, 0);
+        let mut before = 0;
+        let mut all = 0;
         for stream in route.streams() {
             for range in &stream.ranges {
                 let entries =
                     &self.keyed.entries[self.keyed.ranks_in(stream.period.unwrap_or(0), range)];
                 let low_end = entries.partition_point(|entry| {
-                    let (own, other) = (entry.record as usize, record as usize);
+                    let own = entry.record as usize;
+                    let other = record as usize;
                     sorted.compare(&self.records[own], &self.records[other]).is_le()
                         != sorted.reversed
                 });

@@ -4,8 +4,8 @@ mod limit;
 
 use std::ops::Range;
 
-use rowhouse_keys::Design;
-use rowhouse_keys::ranges::{Access, Route, Sieve, Verdict};
+use rowhouse_design::ranges::{Access, Route, SkipFilter, Verdict};
+use rowhouse_design::{Design, DesignExpiry, DesignExt};
 use rowhouse_model::KeyRange;
 use rowhouse_sql::{Outline, Probe};
 
@@ -137,7 +137,8 @@ impl Stage<'_> {
     fn cost_of(&self, draw: &Draw) -> QueryCost {
         let now = if self.timeline.is_clock { self.timeline.last() } else { i64::MIN };
         let outline = draw.probe.outline(self.design, self.order, &self.keyed.periods, now);
-        let (route, weight) = (&outline.route, self.timeline.weight);
+        let route = &outline.route;
+        let weight = self.timeline.weight;
         let passage = self.passage(route);
         let probes = passage.probes + passage.lone_probes * (weight - 1.0);
         let matching = draw.scaled(draw.matching.len(), weight);
@@ -158,14 +159,20 @@ impl Stage<'_> {
         for stream in route.streams() {
             let period = stream.period.unwrap_or(0);
             for ranks in stream.ranges.iter().map(|range| self.keyed.ranks_in(period, range)) {
-                match &route.sieve {
-                    Some(sieve) => {
+                match &route.skip_filter {
+                    Some(skip_filter) => {
                         let stretches = STRETCHES.div_ceil(route.range_count());
                         let border =
                             |stretch: usize| ranks.start + ranks.len() * stretch / stretches;
                         let mut at = ranks.start;
                         for stretch in 1..=stretches {
-                            at = self.sift(sieve, period, at..border(stretch), route, &mut passage);
+                            at = self.sift(
+                                skip_filter,
+                                period,
+                                at..border(stretch),
+                                route,
+                                &mut passage,
+                            );
                         }
                     }
                     None => passage.records += self.stored_in(ranks, route),
@@ -198,18 +205,19 @@ impl Stage<'_> {
     /// Returns where the scan goes on, which a seek may have put past the end of `ranks`.
     fn sift(
         &self,
-        sieve: &Sieve,
+        skip_filter: &SkipFilter,
         period: i64,
         ranks: Range<usize>,
         route: &Route,
         passage: &mut Passage,
     ) -> usize {
-        let (mut own, mut at) = (Passage::default(), ranks.start);
+        let mut own = Passage::default();
+        let mut at = ranks.start;
         for _ in 0..MAX_PROBES {
             if at >= ranks.end {
                 break;
             }
-            let verdict = sieve.judge(self.keyed.row(at), false);
+            let verdict = skip_filter.judge(self.keyed.row(at), false);
             let next = match &verdict {
                 Verdict::Keep(run) => self.keyed.ranks_in(period, run).end.min(ranks.end),
                 Verdict::Seek(border) => {

@@ -61,7 +61,8 @@ pub fn heat_map(map: &HeatMap, traffic: &str) -> Markup {
 /// A bar for each server's writes at the worst time, and a line at a fair share.
 pub(crate) fn server_load(writes: &Writes) -> Markup {
     let servers = writes.busiest.len();
-    let (fair, top) = (1.0 / servers as f64, writes.peak().max(2.5));
+    let fair = 1.0 / servers as f64;
+    let top = writes.peak().max(2.5);
     html! {
         figure.load {
             figcaption {

@@ -7,8 +7,8 @@ mod charts;
 pub(crate) use charts::server_load;
 pub use charts::{heat_map, legend};
 use maud::{Markup, html};
-use rowhouse_keys::KeyOrder;
-use rowhouse_keys::parts::Segment;
+use rowhouse_design::KeyOrder;
+use rowhouse_design::parts::Segment;
 
 use crate::labels::purpose;
 use crate::words::{counted, whole};

@@ -3,10 +3,13 @@
 mod text;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use rowhouse_design::DesignExt;
+use rowhouse_types::clipped;
 
 use crate::advice::{Advice, Ranked};
-use crate::draw::{self, prose};
-use crate::words::{clipped, counted, percent, whole};
+use crate::draw;
+use crate::draw::prose;
+use crate::words::{counted, percent, whole};
 
 impl Advice {
     /// The report: one HTML page that needs no network.
@@ -70,7 +73,8 @@ fn comparison(advice: &Advice) -> Markup {
 }
 
 fn outlook(ranked: &Ranked) -> Markup {
-    let (design, tables) = (&ranked.design, &ranked.forecast.tables);
+    let design = &ranked.design;
+    let tables = &ranked.forecast.tables;
     let keys = html! {
         code { (design.draft().key) }
         @if let Some(period) = &design.draft().table_per { p.soft.small { "A table for each " code { (period) } } }
@@ -87,7 +91,8 @@ fn outlook(ranked: &Ranked) -> Markup {
 }
 
 fn details(advice: &Advice) -> Markup {
-    let (winner, others) = (advice.winner(), &advice.ranking[1..]);
+    let winner = advice.winner();
+    let others = &advice.ranking[1..];
     html! {
         h2 { "Why this key" }
         ul {

@@ -2,9 +2,12 @@
 
 use std::fmt;
 
+use rowhouse_design::DesignExt;
+use rowhouse_types::clipped;
+
 use crate::advice::{Advice, Ranked};
 use crate::labels::purpose;
-use crate::words::{clipped, counted, percent, whole};
+use crate::words::{counted, percent, whole};
 
 impl Advice {
     /// The winner as a design file, with comments that say why.
@@ -94,7 +97,8 @@ fn reasons(ranked: &Ranked) -> Vec<String> {
         percent(largest)
     )];
     for (number, cost) in (1..).zip(&forecast.queries) {
-        let (read, needed) = (counted(cost.rows_read, "row"), whole(cost.rows_needed));
+        let read = counted(cost.rows_read, "row");
+        let needed = whole(cost.rows_needed);
         reasons.push(format!(
             "Query {number}: reads {read} for {needed} wanted, by {} of {}.",
             cost.way(),

@@ -13,6 +13,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use rowhouse_design::DesignExt;
 use score::Scale;
 pub(crate) use score::Trial;
 pub(crate) use sketch::{Form, Reuse, Sketch, Space, Spread, asked_fields, copy_name, spell};

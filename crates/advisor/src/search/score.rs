@@ -12,7 +12,7 @@ const DISQUALIFIED: f64 = 20.0;
 /// For a query that reads over twice what it needs, in proportion to its weight.
 const UNSERVED: f64 = 1.5;
 const DEAD_REGIONS: f64 = 0.7;
-/// For the writes and the upkeep of a copy, besides its bytes.
+/// For the writes and the maintenance of a copy, besides its bytes.
 const COPY: f64 = 0.15;
 const STORAGE_WEIGHT: f64 = 0.5;
 /// For each technique that a key uses, which settles near ties in favour of the simpler.
@@ -88,7 +88,9 @@ impl Scale {
     /// Queries count half by the mean of their logarithms, which lets a cheap one matter beside a
     /// dear one, and half by the logarithm of their mean, in which a rare full scan still shows.
     pub(super) fn score(&self, trials: &[&Trial]) -> f64 {
-        let (mut logs, mut work, mut least) = (0.0, 0.0, 0.0);
+        let mut logs = 0.0;
+        let mut work = 0.0;
+        let mut least = 0.0;
         for (query, weight) in self.weights.iter().enumerate() {
             let costs = trials.iter().map(|trial| &trial.table.queries[query]);
             let Some(cost) = costs.min_by(|a: &&QueryCost, b| a.work.total_cmp(&b.work)) else {
@@ -97,7 +99,8 @@ impl Scale {
             logs += weight
                 * (0.5 * (cost.work / cost.least_work()).max(1.0).ln()
                     + UNSERVED * f64::from(!cost.is_served()));
-            (work, least) = (work + weight * cost.work, least + weight * cost.least_work());
+            work = work + weight * cost.work;
+            least = least + weight * cost.least_work();
         }
         let queries = logs / self.weights.iter().sum::<f64>() + 0.5 * (work / least).max(1.0).ln();
         let bytes: f64 = trials.iter().map(|trial| trial.table.record_bytes).sum();

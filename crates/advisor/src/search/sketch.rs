@@ -1,7 +1,8 @@
 //! The keys that the search can reach, and the steps between them.
 
-use rowhouse_keys::{DAY_MS, Draft, Field, Type, quote_name};
+use rowhouse_design::{Draft, Field, quote_name};
 use rowhouse_sql::Use;
+use rowhouse_types::{DAY_MS, Type};
 
 use crate::aging::{cycle, table_period};
 use crate::sample::Sample;
@@ -67,7 +68,8 @@ pub(crate) struct Space<'a> {
 
 /// The fields that a query fixes, and then those that it bounds or orders by.
 pub(crate) fn asked_fields(demand: &Demand) -> (Vec<usize>, Vec<(usize, Form)>) {
-    let (mut fixed, mut rest): (Vec<usize>, Vec<(usize, Form)>) = (Vec::new(), Vec::new());
+    let mut fixed: Vec<usize> = Vec::new();
+    let mut rest: Vec<(usize, Form)> = Vec::new();
     for (field, _) in demand.pattern.uses().filter(|(_, how)| *how == Use::Equal) {
         fixed.extend((!fixed.contains(&field)).then_some(field));
     }
@@ -286,7 +288,7 @@ impl Space<'_> {
             } else {
                 name
             };
-            draft.copies.push(rowhouse_keys::CopyDraft::new(name, self.parts(copy)?.join(", ")));
+            draft.copies.push(rowhouse_design::CopyDraft::new(name, self.parts(copy)?.join(", ")));
         }
         Some(draft)
     }

@@ -1,6 +1,6 @@
+use rowhouse_design::WeightedQuery;
+use rowhouse_formats::Input;
 use rowhouse_ingest::Records;
-use rowhouse_input::Input;
-use rowhouse_keys::WeightedQuery;
 
 use super::*;
 use crate::Cluster;
@@ -81,8 +81,8 @@ fn the_winner_is_within_five_percent_of_the_best_of_all() {
         let bench = Bench::new(&sample, &cluster, &demands, None, usize::MAX, 4);
         let mut exhaustive = Search::new(&space, &bench, &bench, 0);
         exhaustive.try_all(everything(&space), true);
-        let (all, scale): (Vec<&Trial>, _) =
-            (exhaustive.tried().collect(), exhaustive.scale(|_| true));
+        let all: Vec<&Trial> = exhaustive.tried().collect();
+        let scale = exhaustive.scale(|_| true);
         let alone = all.iter().map(|trial| scale.score(&[trial])).fold(f64::INFINITY, f64::min);
         let pairs = all.iter().flat_map(|main| all.iter().map(|copy| scale.score(&[main, copy])));
         for (max_copies, best) in [(0, alone), (1, pairs.fold(alone, f64::min))] {

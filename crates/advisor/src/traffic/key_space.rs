@@ -17,7 +17,9 @@ pub fn shares_before(store: &dyn Store, table: &TableName, keys: &[Bytes]) -> Re
         let rows = store.estimate_rows(table, &[KeyRange::new(start.clone(), stop)]);
         rows.map(|rows| rows.unwrap_or(0) as f64)
     };
-    let (mut before, mut total, mut start) = (Vec::new(), 0.0, &Bytes::new());
+    let mut before = Vec::new();
+    let mut total = 0.0;
+    let mut start = &Bytes::new();
     for key in keys {
         if key != start {
             total += rows_in(start, key.clone())?;

@@ -10,7 +10,6 @@ pub use rates::Rate;
 use rowhouse_model::{Bytes, SampledRow, SampledRows, TableName, Timestamp};
 use rowhouse_table::{Catalog, Result};
 
-use crate::check::{self, Finding};
 use crate::heat::HeatMap;
 use crate::labels::KeyLabels;
 use crate::words::utc;
@@ -29,10 +28,10 @@ const SMALLEST_SHARE: f64 = 0.001;
 
 /// The recent traffic of one table, copy or period.
 pub struct Traffic<'a> {
-    db: &'a Catalog,
-    table: &'a TableName,
-    labels: KeyLabels,
-    rows: SampledRows,
+    pub(crate) db: &'a Catalog,
+    pub(crate) table: &'a TableName,
+    pub(crate) labels: KeyLabels,
+    pub(crate) rows: SampledRows,
 }
 
 /// Which half of the traffic.
@@ -77,7 +76,8 @@ impl<'a> Traffic<'a> {
     /// # Errors
     /// If there is no such table.
     pub fn of(db: &'a Catalog, table: &'a TableName) -> Result<Self> {
-        let (labels, rows) = (KeyLabels::of(db, table)?, db.store().sampled_rows(table)?);
+        let labels = KeyLabels::of(db, table)?;
+        let rows = db.store().sampled_rows(table)?;
         Ok(Traffic { db, table, labels, rows })
     }
 
@@ -97,11 +97,13 @@ impl<'a> Traffic<'a> {
     pub fn hottest(&self, flow: Flow) -> Vec<HotRow> {
         let last = self.rows(flow).iter().map(|row| row.time).max().unwrap_or(0);
         let mut uses: HashMap<&Bytes, (u64, usize)> = HashMap::new();
-        let (mut weight, mut samples) = (0, 0);
+        let mut weight = 0;
+        let mut samples = 0;
         for row in self.rows(flow).iter().filter(|row| row.time > last - HOTTEST_MS) {
             let own = uses.entry(&row.key).or_default();
             *own = (own.0 + row.weight, own.1 + 1);
-            (weight, samples) = (weight + row.weight, samples + 1);
+            weight = weight + row.weight;
+            samples = samples + 1;
         }
         let mut uses: Vec<_> =
             uses.into_iter().filter(|(_, own)| own.1 >= FEWEST_SAMPLES).collect();
@@ -121,15 +123,6 @@ impl<'a> Traffic<'a> {
             .collect()
     }
 
-    /// The hot spots that `check` finds in this traffic; `None` if there is too little to judge.
-    ///
-    /// # Errors
-    /// If the store cannot be asked for the table's regions.
-    pub fn findings(&self) -> Result<Option<Vec<Finding>>> {
-        let hottest = Flow::ALL.map(|flow| (flow, self.hottest(flow).into_iter().next()));
-        check::of_traffic(self.db, self.table, &self.labels, &self.rows, hottest)
-    }
-
     /// A map for each of [`Flow::ALL`] that has any traffic, from its first sampled row to its last.
     /// The bands hold about equally many of the table's rows, whatever its regions.
     ///
@@ -143,13 +136,14 @@ impl<'a> Traffic<'a> {
 
     fn heat_map(&self, rows: &[SampledRow], bands: &[Bytes]) -> Option<HeatMap> {
         let times = || rows.iter().map(|row| row.time);
-        let (first, last) = (times().min()?, times().max()?);
+        let first = times().min()?;
+        let last = times().max()?;
         let span = (last - first + 1) as usize;
         let columns = (rows.len() / ROWS_IN_COLUMN.0)
             .clamp(COLUMNS.0, COLUMNS.1)
             .min(span.div_ceil(NARROWEST_COLUMN_MS));
-        let (mut shares, mut totals) =
-            (vec![vec![0.0; columns]; bands.len()], vec![(0.0, 0); columns]);
+        let mut shares = vec![vec![0.0; columns]; bands.len()];
+        let mut totals = vec![(0.0, 0); columns];
         for row in rows {
             let band = bands.partition_point(|start| *start <= row.key).saturating_sub(1);
             let column = (row.time - first) as usize * columns / span;

@@ -1,18 +1,19 @@
 //! What is advised, and how it is told.
 
-use rowhouse_advisor::{Advice, Cluster, Level, Wishes, advise, check, read_queries};
-use rowhouse_input::Input;
-use rowhouse_keys::{DAY_MS, Design};
+use rowhouse_advisor::{Advice, Cluster, Level, Requirements, advise, check, read_queries};
+use rowhouse_design::{Design, DesignExt};
+use rowhouse_formats::Input;
+use rowhouse_types::DAY_MS;
 
 use crate::{loaded, visits};
 
 const BY_USER: &str = "SELECT * FROM visits WHERE user = 'someone' ORDER BY time DESC LIMIT 10;";
 const BY_PAGE: &str = "SELECT count(*) FROM visits WHERE page = '/';";
 
-fn advised(script: &str, change: impl FnOnce(&mut Wishes)) -> Advice {
-    let mut wishes = Wishes::new(read_queries(script).unwrap());
-    change(&mut wishes);
-    advise(&visits(8000), &wishes).unwrap()
+fn advised(script: &str, change: impl FnOnce(&mut Requirements)) -> Advice {
+    let mut requirements = Requirements::new(read_queries(script).unwrap());
+    change(&mut requirements);
+    advise(&visits(8000), &requirements).unwrap()
 }
 
 fn served(advice: &Advice) -> Vec<bool> {
@@ -58,7 +59,7 @@ fn without_a_copy_the_lighter_query_is_given_up_and_priced() {
     for (weights, expected) in [([50, 1], [true, false]), ([1, 50], [false, true])] {
         let script =
             format!("-- weight: {}\n{BY_USER}\n-- weight: {}\n{BY_PAGE}", weights[0], weights[1]);
-        let advice = advised(&script, |wishes| wishes.max_copies = 0);
+        let advice = advised(&script, |requirements| requirements.max_copies = 0);
         assert_eq!(served(&advice), expected);
         assert!(
             advice.trade_offs[0].contains("gives up")
@@ -74,7 +75,8 @@ fn a_heavy_value_is_spread_and_an_even_one_is_kept_together() {
     let ranges = |field| {
         advised(&format!("SELECT * FROM visits WHERE {field}"), |_| {}).winner().forecast.clone()
     };
-    let (even, heavy) = (ranges("user = 'x'"), ranges("account = 1"));
+    let even = ranges("user = 'x'");
+    let heavy = ranges("account = 1");
     assert!(!even.has_hot_spot() && even.queries[0].ranges == 1.0, "{:?}", even.queries);
     assert!(
         !heavy.has_hot_spot()
@@ -87,7 +89,7 @@ fn a_heavy_value_is_spread_and_an_even_one_is_kept_together() {
 fn a_ttl_on_a_rising_key_gets_a_cycle_or_period_tables() {
     let advice = advised(
         "SELECT * FROM visits WHERE time BETWEEN '2018-06-01 10:00' AND '2018-06-01 14:00'",
-        |wishes| wishes.ttl_ms = Some(10 * DAY_MS),
+        |requirements| requirements.ttl_ms = Some(10 * DAY_MS),
     );
     let draft = advice.winner().design.draft();
     assert!(
@@ -106,11 +108,11 @@ fn a_time_that_happens_to_be_unique_is_no_identity_and_never_leads() {
     let csv: String =
         std::iter::once("time,user\n".to_owned()).chain((0..1400).map(line)).collect();
     for filter in ["day(time) = '2018-06-03'", "user = 'u1' ORDER BY time DESC LIMIT 3"] {
-        let mut wishes =
-            Wishes::new(read_queries(&format!("SELECT * FROM t WHERE {filter}")).unwrap());
-        wishes.ttl_ms = Some(10 * DAY_MS);
+        let mut requirements =
+            Requirements::new(read_queries(&format!("SELECT * FROM t WHERE {filter}")).unwrap());
+        requirements.ttl_ms = Some(10 * DAY_MS);
         let advice =
-            advise(&Input::from_bytes("t.csv", &*csv, Default::default()), &wishes).unwrap();
+            advise(&Input::from_bytes("t.csv", &*csv, Default::default()), &requirements).unwrap();
         let drafts = Vec::from_iter(advice.ranking.iter().map(|ranked| ranked.design.draft()));
         assert!(
             drafts[0].key.ends_with("unique()") && !drafts[0].key.starts_with("time"),
@@ -122,8 +124,8 @@ fn a_time_that_happens_to_be_unique_is_no_identity_and_never_leads() {
 
 #[test]
 fn growth_and_the_merit_of_a_salt_are_told() {
-    let advice = advised("SELECT * FROM visits WHERE day(time) = '2018-06-03'", |wishes| {
-        wishes.cluster.rows_per_day = Some(1e8)
+    let advice = advised("SELECT * FROM visits WHERE day(time) = '2018-06-03'", |requirements| {
+        requirements.cluster.rows_per_day = Some(1e8)
     });
     let text = advice.to_string();
     assert!(text.contains("At 100,000,000 records a day") && text.contains("GiB"), "{text}");
@@ -137,7 +139,8 @@ fn what_a_sample_may_hide_is_noted() {
     let csv = (0..6000).map(line).fold("id,plane\n".to_owned(), |csv, line| csv + &line);
     let sql = "SELECT * FROM t WHERE plane = 'p1' ORDER BY id DESC LIMIT 10";
     let input = Input::from_bytes("t.csv", csv, Default::default());
-    let notes = advise(&input, &Wishes::new(read_queries(sql).unwrap())).unwrap().notes.join("\n");
+    let notes =
+        advise(&input, &Requirements::new(read_queries(sql).unwrap())).unwrap().notes.join("\n");
     for note in ["add missing = [\"NA\"]", "also names (plane)", "asks for the first 10"] {
         assert!(notes.contains(note), "{notes}");
     }
@@ -146,7 +149,9 @@ fn what_a_sample_may_hide_is_noted() {
 #[test]
 fn what_cannot_be_judged_is_refused() {
     let refusal = |records, sql: &str| {
-        advise(&visits(records), &Wishes::new(read_queries(sql).unwrap())).unwrap_err().to_string()
+        advise(&visits(records), &Requirements::new(read_queries(sql).unwrap()))
+            .unwrap_err()
+            .to_string()
     };
     assert!(refusal(10, BY_USER).contains("too small"));
     assert!(refusal(1000, "SELECT * FROM visits WHERE usr = 1").contains("did you mean `user`?"));
@@ -157,9 +162,11 @@ fn what_cannot_be_judged_is_refused() {
 fn text_from_the_sample_stays_text_in_the_report_and_the_design() {
     let lines = (0..400).map(|n| format!("\"<script>{}\nkey = 1\",{n}\n", n % 50));
     let csv: String = std::iter::once("<b>name,n\n".to_owned()).chain(lines).collect();
-    let wishes =
-        Wishes::new(read_queries("SELECT * FROM t WHERE \"<b>name\" = '</pre><img>'").unwrap());
-    let advice = advise(&Input::from_bytes("t.csv", csv, Default::default()), &wishes).unwrap();
+    let requirements = Requirements::new(
+        read_queries("SELECT * FROM t WHERE \"<b>name\" = '</pre><img>'").unwrap(),
+    );
+    let advice =
+        advise(&Input::from_bytes("t.csv", csv, Default::default()), &requirements).unwrap();
     let page = advice.to_html();
     assert!(
         page.contains("&lt;script&gt;")

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use rowhouse_advisor::{Cluster, forecast};
+use rowhouse_design::DesignExt;
 use rowhouse_sql::Statement;
 
 use crate::{design, loaded, visits};
@@ -37,8 +38,8 @@ fn regions_and_reads_are_within_a_tenth_of_the_real_ones() {
         [("bucket(40, user), user, desc(time)", "salt(10), time"), ("salt(10), user, time", "page")]
     {
         let design = design(key, &format!("regions = 10\ncopies.other = '{copy}'\n{queries}"));
-        let (foretold, db) =
-            (forecast(&design, &input, &Cluster::default()).unwrap(), loaded(&design, &input));
+        let foretold = forecast(&design, &input, &Cluster::default()).unwrap();
+        let db = loaded(&design, &input);
         for (table, order) in foretold.tables.iter().zip(design.orders()) {
             let regions = db.regions(order.table().as_str()).unwrap();
             assert_eq!(regions.len(), table.region_rows.len());

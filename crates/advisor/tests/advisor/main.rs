@@ -7,10 +7,10 @@ mod traffic;
 
 use std::sync::Arc;
 
-use rowhouse_engine::{Engine, Options};
+use rowhouse_design::Design;
+use rowhouse_engine::{Engine, Options, OptionsExt};
+use rowhouse_formats::Input;
 use rowhouse_ingest::Target;
-use rowhouse_input::Input;
-use rowhouse_keys::Design;
 use rowhouse_service::Database;
 
 /// Sixty days of visits in time order. A quarter are by a guest, who has no `account`.
@@ -18,13 +18,15 @@ fn visits(count: u64) -> Input {
     let mut rng = fastrand::Rng::with_seed(7);
     let mut csv = "id,time,user,account,page,device,kind,note\n".to_owned();
     for id in 0..count {
-        let time = rowhouse_keys::Value::DateTime(
+        let time = rowhouse_types::Value::DateTime(
             1_527_811_200_000 + (id * 60 * 86_400 / count) as i64 * 1000,
         );
-        let (time, user) = (time.display(&rowhouse_keys::Zone::UTC).to_string(), rng.u32(..500));
+        let time = time.display(&rowhouse_types::Zone::UTC).to_string();
+        let user = rng.u32(..500);
         let account = if rng.u8(..4) == 0 { String::new() } else { user.to_string() };
-        let (page, device, kind) =
-            (rng.u32(..2000), ["phone", "desk"][rng.usize(..2)], rng.u8(..5));
+        let page = rng.u32(..2000);
+        let device = ["phone", "desk"][rng.usize(..2)];
+        let kind = rng.u8(..5);
         csv += &format!(
             "{id},{time},u{user:03},{account},/page/{page},{device},k{kind},{}\n",
             "x".repeat(if id % 500 == 0 { 120 } else { 0 })

@@ -1,7 +1,7 @@
 //! Each rule has a design that trips it, and a near twin that does not.
 
 use rowhouse_advisor::{Cluster, Finding, Level, Review, check, check_table};
-use rowhouse_keys::Design;
+use rowhouse_design::Design;
 use rowhouse_model::{FamilyDescriptor, Mutation, TableDescriptor, splits};
 
 use crate::{database, design, loaded, visits};
@@ -17,8 +17,8 @@ fn query(filter: &str) -> String {
 #[test]
 fn every_rule_tells_a_design_from_its_twin() {
     let by_bytes = r"splits = ['\x20', '\x40', '\x60', '\x80', '\xA0', '\xC0', '\xE0']";
-    let (ten, expiring) =
-        ("regions = 10", "regions = 10\ntime_field = 'time'\nttl = '10d'\nmajor_compaction = '1d'");
+    let ten = "regions = 10";
+    let expiring = "regions = 10\ntime_field = 'time'\nttl = '10d'\nmajor_compaction = '1d'";
     let by_user = query("user = 'u007'");
     let monthly = query("month(time) = '2018-06' AND device = 'desk'")
         + &query("month(time) = '2018-06' AND kind = 'k1'");
@@ -262,7 +262,8 @@ fn growth_splits_regions_and_leaves_a_rising_key_hot() {
             .writes
             .clone()
     };
-    let (rising, salted) = (writes("time, id"), writes("salt(10), time, id"));
+    let rising = writes("time, id");
+    let salted = writes("salt(10), time, id");
     assert!(rising.regions > 20 && salted.regions > 20, "{rising:?}");
     assert!(rising.hot_spot.is_some() && salted.hot_spot.is_none(), "{salted:?}");
 }
@@ -280,10 +281,9 @@ fn a_live_designed_table_is_judged_by_its_own_regions() {
 #[test]
 fn a_table_without_a_design_is_judged_by_its_keys_and_timestamps() {
     let review = |cuts: Vec<_>, key: fn(u32) -> String| {
-        let (db, table) = (
-            database(),
-            TableDescriptor::new("raw".parse().unwrap()).with_family(FamilyDescriptor::new("d")),
-        );
+        let db = database();
+        let table =
+            TableDescriptor::new("raw".parse().unwrap()).with_family(FamilyDescriptor::new("d"));
         db.store().create_table(&table, &cuts).unwrap();
         for n in 0..4000 {
             db.store()

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rowhouse_advisor::traffic::{Flow, Traffic};
-use rowhouse_engine::{Engine, ManualClock, Options};
+use rowhouse_engine::{Engine, EngineExt, ManualClock, Options, OptionsExt};
 use rowhouse_model::*;
 use rowhouse_service::Database;
 

@@ -1,40 +1,25 @@
 //! The design page: what another key would do with the table's own rows. It changes nothing.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use maud::{Markup, html};
 use rowhouse_advisor::{Cluster, KeyLabels, Review, TableSample, check_table, draw, read_queries};
-use rowhouse_keys::Design;
+use rowhouse_design::{Design, DesignExt};
 use rowhouse_service::Database;
-use rowhouse_table::{Error, Result};
+use rowhouse_table::{Error, Result, TableErrorExt};
 
 use super::parts::job_buttons;
 use super::{Visit, frame};
+use crate::state::KeptSample;
 
-const SAMPLE_LIFE: Duration = Duration::from_secs(5 * 60);
 const MAX_QUERIES: usize = 20;
-
-/// The sample of the last table, so that each edit need not read it again.
-#[derive(Clone)]
-pub(crate) struct KeptSample {
-    /// The visit to the page for which it was taken, and its time field.
-    visit: String,
-    taken: Instant,
-    sample: Arc<TableSample>,
-}
-
-impl KeptSample {
-    pub(crate) fn is_stale(&self) -> bool {
-        self.taken.elapsed() > SAMPLE_LIFE
-    }
-}
 
 pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
     let name = visit.table()?.descriptor.name;
-    let labels = KeyLabels::of(visit.state.db.as_ref(), &name)?;
+    let labels = KeyLabels::of(visit.state.service.db.as_ref(), &name)?;
     let draft = labels.order().map(|(design, _)| design.draft());
-    let script = |query: &rowhouse_keys::WeightedQuery| match query.weight {
+    let script = |query: &rowhouse_design::WeightedQuery| match query.weight {
         1.0 => format!("{};\n", query.sql),
         weight => format!("-- weight: {weight}\n{};\n", query.sql),
     };
@@ -87,7 +72,8 @@ fn number(visit: Visit<'_>, name: &str, most: u32) -> Result<Option<u32>> {
 }
 
 pub(super) fn forecast(visit: Visit<'_>, db: &Database) -> Result<Markup> {
-    let (name, mut cluster) = (visit.table()?.descriptor.name, Cluster::default());
+    let name = visit.table()?.descriptor.name;
+    let mut cluster = Cluster::default();
     cluster.servers =
         number(visit, "servers", 1000)?.map_or(cluster.servers, |servers| servers as usize);
     let labels = KeyLabels::of(db.as_ref(), &name)?;
@@ -105,7 +91,9 @@ pub(super) fn forecast(visit: Visit<'_>, db: &Database) -> Result<Markup> {
     let edit = (visit.parameter("key"), number(visit, "regions", 10_000)?);
     let is_edited = (edit.0.trim(), edit.1) != (draft.key.trim(), draft.regions);
     if is_edited {
-        (draft.key, draft.regions, draft.splits) = (edit.0, edit.1, None);
+        draft.key = edit.0;
+        draft.regions = edit.1;
+        draft.splits = None;
         // A slip of the keyboard is told at once, before any row is read.
         draft.build()?;
     }
@@ -131,7 +119,8 @@ pub(super) fn forecast(visit: Visit<'_>, db: &Database) -> Result<Markup> {
 }
 
 fn sample(visit: Visit<'_>, db: &Database, stored: &Design) -> Result<Arc<TableSample>> {
-    let (kept, time) = (visit.state.last_sample.lock().clone(), visit.parameter("time"));
+    let kept = visit.state.last_sample.lock().clone();
+    let time = visit.parameter("time");
     let own = format!("{} {time}", visit.parameter("job"));
     if let Some(kept) =
         kept.filter(|kept| kept.visit == own && kept.sample.design().draft() == stored.draft())

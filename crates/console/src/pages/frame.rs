@@ -10,7 +10,7 @@ use super::parts::{failure, link};
 
 /// A page with the id `live` in it is fetched again every few seconds.
 pub(super) fn page(visit: Visit<'_>, title: &str, content: Markup) -> Markup {
-    let is_query = visit.request.path == "/query" && visit.parameter("table").is_empty();
+    let is_query = visit.request.uri.path() == "/query" && visit.parameter("table").is_empty();
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -56,7 +56,7 @@ pub(super) fn of_table(
         }
         nav.tabs aria-label="Table" {
             @for (path, name) in tabs {
-                a href=(link(path, &[("table", table.as_str())])) aria-current=[(visit.request.path == path).then_some("page")] { (name) }
+                a href=(link(path, &[("table", table.as_str())])) aria-current=[(visit.request.uri.path() == path).then_some("page")] { (name) }
             }
         }
     };

@@ -1,13 +1,13 @@
 //! A table's live heat, its hottest rows, and its regions and families.
 
 use maud::{Markup, html};
-use rowhouse_advisor::draw::{self, figure};
+use rowhouse_advisor::draw::figure;
 use rowhouse_advisor::traffic::{Flow, Traffic};
-use rowhouse_advisor::words::{clipped, counted, percent, size, whole};
-use rowhouse_advisor::{HeatMap, KeyLabels};
-use rowhouse_keys::format_duration;
-use rowhouse_model::{Admin, Escaped, Region, TableDescriptor};
+use rowhouse_advisor::words::{counted, percent, size, whole};
+use rowhouse_advisor::{HeatMap, KeyLabels, draw};
+use rowhouse_model::{Admin, Escaped, FamilyDescriptorExt, Region, TableDescriptor};
 use rowhouse_table::Result;
+use rowhouse_types::{clipped, format_duration};
 
 use super::parts::{bar, health, link, region_bytes, rows_link};
 use super::{Visit, frame};
@@ -17,10 +17,13 @@ use crate::history::TableHistory;
 const REGIONS_SHOWN: usize = 50;
 
 pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
-    let (state, table) = (visit.state, visit.table()?);
+    let state = visit.state;
+    let table = visit.table()?;
     let name = &table.descriptor.name;
-    let (traffic, regions) = (Traffic::of(state.db.as_ref(), name)?, state.engine.regions(name)?);
-    let (findings, maps) = (traffic.findings()?, traffic.heat_maps()?);
+    let traffic = Traffic::of(state.service.db.as_ref(), name)?;
+    let regions = state.engine.regions(name)?;
+    let findings = traffic.findings()?;
+    let maps = traffic.heat_maps()?;
     let history = state.history.lock().of(name);
     let design = link("/design", &[("table", name.as_str())]);
     let bytes = size(regions.iter().map(region_bytes).sum());

@@ -8,20 +8,15 @@ mod parts;
 mod query;
 mod rows;
 
-pub(crate) use design::KeptSample;
+use http::request::Parts as Request;
 use maud::Markup;
-use rowhouse_admission::User;
 use rowhouse_advisor::draw;
-use rowhouse_http::{Request, Response};
 use rowhouse_model::{Admin, ErrorKind, TableInfo, TableName};
-use rowhouse_service::Database;
-use rowhouse_table::{Error, Result};
+use rowhouse_service::{Database, User};
+use rowhouse_table::{Error, Result, TableErrorExt};
 
-use crate::State;
-
-/// Should a user's text ever pass for markup, it could still run nothing and send nothing away.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
-    img-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
+use crate::response::{Response, respond, text};
+use crate::state::State;
 
 const STYLE: &str = include_str!("../../assets/console.css");
 const SCRIPT: &str = include_str!("../../assets/console.js");
@@ -38,7 +33,9 @@ struct Visit<'a> {
 impl Visit<'_> {
     /// Empty if it is not given.
     fn parameter(&self, name: &str) -> String {
-        String::from_utf8_lossy(&self.request.parameter(name).unwrap_or_default()).into_owned()
+        let mut pairs =
+            form_urlencoded::parse(self.request.uri.query().unwrap_or_default().as_bytes());
+        pairs.find(|(found, _)| found == name).unwrap_or_default().1.into_owned()
     }
 
     fn table(&self) -> Result<TableInfo> {
@@ -51,14 +48,19 @@ impl Visit<'_> {
     }
 
     /// The part of a page that `work` makes, as a job.
-    fn job(self, work: fn(Self, &Database) -> Result<Markup>) -> Response<'static> {
-        match self.state.jobs.run(self.job_id(), &self.state.db, |db| work(self, db)) {
+    fn job(self, work: fn(Self, &Database) -> Result<Markup>) -> Response {
+        match self
+            .state
+            .service
+            .jobs
+            .run(self.job_id(), &self.state.service.db, |db| work(self, db))
+        {
             Ok(part) => html(200, part),
             Err(error) => html(status(&error), parts::failure(&error)),
         }
     }
 
-    fn page(self, make: fn(Self) -> Result<Markup>) -> Response<'static> {
+    fn page(self, make: fn(Self) -> Result<Markup>) -> Response {
         match make(self) {
             Ok(page) => html(200, page),
             Err(error) => html(status(&error), frame::failed(self, &error)),
@@ -68,19 +70,19 @@ impl Visit<'_> {
 
 /// Only a `POST` can change anything, and any that is not named here counts as a write.
 fn only_reads(visit: Visit<'_>) -> bool {
-    match (&*visit.request.method, &*visit.request.path) {
+    match (visit.request.method.as_str(), visit.request.uri.path()) {
         ("GET", _) | ("POST", "/design" | "/cancel") => true,
         ("POST", "/query") => !query::would_write(visit),
         _ => false,
     }
 }
 
-pub(crate) fn answer(state: &State, request: &Request, user: &User) -> Response<'static> {
+pub(crate) fn answer(state: &State, request: &Request, user: &User) -> Response {
     let visit = Visit { state, request, user };
-    if let Err(why) = user.check("this request", || only_reads(visit)) {
+    if let Err(why) = user.authorize("this request", || only_reads(visit)) {
         return html(403, parts::failure(&Error::refused(why, "ask for the right to write")));
     }
-    match (&*request.method, &*request.path) {
+    match (request.method.as_str(), request.uri.path()) {
         ("GET", "/") => visit.page(overview::page),
         ("GET", "/heat") => visit.page(heat::page),
         ("GET", "/rows") => visit.page(rows::page),
@@ -89,27 +91,25 @@ pub(crate) fn answer(state: &State, request: &Request, user: &User) -> Response<
         ("POST", "/design") => visit.job(design::forecast),
         ("POST", "/query") => visit.job(query::run),
         ("POST", "/cancel") => {
-            state.jobs.cancel(&visit.job_id());
-            Response::empty(204)
+            state.service.jobs.cancel(&visit.job_id());
+            text(204, "")
         }
         ("GET", "/console.css") => {
-            Response::new(200, "text/css; charset=utf-8", [draw::STYLE, STYLE].concat())
+            respond(200, "text/css; charset=utf-8", [draw::STYLE, STYLE].concat())
         }
-        ("GET", "/console.js") => Response::new(200, "text/javascript; charset=utf-8", SCRIPT),
-        ("GET", "/icon.svg") => Response::new(200, "image/svg+xml", ICON),
+        ("GET", "/console.js") => respond(200, "text/javascript; charset=utf-8", SCRIPT),
+        ("GET", "/icon.svg") => respond(200, "image/svg+xml", ICON),
         ("GET", path) => {
             let error =
                 Error::refused(format!("there is no page at `{path}`"), "start from the tables");
             html(404, frame::failed(visit, &error))
         }
-        (method, _) => Response::text(405, format!("the console takes no {method} here"))
-            .header("Allow", "GET, HEAD"),
+        (method, _) => text(405, format!("the console takes no {method} here")),
     }
 }
 
-fn html(status: u16, markup: Markup) -> Response<'static> {
-    Response::new(status, "text/html; charset=utf-8", markup.into_string())
-        .header("Content-Security-Policy", POLICY)
+fn html(status: u16, markup: Markup) -> Response {
+    respond(status, "text/html; charset=utf-8", markup.into_string())
 }
 
 fn status(error: &Error) -> u16 {

@@ -3,19 +3,21 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use maud::{Markup, html};
+use prometheus::Histogram;
+use prometheus::core::Metric;
 use rowhouse_advisor::Finding;
 use rowhouse_advisor::draw::{figure, prose};
 use rowhouse_advisor::traffic::{Rate, Traffic};
 use rowhouse_advisor::words::{percent, size, utc, whole};
-use rowhouse_engine::TableOutline;
+use rowhouse_engine::{EngineExt, TableOutline};
 use rowhouse_model::{Admin, TableName};
+use rowhouse_service::Calls;
 use rowhouse_table::Result;
 
 use super::parts::{duration, health, link, region_bytes, sparkline};
 use super::{Visit, frame};
-use crate::State;
-use crate::calls::{BOUNDS, Calls};
 use crate::history::TableHistory;
+use crate::state::State;
 
 struct Line {
     outline: TableOutline,
@@ -31,7 +33,7 @@ struct Facts {
 }
 
 fn facts(state: &State, table: &TableName) -> Result<Facts> {
-    let traffic = Traffic::of(state.db.as_ref(), table)?;
+    let traffic = Traffic::of(state.service.db.as_ref(), table)?;
     Ok(Facts {
         key: traffic.labels().order().map(|(_, order)| order.key_text().to_owned()),
         bytes: state.engine.regions(table)?.iter().map(region_bytes).sum(),
@@ -55,15 +57,15 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
             }
             (figures(state, &lines))
             @if lines.is_empty() { (welcome()) } @else { (tables(state, &lines)) }
-            div.cards { (latencies(&state.calls)) (slow_calls(&state.calls)) }
+            div.cards { (latencies(&state.service.calls)) (slow_calls(&state.service.calls)) }
         }
     };
     Ok(frame::page(visit, "Tables", content))
 }
 
 fn figures(state: &State, lines: &[Line]) -> Markup {
-    let (rate, own) =
-        (lines.iter().map(|line| line.history.rate()).sum::<Rate>(), state.engine.counters());
+    let rate = lines.iter().map(|line| line.history.rate()).sum::<Rate>();
+    let own = state.engine.counters();
     let hits = match own.cache_hits + own.cache_misses {
         0 => "no block has been read yet".to_owned(),
         all => {
@@ -125,7 +127,7 @@ fn welcome() -> Markup {
 fn latencies(calls: &Calls) -> Markup {
     let used = calls
         .histograms()
-        .map(|(protocol, kind, own)| (protocol, kind, own.running_counts()[BOUNDS.len()], own));
+        .map(|(protocol, kind, own)| (protocol, kind, own.get_sample_count(), own));
     let used: Vec<_> = used.filter(|(_, _, count, _)| *count > 0).collect();
     html! {
         section.card {
@@ -137,13 +139,23 @@ fn latencies(calls: &Calls) -> Markup {
                         tr {
                             td { (protocol) " " (kind) }
                             td.number { (whole(count as f64)) }
-                            @for share in [0.5, 0.99] { td.number { (histogram.bound_of(share).map_or("longer".to_owned(), duration)) } }
+                            @for share in [0.5, 0.99] { td.number { (bound_of(histogram, share).map_or("longer".to_owned(), duration)) } }
                         }
                     }
                 } }
             }
         }
     }
+}
+
+/// A time that this share of the calls took no longer than; `None` if it is past the last bound.
+fn bound_of(histogram: &Histogram, share: f64) -> Option<std::time::Duration> {
+    let metric = histogram.metric();
+    let counts = metric.get_histogram();
+    let rank = share * counts.get_sample_count() as f64;
+    let bucket =
+        counts.get_bucket().iter().find(|bucket| bucket.cumulative_count() as f64 >= rank)?;
+    Some(std::time::Duration::from_secs_f64(bucket.upper_bound()))
 }
 
 fn slow_calls(calls: &Calls) -> Markup {

@@ -11,20 +11,12 @@ use rowhouse_advisor::traffic::Rate;
 use rowhouse_model::{Escaped, Region};
 use rowhouse_table::Error;
 
-use crate::State;
 use crate::history::STEPS;
+use crate::state::State;
 
 pub(super) fn link(path: &str, parameters: &[(&str, &str)]) -> String {
-    let escaped = |byte: u8| match byte {
-        b'-' | b'.' | b'_' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => {
-            char::from(byte).to_string()
-        }
-        _ => format!("%{byte:02X}"),
-    };
-    let pair = |(name, value): &(&str, &str)| {
-        format!("{name}={}", value.bytes().map(escaped).collect::<String>())
-    };
-    format!("{path}?{}", parameters.iter().map(pair).collect::<Vec<_>>().join("&"))
+    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(parameters).finish();
+    format!("{path}?{query}")
 }
 
 /// To the row browser, from this key on.
@@ -86,7 +78,8 @@ pub(super) fn duration(time: Duration) -> String {
 pub(super) fn sparkline(steps: &VecDeque<Rate>) -> Markup {
     let top = steps.iter().map(|rate| rate.total()).fold(1.0, f64::max);
     let point = |(x, rate): (usize, &Rate)| format!("{x},{:.3} ", 1.0 - rate.total() / top);
-    let (first, last) = (STEPS - steps.len(), STEPS - 1);
+    let first = STEPS - steps.len();
+    let last = STEPS - 1;
     let points: String = (first..).zip(steps).map(point).collect();
     html! {
         svg.spark viewBox={ "0 -0.1 " (last) " 1.2" } preserveAspectRatio="none" aria-hidden="true" {

@@ -7,13 +7,12 @@ use maud::{Markup, html};
 use rowhouse_advisor::KeyLabels;
 use rowhouse_advisor::draw::figure;
 use rowhouse_advisor::traffic::shares_before;
-use rowhouse_advisor::words::{clipped, counted, whole};
-use rowhouse_keys::Type;
+use rowhouse_advisor::words::{counted, whole};
 use rowhouse_model::{Bytes, KeyRange};
 use rowhouse_service::Database;
-use rowhouse_sql::{Explanation, Probe, Query};
-use rowhouse_sql::{Kind, Statement};
-use rowhouse_table::{Error, Result};
+use rowhouse_sql::{Explanation, Kind, Probe, Query, Statement};
+use rowhouse_table::{Error, Result, TableErrorExt};
+use rowhouse_types::{Type, clipped};
 
 use super::parts::{duration, job_buttons};
 use super::{Visit, frame};
@@ -30,7 +29,7 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
     let form = |table: Option<String>| {
         let sql = Some(visit.parameter("sql")).filter(|sql| !sql.is_empty());
         let example = table
-            .map(|table| format!("SELECT * FROM {} LIMIT 20", rowhouse_keys::quote_name(&table)));
+            .map(|table| format!("SELECT * FROM {} LIMIT 20", rowhouse_design::quote_name(&table)));
         html! {
             form #job action="/query" {
                 label {
@@ -47,7 +46,7 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
         return Ok(frame::page(visit, "Query", html! { h1 { "Query" } (form(None)) }));
     }
     let name = visit.table()?.descriptor.name;
-    let labels = KeyLabels::of(visit.state.db.as_ref(), &name)?;
+    let labels = KeyLabels::of(visit.state.service.db.as_ref(), &name)?;
     Ok(frame::of_table(
         visit,
         &name,
@@ -121,7 +120,9 @@ fn write(visit: Visit<'_>, db: &Database, statement: &Statement) -> Result<Marku
 }
 
 fn select(query: &Query<'_>, plan: Markup) -> Result<Markup> {
-    let (mut rows, columns, started) = (Vec::new(), query.columns(), Instant::now());
+    let mut rows = Vec::new();
+    let columns = query.columns();
+    let started = Instant::now();
     let stats = query.run(|row| {
         if rows.len() < MAX_ROWS {
             let texts = row.iter().zip(columns).map(|(value, column)| {

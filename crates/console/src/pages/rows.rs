@@ -2,11 +2,12 @@
 
 use maud::{Markup, html};
 use rowhouse_advisor::KeyLabels;
-use rowhouse_advisor::words::{clipped, size, utc};
+use rowhouse_advisor::words::{size, utc};
 use rowhouse_model::{
     Budget, Cell, Escaped, KeyRange, RowSink, Scan, Selection, Store, Timestamp, unescape,
 };
 use rowhouse_table::Result;
+use rowhouse_types::clipped;
 
 use super::parts::rows_link;
 use super::{Visit, frame};
@@ -85,8 +86,9 @@ fn guessed(value: &[u8]) -> String {
 }
 
 pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
-    let (name, start) = (visit.table()?.descriptor.name, visit.parameter("start"));
-    let labels = KeyLabels::of(visit.state.db.as_ref(), &name)?;
+    let name = visit.table()?.descriptor.name;
+    let start = visit.parameter("start");
+    let labels = KeyLabels::of(visit.state.service.db.as_ref(), &name)?;
     let mut selection = Selection::all().versions(MAX_VERSIONS);
     selection.limit = Some(MAX_CELLS);
     let mut scanner = visit

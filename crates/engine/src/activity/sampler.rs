@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use parking_lot::Mutex;
 use rowhouse_model::{Bytes, SampledRow, SampledRows, Timestamp};
 
-use crate::catalog::{Table, TreeId};
+use crate::manifest::{Table, TreeId};
 
 const SLOT_MS: Timestamp = 10_000;
 const MAX_ROWS_IN_SLOT: usize = 1 << 13;
@@ -65,7 +65,7 @@ fn draw(now: Timestamp) -> u64 {
 }
 
 impl Sampler {
-    pub(super) fn switch(&self, on: bool) {
+    pub(crate) fn switch(&self, on: bool) {
         let slots = self.slots.lock();
         self.stride.store(u64::from(on) << slots.halvings, Ordering::Relaxed);
     }
@@ -117,7 +117,7 @@ impl Sampler {
         *countdown = Countdown { left: stride - 1, weight: stride };
     }
 
-    pub(super) fn rows_of(&self, trees: &[TreeId], now: Timestamp) -> Vec<SampledRow> {
+    pub(crate) fn rows_of(&self, trees: &[TreeId], now: Timestamp) -> Vec<SampledRow> {
         let slots = self.slots.lock();
         let all = slots.rows.iter().flat_map(|(_, rows)| rows);
         all.filter(|(tree, row)| trees.contains(tree) && row.time > now - SampledRows::KEPT_MS)
@@ -145,7 +145,9 @@ impl Slots {
         }
         let fullest = (0..=newest).max_by_key(|slot| self.rows[*slot].1.len()).unwrap_or(newest);
         let rows = &mut self.rows[fullest].1;
-        let (before, mut coin, mut is_first) = (rows.len(), false, false);
+        let before = rows.len();
+        let mut coin = false;
+        let mut is_first = false;
         // A coin picks one of each two neighbours.
         rows.retain_mut(|(_, row)| {
             is_first = !is_first;

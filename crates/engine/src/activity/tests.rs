@@ -3,7 +3,7 @@ use std::sync::Arc;
 use rowhouse_model::*;
 
 use super::sampler::MAX_ROWS;
-use crate::{Engine, ManualClock, Options};
+use crate::{Engine, EngineExt, ManualClock, Options, OptionsExt};
 
 fn sampling() -> (Engine, TableName, Arc<ManualClock>) {
     let clock = Arc::new(ManualClock::new(1_000_000));

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use rowhouse_model::Timestamp;
 
-/// The source of timestamps, which also decides what has expired and what upkeep is due.
+/// The source of timestamps, which also decides what has expired and what maintenance is due.
 pub trait Clock: Debug + Send + Sync {
     /// Milliseconds since 1970.
     fn now(&self) -> Timestamp;

@@ -1,11 +1,11 @@
 //! A folder on the operating system's file system.
 #![expect(clippy::disallowed_types, clippy::disallowed_methods, reason = "this is their one home")]
 
-use std::fs::{self, DirBuilder, File};
-use std::io;
+use std::fs::{DirBuilder, File};
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::{fs, io};
 
 use super::{Folder, ReadFile, WriteFile};
 

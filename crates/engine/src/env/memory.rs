@@ -248,7 +248,8 @@ impl Folder for MemoryFolder {
 impl WriteFile for Handle {
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.power.spend()?;
-        let (wanted, mut contents) = (bytes.len() as u64, self.inode.write());
+        let wanted = bytes.len() as u64;
+        let mut contents = self.inode.write();
         let room = self
             .power
             .room
@@ -278,9 +279,10 @@ impl ReadFile for Handle {
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        let (contents, wanted) = (self.inode.read(), offset..offset + buffer.len() as u64);
+        let contents = self.inode.read();
+        let wanted = offset..offset + buffer.len() as u64;
         if contents.spoiled.is_some_and(|byte| wanted.contains(&byte)) {
-            return Err(io::Error::from_raw_os_error(super::EIO));
+            return Err(io::Error::from_raw_os_error(crate::env::EIO));
         }
         io::Read::read_exact(&mut contents.bytes.get(offset as usize..).unwrap_or_default(), buffer)
     }

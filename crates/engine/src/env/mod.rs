@@ -15,7 +15,7 @@ pub use clock::{Clock, ManualClock};
 pub(crate) use clock::{SystemClock, random_seed};
 pub(crate) use disk::DiskFolder;
 pub use memory::MemoryFolder;
-use rowhouse_model::{Error, ErrorKind, Result};
+use rowhouse_model::{Error, ErrorExt, ErrorKind, Result};
 
 /// One folder of files.
 pub trait Folder: Debug + Send + Sync {
@@ -128,7 +128,8 @@ impl dyn Folder {
         if !self.names()?.iter().any(|present| present == name) {
             return Ok(Vec::new());
         }
-        let (bytes, copy) = (self.read_around_bad_sectors(name)?, format!("{name}.damaged"));
+        let bytes = self.read_around_bad_sectors(name)?;
+        let copy = format!("{name}.damaged");
         let write = || {
             let mut file = self.create(&copy)?;
             file.append(&bytes).and_then(|()| file.sync())

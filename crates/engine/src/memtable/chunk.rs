@@ -126,7 +126,8 @@ impl Slot {
                 ttl_ms: decoder.signed()?,
             },
         };
-        let (qualifier, value) = (decoder.bytes_span()?, decoder.bytes_span()?);
+        let qualifier = decoder.bytes_span()?;
+        let value = decoder.bytes_span()?;
         Ok(Self { qualifier, kind, stamp, value, end: decoder.position() })
     }
 }

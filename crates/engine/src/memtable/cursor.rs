@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::ops::Bound;
 
-use super::chunk::{self, Slot};
+use super::chunk::Slot;
 use super::row::Head;
-use super::{Memtable, RowKey};
+use super::{Memtable, RowKey, chunk};
 use crate::entry::{Entry, OwnedPlace, Place};
 
 /// The most rows taken under one lock. Short scans start with fewer.
@@ -47,13 +47,15 @@ impl<'a> MemoryCursor<'a> {
 
     /// Goes to the first row at or above `key`.
     pub(crate) fn seek(&mut self, key: &[u8]) {
-        (self.reversed, self.batch_rows) = (false, 2);
+        self.reversed = false;
+        self.batch_rows = 2;
         self.fetch(Bound::Included(RowKey::new(key)));
     }
 
     /// Goes to the last row below `stop`, or if that is empty to the last of all.
     pub(crate) fn seek_below(&mut self, stop: &[u8]) {
-        (self.reversed, self.batch_rows) = (true, 2);
+        self.reversed = true;
+        self.batch_rows = 2;
         self.fetch(if stop.is_empty() {
             Bound::Unbounded
         } else {

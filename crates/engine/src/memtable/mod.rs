@@ -131,9 +131,10 @@ impl Memtable {
 
     /// The number of rows in `range`, and their size. It walks them, letting writers in now and then.
     pub(crate) fn measure(&self, range: &KeyRange) -> (u64, u64) {
-        let (mut from, stop) =
-            (Bound::Included(RowKey::new(&range.start)), RowKey::new(&range.stop));
-        let (mut count, mut bytes) = (0, 0);
+        let mut from = Bound::Included(RowKey::new(&range.start));
+        let stop = RowKey::new(&range.stop);
+        let mut count = 0;
+        let mut bytes = 0;
         loop {
             let rows = self.rows.read();
             let batch = rows.range((from, Bound::Unbounded)).take(4096);

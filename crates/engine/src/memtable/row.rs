@@ -64,7 +64,8 @@ impl MemoryRow {
             && entries.len() <= MAX_CHUNK_ENTRIES
             && encoded.len() <= MAX_CHUNK_BYTES
         {
-            (self.first, self.is_plain) = (encoded.into(), is_plain(entries));
+            self.first = encoded.into();
+            self.is_plain = is_plain(entries);
             return encoded.len() as u64;
         }
         let mut added = 0;

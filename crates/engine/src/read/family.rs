@@ -9,23 +9,23 @@ use smallvec::SmallVec;
 use super::output::Output;
 use super::rules::Rules;
 use super::{Fate, Merge, View, Visibility};
-use crate::catalog::Table;
 use crate::entry::{Entry, OwnedPlace, Place};
+use crate::manifest::Table;
 
 /// A tree that a read takes, and its cursors.
-pub(super) struct FamilyRead<'a> {
-    pub(super) rules: Rules<'a>,
-    pub(super) merge: Merge<'a>,
+pub(crate) struct FamilyRead<'a> {
+    pub(crate) rules: Rules<'a>,
+    pub(crate) merge: Merge<'a>,
 }
 
-pub(super) type FamilyReads<'a> = SmallVec<[FamilyRead<'a>; 1]>;
+pub(crate) type FamilyReads<'a> = SmallVec<[FamilyRead<'a>; 1]>;
 
 /// How far the reading of a row's family has got. A scanner keeps this between calls.
 #[derive(Default)]
-pub(super) struct Walk {
+pub(crate) struct Walk {
     visibility: Visibility,
     /// The next entry, if the budget ran out.
-    pub(super) paused_at: Option<OwnedPlace>,
+    pub(crate) paused_at: Option<OwnedPlace>,
     last_raw: Option<(Timestamp, CellKind)>,
     versions_checked: u32,
     versions_returned: u32,
@@ -33,7 +33,7 @@ pub(super) struct Walk {
 }
 
 /// The families of `table` that `selection` names, with nothing merged yet.
-pub(super) fn plan<'a>(
+pub(crate) fn plan<'a>(
     table: &'a Table,
     selection: &'a Selection,
     view: View,
@@ -61,7 +61,7 @@ pub(super) fn plan<'a>(
 impl FamilyRead<'_> {
     /// Reads the selected row, or goes on with it, until it ends or `walk.paused_at` is set.
     #[inline]
-    pub(super) fn read(
+    pub(crate) fn read(
         &mut self,
         row: &[u8],
         walk: &mut Walk,
@@ -136,7 +136,9 @@ impl Walk {
     }
 
     fn start_column(&mut self) {
-        (self.last_raw, self.versions_checked, self.versions_returned) = (None, 0, 0);
+        self.last_raw = None;
+        self.versions_checked = 0;
+        self.versions_returned = 0;
     }
 
     /// Where to go on, unless the entry is a version that the filter should see.
@@ -148,7 +150,8 @@ impl Walk {
                 return skip;
             }
         }
-        let (timestamp, settings) = (entry.stamp.timestamp, &rules.tree.settings);
+        let timestamp = entry.stamp.timestamp;
+        let settings = &rules.tree.settings;
         if timestamp < rules.oldest {
             return Some(Next::Column);
         }
@@ -191,11 +194,12 @@ impl Walk {
         filter: Option<&mut Evaluator>,
         out: &mut Output<'_>,
     ) -> Result<Next> {
-        let (selection, mut cell) = (rules.selection, rules.cell(row, entry));
+        let selection = rules.selection;
+        let mut cell = rules.cell(row, entry);
         let has_filter = filter.is_some();
         let CellVerdict { keep, mut next, key_only } =
             filter.map_or(Ok(CellVerdict::KEEP), |filter| filter.cell(&cell))?;
-        // A raw read goes on to the markers behind the last version.
+        // A raw read goes on to the tombstones behind the last version.
         if self.versions_checked == rules.versions_checked && !selection.raw {
             next = next.max(Next::Column);
         }

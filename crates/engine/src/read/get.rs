@@ -4,17 +4,17 @@ use std::sync::atomic::Ordering;
 
 use rowhouse_model::filter::{Evaluator, RowVerdict};
 use rowhouse_model::{
-    Budget, Bytes, Cell, Filter, KeyRange, ReadStats, Result, RowSink, Selection, TimeRange,
-    Timestamp, check_row,
+    Budget, Bytes, Cell, Filter, FilterExt, KeyRange, ReadStats, Result, RowSink, Selection,
+    TimeRange, Timestamp, check_row,
 };
 
 use super::output::Output;
 use super::row::{RowEnd, RowReader};
 use super::{Merge, View, family};
-use crate::catalog::{Table, Tree};
 use crate::entry::{Entry, KeyBuf, Place};
-use crate::file::{Access, Probe, RunCursor, Tally};
+use crate::manifest::{Table, Tree};
 use crate::memtable::MemoryCursor;
+use crate::sstable::{Access, Probe, RunCursor, Tally};
 
 /// What a write needs to know of a stored cell.
 pub(crate) struct Found {
@@ -116,7 +116,9 @@ pub(crate) fn newest_entries(
 
 /// Puts the blocks in which a row starts into the cache, unless the row was written lately.
 pub(crate) fn warm_row(table: &Table, row: &[u8], family: Option<&[u8]>) -> Result<()> {
-    let (rows, tally, probe) = (&KeyRange::all(), &Tally::default(), Probe::new(row, None));
+    let rows = &KeyRange::all();
+    let tally = &Tally::default();
+    let probe = Probe::new(row, None);
     let access = Access { rows, times: TimeRange::ALL, fill_cache: true, tally };
     for tree in table.trees.iter().filter(|tree| family.is_none_or(|name| tree.family == name)) {
         let is_cold = !tree.runs.is_empty() && !MemoryCursor::new(&tree.active).find(row);
@@ -162,17 +164,20 @@ impl Get<'_> {
     fn first_cells(&self, row: &[u8], count: usize) -> Result<Vec<Found>> {
         let mut first = FirstCells { cells: Vec::new(), count };
         let mut budget = Budget::UNLIMITED;
-        (budget.cells, budget.split_rows) = (count as u64, true);
+        budget.cells = count as u64;
+        budget.split_rows = true;
         self.run(&[row], &mut first, budget)?;
         Ok(first.cells)
     }
 
     fn run(&self, rows: &[&[u8]], sink: &mut dyn RowSink, budget: Budget) -> Result<ReadStats> {
-        let (everywhere, tally, filter) =
-            (KeyRange::all(), Tally::default(), self.selection.filter.as_ref());
+        let everywhere = KeyRange::all();
+        let tally = Tally::default();
+        let filter = self.selection.filter.as_ref();
         let mut families = family::plan(self.table, self.selection, self.view)?;
         let mut out = Output::new(sink, budget, filter.is_some_and(Filter::judges_whole_rows));
-        let (mut reader, mut stats) = (RowReader::default(), ReadStats::default());
+        let mut reader = RowReader::default();
+        let mut stats = ReadStats::default();
         for row in rows {
             reader.filter =
                 filter.map(|filter| Evaluator::new(filter, false, self.view.seed_for(row)));

@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 
 use super::plain::PlainRow;
 use crate::entry::{Entry, Place};
-use crate::file::{Access, Probe, Run, RunCursor};
 use crate::memtable::{MemoryCursor, Memtable};
+use crate::sstable::{Access, Probe, Run, RunCursor};
 
 enum Source<'a> {
     Memory(MemoryCursor<'a>),
@@ -54,7 +54,7 @@ impl<'a> Merge<'a> {
     }
 
     /// Selects one row, in place of all that was merged before.
-    pub(super) fn find(
+    pub(crate) fn find(
         &mut self,
         memtables: impl Iterator<Item = &'a Memtable>,
         runs: &'a [Run],
@@ -74,7 +74,8 @@ impl<'a> Merge<'a> {
         }
         self.order.clear();
         self.order.extend(0..self.sources.len());
-        (self.tied, self.selected) = (self.order.len(), self.order.len());
+        self.tied = self.order.len();
+        self.selected = self.order.len();
         Ok(())
     }
 
@@ -86,7 +87,7 @@ impl<'a> Merge<'a> {
 
     /// Makes `row`, which no source may be behind, the one whose entries are merged.
     #[inline]
-    pub(super) fn select_row(&mut self, row: &[u8]) {
+    pub(crate) fn select_row(&mut self, row: &[u8]) {
         let has_row = self.next_row().is_some_and(|next| same(next, row));
         self.selected = if has_row { self.tied } else { 0 };
     }
@@ -99,7 +100,7 @@ impl<'a> Merge<'a> {
     }
 
     #[inline]
-    pub(super) fn has_row(&self) -> bool {
+    pub(crate) fn has_row(&self) -> bool {
         self.selected > 0
     }
 
@@ -120,7 +121,7 @@ impl<'a> Merge<'a> {
     }
 
     /// Goes on to the first row at or above `key`, or in reverse to the first below it.
-    pub(super) fn seek_row(&mut self, key: &[u8]) -> Result<()> {
+    pub(crate) fn seek_row(&mut self, key: &[u8]) -> Result<()> {
         let mut moved = 0;
         while let Some(source) = self.order.get(moved).map(|&index| &mut self.sources[index])
             && source.row().is_some_and(|row| (row < key) != self.reversed)
@@ -157,7 +158,8 @@ impl<'a> Merge<'a> {
         }
         let is_tied = |index: &&usize| self.compare(self.order[0], **index).is_eq();
         let others = self.order.iter().skip(1).take_while(is_tied).count();
-        (self.tied, self.selected) = (self.order.len().min(1 + others), 0);
+        self.tied = self.order.len().min(1 + others);
+        self.selected = 0;
     }
 
     /// Which of two sources is nearer. One that has ended is furthest.
@@ -210,7 +212,7 @@ impl<'a> Merge<'a> {
 
     /// Goes on to the row's first entry at or after `target`.
     #[inline]
-    pub(super) fn seek_entry(&mut self, target: Place<&[u8]>) -> Result<()> {
+    pub(crate) fn seek_entry(&mut self, target: Place<&[u8]>) -> Result<()> {
         for &index in &self.order[..self.selected] {
             let source = &mut self.sources[index];
             if source.entry().is_some_and(|entry| entry.place() < target) {

@@ -1,29 +1,22 @@
 //! The read path.
 //!
 //! [`merge`] puts a tree's memtables and runs into one order. [`visibility`] knows which puts the
-//! markers hide. [`family`] picks what the [`rules`] ask of one row in one tree, and [`row`] joins
+//! tombstones hide. [`family`] picks what the [`rules`] ask of one row in one tree, and [`row`] joins
 //! the families and applies what filters say of whole rows. [`get`] and [`scan`] find the rows.
 //! Most rows are [`plain`], and skip the merging of entries.
 
-mod family;
+pub(crate) mod family;
 mod get;
 mod merge;
-mod output;
+pub(crate) mod output;
 mod plain;
-mod points;
-mod row;
+pub(crate) mod row;
 mod rules;
-mod scan;
-mod snapshot;
-mod usage;
 mod visibility;
 
 pub(crate) use get::{Found, cells_of, newest_cell, newest_entries, read_rows, warm_row};
 pub(crate) use merge::Merge;
-pub(crate) use points::ReadPoints;
 use rowhouse_model::{FamilySettings, Timestamp};
-pub(crate) use scan::TableScanner;
-pub(crate) use snapshot::Snapshot;
 pub(crate) use visibility::{Fate, Visibility};
 
 use crate::entry::Seq;
@@ -39,7 +32,7 @@ pub(crate) struct View {
 
 impl View {
     /// A seed for the random filter of a read that starts at `row`.
-    fn seed_for(self, row: &[u8]) -> u64 {
+    pub(crate) fn seed_for(self, row: &[u8]) -> u64 {
         crate::hash::xxh3_seeded(row, self.read_point.rotate_left(42) ^ self.now as u64)
     }
 

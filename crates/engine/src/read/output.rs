@@ -2,18 +2,18 @@
 
 use rowhouse_model::{Budget, Cell, CellKind, RowSink, Timestamp};
 
-use crate::block::MAX_COLUMNS;
+use crate::sstable::block::MAX_COLUMNS;
 
 /// A plain row is returned whole while this much of the byte budget is left.
 const AMPLE_BYTES: u64 = 64 << 10;
 
-pub(super) struct Output<'a> {
+pub(crate) struct Output<'a> {
     sink: &'a mut dyn RowSink,
     /// What is left.
     budget: Budget,
     /// Takes the cells instead of the sink, if the filter judges whole rows.
     held: Option<HeldRow>,
-    pub(super) row_has_cells: bool,
+    pub(crate) row_has_cells: bool,
 }
 
 #[derive(Default)]
@@ -31,40 +31,40 @@ struct HeldCell {
 }
 
 #[inline]
-pub(super) fn is_spent(&Budget { rows, cells, bytes, steps, .. }: &Budget) -> bool {
+pub(crate) fn is_spent(&Budget { rows, cells, bytes, steps, .. }: &Budget) -> bool {
     rows == 0 || cells == 0 || bytes == 0 || steps == 0
 }
 
 impl<'a> Output<'a> {
-    pub(super) fn new(sink: &'a mut dyn RowSink, mut budget: Budget, hold_rows: bool) -> Self {
+    pub(crate) fn new(sink: &'a mut dyn RowSink, mut budget: Budget, hold_rows: bool) -> Self {
         budget.split_rows &= !hold_rows;
         Self { sink, budget, held: hold_rows.then(HeldRow::default), row_has_cells: false }
     }
 
     #[inline]
-    pub(super) fn is_spent(&self) -> bool {
+    pub(crate) fn is_spent(&self) -> bool {
         is_spent(&self.budget)
     }
 
     #[inline]
-    pub(super) fn must_split_row(&self) -> bool {
+    pub(crate) fn must_split_row(&self) -> bool {
         self.budget.split_rows && self.is_spent()
     }
 
     /// Whether a plain row can be returned without looking at the budget after each cell.
     #[inline]
-    pub(super) fn has_room_for_plain_row(&self) -> bool {
+    pub(crate) fn has_room_for_plain_row(&self) -> bool {
         !self.budget.split_rows
             || (self.budget.cells >= MAX_COLUMNS as u64 && self.budget.bytes >= AMPLE_BYTES)
     }
 
     #[inline]
-    pub(super) fn step(&mut self) {
+    pub(crate) fn step(&mut self) {
         self.budget.steps = self.budget.steps.saturating_sub(1);
     }
 
     #[inline]
-    pub(super) fn cell(&mut self, cell: &Cell<'_>, ttl_ms: Option<u64>) {
+    pub(crate) fn cell(&mut self, cell: &Cell<'_>, ttl_ms: Option<u64>) {
         match &mut self.held {
             Some(held) => held.push(cell, ttl_ms),
             None => self.deliver(cell, ttl_ms),
@@ -73,7 +73,7 @@ impl<'a> Output<'a> {
 
     /// Like [`cell`](Self::cell), for a read with no filter.
     #[inline(always)]
-    pub(super) fn deliver(&mut self, cell: &Cell<'_>, ttl_ms: Option<u64>) {
+    pub(crate) fn deliver(&mut self, cell: &Cell<'_>, ttl_ms: Option<u64>) {
         self.budget.bytes = self.budget.bytes.saturating_sub(cell.weight());
         self.budget.cells = self.budget.cells.saturating_sub(1);
         self.row_has_cells = true;
@@ -84,7 +84,7 @@ impl<'a> Output<'a> {
     }
 
     /// Returns the held cells that `filter` still wants, if any are held.
-    pub(super) fn release_row(
+    pub(crate) fn release_row(
         &mut self,
         row: &[u8],
         filter: &mut rowhouse_model::filter::Evaluator,
@@ -102,7 +102,7 @@ impl<'a> Output<'a> {
 
     /// Says whether the row had any cell.
     #[inline]
-    pub(super) fn end_row(&mut self, row: &[u8]) -> bool {
+    pub(crate) fn end_row(&mut self, row: &[u8]) -> bool {
         if self.row_has_cells {
             self.budget.rows = self.budget.rows.saturating_sub(1);
             self.sink.end_row(row);

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use rowhouse_model::Bytes;
 
-use crate::block::BlockCursor;
 use crate::entry::Entry;
 use crate::memtable::chunk;
+use crate::sstable::block::BlockCursor;
 
 /// A row that lies in one piece in one source, and has only puts, one to a column. Most rows are
-/// like that, and need no merging and no care for markers or versions.
+/// like that, and need no merging and no care for tombstones or versions.
 pub(crate) enum PlainRow<'a> {
     Grid(&'a mut BlockCursor),
     Chunk(&'a [u8]),
@@ -17,7 +17,7 @@ pub(crate) enum PlainRow<'a> {
 
 impl PlainRow<'_> {
     #[inline(always)]
-    pub(super) fn key(&self) -> &[u8] {
+    pub(crate) fn key(&self) -> &[u8] {
         match self {
             Self::Grid(cursor) => cursor.row(),
             Self::Chunk(bytes) => chunk::row(bytes),

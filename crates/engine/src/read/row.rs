@@ -9,15 +9,15 @@ use crate::entry::OwnedPlace;
 
 /// How far the reading of a row has got. A scanner keeps this between calls.
 #[derive(Default)]
-pub(super) struct RowReader {
-    pub(super) filter: Option<Evaluator>,
+pub(crate) struct RowReader {
+    pub(crate) filter: Option<Evaluator>,
     family: usize,
     walk: Walk,
     had_cells: bool,
 }
 
 #[derive(PartialEq, Eq)]
-pub(super) enum RowEnd {
+pub(crate) enum RowEnd {
     Returned,
     Empty,
     /// The budget ran out. The next call must be for the same row and families.
@@ -26,18 +26,18 @@ pub(super) enum RowEnd {
 
 impl RowReader {
     #[inline]
-    pub(super) fn is_paused(&self) -> bool {
+    pub(crate) fn is_paused(&self) -> bool {
         self.walk.paused_at.is_some()
     }
 
     /// The family and the entry to go on with. These sort in the order of reading.
-    pub(super) fn paused_at(&self) -> Option<(usize, OwnedPlace)> {
+    pub(crate) fn paused_at(&self) -> Option<(usize, OwnedPlace)> {
         self.walk.paused_at.clone().map(|entry| (self.family, entry))
     }
 
     /// Reads the row that the families have selected, which the filter has let in.
     #[inline]
-    pub(super) fn read(
+    pub(crate) fn read(
         &mut self,
         row: &[u8],
         families: &mut [FamilyRead<'_>],
@@ -51,7 +51,8 @@ impl RowReader {
                 family.read(row, &mut self.walk, self.filter.as_mut(), out)?;
             }
             if self.is_paused() {
-                (self.family, self.had_cells) = (index, out.row_has_cells);
+                self.family = index;
+                self.had_cells = out.row_has_cells;
                 return Ok(RowEnd::Paused);
             }
         }

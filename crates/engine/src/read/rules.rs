@@ -9,27 +9,27 @@ use rowhouse_model::{Bytes, Cell, KeyRange, Selection, TimeRange, Timestamp};
 use super::View;
 use super::output::Output;
 use super::plain::PlainRow;
-use crate::catalog::Tree;
 use crate::entry::Entry;
-use crate::file::{Access, Tally};
+use crate::manifest::Tree;
+use crate::sstable::{Access, Tally};
 
 #[derive(Clone, Copy)]
-pub(super) struct Rules<'a> {
-    pub(super) tree: &'a Tree,
-    pub(super) qualifiers: Option<&'a BTreeSet<Bytes>>,
-    pub(super) selection: &'a Selection,
+pub(crate) struct Rules<'a> {
+    pub(crate) tree: &'a Tree,
+    pub(crate) qualifiers: Option<&'a BTreeSet<Bytes>>,
+    pub(crate) selection: &'a Selection,
     view: View,
-    pub(super) time_range: TimeRange,
-    pub(super) oldest_live: Timestamp,
+    pub(crate) time_range: TimeRange,
+    pub(crate) oldest_live: Timestamp,
     /// No older cell is returned, or hides one that would be.
-    pub(super) oldest: Timestamp,
+    pub(crate) oldest: Timestamp,
     /// How many versions of a column are looked at, and how many returned.
-    pub(super) versions_checked: u32,
-    pub(super) versions_returned: u32,
+    pub(crate) versions_checked: u32,
+    pub(crate) versions_returned: u32,
 }
 
 impl<'a> Rules<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
         tree: &'a Tree,
         qualifiers: Option<&'a BTreeSet<Bytes>>,
         selection: &'a Selection,
@@ -61,7 +61,7 @@ impl<'a> Rules<'a> {
         }
     }
 
-    pub(super) fn access(&self, rows: &'a KeyRange, tally: &'a Tally) -> Access<'a> {
+    pub(crate) fn access(&self, rows: &'a KeyRange, tally: &'a Tally) -> Access<'a> {
         // Under the new behaviour, versions above the range still push out those within it.
         let to = if self.tree.settings.new_version_behavior {
             Timestamp::MAX
@@ -78,18 +78,18 @@ impl<'a> Rules<'a> {
 
     /// Whether a put that is alone in its column is returned if it is in time.
     #[inline]
-    pub(super) fn is_plain(&self) -> bool {
+    pub(crate) fn is_plain(&self) -> bool {
         let Selection { filter, offset, limit, .. } = self.selection;
         filter.is_none() && *offset == 0 && limit.is_none() && self.versions_returned > 0
     }
 
     #[inline]
-    pub(super) fn exists(&self, entry: &Entry<'_>) -> bool {
+    pub(crate) fn exists(&self, entry: &Entry<'_>) -> bool {
         entry.stamp.seq <= self.view.read_point && entry.stamp.lives_until() >= self.view.now
     }
 
     #[inline]
-    pub(super) fn cell<'c>(&self, row: &'c [u8], entry: &Entry<'c>) -> Cell<'c>
+    pub(crate) fn cell<'c>(&self, row: &'c [u8], entry: &Entry<'c>) -> Cell<'c>
     where
         'a: 'c,
     {
@@ -99,8 +99,9 @@ impl<'a> Rules<'a> {
 
     /// Returns what is selected of a plain row. The rules must be plain too.
     #[inline(always)]
-    pub(super) fn read_plain(&self, row: &mut PlainRow<'_>, out: &mut Output<'_>) {
-        let (family, times) = (&self.tree.family[..], self.oldest..self.time_range.to);
+    pub(crate) fn read_plain(&self, row: &mut PlainRow<'_>, out: &mut Output<'_>) {
+        let family = &self.tree.family[..];
+        let times = self.oldest..self.time_range.to;
         row.visit(
             self.qualifiers,
             #[inline(always)]
@@ -116,7 +117,7 @@ impl<'a> Rules<'a> {
     }
 
     /// The first selected column from `qualifier` on, unless it is that one.
-    pub(super) fn skip_unselected(&self, from: Bound<&[u8]>) -> Option<Next> {
+    pub(crate) fn skip_unselected(&self, from: Bound<&[u8]>) -> Option<Next> {
         match self.qualifiers?.range::<[u8], _>((from, Bound::Unbounded)).next() {
             Some(next) if from == Bound::Included(next) => None,
             Some(next) => Some(Next::Qualifier(next.clone())),

@@ -3,9 +3,9 @@
 //! Entries must be shown in their stored order. Everything that can hide a put has a timestamp at
 //! least as high, and so comes before it.
 //!
-//! By default a marker hides the timestamps that it covers, whenever they were written. Under
+//! By default a tombstone hides the timestamps that it covers, whenever they were written. Under
 //! `NEW_VERSION_BEHAVIOR` a column is what its writes make of it in the order of their commits:
-//! markers remove what is there, and a put pushes the oldest version out of a full column for good.
+//! tombstones remove what is there, and a put pushes the oldest version out of a full column for good.
 
 use std::collections::BTreeSet;
 
@@ -28,19 +28,19 @@ pub(crate) struct Visibility {
     ordered_versions: Option<usize>,
     column: KeyBuf,
     in_column: bool,
-    /// The row's markers that cover the family, then the column's markers. Under
+    /// The row's tombstones that cover the family, then the column's tombstones. Under
     /// `NEW_VERSION_BEHAVIOR` the column's puts too.
     events: Vec<Event>,
     family_events: usize,
     family_hidden_to: Option<Timestamp>,
     hidden_to: Option<Timestamp>,
-    /// The timestamp of the column's last put, or of its last marker for one version.
+    /// The timestamp of the column's last put, or of its last tombstone for one version.
     taken: Option<Timestamp>,
     /// The column is known to have been full of newer versions after this write.
     full_at: Option<Seq>,
 }
 
-/// Sorts as it happened. Within one mutation, markers act after puts.
+/// Sorts as it happened. Within one mutation, tombstones act after puts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Event {
     seq: Seq,
@@ -54,7 +54,8 @@ impl Visibility {
         self.ordered_versions = family.new_version_behavior.then_some(family.max_versions as usize);
         self.in_column = false;
         self.events.clear();
-        (self.family_events, self.family_hidden_to) = (0, None);
+        self.family_events = 0;
+        self.family_hidden_to = None;
     }
 
     /// The column of the last entry that was in one.
@@ -73,21 +74,23 @@ impl Visibility {
         self.column.extend_from_slice(entry.qualifier);
         self.in_column = true;
         self.events.truncate(self.family_events);
-        (self.hidden_to, self.taken, self.full_at) = (self.family_hidden_to, None, None);
+        self.hidden_to = self.family_hidden_to;
+        self.taken = None;
+        self.full_at = None;
         true
     }
 
-    /// Lets a marker take effect.
-    pub(crate) fn obey(&mut self, marker: &Entry<'_>) {
-        let timestamp = Some(marker.stamp.timestamp);
-        match marker.kind {
-            _ if self.ordered_versions.is_some() => self.events.push(Event::of(marker)),
+    /// Lets a tombstone take effect.
+    pub(crate) fn obey(&mut self, tombstone: &Entry<'_>) {
+        let timestamp = Some(tombstone.stamp.timestamp);
+        match tombstone.kind {
+            _ if self.ordered_versions.is_some() => self.events.push(Event::of(tombstone)),
             CellKind::DeleteFamily => self.family_hidden_to = self.family_hidden_to.max(timestamp),
-            CellKind::DeleteFamilyVersion => self.events.push(Event::of(marker)),
+            CellKind::DeleteFamilyVersion => self.events.push(Event::of(tombstone)),
             CellKind::DeleteColumn => self.hidden_to = self.hidden_to.max(timestamp),
             CellKind::DeleteVersion | CellKind::Put => self.taken = timestamp,
         }
-        if marker.kind.covers_family() {
+        if tombstone.kind.covers_family() {
             self.family_events = self.events.len();
         }
     }
@@ -103,7 +106,7 @@ impl Visibility {
         }
         // The events are sorted by timestamp here, newest first.
         let family_version_deleted =
-            self.events.binary_search_by(|marker| timestamp.cmp(&marker.timestamp)).is_ok();
+            self.events.binary_search_by(|tombstone| timestamp.cmp(&tombstone.timestamp)).is_ok();
         if self.taken.replace(timestamp) == Some(timestamp) || family_version_deleted {
             Fate::Hidden
         } else {
@@ -117,7 +120,11 @@ impl Visibility {
         if overwritten || Some(put.seq) <= self.full_at {
             return Fate::Hidden;
         }
-        if self.events.iter().any(|marker| marker.seq >= put.seq && marker.removes(put.timestamp)) {
+        if self
+            .events
+            .iter()
+            .any(|tombstone| tombstone.seq >= put.seq && tombstone.removes(put.timestamp))
+        {
             return Fate::Hidden;
         }
         if self.events.len() - self.family_events <= versions {
@@ -137,7 +144,8 @@ fn replay(
     oldest: Timestamp,
 ) -> (BTreeSet<Timestamp>, Option<Seq>) {
     events.sort_unstable();
-    let (mut live, mut full_at) = (BTreeSet::new(), None);
+    let mut live = BTreeSet::new();
+    let mut full_at = None;
     for event in events {
         if live.len() == versions && !live.contains(&oldest) {
             full_at = Some(event.seq);

@@ -13,8 +13,8 @@ use rowhouse_model::{
 use smallvec::SmallVec;
 
 use super::timestamps::{Timestamps, given_time};
-use crate::catalog::{Catalog, Table, Tree};
 use crate::entry::{Place, Seq};
+use crate::manifest::{Catalog, Table, Tree};
 use crate::read::{Found, View, cells_of, newest_cell};
 
 /// What HBase counts for a cell beyond its row, family, qualifier and value.
@@ -23,25 +23,25 @@ const CELL_OVERHEAD_BYTES: usize = 24;
 const HARD_MAX_CELL_BYTES: u64 = 1 << 30;
 
 /// A mutation that has been checked, and can no longer fail.
-pub(super) struct Resolved<'a> {
-    pub(super) table: &'a Table,
-    pub(super) row: &'a Bytes,
-    pub(super) durability: Durability,
+pub(crate) struct Resolved<'a> {
+    pub(crate) table: &'a Table,
+    pub(crate) row: &'a Bytes,
+    pub(crate) durability: Durability,
     /// In the order in which they are stored, with no two in one place.
-    pub(super) cells: Vec<NewCell<'a>>,
+    pub(crate) cells: Vec<NewCell<'a>>,
 }
 
-pub(super) struct NewCell<'a> {
-    pub(super) tree: &'a Tree,
-    pub(super) qualifier: Cow<'a, [u8]>,
-    pub(super) kind: CellKind,
-    pub(super) timestamp: Timestamp,
-    pub(super) ttl_ms: Option<u64>,
+pub(crate) struct NewCell<'a> {
+    pub(crate) tree: &'a Tree,
+    pub(crate) qualifier: Cow<'a, [u8]>,
+    pub(crate) kind: CellKind,
+    pub(crate) timestamp: Timestamp,
+    pub(crate) ttl_ms: Option<u64>,
     /// Owned if it was computed from the stored value.
-    pub(super) value: Cow<'a, [u8]>,
+    pub(crate) value: Cow<'a, [u8]>,
 }
 
-pub(super) struct Resolver<'a> {
+pub(crate) struct Resolver<'a> {
     catalog: &'a Catalog,
     view: View,
     timestamps: Timestamps<'a>,
@@ -49,12 +49,12 @@ pub(super) struct Resolver<'a> {
 }
 
 impl<'a> Resolver<'a> {
-    pub(super) fn new(catalog: &'a Catalog, now: Timestamp, is_trusted: bool) -> Self {
+    pub(crate) fn new(catalog: &'a Catalog, now: Timestamp, is_trusted: bool) -> Self {
         let view = View { read_point: Seq::MAX, now };
         Self { catalog, view, timestamps: Timestamps::new(now), is_trusted }
     }
 
-    pub(super) fn holds(&self, conditions: &[(TableName, Condition)]) -> Result<bool> {
+    pub(crate) fn holds(&self, conditions: &[(TableName, Condition)]) -> Result<bool> {
         let mut all_hold = true;
         for (table, Condition { row, test, time_range, .. }) in conditions {
             let table = self.catalog.writable_table(table)?;
@@ -74,7 +74,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Without `compute`, only checks what can be checked with no read.
-    pub(super) fn resolve(
+    pub(crate) fn resolve(
         &mut self,
         table: &TableName,
         mutation: &'a Mutation,
@@ -294,12 +294,12 @@ impl NewCell<'_> {
 }
 
 impl<'a> Resolved<'a> {
-    pub(super) fn trees(&self) -> impl Iterator<Item = &'a Tree> {
+    pub(crate) fn trees(&self) -> impl Iterator<Item = &'a Tree> {
         self.cells.chunk_by(|a, b| a.tree.id == b.tree.id).map(|cells| cells[0].tree)
     }
 
     /// The results of the increments and appends, if there were any.
-    pub(super) fn into_computed(self) -> Option<Row> {
+    pub(crate) fn into_computed(self) -> Option<Row> {
         let computed = self.cells.iter().filter(|cell| matches!(cell.value, Cow::Owned(_)));
         let cells: Vec<OwnedCell> = computed.map(|cell| cell.in_row(self.row).into()).collect();
         (!cells.is_empty()).then(|| Row { key: self.row.clone(), cells })

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use rowhouse_model::{Bytes, CellKind, Change, Mutation, Op, Result, TimeRange, Timestamp};
 use smallvec::SmallVec;
 
-use crate::catalog::{Tree, TreeId};
+use crate::manifest::{Tree, TreeId};
 use crate::read::newest_entries;
 
 /// Writes of a column within one millisecond each make a version, until they are this far ahead of
@@ -18,7 +18,7 @@ use crate::read::newest_entries;
 const MAX_LEAD_MS: Timestamp = 100;
 
 /// Gives out the timestamps of one batch.
-pub(super) struct Timestamps<'a> {
+pub(crate) struct Timestamps<'a> {
     now: Timestamp,
     /// Only the rows that have anything at or after `now`.
     rows: BTreeMap<(TreeId, &'a [u8]), RowFloors>,
@@ -42,13 +42,13 @@ struct Floors {
 }
 
 impl<'a> Timestamps<'a> {
-    pub(super) fn new(now: Timestamp) -> Self {
+    pub(crate) fn new(now: Timestamp) -> Self {
         Self { now, rows: BTreeMap::new() }
     }
 
     /// Reads what `tree` has in the way of a mutation, if it can have anything.
     #[inline]
-    pub(super) fn look_up(&mut self, tree: &Tree, mutation: &'a Mutation) -> Result<()> {
+    pub(crate) fn look_up(&mut self, tree: &Tree, mutation: &'a Mutation) -> Result<()> {
         let newest = tree.newest();
         if newest.put.max(newest.tombstone) < self.now {
             return Ok(());
@@ -78,7 +78,7 @@ impl<'a> Timestamps<'a> {
 
     /// Notes a cell of this batch, which later changes must follow.
     #[inline]
-    pub(super) fn note(
+    pub(crate) fn note(
         &mut self,
         place: (TreeId, &'a [u8]),
         qualifier: &[u8],
@@ -113,7 +113,7 @@ impl<'a> Timestamps<'a> {
 
     /// The timestamp for a change that brings none.
     #[inline]
-    pub(super) fn of(&self, tree: &Tree, row: &'a [u8], change: &Change) -> Timestamp {
+    pub(crate) fn of(&self, tree: &Tree, row: &'a [u8], change: &Change) -> Timestamp {
         let Some(row) = self.rows.get(&(tree.id, row)) else { return self.now };
         let column = row.columns.get(&change.qualifier).copied().unwrap_or_default();
         self.now.max(match change.op.kind() {
@@ -126,7 +126,7 @@ impl<'a> Timestamps<'a> {
 
     /// The columns that a family's tombstone would not cover at the clock's time. They get
     /// tombstones of their own, so that the rest of the row stays with the clock.
-    pub(super) fn columns_ahead(&self, tree: &Tree, row: &'a [u8]) -> Vec<(Bytes, Timestamp)> {
+    pub(crate) fn columns_ahead(&self, tree: &Tree, row: &'a [u8]) -> Vec<(Bytes, Timestamp)> {
         let columns = self.rows.get(&(tree.id, row)).into_iter().flat_map(|row| &row.columns);
         let ahead = columns.filter(|(_, floors)| floors.delete > self.now);
         ahead.map(|(qualifier, floors)| (qualifier.clone(), floors.delete)).collect()
@@ -138,6 +138,6 @@ fn makes_version(tree: &Tree, op: &Op) -> bool {
     op.is_computed() || (op.kind() == CellKind::Put && tree.settings.max_versions > 1)
 }
 
-pub(super) fn given_time(change: &Change) -> Option<Timestamp> {
+pub(crate) fn given_time(change: &Change) -> Option<Timestamp> {
     change.timestamp.filter(|&timestamp| timestamp != Timestamp::MAX)
 }

@@ -2,8 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use rowhouse_engine::SyncMode;
 use rowhouse_engine::env::Folder;
+use rowhouse_engine::{BackupExt, EngineExt, OpenExt, OptionsExt, SalvageExt, SyncMode};
 
 use super::*;
 
@@ -45,8 +45,9 @@ fn damage(folder: &MemoryFolder) -> Vec<String> {
 fn a_backup_under_load_is_of_one_moment() {
     let engine = Engine::in_memory(Options::default().tiny().with_sync(SyncMode::Os)).unwrap();
     let tables = ["a", "b"].map(|name| create(&engine, table(name, &["f"])));
-    let (done, acknowledged, backup) =
-        (AtomicBool::new(false), AtomicU64::new(0), MemoryFolder::default());
+    let done = AtomicBool::new(false);
+    let acknowledged = AtomicU64::new(0);
+    let backup = MemoryFolder::default();
     // Row n goes to table n % 2, now and then by a bulk load. At any moment there is no gap.
     let write = |number: u64| {
         let table = &tables[number as usize % 2];
@@ -91,8 +92,8 @@ fn a_backup_under_load_is_of_one_moment() {
 fn a_later_backup_copies_only_what_is_new_and_a_power_cut_leaves_one_or_the_other() {
     for calls in 0.. {
         let (folder, name, earlier) = closed();
-        let (engine, backup) =
-            (Rig::on(folder, Options::default()).unwrap().engine, MemoryFolder::default());
+        let engine = Rig::on(folder, Options::default()).unwrap().engine;
+        let backup = MemoryFolder::default();
         assert_eq!(engine.back_up_in(shared(&backup)).unwrap().files, 2);
         fill(&engine, &name, 65..70);
         engine
@@ -117,7 +118,9 @@ fn a_later_backup_copies_only_what_is_new_and_a_power_cut_leaves_one_or_the_othe
 fn nothing_is_overwritten_unasked() {
     let refusal =
         |result: Result<_>| result.map(|_: rowhouse_engine::Copied| ()).unwrap_err().to_string();
-    let ((folder, name, all), (other, ..), backup) = (closed(), closed(), MemoryFolder::default());
+    let (folder, name, all) = closed();
+    let (other, ..) = closed();
+    let backup = MemoryFolder::default();
     let engine = Rig::on(folder, Options::default()).unwrap().engine;
     let untouched = other.sizes();
     assert!(refusal(engine.back_up_in(shared(&other))).contains("is not a backup, and not empty"));
@@ -142,7 +145,8 @@ fn nothing_is_overwritten_unasked() {
 
 #[test]
 fn a_restore_that_is_cut_off_never_passes_for_a_database_and_can_be_run_again() {
-    let ((folder, name, all), backup) = (closed(), MemoryFolder::default());
+    let (folder, name, all) = closed();
+    let backup = MemoryFolder::default();
     Rig::on(folder, Options::default()).unwrap().engine.back_up_in(shared(&backup)).unwrap();
     for calls in 0..24 {
         let (target, _, old) = closed();
@@ -240,7 +244,14 @@ fn whole_writes_behind_a_damaged_one_are_never_dropped_in_silence() {
         folder.sizes().into_iter().rfind(|(file, _)| file.ends_with(".log")).unwrap();
     folder.flip_bit(&log, bytes * 8 / 10);
     for options in [Options::default().read_only(), Options::default()] {
-        assert!(Rig::on(folder.clone(), options).unwrap().engine.doubt().unwrap().contains(&log));
+        assert!(
+            Rig::on(folder.clone(), options)
+                .unwrap()
+                .engine
+                .recovery_warning()
+                .unwrap()
+                .contains(&log)
+        );
     }
     assert_eq!(folder.sizes()[&format!("{log}.damaged")], bytes);
 }
@@ -253,7 +264,7 @@ fn compactions_go_round_a_damaged_file() {
     for round in 10..50 {
         fill(&engine, &name, round * 60..round * 60 + 60);
         engine.flush(&name, None).unwrap();
-        engine.run_upkeep().unwrap();
+        engine.run_maintenance().unwrap();
     }
     assert!(engine.outline()[0].runs < 10);
     assert_eq!(

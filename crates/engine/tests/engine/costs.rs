@@ -1,5 +1,7 @@
 //! The costs that users plan by, read off the counters.
 
+use rowhouse_engine::{EngineExt, OptionsExt};
+
 use super::*;
 
 fn get(
@@ -14,8 +16,8 @@ fn get(
 }
 
 fn scan(engine: &Engine, table: &TableName, selection: Selection) -> (Vec<Row>, ReadStats) {
-    let (mut scanner, mut rows) =
-        (engine.scan(table, Scan::new(KeyRange::all(), selection)).unwrap(), Vec::new());
+    let mut scanner = engine.scan(table, Scan::new(KeyRange::all(), selection)).unwrap();
+    let mut rows = Vec::new();
     while !scanner.next(Budget::rows(100), &mut rows).unwrap().is_finished() {}
     (rows, scanner.stats())
 }
@@ -152,9 +154,10 @@ fn a_row_of_a_million_columns_is_read_in_pieces_and_by_seeking() {
         (&777_777u32.to_le_bytes()[..], 2)
     );
 
-    let (mut scanner, mut budget) =
-        (engine.scan(&name, Scan::default()).unwrap(), Budget::UNLIMITED);
-    (budget.cells, budget.split_rows) = (10_000, true);
+    let mut scanner = engine.scan(&name, Scan::default()).unwrap();
+    let mut budget = Budget::UNLIMITED;
+    budget.cells = 10_000;
+    budget.split_rows = true;
     for piece in 0..100u32 {
         let mut rows = Vec::new();
         let expected = if piece < 99 { Progress::PausedInRow } else { Progress::Finished };
@@ -175,9 +178,10 @@ fn the_newest_version_costs_the_same_whatever_the_history() {
         table("t", &[]).with_family(FamilyDescriptor::new("f").with("VERSIONS", i32::MAX)),
     );
     let steps_to_read = || {
-        let (mut scanner, mut budget) =
-            (engine.scan(&name, Scan::default()).unwrap(), Budget::UNLIMITED);
-        (budget.steps, budget.split_rows) = (2, true);
+        let mut scanner = engine.scan(&name, Scan::default()).unwrap();
+        let mut budget = Budget::UNLIMITED;
+        budget.steps = 2;
+        budget.split_rows = true;
         let calls = (1..).find(|_| scanner.next(budget, &mut Vec::new()).unwrap().is_finished());
         (calls.unwrap(), scanner.stats().blocks_read)
     };
@@ -268,7 +272,7 @@ fn an_increment_finds_its_row_in_the_cache_once_it_holds_up_other_writers() {
     let before = engine.counters();
     engine.mutate(&name, Mutation::new(key(2)).increment("f", "n", 1)).unwrap();
     let after = engine.counters();
-    let (misses, hits) =
-        (after.cache_misses - before.cache_misses, after.cache_hits - before.cache_hits);
+    let misses = after.cache_misses - before.cache_misses;
+    let hits = after.cache_hits - before.cache_hits;
     assert_eq!((misses, hits), (1, 1));
 }

@@ -1,8 +1,7 @@
 //! What survives a crash, what damage does, and who may open a folder.
 
-use rowhouse_engine::SyncMode;
-
 use rowhouse_engine::env::Folder;
+use rowhouse_engine::{OpenExt, OptionsExt, SalvageExt, SyncMode};
 
 use super::*;
 
@@ -67,10 +66,8 @@ fn a_power_cut_under_os_sync_keeps_a_prefix_of_whole_batches() {
     for seed in 0..300 {
         let options = Options::default().tiny().with_sync(SyncMode::Os);
         let rig = Rig::new(options.clone());
-        let (large, small) = (
-            create(&rig.engine, table("large", &["f"])),
-            create(&rig.engine, table("small", &["f"])),
-        );
+        let large = create(&rig.engine, table("large", &["f"]));
+        let small = create(&rig.engine, table("small", &["f"]));
         rig.folder.cut_power_after(seed * 3);
         let put = |number, length| Mutation::new(key(number)).put("f", "q", noise(number, length));
         let write = |&number: &u64| {
@@ -171,8 +168,8 @@ fn a_full_disk_refuses_writes_serves_reads_and_recovers() {
 #[test]
 fn the_log_is_cut_back_even_if_an_idle_table_pins_it() {
     let rig = Rig::new(Options::default().tiny());
-    let (idle, busy) =
-        (create(&rig.engine, table("idle", &["f"])), create(&rig.engine, table("busy", &["f"])));
+    let idle = create(&rig.engine, table("idle", &["f"]));
+    let busy = create(&rig.engine, table("busy", &["f"]));
     rig.engine.mutate(&idle, Mutation::new("r").put("f", "q", "v")).unwrap();
     for number in 0..500 {
         rig.engine
@@ -192,7 +189,8 @@ fn the_log_is_cut_back_even_if_an_idle_table_pins_it() {
 #[test]
 fn a_load_that_is_dropped_leaves_nothing() {
     let rig = Rig::new(Options::default().tiny());
-    let (before, descriptor) = (rig.folder.sizes(), table("t", &["f"]));
+    let before = rig.folder.sizes();
+    let descriptor = table("t", &["f"]);
     let load = rig.engine.load().unwrap();
     load.create_table(&descriptor, &[]).unwrap();
     let mut stream = load.stream(&descriptor.name).unwrap();
@@ -311,6 +309,6 @@ fn the_damaged_end_of_a_log_is_reported_and_kept() {
     let left = folder.after_power_cut(0);
     left.flip_bit("000001.log", 150 * 8);
     let engine = Rig::on(left.clone(), Options::default()).unwrap().engine;
-    assert!(engine.doubt().unwrap().contains("000001.log.damaged"));
+    assert!(engine.recovery_warning().unwrap().contains("000001.log.damaged"));
     assert!(left.list().unwrap().contains(&"000001.log.damaged".to_owned()));
 }

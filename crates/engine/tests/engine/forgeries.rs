@@ -18,7 +18,8 @@ fn forged(compression: &str, forge: impl Fn(&mut [u8])) -> (Engine, TableName) {
     rig.engine.flush(&name, None).unwrap();
 
     let (file, size) = rig.data_files().remove(0);
-    let (folder, mut bytes) = (rig.folder.after_power_cut(0), vec![0; size as usize]);
+    let folder = rig.folder.after_power_cut(0);
+    let mut bytes = vec![0; size as usize];
     folder.open(&file).unwrap().read_at(0, &mut bytes).unwrap();
     let checksum = |frame: &[u8]| XxHash3_64::oneshot(frame).to_le_bytes();
     let end = (0..).find(|&end| bytes[end..end + 8] == checksum(&bytes[..end])).unwrap();
@@ -64,7 +65,8 @@ fn refusal_of_manifest(forge: impl Fn(&mut Vec<u8>, usize)) -> String {
         let mut bytes = vec![0; folder.sizes()[file] as usize];
         folder.open(file).unwrap().read_at(0, &mut bytes).map(|()| bytes).unwrap()
     };
-    let (mut copy, checksum) = (read("MANIFEST"), XxHash3_64::oneshot(&read("000001.data")));
+    let mut copy = read("MANIFEST");
+    let checksum = XxHash3_64::oneshot(&read("000001.data"));
     copy.truncate(copy.len() / 2 - 8);
     let at = copy.windows(8).position(|bytes| bytes == checksum.to_le_bytes()).unwrap();
     forge(&mut copy, at);

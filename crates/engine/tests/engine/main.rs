@@ -12,7 +12,7 @@ mod versions;
 use std::sync::Arc;
 
 use rowhouse_engine::env::MemoryFolder;
-use rowhouse_engine::{Engine, ManualClock, Options};
+use rowhouse_engine::{Engine, ManualClock, OpenExt, Options, OptionsExt};
 use rowhouse_model::*;
 
 /// An engine with no threads, on a folder and a clock that the test can reach.

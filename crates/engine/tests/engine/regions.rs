@@ -1,5 +1,7 @@
 //! Regions that look after themselves, and files that snapshots share.
 
+use rowhouse_engine::{OpenExt, OptionsExt};
+
 use super::*;
 
 const DAY_MS: i64 = 86_400_000;
@@ -29,12 +31,10 @@ fn splits_and_merges_rewrite_no_file() {
 fn regions_split_by_size_unless_told_not_to() {
     let Rig { engine, .. } = Rig::new(Options::default());
     let small_regions = |name| table(name, &["f"]).with("MAX_FILESIZE", 2 << 20);
-    let (auto, manual) = (
-        create(&engine, small_regions("auto")),
-        create(&engine, small_regions("manual").with("SPLIT_ENABLED", false)),
-    );
+    let auto = create(&engine, small_regions("auto"));
+    let manual = create(&engine, small_regions("manual").with("SPLIT_ENABLED", false));
     [&auto, &manual].iter().for_each(|name| fill(&engine, name, 0..7000));
-    engine.run_upkeep().unwrap();
+    engine.run_maintenance().unwrap();
     let regions = engine.regions(&auto).unwrap();
     assert!(
         regions.len() == 4 && regions.iter().all(|region| region.file_bytes <= 2 << 20),
@@ -123,7 +123,7 @@ fn a_year(family: FamilyDescriptor, ttl_ms: Option<u64>) -> Vec<(Vec<Region>, u6
             rig.engine.mutate(&descriptor.name, put).unwrap();
         }
         rig.clock.advance(DAY_MS);
-        rig.engine.run_upkeep().unwrap();
+        rig.engine.run_maintenance().unwrap();
         assert_eq!(rows(&rig.engine, &descriptor.name).len() as u64, 100 * (day + 1).min(10));
         (rig.engine.regions(&descriptor.name).unwrap(), rig.folder.sizes().values().sum())
     };
@@ -141,7 +141,8 @@ fn a_year_of_daily_keys_under_a_ten_day_ttl_stays_flat() {
             days.iter()
                 .fold((0, 0), |(n, b), (regions, bytes)| (n.max(regions.len()), b.max(*bytes)))
         };
-        let (early, late) = (peak(&days[..90]), peak(&days[275..]));
+        let early = peak(&days[..90]);
+        let late = peak(&days[275..]);
         println!("most regions and bytes: {early:?} in the first quarter, {late:?} in the last");
         assert!(
             early.0 > 5 && late.0 <= early.0 + 2 && late.1 <= early.1 + early.1 / 8,
@@ -171,12 +172,12 @@ fn major_compactions_come_within_half_a_period_of_their_time_unless_off() {
         engine.mutate(name, Mutation::new("r").delete_row()).unwrap();
         engine.flush(name, None).unwrap();
     }
-    let has_marker =
+    let has_tombstone =
         |name: &&TableName| engine.exists(name, b"r", &Selection::all().raw()).unwrap();
     let hourly = |_| {
         clock.advance(DAY_MS / 24);
-        engine.run_upkeep().unwrap();
-        names.iter().filter(has_marker).count()
+        engine.run_maintenance().unwrap();
+        names.iter().filter(has_tombstone).count()
     };
     let left: Vec<_> = (1..=36).map(hourly).collect();
     assert_eq!((left[10], left[35]), (5, 1));
@@ -186,7 +187,8 @@ fn major_compactions_come_within_half_a_period_of_their_time_unless_off() {
 #[test]
 fn snapshots_and_clones_share_files_until_the_last_is_gone() {
     let rig = Rig::new(Options::default());
-    let (engine, clone) = (&rig.engine, "clone".parse().unwrap());
+    let engine = &rig.engine;
+    let clone = "clone".parse().unwrap();
     let name = create(engine, table("t", &["f"]));
     fill(engine, &name, 0..100);
     let files = rig.data_files();
@@ -200,6 +202,6 @@ fn snapshots_and_clones_share_files_until_the_last_is_gone() {
     rig.clock.advance(1001);
     assert_eq!(engine.clone_snapshot("s", &clone).unwrap_err().kind(), ErrorKind::SnapshotExpired);
     rig.clock.advance(DAY_MS);
-    engine.run_upkeep().unwrap();
+    engine.run_maintenance().unwrap();
     assert_eq!(rig.data_files(), []);
 }

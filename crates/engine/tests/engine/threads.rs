@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
+use rowhouse_engine::{OpenExt, OptionsExt};
+
 use super::*;
 
 fn count(row: &Row, family: &str) -> i64 {
@@ -54,13 +56,13 @@ fn readers_see_whole_batches_while_files_and_regions_change_under_them() {
             })
             .collect();
         for reversed in [false, true] {
-            let (engine, name) = (&engine, &name);
+            let engine = &engine;
+            let name = &name;
             scope.spawn(move || {
                 until_done(&|| {
-                    let (mut scanner, mut rows) = (
-                        engine.scan(name, Scan::default().reversed(reversed)).unwrap(),
-                        Vec::new(),
-                    );
+                    let mut scanner =
+                        engine.scan(name, Scan::default().reversed(reversed)).unwrap();
+                    let mut rows = Vec::new();
                     while !scanner.next(Budget::rows(3), &mut rows).unwrap().is_finished() {}
                     assert_eq!(rows.iter().map(|row| count(row, "f")).sum::<i64>(), 0);
                     rows.extend(engine.get(name, key(7).as_bytes(), &Selection::all()).unwrap());
@@ -68,7 +70,8 @@ fn readers_see_whole_batches_while_files_and_regions_change_under_them() {
                 })
             });
         }
-        let (engine, name) = (&engine, &name);
+        let engine = &engine;
+        let name = &name;
         scope.spawn(move || {
             until_done(&|| {
                 engine.split_at(name, key(25).as_bytes()).unwrap();

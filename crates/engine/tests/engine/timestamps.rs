@@ -1,5 +1,7 @@
 //! The timestamps that writes get.
 
+use rowhouse_engine::OptionsExt;
+
 use super::*;
 
 #[test]
@@ -87,7 +89,8 @@ fn quick_puts_each_make_a_version_and_a_busy_counter_stays_near_the_clock() {
 #[test]
 fn a_write_after_quick_increments_takes_effect() {
     let Rig { engine, clock, .. } = Rig::new(Options::default());
-    let (name, row) = (create(&engine, table("t", &["f"])), || Mutation::new("r"));
+    let name = create(&engine, table("t", &["f"]));
+    let row = || Mutation::new("r");
     let value_after = |mutation| {
         engine.mutate(&name, mutation).unwrap();
         let row = engine.get(&name, b"r", &Selection::all()).unwrap();
@@ -106,7 +109,8 @@ fn a_write_after_quick_increments_takes_effect() {
 #[test]
 fn a_counter_that_is_ahead_takes_no_other_column_with_it() {
     let Rig { engine, folder, .. } = Rig::new(Options::default());
-    let (name, row) = (create(&engine, table("t", &["f"])), || Mutation::new("r"));
+    let name = create(&engine, table("t", &["f"]));
+    let row = || Mutation::new("r");
     for _ in 0..100 {
         let both = [row().increment("f", "n", 1), row().put("f", "name", "old")];
         engine

@@ -72,7 +72,8 @@ impl Draw {
     }
 
     pub(crate) fn mutation(&mut self, table: &Table) -> Mutation {
-        let (mutation, family) = (Mutation::new(self.row()), self.family_of(table));
+        let mutation = Mutation::new(self.row());
+        let family = self.family_of(table);
         let op = match self.rng.u8(..if self.tidy { 200 } else { 24 }) {
             0 | 1 => Op::Increment(self.pick(&[1, 0, i64::MAX])),
             2 => Op::Append(self.value()),
@@ -90,8 +91,8 @@ impl Draw {
     }
 
     fn puts(&mut self, table: &Table, mut mutation: Mutation) -> Mutation {
-        let (timed, count) =
-            (self.rng.bool(), if self.one_in(30) { 150 } else { self.rng.u8(1..6) });
+        let timed = self.rng.bool();
+        let count = if self.one_in(30) { 150 } else { self.rng.u8(1..6) };
         for _ in 0..count {
             mutation = mutation.put(self.family_of(table), self.qualifier(), self.value());
             if timed {
@@ -129,7 +130,8 @@ impl Draw {
     }
 
     fn time_range(&mut self) -> TimeRange {
-        let (a, b) = (self.timestamp(), self.timestamp());
+        let a = self.timestamp();
+        let b = self.timestamp();
         self.pick(&[
             TimeRange { from: a.min(b), to: a.max(b) },
             TimeRange { from: 0, to: a },
@@ -189,8 +191,10 @@ impl Draw {
     }
 
     fn cell_filter(&mut self, table: &Table, depth: u8) -> Filter {
-        let (row, family, qualifier, value) =
-            (self.row(), self.family_of(table), self.qualifier(), self.value());
+        let row = self.row();
+        let family = self.family_of(table);
+        let qualifier = self.qualifier();
+        let value = self.value();
         match self.rng.u8(..if depth == 0 { 9 } else { 17 }) {
             0 => Filter::Prefix(row),
             1 => Filter::RowRanges(vec![self.range(), self.range()]),

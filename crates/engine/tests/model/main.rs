@@ -9,6 +9,7 @@ mod writes;
 
 use draw::Draw;
 use oracle::{Stored, Table};
+use rowhouse_engine::OpenExt;
 use rowhouse_model::*;
 use rowhouse_simulator::{Machine, seeds};
 use writes::Tables;
@@ -17,11 +18,13 @@ const STEPS: usize = 250;
 
 #[test]
 fn the_engine_answers_as_the_model_does() {
-    let (mut crashes, mut dropped) = (0, 0);
+    let mut crashes = 0;
+    let mut dropped = 0;
     for seed in seeds(0..40) {
         let mut world = World::new(seed);
         (0..STEPS).for_each(|_| world.step());
-        (crashes, dropped) = (crashes + world.machine.crashes, dropped + world.dropped);
+        crashes = crashes + world.machine.crashes;
+        dropped = dropped + world.dropped;
     }
     assert!(crashes > 0 && dropped > 0, "the programs never crashed, or never compacted");
 }
@@ -55,7 +58,8 @@ impl World {
             now: 1_000_000,
             tidy: seed.is_multiple_of(3),
         };
-        let (machine, periodic) = (Machine::new(seed, draw.now, None), draw.one_in(3));
+        let machine = Machine::new(seed, draw.now, None);
+        let periodic = draw.one_in(3);
         let mut tables = Tables::new();
         for (name, families) in [("one", &["f"][..]), ("two", &["f", "g"])] {
             let descriptor = TableDescriptor::new(name.parse().unwrap())
@@ -77,14 +81,15 @@ impl World {
         if self.draw.one_in(40) {
             self.machine.plan_power_cut();
         }
-        let (before, action) = (self.tables.clone(), self.draw.rng.u8(..100));
+        let before = self.tables.clone();
+        let action = self.draw.rng.u8(..100);
         let result = match action {
             0..66 => self.write(&name),
             66..70 => self.load(&name),
             70..78 => self.machine.engine.flush(&name, self.draw.pick(&[None, Some(b"f")])),
             78..82 => self.machine.engine.compact(&name, None, Compaction::Major),
             82..84 => self.machine.engine.compact(&name, None, Compaction::Minor),
-            84..92 => self.machine.engine.run_upkeep(),
+            84..92 => self.machine.engine.run_maintenance(),
             92..96 => self.move_borders(&name),
             _ => self.administer(&name),
         };
@@ -153,7 +158,8 @@ impl World {
         for mutation in mutations {
             writes::apply(&mut staged, &Batch::default().mutate(name, mutation), self.draw.now);
         }
-        let (cells, load) = (&staged[name].cells, self.machine.engine.load()?);
+        let cells = &staged[name].cells;
+        let load = self.machine.engine.load()?;
         cells
             .iter()
             .for_each(|stored| table.write(&stored.row, stored.cell.clone(), stored.ttl_ms));
@@ -189,7 +195,8 @@ impl World {
             .into_iter()
             .map(|region| region.range.start)
             .collect();
-        let (row, index) = (self.draw.row(), self.draw.rng.usize(..starts.len()));
+        let row = self.draw.row();
+        let index = self.draw.rng.usize(..starts.len());
         match self.draw.rng.u8(..3) {
             0 if !starts.contains(&row) => self.machine.engine.split_at(name, &row),
             1 if index > 0 => {
@@ -201,7 +208,8 @@ impl World {
 
     fn administer(&mut self, name: &TableName) -> Result<()> {
         self.scan = None;
-        let (engine, table) = (&self.machine.engine, self.tables.get_mut(name).unwrap());
+        let engine = &self.machine.engine;
+        let table = self.tables.get_mut(name).unwrap();
         match (self.draw.rng.u8(..6), self.snapshot.take()) {
             (0, _) => {
                 table.cells.clear();
@@ -244,7 +252,8 @@ impl World {
 
     /// Takes from the model the cells that the engine has dropped, or says why they cannot agree.
     fn observe(&self, mut tables: Tables, major: bool) -> Result<(Tables, Vec<Stored>), String> {
-        let (now, mut all_dropped) = (self.draw.now, Vec::new());
+        let now = self.draw.now;
+        let mut all_dropped = Vec::new();
         for (name, table) in &mut tables {
             if self.machine.engine.table(name).unwrap().descriptor != table.descriptor {
                 return Err(format!("{name} has another descriptor"));
@@ -278,10 +287,8 @@ impl World {
                 ));
             }
             table.cells = left;
-            let (rows, expected) = (
-                self.machine.engine.scan_all(name, everything.clone()).unwrap(),
-                table.scan(&everything, now),
-            );
+            let rows = self.machine.engine.scan_all(name, everything.clone()).unwrap();
+            let expected = table.scan(&everything, now);
             if rows != expected {
                 return Err(format!(
                     "{name} reads {:?}",
@@ -300,8 +307,8 @@ impl World {
         let was_droppable = |cell: &&Stored| {
             open.table.cells.contains(cell) && open.table.may_drop(cell, &left, true, open.now)
         };
-        let (allowed, mut thinned) =
-            (dropped.iter().filter(was_droppable).collect::<Vec<_>>(), open.table.clone());
+        let allowed = dropped.iter().filter(was_droppable).collect::<Vec<_>>();
+        let mut thinned = open.table.clone();
         thinned.cells.retain(|cell| !allowed.contains(&cell));
         let answer = |table: &Table, row: &[u8]| table.get(row, &open.scan.selection, open.now);
         open.unsettled.extend(
@@ -323,8 +330,10 @@ impl World {
     }
 
     fn check_reads(&mut self, name: &TableName) {
-        let (table, now) = (&self.tables[name], self.draw.now);
-        let (scan, row) = (self.draw.scan(table), self.draw.row());
+        let table = &self.tables[name];
+        let now = self.draw.now;
+        let scan = self.draw.scan(table);
+        let row = self.draw.row();
         let expected = table.get(&row, &scan.selection, now);
         assert_eq!(
             self.machine.engine.exists(name, &row, &scan.selection).unwrap(),
@@ -337,8 +346,8 @@ impl World {
             "{row:?} {scan:?}"
         );
 
-        let (mut scanner, mut rows) =
-            (self.machine.engine.scan(name, scan.clone()).unwrap(), Vec::new());
+        let mut scanner = self.machine.engine.scan(name, scan.clone()).unwrap();
+        let mut rows = Vec::new();
         while !scanner.next(self.draw.budget(), &mut rows).unwrap().is_finished() {}
         assert_eq!(rows, table.scan(&scan, now), "{scan:?}");
         if self.scan.is_none() && self.draw.one_in(10) {

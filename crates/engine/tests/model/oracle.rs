@@ -54,17 +54,20 @@ impl Stored {
     }
 
     fn hides(&self, put: &Self) -> bool {
-        let (marker, at) = (&self.cell, put.cell.timestamp);
+        let tombstone = &self.cell;
+        let at = put.cell.timestamp;
         let in_scope = self.shares_column(put)
-            || (marker.kind.covers_family()
+            || (tombstone.kind.covers_family()
                 && self.row == put.row
-                && marker.family == put.cell.family);
+                && tombstone.family == put.cell.family);
         in_scope
             && put.is_put()
-            && match marker.kind {
+            && match tombstone.kind {
                 CellKind::Put => false,
-                CellKind::DeleteVersion | CellKind::DeleteFamilyVersion => at == marker.timestamp,
-                CellKind::DeleteColumn | CellKind::DeleteFamily => at <= marker.timestamp,
+                CellKind::DeleteVersion | CellKind::DeleteFamilyVersion => {
+                    at == tombstone.timestamp
+                }
+                CellKind::DeleteColumn | CellKind::DeleteFamily => at <= tombstone.timestamp,
             }
     }
 
@@ -132,9 +135,9 @@ impl Table {
         if cell.outlived_own_ttl(now) || (cell.outlived(&family, now) && family.min_versions == 0) {
             return true;
         }
-        let erases = |marker: &Stored| match family.keep_deleted {
+        let erases = |tombstone: &Stored| match family.keep_deleted {
             KeepDeleted::No => true,
-            KeepDeleted::UntilTtl => marker.outlived(&family, now),
+            KeepDeleted::UntilTtl => tombstone.outlived(&family, now),
             KeepDeleted::Yes => false,
         };
         if !cell.is_put() {
@@ -149,7 +152,7 @@ impl Table {
         let room =
             if cell.outlived(&family, now) { family.min_versions } else { family.max_versions };
         self.cells.iter().filter(is_newer).count() >= room as usize
-            || self.cells.iter().any(|marker| marker.hides(cell) && erases(marker))
+            || self.cells.iter().any(|tombstone| tombstone.hides(cell) && erases(tombstone))
     }
 
     pub(crate) fn scan(&self, scan: &Scan, now: Timestamp) -> Vec<Row> {
@@ -198,8 +201,8 @@ impl Table {
             Some(qualifiers) => qualifiers.is_empty() || qualifiers.contains(&cell.qualifier),
             None => selection.columns.is_empty(),
         };
-        let applies = |marker: &Stored| {
-            family.keep_deleted == KeepDeleted::No || range.contains(marker.cell.timestamp)
+        let applies = |tombstone: &Stored| {
+            family.keep_deleted == KeepDeleted::No || range.contains(tombstone.cell.timestamp)
         };
         let mut cells: Vec<_> = stored
             .iter()
@@ -209,7 +212,8 @@ impl Table {
             .collect();
         if !selection.raw {
             cells.retain(|put| {
-                put.is_put() && !stored.iter().any(|marker| marker.hides(put) && applies(marker))
+                put.is_put()
+                    && !stored.iter().any(|tombstone| tombstone.hides(put) && applies(tombstone))
             });
             let room = |put: &Stored| {
                 if put.outlived(&family, now) { family.min_versions } else { family.max_versions }

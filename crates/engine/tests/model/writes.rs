@@ -15,9 +15,11 @@ pub(crate) fn apply(tables: &mut Tables, batch: &Batch, now: Timestamp) -> Optio
     if !batch.conditions.iter().all(|(table, condition)| holds(&tables[table], condition, now)) {
         return Some(Outcome::default());
     }
-    let (mut after, mut rows) = (tables.clone(), Vec::new());
+    let mut after = tables.clone();
+    let mut rows = Vec::new();
     for (name, mutation) in &batch.mutations {
-        let (before, table) = (&tables[name], after.get_mut(name).unwrap());
+        let before = &tables[name];
+        let table = after.get_mut(name).unwrap();
         let mut computed = Vec::new();
         for Change { family, qualifier, timestamp, op } in &mutation.changes {
             let column = Selection::all().column(family.clone(), qualifier.clone());

@@ -25,7 +25,6 @@ impl Attributes {
     }
 
     /// Whether an attribute is `true`, in any case.
-    #[doc(hidden)]
     pub fn is_true(&self, name: &str) -> bool {
         self.flag(name) == Ok(Some(true))
     }
@@ -66,7 +65,8 @@ impl Attributes {
             Some((_, choice)) => Ok(Some(*choice)),
             None => {
                 let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
-                let (value, words) = (Escaped(value), words.join(", "));
+                let value = Escaped(value);
+                let words = words.join(", ");
                 Err(Error::invalid(format!("{name} is {value:?}, and must be one of {words}")))
             }
         }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use easy_ext::ext;
 
 use super::Attributes;
 use crate::name::check_family_name;
@@ -51,7 +52,7 @@ pub struct FamilySettings {
     pub expired_before: Option<i64>,
     /// `KEEP_DELETED_CELLS`.
     pub keep_deleted: KeepDeleted,
-    /// `NEW_VERSION_BEHAVIOR`: markers hide only earlier writes, and a version that was pushed out
+    /// `NEW_VERSION_BEHAVIOR`: tombstones hide only earlier writes, and a version that was pushed out
     /// never returns.
     pub new_version_behavior: bool,
     /// `COMPRESSION`.
@@ -67,14 +68,14 @@ pub struct FamilySettings {
     pub fewest_merged: Option<usize>,
 }
 
-/// Whether a read of the past sees cells that a later marker hides.
+/// Whether a read of the past sees cells that a later tombstone hides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum KeepDeleted {
     /// It does not.
     No,
     /// It does, until the cells expire or are pushed out.
     Yes,
-    /// It does, until the marker expires.
+    /// It does, until the tombstone expires.
     UntilTtl,
 }
 
@@ -101,22 +102,6 @@ pub enum BloomType {
 }
 
 impl FamilyDescriptor {
-    /// The attributes that HBase shows for every family, in its order, with their defaults.
-    #[doc(hidden)]
-    pub const DEFAULTS: [(&str, &str); 11] = [
-        ("VERSIONS", "1"),
-        ("KEEP_DELETED_CELLS", "FALSE"),
-        ("DATA_BLOCK_ENCODING", "NONE"),
-        ("TTL", "2147483647"),
-        ("MIN_VERSIONS", "0"),
-        ("REPLICATION_SCOPE", "0"),
-        ("BLOOMFILTER", "ROW"),
-        ("IN_MEMORY", "false"),
-        ("COMPRESSION", "NONE"),
-        ("BLOCKCACHE", "true"),
-        ("BLOCKSIZE", "65536"),
-    ];
-
     /// A family with HBase's defaults.
     pub fn new(name: impl AsRef<[u8]>) -> Self {
         let name = Bytes::copy_from_slice(name.as_ref());
@@ -141,18 +126,35 @@ impl FamilyDescriptor {
         self.attributes.set(attribute, value.to_string());
         self
     }
+}
+
+/// For Rowhouse's own crates.
+#[ext(FamilyDescriptorExt)]
+pub impl FamilyDescriptor {
+    /// The attributes that HBase shows for every family, in its order, with their defaults.
+    const DEFAULTS: [(&str, &str); 11] = [
+        ("VERSIONS", "1"),
+        ("KEEP_DELETED_CELLS", "FALSE"),
+        ("DATA_BLOCK_ENCODING", "NONE"),
+        ("TTL", "2147483647"),
+        ("MIN_VERSIONS", "0"),
+        ("REPLICATION_SCOPE", "0"),
+        ("BLOOMFILTER", "ROW"),
+        ("IN_MEMORY", "false"),
+        ("COMPRESSION", "NONE"),
+        ("BLOCKCACHE", "true"),
+        ("BLOCKSIZE", "65536"),
+    ];
 
     /// Its attributes, and the [`DEFAULTS`](Self::DEFAULTS) of those that it lacks.
-    #[doc(hidden)]
-    pub fn attributes_or_defaults(&self) -> Attributes {
+    fn attributes_or_defaults(&self) -> Attributes {
         let defaults = Self::DEFAULTS.map(|(name, value)| (name.as_bytes(), value.as_bytes()));
         let own = self.attributes.iter().map(|(name, value)| (&name[..], &value[..]));
         defaults.into_iter().chain(own).collect()
     }
 
     /// Checks the name and reads the attributes.
-    #[doc(hidden)]
-    pub fn settings(&self) -> Result<FamilySettings> {
+    fn settings(&self) -> Result<FamilySettings> {
         check_family_name(&self.name)?;
         read_settings(self)
             .map_err(|error| error.at(format_args!("family {}", Escaped(&self.name))))
@@ -168,7 +170,9 @@ pub(super) fn fewest_merged(attributes: &Attributes) -> Result<Option<usize>> {
 fn read_settings(
     FamilyDescriptor { attributes, configuration, .. }: &FamilyDescriptor,
 ) -> Result<FamilySettings> {
-    use {BloomType as B, Compression as C, KeepDeleted as K};
+    use BloomType as B;
+    use Compression as C;
+    use KeepDeleted as K;
     let keep_deleted = [("FALSE", K::No), ("TRUE", K::Yes), ("TTL", K::UntilTtl)];
     let compression = [
         ("NONE", C::None),

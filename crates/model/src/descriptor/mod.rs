@@ -4,9 +4,9 @@
 //! kept. `settings()` reads the ones that a store acts on.
 
 mod attributes;
-mod family;
+pub(crate) mod family;
 mod split_rule;
-mod table;
+pub(crate) mod table;
 
 pub use attributes::Attributes;
 pub use family::{

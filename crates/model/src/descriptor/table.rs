@@ -1,8 +1,10 @@
 //! A table's descriptor.
 
+use easy_ext::ext;
+
 use super::split_rule::SplitRule;
 use super::{Attributes, FamilyDescriptor};
-use crate::{Durability, Error, ErrorKind, Escaped, Result, TableName};
+use crate::{Durability, Error, ErrorKind, Escaped, FamilyDescriptorExt, Result, TableName};
 
 const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 
@@ -59,12 +61,6 @@ pub struct TableSettings {
 }
 
 impl TableDescriptor {
-    /// Where a region is split in place of `row`: at its prefix, if the table keeps the rows of one together.
-    #[doc(hidden)]
-    pub fn split_row<'a>(&self, row: &'a [u8]) -> &'a [u8] {
-        SplitRule::of(&self.attributes).map_or(row, |rule| rule.apply(row))
-    }
-
     /// A table with no family yet.
     pub fn new(name: TableName) -> Self {
         Self { name, attributes: Attributes::default(), families: Vec::new() }
@@ -94,34 +90,6 @@ impl TableDescriptor {
         self
     }
 
-    /// Adds a family, and refuses one that is there.
-    #[doc(hidden)]
-    pub fn add_family(self, family: FamilyDescriptor) -> Result<Self> {
-        match self.family(&family.name) {
-            Some(_) => Err(self.refuse_family(&family.name, "already exists")),
-            None => Ok(self.with_family(family)),
-        }
-    }
-
-    /// Replaces a family, and refuses one that is not there.
-    #[doc(hidden)]
-    pub fn modify_family(self, family: FamilyDescriptor) -> Result<Self> {
-        match self.family(&family.name) {
-            Some(_) => Ok(self.with_family(family)),
-            None => Err(self.refuse_family(&family.name, "does not exist")),
-        }
-    }
-
-    /// Removes a family, and refuses one that is not there or is the last.
-    #[doc(hidden)]
-    pub fn delete_family(self, name: &[u8]) -> Result<Self> {
-        match (self.family(name), self.families.len()) {
-            (None, _) => Err(self.refuse_family(name, "does not exist")),
-            (_, 1) => Err(self.refuse_family(name, "cannot be deleted, since it is the only one")),
-            _ => Ok(self.without_family(name)),
-        }
-    }
-
     fn refuse_family(&self, name: &[u8], why: &str) -> Error {
         let message = format!("Family '{}' {why} in table {}", Escaped(name), self.name);
         Error::new(ErrorKind::InvalidFamilyOperation, message)
@@ -137,28 +105,62 @@ impl TableDescriptor {
         self.position(name.as_ref()).ok().map(|index| &self.families[index])
     }
 
+    #[inline]
+    fn position(&self, name: &[u8]) -> Result<usize, usize> {
+        self.families.binary_search_by(|family| crate::short::compare(&family.name, name))
+    }
+}
+
+/// For Rowhouse's own crates.
+#[ext(TableDescriptorExt)]
+pub impl TableDescriptor {
+    /// Where a region is split in place of `row`: at its prefix, if the table keeps the rows of one together.
+    fn split_row<'a>(&self, row: &'a [u8]) -> &'a [u8] {
+        SplitRule::of(&self.attributes).map_or(row, |rule| rule.apply(row))
+    }
+
+    /// Adds a family, and refuses one that is there.
+    fn add_family(self, family: FamilyDescriptor) -> Result<TableDescriptor> {
+        match self.family(&family.name) {
+            Some(_) => Err(self.refuse_family(&family.name, "already exists")),
+            None => Ok(self.with_family(family)),
+        }
+    }
+
+    /// Replaces a family, and refuses one that is not there.
+    fn modify_family(self, family: FamilyDescriptor) -> Result<TableDescriptor> {
+        match self.family(&family.name) {
+            Some(_) => Ok(self.with_family(family)),
+            None => Err(self.refuse_family(&family.name, "does not exist")),
+        }
+    }
+
+    /// Removes a family, and refuses one that is not there or is the last.
+    fn delete_family(self, name: &[u8]) -> Result<TableDescriptor> {
+        match (self.family(name), self.families.len()) {
+            (None, _) => Err(self.refuse_family(name, "does not exist")),
+            (_, 1) => Err(self.refuse_family(name, "cannot be deleted, since it is the only one")),
+            _ => Ok(self.without_family(name)),
+        }
+    }
+
     /// The place of a family in [`families`](Self::families), or the error for naming one that
     /// the table lacks.
-    #[doc(hidden)]
-    pub fn family_index(&self, name: &[u8]) -> Result<usize> {
+    fn family_index(&self, name: &[u8]) -> Result<usize> {
         self.position(name).map_err(|_| {
             let names: Vec<_> =
                 self.families.iter().map(|f| Escaped(&f.name).to_string()).collect();
-            let (name, table, names) = (Escaped(name), &self.name, names.join(", "));
+            let name = Escaped(name);
+            let table = &self.name;
+            let names = names.join(", ");
             let message =
                 format!("Column family {name} does not exist in table {table}, which has: {names}");
             Error::new(ErrorKind::NoSuchFamily, message)
         })
     }
 
-    #[inline]
-    fn position(&self, name: &[u8]) -> Result<usize, usize> {
-        self.families.binary_search_by(|family| crate::short::compare(&family.name, name))
-    }
-
     /// Checks the whole descriptor and reads the table's attributes.
-    #[doc(hidden)]
-    pub fn settings(&self) -> Result<TableSettings> {
+    fn settings(&self) -> Result<TableSettings> {
         let check = || {
             if self.families.is_empty() {
                 return Err(Error::invalid("a table must have at least one column family"));
@@ -194,7 +196,7 @@ fn read_settings(attributes: &Attributes) -> Result<TableSettings> {
         flush_bytes: at_least("MEMSTORE_FLUSHSIZE", if is_checked { 1 << 20 } else { 1 })?,
         major_compaction_ms: Some(major_compaction_ms).filter(|&period| period != 0),
         max_cell_bytes: Some(max_cell_bytes).filter(|&limit| limit != 0),
-        fewest_merged: super::family::fewest_merged(attributes)?,
+        fewest_merged: crate::descriptor::family::fewest_merged(attributes)?,
         is_designed: attributes.get(DESIGN_ATTRIBUTE).or(attributes.get(OWNER_ATTRIBUTE)).is_some(),
         read_only: attributes.flag("READONLY")?.unwrap_or(false),
         durability: attributes.choice("DURABILITY", &durability)?.unwrap_or_default(),

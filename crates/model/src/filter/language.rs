@@ -11,14 +11,35 @@ use std::ops::Bound;
 use std::str::FromStr;
 
 use bytes::Bytes;
+use easy_ext::ext;
 
 use super::{Column, Comparator, CompareOp, Comparison, Filter, PageStart, Pattern};
-use crate::{Error, Escaped, Result};
+use crate::{Error, Escaped, FilterExt, Result};
 
 impl Filter {
+    /// Reads a filter in the language of HBase's shell, Thrift and REST.
+    ///
+    /// ```
+    /// # use rowhouse_model::Filter;
+    /// let filter = Filter::parse(b"PrefixFilter('web-') AND PageFilter(10)")?;
+    /// assert_eq!(filter, Filter::All(vec![Filter::Prefix("web-".into()), Filter::Page(10)]));
+    /// # Ok::<(), rowhouse_model::Error>(())
+    /// ```
+    pub fn parse(text: &[u8]) -> Result<Self> {
+        let mut parser = Parser { text, at: 0 };
+        let filter = parser.any(0)?;
+        match parser.peek() {
+            None => Ok(filter),
+            Some(_) => Err(parser.error("expected AND, OR or the end")),
+        }
+    }
+}
+
+/// For Rowhouse's own crates.
+#[ext(FilterLanguage)]
+pub impl Filter {
     /// Each filter of the language, and how it is called.
-    #[doc(hidden)]
-    pub const USAGE: [(&str, &str); 19] = [
+    const USAGE: [(&str, &str); 19] = [
         ("ColumnCountGetFilter", "COUNT"),
         ("ColumnPaginationFilter", "LIMIT, OFFSET"),
         ("ColumnPrefixFilter", "'PREFIX'"),
@@ -42,23 +63,6 @@ impl Filter {
         ("TimestampsFilter", "TIMESTAMP, …"),
         ("ValueFilter", "=, 'binary:VALUE'"),
     ];
-
-    /// Reads a filter in the language of HBase's shell, Thrift and REST.
-    ///
-    /// ```
-    /// # use rowhouse_model::Filter;
-    /// let filter = Filter::parse(b"PrefixFilter('web-') AND PageFilter(10)")?;
-    /// assert_eq!(filter, Filter::All(vec![Filter::Prefix("web-".into()), Filter::Page(10)]));
-    /// # Ok::<(), rowhouse_model::Error>(())
-    /// ```
-    pub fn parse(text: &[u8]) -> Result<Self> {
-        let mut parser = Parser { text, at: 0 };
-        let filter = parser.any(0)?;
-        match parser.peek() {
-            None => Ok(filter),
-            Some(_) => Err(parser.error("expected AND, OR or the end")),
-        }
-    }
 }
 
 struct Parser<'a> {
@@ -108,7 +112,8 @@ impl<'a> Parser<'a> {
         let Some((name, usage)) = Filter::USAGE.iter().find(|(known, _)| known.as_bytes() == name)
         else {
             let names: Vec<_> = Filter::USAGE.iter().map(|(name, _)| *name).collect();
-            let (name, names) = (Escaped(name), names.join(", "));
+            let name = Escaped(name);
+            let names = names.join(", ");
             return Err(start.error(format!("{name:?} is not a filter. These are: {names}")));
         };
         if !self.symbol(b'(') {

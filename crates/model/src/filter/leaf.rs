@@ -5,8 +5,8 @@ use std::ops::Bound;
 
 use bytes::Bytes;
 
-use super::row_hints::{self, RowHint};
-use super::{CellVerdict, Column, Filter, Next, PageStart, RowVerdict};
+use super::row_hints::RowHint;
+use super::{CellVerdict, Column, Filter, Next, PageStart, RowVerdict, row_hints};
 use crate::{Cell, KeyRange, Result, Timestamp};
 
 /// One filter and its state. Each kind uses the few fields that it needs.

@@ -3,9 +3,9 @@
 mod comparator;
 mod evaluator;
 mod java_regex;
-mod language;
+pub(crate) mod language;
 mod leaf;
-mod pattern;
+pub(crate) mod pattern;
 mod row_hints;
 #[cfg(test)]
 mod tests;
@@ -14,8 +14,8 @@ use std::collections::BTreeSet;
 use std::ops::Bound;
 
 use bytes::Bytes;
-
 pub use comparator::{BitOp, Comparator, CompareOp, Comparison};
+use easy_ext::ext;
 pub use evaluator::{CellVerdict, Evaluator, Next, RowVerdict};
 pub use pattern::Pattern;
 
@@ -129,15 +129,15 @@ pub enum PageStart {
     Qualifier(Bytes),
 }
 
-impl Filter {
+/// For Rowhouse's own crates.
+#[ext(FilterExt)]
+pub impl Filter {
     /// How deep lists and wrappers may nest in a filter that comes from outside.
-    #[doc(hidden)]
-    pub const MAX_DEPTH: usize = 100;
+    const MAX_DEPTH: usize = 100;
 
     /// Whether the filter judges a row only after all of its cells. Such a row is held in memory
     /// whole, and never returned in pieces.
-    #[doc(hidden)]
-    pub fn judges_whole_rows(&self) -> bool {
+    fn judges_whole_rows(&self) -> bool {
         match self {
             Self::Page(_)
             | Self::RandomRow(_)

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use easy_ext::ext;
 use fancy_regex::Regex;
 
 use super::java_regex;
@@ -42,16 +43,11 @@ impl Pattern {
         let translate =
             |crlf| java_regex::translate(source, flags, crlf).map_err(|why| invalid(&why));
         let compile = |text: &str| Regex::new(text).map_err(|why| invalid(&why));
-        let (usual, for_crlf) = (translate(false)?, translate(true)?);
+        let usual = translate(false)?;
+        let for_crlf = translate(true)?;
         let regexes =
             (compile(&usual)?, (for_crlf != usual).then(|| compile(&for_crlf)).transpose()?);
         Ok(Self { source: source.to_owned(), flags, latin1, regexes: regexes.into() })
-    }
-
-    /// The source, flags and character set that it was made from.
-    #[doc(hidden)]
-    pub fn parts(&self) -> (&str, u32, &str) {
-        (&self.source, self.flags, if self.latin1 { "ISO-8859-1" } else { "UTF-8" })
     }
 
     pub(crate) fn is_found_in(&self, bytes: &[u8]) -> Result<bool> {
@@ -68,6 +64,15 @@ impl Pattern {
             .map_err(|error| {
                 Error::invalid(format!("the pattern {:?} is too costly: {error}", self.source))
             })
+    }
+}
+
+/// For Rowhouse's own crates.
+#[ext(PatternExt)]
+pub impl Pattern {
+    /// The source, flags and character set that it was made from.
+    fn parts(&self) -> (&str, u32, &str) {
+        (&self.source, self.flags, if self.latin1 { "ISO-8859-1" } else { "UTF-8" })
     }
 }
 

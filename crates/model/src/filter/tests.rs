@@ -157,13 +157,15 @@ fn seek_hints_make_progress_and_lose_no_row_in_either_direction() {
     let keys = keys();
     for seed in 0..2000 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let (filter, reversed) = (random_filter(&mut rng, &keys, 2), rng.bool());
+        let filter = random_filter(&mut rng, &keys, 2);
+        let reversed = rng.bool();
         let mut order: Vec<_> = keys.iter().collect();
         if reversed {
             order.reverse();
         }
         let mut evaluator = Evaluator::new(&filter, reversed, 0);
-        let (mut entered, mut at) = (Vec::new(), 0);
+        let mut entered = Vec::new();
+        let mut at = 0;
         while at < order.len() && !evaluator.is_done() {
             let mut next = at + 1;
             match evaluator.start_row(order[at]).unwrap() {

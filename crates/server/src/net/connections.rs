@@ -9,14 +9,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
-use rowhouse_admission::Seat;
+use rowhouse_service::Session;
 use socket2::SockRef;
 use tracing::Span;
 
 const MAX_OPEN: usize = 4096;
 /// With this many that have yet to show who they are, the oldest gives way to a new one. So they
 /// cannot keep anyone out.
-const MAX_STRANGERS: usize = 1024;
+const MAX_UNAUTHENTICATED: usize = 1024;
 /// How long a stop waits for replies to be taken.
 const GRACE: Duration = Duration::from_secs(5);
 
@@ -31,7 +31,7 @@ pub(crate) struct Connections {
 pub(crate) struct Open {
     pub(crate) socket: Arc<dyn AsFd + Send + Sync>,
     /// A command on the folder has none.
-    pub(crate) seat: Option<Arc<Seat>>,
+    pub(crate) session: Option<Arc<Session>>,
     pub(crate) span: Span,
 }
 
@@ -39,8 +39,8 @@ pub(crate) struct Open {
 pub(crate) struct Entry(Arc<Connections>, u64);
 
 impl Open {
-    fn is_stranger(&self) -> bool {
-        self.seat.as_ref().is_some_and(|seat| seat.is_stranger())
+    fn is_unauthenticated(&self) -> bool {
+        self.session.as_ref().is_some_and(|session| session.is_unauthenticated())
     }
 
     fn shut_down(&self, how: Shutdown) {
@@ -58,10 +58,11 @@ impl Connections {
     pub(crate) fn add(self: &Arc<Self>, new: Open) -> io::Result<Entry> {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let mut open = self.open.lock();
-        let strangers = || open.iter().filter(|(_, own)| own.is_stranger()).map(|(id, _)| *id);
-        if new.is_stranger()
-            && (open.len() >= MAX_OPEN || strangers().count() >= MAX_STRANGERS)
-            && let Some(oldest) = { strangers().next() }
+        let unauthenticated =
+            || open.iter().filter(|(_, own)| own.is_unauthenticated()).map(|(id, _)| *id);
+        if new.is_unauthenticated()
+            && (open.len() >= MAX_OPEN || unauthenticated().count() >= MAX_UNAUTHENTICATED)
+            && let Some(oldest) = { unauthenticated().next() }
         {
             open.remove(&oldest).inspect(|own| own.evict("too many wait to show who they are"));
         }
@@ -72,11 +73,11 @@ impl Connections {
         Ok(Entry(self.clone(), id))
     }
 
-    pub(crate) fn close_forfeited(&self, now: Instant, lack_room: bool) {
+    pub(crate) fn evict_overdue(&self, now: Instant, lack_memory: bool) {
         for own in self.open.lock().values() {
-            own.seat
+            own.session
                 .as_ref()
-                .and_then(|seat| seat.forfeit(now, lack_room))
+                .and_then(|session| session.eviction_reason(now, lack_memory))
                 .inspect(|why| own.evict(why));
         }
     }

@@ -1,11 +1,11 @@
 //! Accepts connections.
 
-use std::io;
 use std::net::Shutdown;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Duration;
+use std::{io, thread};
 
 use socket2::{SockAddr, Socket, TcpKeepalive};
 use tracing::Span;

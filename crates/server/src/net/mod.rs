@@ -1,18 +1,19 @@
 //! Sockets and threads.
 
+mod authenticator;
+mod connection;
 mod connections;
-mod conversation;
-mod door;
 mod listener;
 mod scheduler;
 mod socket;
 
-use std::io::{self, ErrorKind};
+use std::io;
+use std::io::ErrorKind;
 use std::net::{SocketAddr, TcpListener};
 
+pub(crate) use authenticator::Authenticator;
+pub(crate) use connection::{Connection, Serve, Stop};
 pub(crate) use connections::{Connections, Open};
-pub(crate) use conversation::{Conversation, Serve};
-pub(crate) use door::Door;
 pub(crate) use listener::Listener;
 pub(crate) use scheduler::{Scheduler, Watcher};
 use socket2::Socket;
@@ -32,7 +33,8 @@ pub(crate) fn bind(what: &str, address: SocketAddr) -> io::Result<(SocketAddr, S
             format!("cannot listen for {what} on {address}: {error}{remedy}"),
         )
     })?;
-    let (address, socket) = (socket.local_addr()?, Socket::from(socket));
+    let address = socket.local_addr()?;
+    let socket = Socket::from(socket);
     socket.listen(BACKLOG).map(|()| (address, socket))
 }
 

@@ -5,18 +5,18 @@
 //! instead. Between calls they are parked here, with no buffer, until their sockets can be read.
 
 use std::collections::HashMap;
-use std::io;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::Instant;
+use std::{io, thread};
 
 use mio::unix::SourceFd;
 use mio::{Events, Interest, Poll, Registry, Token, Waker};
 use parking_lot::Mutex;
-use rowhouse_admission::Pool;
+use rowhouse_service::Pool;
 
-use super::Conversation;
+use super::Connection;
 
 /// The other tokens are the numbers of sockets.
 const STOP: Token = Token(usize::MAX);
@@ -24,7 +24,7 @@ const STOP: Token = Token(usize::MAX);
 pub(crate) struct Scheduler {
     registry: Registry,
     /// With the time at which each has been idle for its socket's read timeout.
-    parked: Mutex<HashMap<Token, (Conversation, Option<Instant>)>>,
+    parked: Mutex<HashMap<Token, (Connection, Option<Instant>)>>,
     pub(crate) pool: Pool,
 }
 
@@ -33,9 +33,10 @@ pub(crate) struct Watcher(Waker, Option<JoinHandle<()>>);
 
 impl Scheduler {
     pub(crate) fn start(threads: usize) -> io::Result<(Arc<Self>, Watcher)> {
-        let (mut poll, mut events) = (Poll::new()?, Events::with_capacity(256));
-        let (registry, pool) =
-            (poll.registry().try_clone()?, Pool::new("shared", threads, usize::MAX));
+        let mut poll = Poll::new()?;
+        let mut events = Events::with_capacity(256);
+        let registry = poll.registry().try_clone()?;
+        let pool = Pool::new("shared", threads, usize::MAX);
         let waker = Waker::new(&registry, STOP)?;
         let scheduler = Arc::new(Self { registry, parked: Mutex::default(), pool });
         let own = scheduler.clone();
@@ -51,32 +52,33 @@ impl Scheduler {
     }
 
     /// Takes one that is new, or has paused.
-    pub(crate) fn park(&self, conversation: Conversation) -> io::Result<()> {
-        let socket = conversation.socket.tcp.as_raw_fd();
-        let until = conversation.socket.tcp.read_timeout()?.map(|timeout| Instant::now() + timeout);
+    pub(crate) fn park(&self, connection: Connection) -> io::Result<()> {
+        let socket = connection.socket.tcp.as_raw_fd();
+        let until = connection.socket.tcp.read_timeout()?.map(|timeout| Instant::now() + timeout);
         let token = Token(socket as usize);
-        self.parked.lock().insert(token, (conversation, until));
+        self.parked.lock().insert(token, (connection, until));
         let watched = self.registry.register(&mut SourceFd(&socket), token, Interest::READABLE);
         watched.inspect_err(|_| drop(self.parked.lock().remove(&token)))
     }
 
     /// Ends the reading of those that have been idle for too long, which wakes them to end.
     pub(crate) fn close_idle(&self, now: Instant) {
-        for (conversation, until) in self.parked.lock().values() {
+        for (connection, until) in self.parked.lock().values() {
             if until.is_some_and(|until| until <= now) {
-                drop(conversation.socket.tcp.shutdown(std::net::Shutdown::Read));
+                drop(connection.socket.tcp.shutdown(std::net::Shutdown::Read));
             }
         }
     }
 
     fn wake(self: &Arc<Self>, token: Token) {
-        let Some((conversation, _)) = self.parked.lock().remove(&token) else { return };
-        let socket = &conversation.socket;
+        let Some((connection, _)) = self.parked.lock().remove(&token) else { return };
+        let socket = &connection.socket;
         drop(self.registry.deregister(&mut SourceFd(&socket.tcp.as_raw_fd())));
-        let (is_crowded, own) = (socket.seat.room().is_crowded(), self.clone());
-        socket.seat.set_shares_thread(is_crowded);
+        let is_crowded = socket.session.budget().is_crowded();
+        let own = self.clone();
+        socket.session.set_shares_thread(is_crowded);
         let turn = move || {
-            if let Some(Err(error)) = conversation.take_turn().map(|paused| own.park(paused)) {
+            if let Some(Err(error)) = connection.run().map(|paused| own.park(paused)) {
                 tracing::warn!("a connection was closed, since it cannot be watched: {error}");
             }
         };

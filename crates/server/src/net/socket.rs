@@ -1,11 +1,12 @@
-//! A client's socket, which tells its seat whenever the client keeps it waiting.
+//! A client's socket, which tells its session whenever the client keeps it waiting.
 
-use std::io::{self, Read, Write};
+use std::io;
+use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
-use rowhouse_admission::{Direction, Seat};
+use rowhouse_service::{Direction, Session};
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags};
 
@@ -14,21 +15,21 @@ const STEP_BYTES: usize = 64 << 10;
 
 pub(super) struct ClientSocket {
     pub(super) tcp: TcpStream,
-    pub(super) seat: Arc<Seat>,
+    pub(super) session: Arc<Session>,
 }
 
-impl rowhouse_tls::Socket for ClientSocket {
+impl rowhouse_hbase_client::tls::Socket for ClientSocket {
     fn tcp(&self) -> &TcpStream {
         &self.tcp
     }
 
     fn receive(&self, bytes: &mut [u8]) -> io::Result<usize> {
-        if self.seat.begin_read() {
+        if self.session.begin_read() {
             return (&self.tcp).read(bytes);
         }
         match rustix::net::recv(&self.tcp, &mut *bytes, RecvFlags::DONTWAIT) {
             Err(Errno::AGAIN) => {
-                self.seat.wait_for_client(Direction::In, || (&self.tcp).read(bytes))
+                self.session.wait_for_client(Direction::In, || (&self.tcp).read(bytes))
             }
             received => Ok(received?.0),
         }
@@ -36,7 +37,7 @@ impl rowhouse_tls::Socket for ClientSocket {
 
     fn send(&self, bytes: &[u8]) -> io::Result<usize> {
         match rustix::net::send(&self.tcp, bytes, SendFlags::DONTWAIT) {
-            Err(Errno::AGAIN) => self.seat.wait_for_client(Direction::Out, || {
+            Err(Errno::AGAIN) => self.session.wait_for_client(Direction::Out, || {
                 (&self.tcp).write(&bytes[..bytes.len().min(STEP_BYTES)])
             }),
             sent => Ok(sent?),

@@ -3,20 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rowhouse_admission::{Busy, Lease};
-use rowhouse_model::{Bytes, Escaped, Store, Ticket};
-use rowhouse_wire::compression::Compressor;
-use rowhouse_wire::exception::{
+use rowhouse_hbase_proto::compression::Compressor;
+use rowhouse_hbase_proto::exception::{
     ACCESS_DENIED, DO_NOT_RETRY, NOT_SERVING_REGION, QUEUE_FULL, UNKNOWN_PROTOCOL,
 };
-use rowhouse_wire::rpc::{MAX_REQUEST_BYTES, Request};
-use rowhouse_wire::{Exception, Message, Result, proto};
+use rowhouse_hbase_proto::rpc::{MAX_REQUEST_BYTES, Request};
+use rowhouse_hbase_proto::{Exception, Message, Result, proto};
+use rowhouse_model::{Bytes, Escaped, Store, Ticket};
+use rowhouse_service::{Busy, Permit};
 
-use super::KEPT_BUFFER_BYTES;
 use super::handshake::{Peer, Service};
 use super::rights::only_reads;
+use super::{KEPT_BUFFER_BYTES, client, master};
 use crate::node::Node;
-use crate::{admin, data};
 
 /// A larger request takes long enough to be worth another thread.
 const SHORT_REQUEST_BYTES: usize = 64 << 10;
@@ -35,7 +34,7 @@ pub(crate) struct Call<'a> {
     pub(crate) cells_out: &'a mut Vec<u8>,
     /// The reply waits for this.
     pub(crate) ticket: Option<Ticket>,
-    pub(crate) lease: Lease,
+    pub(crate) permit: Permit,
     message_in: Bytes,
     message_out: &'a mut Vec<u8>,
 }
@@ -65,7 +64,7 @@ fn uncompressible(error: std::io::Error) -> Exception {
 }
 
 pub(super) struct Reply<'a> {
-    pub(super) lease: Lease,
+    pub(super) permit: Permit,
     pub(super) call_id: u32,
     /// The message and the cell block.
     pub(super) body: Result<(&'a [u8], &'a [u8])>,
@@ -81,12 +80,12 @@ impl Reply<'_> {
 impl<'a> Call<'a> {
     /// The store for the caller's changes.
     pub(crate) fn store(&self) -> &'a dyn Store {
-        self.node.store(self.peer.keeps_designs)
+        self.node.service.store(self.peer.keeps_designs)
     }
     /// Whether the call should be answered on the connection's own thread.
     pub(super) fn is_short(peer: &Peer, request: &Request) -> bool {
         match (peer.service, &request.header.method[..]) {
-            (Service::Client, b"Scan") => data::is_short_scan(&request.message),
+            (Service::Client, b"Scan") => client::is_short_scan(&request.message),
             (Service::Client, _) => {
                 request.message.len() + request.cells.len() <= SHORT_REQUEST_BYTES
             }
@@ -98,13 +97,11 @@ impl<'a> Call<'a> {
         node: &Arc<Node>,
         peer: &Peer,
         request: Request,
-        lease: Lease,
+        permit: Permit,
         buffers: &'b mut Buffers,
     ) -> Reply<'b> {
-        let (
-            Request { header, message, cells },
-            Buffers { message: message_out, cells: cells_out },
-        ) = (request, buffers);
+        let Request { header, message, cells } = request;
+        let Buffers { message: message_out, cells: cells_out } = buffers;
         let timeout =
             header.timeout_ms.filter(|&ms| ms > 0).map(|ms| Duration::from_millis(ms.into()));
         let mut call = Call {
@@ -114,7 +111,7 @@ impl<'a> Call<'a> {
             cells_in: cells,
             cells_out,
             ticket: None,
-            lease,
+            permit,
             message_in: message,
             message_out,
         };
@@ -131,12 +128,12 @@ impl<'a> Call<'a> {
                 _ => tracing::info!("refused {method}: {:?}", exception.to_string()),
             }
         });
-        let Call { ticket, mut lease, .. } = call;
-        lease.settle(if outcome.is_ok() { message_out.len() + cells_out.len() } else { 0 });
+        let Call { ticket, mut permit, .. } = call;
+        permit.resize(if outcome.is_ok() { message_out.len() + cells_out.len() } else { 0 });
         Reply {
             call_id: header.call_id,
             ticket,
-            lease,
+            permit,
             body: outcome.map(|()| (&message_out[..], &cells_out[..])),
         }
     }
@@ -147,16 +144,16 @@ impl<'a> Call<'a> {
             self.hold_actions()?;
         }
         let only_reads = || only_reads(self.peer.service, name, &self.message_in);
-        let allowed = self.peer.user.check(Escaped(method), only_reads);
+        let allowed = self.peer.user.authorize(Escaped(method), only_reads);
         allowed.map_err(|why| ACCESS_DENIED.because(why))?;
         if let Some(compressor) = self.peer.compressor.filter(|_| !self.cells_in.is_empty()) {
             self.cells_in = self.expanded(compressor)?;
         }
         let served = match self.peer.service {
-            Service::Client => data::serve(self, name),
-            Service::Master => admin::serve_master(self, name),
-            Service::RegionAdmin => admin::serve_region_admin(self, name),
-            Service::Registry => admin::serve_registry(self, name),
+            Service::Client => client::serve(self, name),
+            Service::Master => master::serve_master(self, name),
+            Service::RegionAdmin => master::serve_region_admin(self, name),
+            Service::Registry => master::serve_registry(self, name),
         };
         served.unwrap_or_else(|| {
             Err(Exception::unsupported(format_args!("the call {}", Escaped(method))))
@@ -176,15 +173,16 @@ impl<'a> Call<'a> {
                 format!("the batch has {count} actions: send at most {MAX_ACTIONS} at a time");
             return Err(Exception::invalid(why));
         }
-        self.lease.hold_unpacked(self.lease.request_bytes() + count * ACTION_BYTES).map_err(busy)
+        self.permit.hold_unpacked(self.permit.request_bytes() + count * ACTION_BYTES).map_err(busy)
     }
 
     /// A block does not say what it expands to, so ever more room is tried.
     fn expanded(&mut self, compressor: Compressor) -> Result<Bytes> {
-        let (packed, mut limit) = (self.lease.request_bytes(), self.cells_in.len());
+        let packed = self.permit.request_bytes();
+        let mut limit = self.cells_in.len();
         while limit < MAX_REQUEST_BYTES {
             limit = (8 * limit).min(MAX_REQUEST_BYTES);
-            self.lease.hold_unpacked(packed + limit).map_err(busy)?;
+            self.permit.hold_unpacked(packed + limit).map_err(busy)?;
             if let Some(cells) =
                 compressor.decompress(&self.cells_in, limit).map_err(uncompressible)?
             {

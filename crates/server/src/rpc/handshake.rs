@@ -1,16 +1,18 @@
 //! The start of a connection: its preamble and its header.
 
-use rowhouse_admission::{Caller, Denial, User};
-use rowhouse_model::Escaped;
-use rowhouse_tls::Stream;
-use rowhouse_wire::compression::Compressor;
-use rowhouse_wire::exception::{
+use std::io;
+use std::io::{BufRead, BufReader, Read};
+
+use rowhouse_hbase_client::tls::Stream;
+use rowhouse_hbase_proto::compression::Compressor;
+use rowhouse_hbase_proto::exception::{
     BAD_AUTH, FATAL, SECURITY_NOT_ENABLED, UNSUPPORTED_CODEC, UNSUPPORTED_COMPRESSION,
 };
-use rowhouse_wire::proto::{ConnectionHeader, Text};
-use rowhouse_wire::rpc::{self, CONNECTION_CALL_ID, Preamble};
-use rowhouse_wire::{Exception, Message, Result, cells, frame};
-use std::io::{self, BufRead, BufReader, Read};
+use rowhouse_hbase_proto::proto::{ConnectionHeader, Text};
+use rowhouse_hbase_proto::rpc::{CONNECTION_CALL_ID, Preamble};
+use rowhouse_hbase_proto::{Exception, Message, Result, cells, frame, rpc};
+use rowhouse_model::Escaped;
+use rowhouse_service::{Caller, Denial, User};
 
 use super::outbox::Outbox;
 use crate::net::malformed;
@@ -79,7 +81,8 @@ pub(super) fn greet(
                 tell(&SECURITY_NOT_ENABLED.because("Rowhouse does not support Kerberos"))?
             }
             Some(Preamble::ClusterId) => {
-                let (id, mut frame) = (Text { value: node.cluster_id() }, Vec::new());
+                let id = Text { value: node.cluster_id() };
+                let mut frame = Vec::new();
                 rpc::put_response(
                     &mut frame,
                     CONNECTION_CALL_ID,

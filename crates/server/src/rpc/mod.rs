@@ -5,33 +5,36 @@
 //! that means a sync, another thread waits for it, so reads go on meanwhile.
 
 mod call;
+mod client;
 mod handshake;
+mod master;
 mod outbox;
 mod rights;
 mod timing;
 
-use std::io::{self, BufReader, Read};
+use std::io;
+use std::io::{BufReader, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use call::{Call, busy};
 use handshake::Peer;
 use outbox::{Outbox, Replies};
-use rowhouse_admission::{Lease, Seat, Stop};
-use rowhouse_engine::SyncMode;
-use rowhouse_tls::Stream;
-use rowhouse_wire::exception::{QUEUE_FULL, TOO_BUSY};
-use rowhouse_wire::rpc::{MAX_REQUEST_BYTES, Request};
-use rowhouse_wire::{Exception, frame};
+use rowhouse_engine::{EngineExt, SyncMode};
+use rowhouse_hbase_client::tls::Stream;
+use rowhouse_hbase_proto::exception::{QUEUE_FULL, TOO_BUSY};
+use rowhouse_hbase_proto::rpc::{MAX_REQUEST_BYTES, Request};
+use rowhouse_hbase_proto::{Exception, frame};
+use rowhouse_service::{Permit, Session};
 use timing::Timing;
 
-use crate::net::{Serve, malformed};
+use crate::net::{Serve, Stop, malformed};
 use crate::node::Node;
 
 /// How much is read at once, and the size at which replies are sent without waiting for more.
-const GULP_BYTES: usize = 64 << 10;
+const READ_BYTES: usize = 64 << 10;
 /// The same where there are many connections, each of which may stall with that much.
-const SHARED_GULP_BYTES: usize = 16 << 10;
+const SHARED_READ_BYTES: usize = 16 << 10;
 /// What a connection with a thread of its own keeps of each buffer between calls.
 const KEPT_BUFFER_BYTES: usize = 256 << 10;
 /// A call that has waited this long for a thread is refused, so that a backlog stays short.
@@ -39,27 +42,29 @@ const MAX_WAIT: Duration = Duration::from_secs(10);
 
 struct Connection {
     node: Arc<Node>,
-    seat: Arc<Seat>,
+    session: Arc<Session>,
     peer: Peer,
     outbox: Arc<Outbox>,
 }
 
-pub(crate) fn protocol() -> Serve {
+pub(crate) fn protocol(node: Arc<Node>) -> Serve {
     let mut greeted = None;
-    Box::new(move |node, stream, caller| {
-        let seat = caller.seat();
-        let gulp = if seat.shares_thread() { SHARED_GULP_BYTES } else { GULP_BYTES };
-        let mut input = BufReader::with_capacity(gulp, stream.clone());
+    Box::new(move |stream, caller| {
+        let session = caller.session();
+        let read_bytes = if session.shares_thread() { SHARED_READ_BYTES } else { READ_BYTES };
+        let mut input = BufReader::with_capacity(read_bytes, stream.clone());
         let connection = match &greeted {
             Some(connection) => connection,
             None => {
                 let outbox = Arc::new(Outbox::new(stream));
-                let Some(peer) = handshake::greet(node, caller, &mut input, &outbox)? else {
+                let Some(peer) = handshake::greet(&node, caller, &mut input, &outbox)? else {
                     return Ok(Stop::Ended);
                 };
-                let (node, seat) = (node.clone(), seat.clone());
-                let connection = greeted.insert(Arc::new(Connection { node, seat, peer, outbox }));
-                if input.buffer().is_empty() && connection.seat.pause() {
+                let node = node.clone();
+                let session = session.clone();
+                let connection =
+                    greeted.insert(Arc::new(Connection { node, session, peer, outbox }));
+                if input.buffer().is_empty() && connection.session.pause() {
                     return Ok(Stop::Paused);
                 }
                 connection
@@ -75,24 +80,25 @@ pub(crate) fn protocol() -> Serve {
 
 impl Connection {
     fn take_calls(self: &Arc<Self>, input: &mut BufReader<Stream>) -> io::Result<Stop> {
-        let (mut ready, mut unsynced) = (Replies::default(), Replies::default());
+        let mut ready = Replies::default();
+        let mut unsynced = Replies::default();
         let mut buffers = call::Buffers::default();
         while frame::has_more(input)? {
             let length = frame::read_length(input, MAX_REQUEST_BYTES)?;
-            let mut lease = Lease::new(self.seat.clone());
-            if let Err(why) = lease.hold_request(length) {
+            let mut permit = Permit::new(self.session.clone());
+            if let Err(why) = permit.hold_request(length) {
                 ready.push_exception(skip_call(input, length)?, &busy(why));
             } else {
                 let request = Request::parse(frame::read_body(input, length)?.into());
                 let request = request.map_err(malformed)?;
                 if self.is_short(&request) {
                     let timing = Timing::start(&request);
-                    let reply = Call::answer(&self.node, &self.peer, request, lease, &mut buffers);
+                    let reply = Call::answer(&self.node, &self.peer, request, permit, &mut buffers);
                     let must_sync = reply.wrote() && self.node.engine.sync_mode() == SyncMode::Disk;
                     if must_sync { &mut unsynced } else { &mut ready }.push(reply, timing);
                     buffers.clear();
                 } else {
-                    self.hand_off(request, lease, &mut ready);
+                    self.hand_off(request, permit, &mut ready);
                 }
             }
             if frame::is_whole(input.buffer())
@@ -104,7 +110,7 @@ impl Connection {
                 self.send_after_sync(std::mem::take(&mut unsynced));
             }
             self.outbox.send(&self.node, &mut ready)?;
-            if input.buffer().is_empty() && self.seat.pause() {
+            if input.buffer().is_empty() && self.session.pause() {
                 return Ok(Stop::Paused);
             }
         }
@@ -114,7 +120,7 @@ impl Connection {
     /// A write that the engine would slow down must not keep other connections from their thread.
     fn is_short(&self, request: &Request) -> bool {
         Call::is_short(&self.peer, request)
-            && !(self.seat.shares_thread() && self.is_throttled(request))
+            && !(self.session.shares_thread() && self.is_throttled(request))
     }
 
     fn is_throttled(&self, request: &Request) -> bool {
@@ -132,19 +138,23 @@ impl Connection {
         }
     }
 
-    fn hand_off(self: &Arc<Self>, request: Request, lease: Lease, ready: &mut Replies) {
-        let (own, id, span) = (self.clone(), request.header.call_id, tracing::Span::current());
-        let (in_pool, is_throttled) = (self.outbox.begin_call(), self.is_throttled(&request));
+    fn hand_off(self: &Arc<Self>, request: Request, permit: Permit, ready: &mut Replies) {
+        let own = self.clone();
+        let id = request.header.call_id;
+        let span = tracing::Span::current();
+        let in_pool = self.outbox.begin_call();
+        let is_throttled = self.is_throttled(&request);
         let timing = Timing::start(&request);
         let answer = move || {
-            let (Self { node, peer, outbox, .. }, _span) = (&*own, span.entered());
+            let Self { node, peer, outbox, .. } = &*own;
+            let _span = span.entered();
             let mut replies = Replies::default();
             replies.in_pool.push(in_pool);
             if timing.elapsed() < MAX_WAIT {
                 let buffers = &mut call::Buffers::default();
-                replies.push(Call::answer(node, peer, request, lease, buffers), timing);
+                replies.push(Call::answer(node, peer, request, permit, buffers), timing);
             } else {
-                drop((request, timing, lease));
+                drop((request, timing, permit));
                 replies.push_exception(id, &own.overloaded(is_throttled));
             }
             if outbox.enqueue(replies) {
@@ -157,7 +167,7 @@ impl Connection {
     }
 
     fn overloaded(&self, is_throttled: bool) -> Exception {
-        self.node.room.note_refusal();
+        self.node.service.budget.note_refusal();
         match is_throttled {
             true => TOO_BUSY.because("writes come faster than they can be stored: try again"),
             false => QUEUE_FULL.because("too many calls are waiting: try again"),

@@ -3,16 +3,17 @@
 //! The connection's thread sends what is ready itself. All else is queued, and one other thread at a
 //! time empties the queue. So a client that takes no replies holds up at most those two.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::net::Shutdown;
 use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
-use rowhouse_admission::{Lease, aside};
+use rowhouse_hbase_client::tls::Stream;
+use rowhouse_hbase_proto::{Exception, rpc};
 use rowhouse_model::{Backend, Ticket};
-use rowhouse_tls::Stream;
-use rowhouse_wire::{Exception, rpc};
+use rowhouse_service::{Permit, block_in_place};
 
 use super::KEPT_BUFFER_BYTES;
 use super::call::Reply;
@@ -34,7 +35,7 @@ pub(super) struct Replies {
     ticket: Option<Ticket>,
     call_ids: Vec<u32>,
     timings: Vec<Timing>,
-    leases: Vec<Lease>,
+    permits: Vec<Permit>,
     pub(super) in_pool: Vec<InPool>,
 }
 
@@ -42,7 +43,7 @@ impl Replies {
     pub(super) fn push(&mut self, reply: Reply<'_>, timing: Timing) {
         self.timings.push(timing);
         self.ticket = self.ticket.max(reply.ticket);
-        self.leases.extend(Some(reply.lease).filter(|lease| !lease.is_empty()));
+        self.permits.extend(Some(reply.permit).filter(|permit| !permit.is_empty()));
         match &reply.body {
             Ok((message, cells)) => {
                 self.call_ids.push(reply.call_id);
@@ -65,7 +66,7 @@ impl Replies {
         self.frames.extend(other.frames);
         self.call_ids.extend(other.call_ids);
         self.timings.extend(other.timings);
-        self.leases.extend(other.leases);
+        self.permits.extend(other.permits);
         self.in_pool.extend(other.in_pool);
         self.ticket = self.ticket.max(other.ticket);
     }
@@ -104,12 +105,13 @@ impl Outbox {
                 .iter()
                 .for_each(|&id| rpc::put_exception(&mut replies.frames, id, &exception));
         }
-        let (ready, sent) = (Instant::now(), self.write(&replies.frames));
-        replies.timings.drain(..).for_each(|timing| timing.end(&node.calls, ready));
+        let ready = Instant::now();
+        let sent = self.write(&replies.frames);
+        replies.timings.drain(..).for_each(|timing| timing.end(&node.service.calls, ready));
         replies.call_ids.clear();
         replies.frames.clear();
         replies.frames.shrink_to(KEPT_BUFFER_BYTES);
-        replies.leases.clear();
+        replies.permits.clear();
         sent
     }
 
@@ -117,7 +119,8 @@ impl Outbox {
         if frames.is_empty() {
             return Ok(());
         }
-        let mut stream = self.stream.try_lock().unwrap_or_else(|| aside(|| self.stream.lock()));
+        let mut stream =
+            self.stream.try_lock().unwrap_or_else(|| block_in_place(|| self.stream.lock()));
         // Nothing may follow part of a frame.
         stream.write_all(frames).inspect_err(|_| drop(stream.socket().shutdown(Shutdown::Both)))
     }
@@ -135,7 +138,8 @@ impl Outbox {
         loop {
             let mut queue = self.queue.lock();
             let mut groups = std::mem::take(&mut queue.groups).into_iter().peekable();
-            (queue.has_sender, queue.bytes) = (groups.peek().is_some(), 0);
+            queue.has_sender = groups.peek().is_some();
+            queue.bytes = 0;
             drop(queue);
             self.changed.notify_all();
             if groups.peek().is_none() {
@@ -171,7 +175,7 @@ impl Outbox {
 
     fn wait_while(&self, holds: impl Fn(&mut Queue) -> bool) {
         if holds(&mut self.queue.lock()) {
-            aside(|| self.changed.wait_while(&mut self.queue.lock(), holds));
+            block_in_place(|| self.changed.wait_while(&mut self.queue.lock(), holds));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The calls that a read-only user may make. Any that is not named here counts as a write.
 
+use rowhouse_hbase_proto::{Message, proto};
 use rowhouse_model::Bytes;
-use rowhouse_wire::{Message, proto};
 
 use super::handshake::Service;
 

@@ -2,11 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use rowhouse_admission::CallKind;
-use rowhouse_console::Calls;
+use rowhouse_hbase_proto::rpc::Request;
+use rowhouse_hbase_proto::{Message, proto};
 use rowhouse_model::{Bytes, Escaped};
-use rowhouse_wire::rpc::Request;
-use rowhouse_wire::{Message, proto};
+use rowhouse_service::{CallKind, Calls};
 
 /// Keeps the request, which is decoded again only to describe a slow call.
 pub(super) struct Timing {
@@ -17,7 +16,8 @@ pub(super) struct Timing {
 
 impl Timing {
     pub(super) fn start(request: &Request) -> Self {
-        let (method, message) = (request.header.method.clone(), request.message.clone());
+        let method = request.header.method.clone();
+        let message = request.message.clone();
         Self { started: Instant::now(), method, message }
     }
 

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rowhouse_engine::{Engine, Options};
+use rowhouse_hbase_client::ConnectorExt;
+use rowhouse_hbase_client::tls::Connector;
 use rowhouse_server::{Config, Tls};
-use rowhouse_tls::Connector;
 use tempfile::TempDir;
 
 use crate::Served;
@@ -64,7 +65,8 @@ impl Certificates {
     }
 
     pub(crate) fn of_server(&self, ca: Option<&str>) -> Tls {
-        let (own, ca) = (self.path("server"), ca.map(|ca| self.path(ca)));
+        let own = self.path("server");
+        let ca = ca.map(|ca| self.path(ca));
         Tls::new(&own, &own, ca.as_deref()).unwrap()
     }
 
@@ -87,10 +89,12 @@ impl Secured {
     }
 
     pub(crate) fn with(change: impl FnOnce(&mut Config, &Certificates)) -> Self {
-        let (certificates, mut config) = (Certificates::new(), Config::on_free_ports());
+        let certificates = Certificates::new();
+        let mut config = Config::on_free_ports();
         let users = format!("writer write {WRITER_TOKEN}\nreader read {READER_TOKEN}");
         config.users = Some(users.parse().unwrap());
-        (config.tls, config.console_writes) = (Some(certificates.of_server(Some("ca"))), true);
+        config.tls = Some(certificates.of_server(Some("ca")));
+        config.console_writes = true;
         change(&mut config, &certificates);
         let served = Served::with(Engine::in_memory(Options::default()).unwrap(), &config);
         Self { served, certificates }

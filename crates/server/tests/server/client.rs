@@ -5,8 +5,8 @@ use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::sync::Arc;
 use std::time::Duration;
 
-use rowhouse_tls::Stream;
-use rowhouse_wire::{Message, proto};
+use rowhouse_hbase_client::tls::Stream;
+use rowhouse_hbase_proto::{Message, proto};
 
 pub(crate) struct Client(pub(crate) Stream);
 

@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use rowhouse_wire::Message;
-use rowhouse_wire::proto::{Empty, GetResponse, Pair, filter};
+use rowhouse_hbase_proto::Message;
+use rowhouse_hbase_proto::proto::{Empty, GetResponse, Pair, filter};
 
 use super::*;
 
@@ -132,6 +132,6 @@ fn a_client_that_takes_no_replies_holds_up_no_other() {
 fn the_server_is_found_under_a_distributions_parent_node() {
     let served = Served::new();
     let address = format!("hbase://{}/hbase-unsecure", served.server.address("zookeeper").unwrap());
-    let cluster = rowhouse_client::Cluster::connect(&address).unwrap();
+    let cluster = rowhouse_hbase_client::Cluster::connect(&address).unwrap();
     assert_eq!(cluster.table(&served.table).unwrap().descriptor.name, served.table);
 }

@@ -1,17 +1,18 @@
 //! Designed tables, under clients that know nothing of designs.
 
-use rowhouse_keys::Design;
+use rowhouse_design::{Design, DesignExt};
+use rowhouse_hbase_proto::convert::{snapshot_message, table_name_message};
+use rowhouse_hbase_proto::proto;
 use rowhouse_model::{Admin, TableName};
 use rowhouse_service::Database;
-use rowhouse_wire::convert::{snapshot_message, table_name_message};
-use rowhouse_wire::proto;
 
 use crate::Served;
 use crate::thrift::{call, field, has};
 
 #[test]
 fn a_table_is_never_replaced_behind_its_copies() {
-    let (served, table) = (Served::new(), TableName::new("p").unwrap());
+    let served = Served::new();
+    let table = TableName::new("p").unwrap();
     let db = Database::new(served.engine.clone());
     let design = "table = 'p'\nkey = 'a'\nfields = { a = 'int', b = 'int' }\ncopies.by_b = 'b'";
     db.apply(&Design::parse(design).unwrap()).unwrap();

@@ -15,10 +15,9 @@ use std::sync::Arc;
 
 use client::Client;
 use rowhouse_engine::{Engine, Options};
+use rowhouse_hbase_proto::{proto, region};
 use rowhouse_model::{Admin, Bytes, FamilyDescriptor, Mutation, Store, TableDescriptor, TableName};
-use rowhouse_relay::Relay;
-use rowhouse_server::{Config, Server};
-use rowhouse_wire::{proto, region};
+use rowhouse_server::{Config, Relay, Server};
 
 /// A server with the table `t`, whose family `f` has the rows `r0` to `r9`.
 struct Served {
@@ -81,8 +80,8 @@ impl Served {
 fn the_store_scripts_pass_through_the_socket_of_a_folder_with_a_long_path() {
     let directory = tempfile::tempdir().unwrap();
     let folder = directory.path().join("a long name ".repeat(12));
-    let (engine, mut config) =
-        (Engine::open(&folder, Options::default()).unwrap(), Config::on_free_ports());
+    let engine = Engine::open(&folder, Options::default()).unwrap();
+    let mut config = Config::on_free_ports();
     assert!(Relay::connect(&folder).unwrap().is_none());
     config.folder = Some(folder.clone());
     let server = Server::start(engine.into(), &config).unwrap();

@@ -6,10 +6,11 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use rowhouse_engine::{Engine, Options};
+use rowhouse_engine::{Engine, OpenExt, Options};
+use rowhouse_hbase_proto::proto;
+use rowhouse_hbase_proto::proto::{Empty, GetResponse, ScanResponse};
 use rowhouse_model::{Mutation, Selection, Store};
 use rowhouse_server::Config;
-use rowhouse_wire::proto::{self, Empty, GetResponse, ScanResponse};
 
 use crate::Served;
 use crate::access::reads;
@@ -45,7 +46,8 @@ impl Served {
 
     fn large_put(&self, bytes: usize) -> proto::MutateRequest {
         let mut request = increment(self, 0);
-        (request.mutation.kind, request.mutation.row) = (2, Some("put".into()));
+        request.mutation.kind = 2;
+        request.mutation.row = Some("put".into());
         request.mutation.families[0].changes[0].value = vec![0; bytes].into();
         request
     }
@@ -73,7 +75,8 @@ fn in_a_crowd_every_port_answers_call_after_call_past_those_that_stall() {
     let mut crowd: Vec<_> =
         (0..80).map(|_| secured.as_user("writer", "rpc").greet("ClientService")).collect();
     crowd[..40].iter_mut().for_each(|stalled| stalled.0.write_all(b"\0\0").unwrap());
-    let (get, count) = (secured.get("r1"), increment(&secured, 0));
+    let get = secured.get("r1");
+    let count = increment(&secured, 0);
     for client in &mut crowd[40..] {
         client.call::<Empty>("Mutate", &count).unwrap();
         client.call::<Empty>("Mutate", &secured.large_put(100 << 10)).unwrap();
@@ -102,7 +105,8 @@ fn in_a_crowd_every_port_answers_call_after_call_past_those_that_stall() {
 fn with_no_room_every_port_says_to_try_again_and_small_calls_go_on() {
     let served = Served::with_little_room();
     let mut holders = served.fill_room();
-    let (value, is_done) = (vec![b'v'; 100 << 10], AtomicBool::new(false));
+    let value = vec![b'v'; 100 << 10];
+    let is_done = AtomicBool::new(false);
     std::thread::scope(|scope| {
         // They are fast enough to keep their places, and not to finish.
         scope.spawn(|| {
@@ -112,8 +116,8 @@ fn with_no_room_every_port_says_to_try_again_and_small_calls_go_on() {
             }
         });
         let thrift = |is_framed: bool| {
-            let (mut client, calls) =
-                (served.port("thrift"), [put(b"a", &value, false), get_row(b"r1")]);
+            let mut client = served.port("thrift");
+            let calls = [put(b"a", &value, false), get_row(b"r1")];
             let said = match is_framed {
                 true => {
                     calls.iter().for_each(|call| client.send(call));
@@ -221,7 +225,8 @@ fn writes_that_outrun_the_disk_are_refused_as_too_busy_and_not_applied() {
     assert_eq!(read.unwrap().result.cells.len(), 1);
     drop(held_up);
 
-    let (mut applied, mut too_busy) = (0i64, 0);
+    let mut applied = 0i64;
+    let mut too_busy = 0;
     for writer in &mut writers {
         for _ in 0..16 {
             match writer.response::<Empty>() {
@@ -241,11 +246,13 @@ fn open_scanners_hold_bounded_memory() {
     let served = Served::new();
     let padding = proto::Pair { name: "padding".into(), value: vec![0; 8 * MIB].into() };
     let scan = proto::Scan { attributes: vec![padding], ..Default::default() };
-    let (mut client, request) = (served.client("ClientService"), open(served.region(0), scan, 1));
+    let mut client = served.client("ClientService");
+    let request = open(served.region(0), scan, 1);
     let opened: Vec<ScanResponse> =
         (0..8).map(|_| client.call("Scan", &request).unwrap()).collect();
     assert!(client.call::<Empty>("Scan", &request).unwrap_err().starts_with("CallQueueTooBig"));
-    let (scanner_id, close) = (opened[0].scanner_id, Some(true));
+    let scanner_id = opened[0].scanner_id;
+    let close = Some(true);
     client
         .call::<Empty>("Scan", &proto::ScanRequest { scanner_id, close, ..Default::default() })
         .unwrap();

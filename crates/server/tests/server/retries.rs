@@ -1,7 +1,8 @@
 //! What happens when a client tries again, or the ground moves under it.
 
 use rowhouse_engine::env::MemoryFolder;
-use rowhouse_wire::proto::{MutateResponse, Number, ScanRequest, ScanResponse};
+use rowhouse_engine::{OpenExt, OptionsExt};
+use rowhouse_hbase_proto::proto::{MutateResponse, Number, ScanRequest, ScanResponse};
 
 use super::*;
 
@@ -110,7 +111,7 @@ fn a_batch_in_which_one_increment_would_hide_another_is_refused() {
 fn a_retried_procedure_is_run_once() {
     let served = Served::new();
     let mut master = served.client("MasterService");
-    let table = Some(rowhouse_wire::convert::table_name_message(&served.table));
+    let table = Some(rowhouse_hbase_proto::convert::table_name_message(&served.table));
     let mut disable = |nonce| {
         master.call::<Number>(
             "DisableTable",
@@ -203,7 +204,7 @@ fn a_scan_that_finds_nothing_in_time_sends_heartbeats_with_its_place() {
     served.engine.write(&batch).unwrap();
     let mut client = served.client("ClientService");
     let mut call = |request: ScanRequest| {
-        use rowhouse_wire::Message;
+        use rowhouse_hbase_proto::Message;
         let header = proto::RequestHeader {
             method: "Scan".into(),
             has_parameter: true,

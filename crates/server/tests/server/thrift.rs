@@ -83,7 +83,8 @@ fn what_cannot_be_followed_is_explained_before_the_connection_closes() {
 #[test]
 fn every_damaged_call_gets_an_answer() {
     let served = Served::new();
-    let (mut client, message) = (served.port("thrift"), put(b"r1", b"new", false));
+    let mut client = served.port("thrift");
+    let message = put(b"r1", b"new", false);
     let after_head = 4 + 4 + "mutateRow".len() + 4;
     for at in after_head..message.len() {
         for byte in [0, 1, 2, 11, 12, 13, 15, 0x7f, 0xff] {

@@ -1,9 +1,10 @@
 //! Designs that mix every part, layout and setting.
 
 use fastrand::Rng;
-use rowhouse_keys::{CopyDraft, Design, Draft, FamilyDraft, FieldDraft};
+use rowhouse_design::{CopyDraft, Design, Draft, FamilyDraft, FieldDraft};
 
-use crate::fields::{self, Field, pick};
+use crate::fields;
+use crate::fields::{Field, pick};
 
 /// Every one of these must turn up in some design.
 pub(crate) const FUNCTIONS: &[&str] = &[
@@ -69,8 +70,9 @@ fn draft(rng: &mut Rng, fields: &[Field]) -> Draft {
         draft.separator = Some(pick(rng, &["-", "-", "|", "_", "::", "", " "]).into());
     }
     if expires {
-        (draft.ttl, draft.time_field, draft.major_compaction) =
-            (Some("30d".into()), Some("t".into()), Some("1d".into()));
+        draft.ttl = Some("30d".into());
+        draft.time_field = Some("t".into());
+        draft.major_compaction = Some("1d".into());
     }
     if draft.key.contains("t)") && rng.u8(..3) == 0 {
         draft.table_per = Some(format!("{}(t)", pick(rng, &["year", "month", "day", "hour"])));
@@ -82,7 +84,8 @@ fn draft(rng: &mut Rng, fields: &[Field]) -> Draft {
     }
     if rng.u8(..3) == 0 {
         let mut family = FamilyDraft::default();
-        (family.name, family.fields) = (pick(rng, &["a", "z"]).into(), some_names(rng, fields));
+        family.name = pick(rng, &["a", "z"]).into();
+        family.fields = some_names(rng, fields);
         draft.families.push(family);
     }
     draft
@@ -118,7 +121,8 @@ fn key(rng: &mut Rng, fields: &[Field], expires: bool, is_main: bool) -> String 
         parts.push(if rng.u8(..4) == 0 { format!("desc({part})") } else { part });
     }
     let count = pick(rng, &[1, 2, 3, 16, 300]);
-    let (first, last) = (&named[0], &named[named.len() - 1]);
+    let first = &named[0];
+    let last = &named[named.len() - 1];
     let spread = match rng.u8(..10) {
         0 | 1 => Some(format!("salt({count})")),
         2 => Some(format!("random({})", count.min(16))),

@@ -12,7 +12,7 @@ mod world;
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use rowhouse_client::{Cluster, Options};
+use rowhouse_hbase_client::{Cluster, Options};
 use world::World;
 
 const USUAL_SEEDS: u64 = 300;
@@ -25,7 +25,8 @@ fn seeds() -> impl Iterator<Item = u64> + Send {
 #[test]
 #[ignore = "needs a cluster at ROWHOUSE_CLUSTER"]
 fn every_design_answers_as_sqlite_does_on_a_cluster() {
-    let (address, mut options) = (std::env::var("ROWHOUSE_CLUSTER").unwrap(), Options::default());
+    let address = std::env::var("ROWHOUSE_CLUSTER").unwrap();
+    let mut options = Options::default();
     options.keeps_designs = true;
     let cluster = Cluster::connect_with(&address, options).unwrap();
     let seeds = Mutex::new(seeds());

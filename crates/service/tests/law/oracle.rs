@@ -1,6 +1,6 @@
 //! SQLite, with periods worked out by `jiff` and so by none of Rowhouse's own calendar code.
 
-use rowhouse_keys::Value;
+use rowhouse_types::Value;
 use rusqlite::Connection;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::types::ValueRef;
@@ -71,6 +71,6 @@ pub(crate) fn cell(value: &Value<'_>) -> String {
         Value::Float(x) => format!("{x:?}"),
         Value::Decimal(decimal) => format!("{:?}", decimal.to_f64()),
         Value::Bytes(bytes) => format!("{bytes:?}"),
-        _ => format!("{:?}", value.display(&rowhouse_keys::Zone::UTC).to_string()),
+        _ => format!("{:?}", value.display(&rowhouse_types::Zone::UTC).to_string()),
     }
 }

@@ -102,7 +102,8 @@ impl<'a> Author<'a> {
     fn pattern(&mut self, field: &Field) -> Sql {
         let text: Vec<char> = pick(self.rng, &field.values).chars().collect();
         let (head, tail) = text.split_at(self.rng.usize(..=text.len()));
-        let (head, tail) = (String::from_iter(head), String::from_iter(tail));
+        let head = String::from_iter(head);
+        let tail = String::from_iter(tail);
         let forms = [
             format!("{head}%"),
             format!("%{tail}"),
@@ -139,7 +140,8 @@ impl<'a> Author<'a> {
 
     fn test(&mut self, field: &'a Field) -> Sql {
         let subject = self.subject_of(field);
-        let (name, not) = (Self::spell(subject), if self.rng.u8(..6) == 0 { "NOT " } else { "" });
+        let name = Self::spell(subject);
+        let not = if self.rng.u8(..6) == 0 { "NOT " } else { "" };
         match self.rng.u8(..16) {
             0..5 => Sql::fill("@ = @", &[&name, &self.literal(subject)]),
             5..8 => Sql::fill(

@@ -5,19 +5,21 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use rowhouse_client::Cluster;
-use rowhouse_engine::{Engine, ManualClock, Options};
+use rowhouse_design::{Design, DesignExpiry, DesignExt, FieldExt, RecordKey};
+use rowhouse_engine::{Engine, ManualClock, Options, OptionsExt};
+use rowhouse_formats::Input;
+use rowhouse_hbase_client::Cluster;
 use rowhouse_ingest::{LoadOptions, Target};
-use rowhouse_input::Input;
-use rowhouse_keys::{DAY_MS, Design, RecordKey, Value};
 use rowhouse_model::Store;
 use rowhouse_service::Database;
 use rowhouse_sql::Statement;
 use rowhouse_table::Duplicates;
+use rowhouse_types::{DAY_MS, Value};
 use rusqlite::Connection;
 
 use crate::fields::{Field, millis, pick};
-use crate::oracle::{self, Row};
+use crate::oracle;
+use crate::oracle::Row;
 use crate::queries::{Author, Sql};
 
 /// The records' times lie around this one.
@@ -53,7 +55,8 @@ impl World {
         let mut rng = Rng::with_seed(seed);
         let late_days = (store.now() - millis(START)) / DAY_MS;
         let (design, fields) = crate::designs::draw(&mut rng, table, late_days);
-        let (db, seen) = (Database::new(store), BTreeSet::from([design.draft().to_toml()]));
+        let db = Database::new(store);
+        let seen = BTreeSet::from([design.draft().to_toml()]);
         db.apply(&design).unwrap();
         World { seed, rng, sqlite: oracle::open(&fields), design, fields, clock, db, seen }
     }
@@ -62,7 +65,8 @@ impl World {
     pub(crate) fn run(mut self) -> BTreeSet<String> {
         self.load(120);
         (0..60).for_each(|_| self.step());
-        let (table, other) = (self.design.table().to_string(), Database::new(engine(&self.clock)));
+        let table = self.design.table().to_string();
+        let other = Database::new(engine(&self.clock));
         match self.db.verify_copies(&table, false, &|_| {}) {
             Ok(found) if found.agree() => {}
             other => self.fail("verify", format!("{other:?}")),
@@ -145,12 +149,12 @@ impl World {
     /// Stores a record in SQLite, unless Rowhouse must refuse it: when it has no key, or another
     /// identity has that key.
     fn model(&self, texts: &Texts) -> bool {
-        let parse = |(field, text): (&rowhouse_keys::Field, &Option<&'static str>)| {
+        let parse = |(field, text): (&rowhouse_design::Field, &Option<&'static str>)| {
             field.parse(text.unwrap_or("")).unwrap()
         };
         let values: Vec<Value<'_>> = self.design.fields().iter().zip(texts).map(parse).collect();
-        let (unique, mut key) =
-            (self.design.unique(&values, &mut Vec::new()), RecordKey::default());
+        let unique = self.design.unique(&values, &mut Vec::new());
+        let mut key = RecordKey::default();
         if self
             .design
             .orders()

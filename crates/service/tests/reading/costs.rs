@@ -2,8 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use rowhouse_keys::ranges::Access;
-use rowhouse_sql::Statement;
+use rowhouse_design::ranges::Access;
+use rowhouse_sql::{ExplanationExt, Statement};
 
 use crate::Fixture;
 

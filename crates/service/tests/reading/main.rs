@@ -8,13 +8,12 @@ mod values;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use rowhouse_engine::{Engine, Options};
+use rowhouse_design::Design;
+use rowhouse_engine::{Engine, Options, OptionsExt};
+use rowhouse_formats::Input;
 use rowhouse_ingest::{LoadOptions, Target};
-use rowhouse_input::Input;
-use rowhouse_keys::Design;
 use rowhouse_service::Database;
-use rowhouse_sql::Statement;
-use rowhouse_sql::{Explanation, Query, QueryStats};
+use rowhouse_sql::{Explanation, Query, QueryStats, Statement};
 use rowhouse_table::Result;
 
 struct Fixture(Database);
@@ -52,7 +51,8 @@ impl Fixture {
         settings: &str,
         lines: impl IntoIterator<Item = L>,
     ) -> Fixture {
-        let (fixture, design) = (Fixture::empty(), design(key, fields, settings));
+        let fixture = Fixture::empty();
+        let design = design(key, fields, settings);
         let header = design.fields().iter().map(|field| field.name()).collect::<Vec<_>>().join(",");
         let csv: String = std::iter::once(header)
             .chain(lines.into_iter().map(|line| line.to_string()))

@@ -1,7 +1,7 @@
 //! Values given beside a statement.
 
-use rowhouse_keys::{Decimal, Value};
 use rowhouse_sql::Statement;
+use rowhouse_types::{Decimal, Value};
 
 use crate::Fixture;
 
@@ -30,7 +30,8 @@ fn a_value_finds_itself_and_nothing_else() {
 
 #[test]
 fn marks_count_only_outside_quotes_and_comments() {
-    let (f, sql) = (Fixture::new("id", "id = 'int'", "", [1]), "SELECT '?', id-?, ? FROM t -- ?");
+    let f = Fixture::new("id", "id = 'int'", "", [1]);
+    let sql = "SELECT '?', id-?, ? FROM t -- ?";
     let statement = Statement::with_values(sql, &[Value::Int(-2), Value::Missing]).unwrap();
     let row = [Value::from("?"), Value::Int(3), Value::Missing];
     assert_eq!(f.0.query(&statement).unwrap().rows().unwrap(), [row]);

@@ -1,8 +1,8 @@
-use rowhouse_input::Input;
-use rowhouse_keys::DAY_MS;
+use rowhouse_formats::Input;
 use rowhouse_model::{Escaped, FamilyDescriptor, Mutation, TableDescriptor};
 use rowhouse_sql::Statement;
 use rowhouse_table::{Applied, Consent};
+use rowhouse_types::DAY_MS;
 
 use crate::{Fixture, assert_refused, design, numbered};
 
@@ -49,7 +49,8 @@ fn a_changed_bucket_count_is_refused_until_rekeyed() {
 
 #[test]
 fn a_rekey_that_would_lose_something_changes_nothing() {
-    let (f, old) = (Fixture::new(), design("id", FIELDS, ""));
+    let f = Fixture::new();
+    let old = design("id", FIELDS, "");
     f.load(&old, "id,v\n1,x\n70000,x\n").unwrap();
     let rekey = |key, fields| f.db.rekey(&design(key, fields, ""), &Default::default(), &|_| {});
     assert_refused(rekey("v", FIELDS), &["the same key: v = \"x\"", "`v, id`"]);
@@ -59,7 +60,8 @@ fn a_rekey_that_would_lose_something_changes_nothing() {
 
 #[test]
 fn a_rekey_keeps_columns_that_no_field_names() {
-    let (f, old) = (Fixture::new(), design("id", FIELDS, ""));
+    let f = Fixture::new();
+    let old = design("id", FIELDS, "");
     f.load(&old, "id,v\n1,x\n2,x\n").unwrap();
     let extra = Mutation::new(f.raw("t")[0].key.clone()).put("d", "extra", "1");
     f.db.store().mutate(old.table(), extra).unwrap();
@@ -102,8 +104,8 @@ fn new_fields_and_copies_just_apply() {
 
 #[test]
 fn regions_are_cut_at_the_quantiles_of_the_first_load_or_a_sample() {
-    let (design, csv) =
-        (design("id", FIELDS, "regions = 4"), numbered("id,v", 400, |n| format!("{},", n * n)));
+    let design = design("id", FIELDS, "regions = 4");
+    let csv = numbered("id,v", 400, |n| format!("{},", n * n));
     for before in ["nothing", "apply", "sample"] {
         let f = Fixture::new();
         let sample = Input::from_bytes("sample", csv.clone(), Default::default());
@@ -133,7 +135,8 @@ fn text_buckets_are_padded_and_split_at_their_borders() {
 fn periods_have_tables_that_are_dropped_once_expired() {
     let settings =
         "table_per = 'month(at)'\ntime_field = 'at'\nttl = '30d'\ncopies = { c = 'desc(at)' }";
-    let (f, design) = (Fixture::new(), design("at", "at = 'date'", settings));
+    let f = Fixture::new();
+    let design = design("at", "at = 'date'", settings);
     f.load(&design, "at\n2018-06-01\n2018-05-31\n2018-04-01\n").unwrap();
     assert_eq!(f.table_names(), ["t", "t__201805", "t__201806", "t__c__201805", "t__c__201806"]);
     assert_refused(f.db.table("t__201805"), &["a part of the table `t`"]);

@@ -1,6 +1,6 @@
 //! The check that a table's copies agree with it, and their repair.
 
-use rowhouse_input::Input;
+use rowhouse_formats::Input;
 use rowhouse_model::{Mutation, TableName};
 
 use crate::{Fixture, design, numbered};
@@ -22,9 +22,10 @@ fn every_kind_of_fault_is_counted_and_repaired() {
     let f = Fixture::new();
     f.load(&design("id", FIELDS, "copies.c = 'city'"), &records()).unwrap();
     assert_eq!(f.db.verify_copies("t", false, &|_| {}).unwrap().copies[0].same, 50);
-    let (whole, [main, copy]) =
-        (f.records_of(1), ["t", "t__c"].map(|name| name.parse::<TableName>().unwrap()));
-    let (rows, store) = (f.raw("t__c"), f.db.store().trusted().unwrap());
+    let whole = f.records_of(1);
+    let [main, copy] = ["t", "t__c"].map(|name| name.parse::<TableName>().unwrap());
+    let rows = f.raw("t__c");
+    let store = f.db.store().trusted().unwrap();
     f.clock.advance(1000);
     store.mutate(&copy, Mutation::new(rows[10].key.clone()).delete_row()).unwrap();
     store.mutate(&copy, Mutation::new(rows[11].key.clone()).put("d", "note", "other")).unwrap();
@@ -46,7 +47,8 @@ fn every_kind_of_fault_is_counted_and_repaired() {
 fn a_copy_whose_table_was_dropped_is_made_anew() {
     let f = Fixture::new();
     f.load(&design("id", FIELDS, "copies.c = 'city | id'"), &records()).unwrap();
-    let (whole, copy) = (f.records_of(1), "t__c".parse().unwrap());
+    let whole = f.records_of(1);
+    let copy = "t__c".parse().unwrap();
     let store = f.db.store().trusted().unwrap();
     store.disable_table(&copy).and_then(|()| store.drop_table(&copy)).unwrap();
     // An ordinary write must not make it anew with only its own records.

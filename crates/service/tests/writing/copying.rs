@@ -1,8 +1,8 @@
 //! Copies of tables to another database.
 
-use rowhouse_keys::DAY_MS;
 use rowhouse_model::*;
 use rowhouse_table::{Copied, CopyOptions, Progress, Result, Stage};
+use rowhouse_types::DAY_MS;
 
 use crate::{Fixture, assert_refused, design};
 
@@ -29,7 +29,8 @@ fn plain(f: &Fixture) -> TableName {
 
 #[test]
 fn a_cell_keeps_a_ttl_of_its_own() {
-    let (from, to) = (Fixture::new(), Fixture::new());
+    let from = Fixture::new();
+    let to = Fixture::new();
     let t = plain(&from);
     let brief = Mutation::new("b").put("f", "brief", "1").with_ttl_ms(DAY_MS as u64);
     from.db.store().mutate(&t, brief).unwrap();
@@ -44,7 +45,8 @@ fn a_cell_keeps_a_ttl_of_its_own() {
 
 #[test]
 fn versions_markers_regions_and_attributes_arrive() {
-    let (from, to) = (Fixture::new(), Fixture::new());
+    let from = Fixture::new();
+    let to = Fixture::new();
     let t = plain(&from);
     let frozen = from.db.store().table(&t).unwrap().descriptor.with("READONLY", true);
     from.db.store().alter_table(&frozen).unwrap();
@@ -59,8 +61,10 @@ fn versions_markers_regions_and_attributes_arrive() {
 
 #[test]
 fn a_table_that_is_there_is_not_overwritten() {
-    let (from, to) = (Fixture::new(), Fixture::new());
-    let (_, t) = (plain(&from), plain(&to));
+    let from = Fixture::new();
+    let to = Fixture::new();
+    let _ = plain(&from);
+    let t = plain(&to);
     to.db.store().mutate(&t, Mutation::new("a").put("f", "q", "mine").at(7)).unwrap();
     let before = to.raw("t");
     assert_refused(copy(&from, &to), &["has a table `t` already"]);
@@ -69,7 +73,8 @@ fn a_table_that_is_there_is_not_overwritten() {
 
 #[test]
 fn a_source_that_changes_fails_the_check_and_a_second_run_catches_up() {
-    let (from, to) = (Fixture::new(), Fixture::new());
+    let from = Fixture::new();
+    let to = Fixture::new();
     let design = design("id", "id = 'int', v = 'text'", "");
     from.load(&design, "id,v\n1,a\n2,b\n").unwrap();
     let change = |progress: Progress| {
@@ -90,7 +95,8 @@ fn a_source_that_changes_fails_the_check_and_a_second_run_catches_up() {
 #[test]
 fn records_expire_when_they_would_have() {
     for key in ["id, at", "id | at"] {
-        let (from, to) = (Fixture::new(), Fixture::new());
+        let from = Fixture::new();
+        let to = Fixture::new();
         let settings = "ttl = '10d'\ntime_field = 'at'\ncopies.c = 'v'";
         let design = design(key, "id = 'int', at = 'date', v = 'text'", settings);
         from.load(&design, "id,at,v\n1,2018-06-05,a\n1,2018-06-11,b\n").unwrap();
@@ -106,7 +112,8 @@ fn records_expire_when_they_would_have() {
 
 #[test]
 fn a_copy_that_was_kept_open_follows_whatever_became_of_its_own_source() {
-    let (from, to) = (Fixture::new(), Fixture::new());
+    let from = Fixture::new();
+    let to = Fixture::new();
     let periods = |ttl| {
         design(
             "at, id",
@@ -116,7 +123,8 @@ fn a_copy_that_was_kept_open_follows_whatever_became_of_its_own_source() {
     };
     let run = |source: &str, keep_open| {
         let mut options = CopyOptions::default();
-        (options.source, options.keep_open) = (source.to_owned(), keep_open);
+        options.source = source.to_owned();
+        options.keep_open = keep_open;
         from.db.copy_to("t", &to.db, &options, &|_| {})
     };
     from.load(&periods("1d"), "id,at\n1,2018-05-05\n2,2018-06-11\n").unwrap();

@@ -1,6 +1,6 @@
 use rowhouse_ingest::{LoadOptions, Target};
-use rowhouse_keys::DAY_MS;
 use rowhouse_table::Duplicates;
+use rowhouse_types::DAY_MS;
 
 use crate::{Fixture, NOW, assert_refused, design, numbered};
 
@@ -14,7 +14,8 @@ fn keeping(duplicates: Duplicates) -> LoadOptions {
 
 #[test]
 fn a_record_is_replaced_whole_and_a_reload_changes_nothing() {
-    let (f, design) = (Fixture::new(), design("id", FIELDS, ""));
+    let f = Fixture::new();
+    let design = design("id", FIELDS, "");
     f.load(&design, "id,v,n\n2,b,20\n1,a,10\n").unwrap();
     let second = "id,v,n\n1,,11\n2,b,20\n3,c,\n";
     let counts = f.load(&design, second).unwrap().counts;
@@ -28,7 +29,8 @@ fn a_record_is_replaced_whole_and_a_reload_changes_nothing() {
 
 #[test]
 fn a_bad_record_leaves_no_table_and_no_change() {
-    let (f, design) = (Fixture::new(), design("id", FIELDS, "copies = { by_n = 'md5(id)' }"));
+    let f = Fixture::new();
+    let design = design("id", FIELDS, "copies = { by_n = 'md5(id)' }");
     let bad = numbered("id,v,n", 90_000, |n| format!("{n},x,{}", if n < 70_000 { 1 } else { n }));
     let pieces =
         ["f.csv line 70002", "column \"n\"", "found \"70000\"", "-32768 to 32767", "--rejects"];
@@ -50,7 +52,8 @@ fn numbers_sort_as_numbers_and_digits_keep_their_width() {
 
 #[test]
 fn duplicates_name_both_lines_and_a_key_that_parts_them() {
-    let (f, design) = (Fixture::new(), design("id", FIELDS, ""));
+    let f = Fixture::new();
+    let design = design("id", FIELDS, "");
     let csv = "id,v,n\n9,a,1\n1,a,1\n9,b,2\n1,a,2\n9,a,3\n";
     let pieces = ["f.csv line 2 and f.csv line 4", "id = 9", "3 records in all", "`id, n`"];
     assert_refused(f.load(&design, csv), &pieces);
@@ -78,7 +81,8 @@ fn first_and_last_follow_the_input_across_threads_and_spills() {
 
 #[test]
 fn another_identity_never_takes_a_key() {
-    let (f, design) = (Fixture::new(), design("day(at)", "at = 'datetime', v = 'int'", ""));
+    let f = Fixture::new();
+    let design = design("day(at)", "at = 'datetime', v = 'int'", "");
     let last = keeping(Duplicates::Last);
     let load = |csv| f.load_with(Target::Design(&design), csv, &last);
     assert_refused(
@@ -96,7 +100,8 @@ fn another_identity_never_takes_a_key() {
 #[test]
 fn rejects_are_in_order_with_reasons_and_can_be_mended() {
     let folder = tempfile::tempdir().unwrap();
-    let (f, design) = (Fixture::new(), design("slice(v, 0, 1)", FIELDS, ""));
+    let f = Fixture::new();
+    let design = design("slice(v, 0, 1)", FIELDS, "");
     f.load(&design, "id,v,n\n0,ab,0\n").unwrap();
     let mut options = LoadOptions::default();
     let path = options.rejects.insert(folder.path().join("bad.csv")).clone();
@@ -123,7 +128,8 @@ fn rejects_are_in_order_with_reasons_and_can_be_mended() {
 #[test]
 fn unique_keeps_identical_records_and_reloads_them_unchanged() {
     for key in ["salt(4), id, unique()", "id | unique()", "unique(), id"] {
-        let (f, csv) = (Fixture::new(), "id,v,n\n1,a,\n1,a,\n1,b,\n1,a,\n");
+        let f = Fixture::new();
+        let csv = "id,v,n\n1,a,\n1,a,\n1,b,\n1,a,\n";
         assert_eq!(
             f.load(&design(key, FIELDS, "copies = { c = 'desc(id)' }"), csv).unwrap().counts.added,
             4
@@ -136,14 +142,16 @@ fn unique_keeps_identical_records_and_reloads_them_unchanged() {
 
 #[test]
 fn unique_does_not_double_a_table_when_a_field_is_added() {
-    let (f, csv) = (Fixture::new(), numbered("id,v,n", 5000, |n| format!("{n},x,7")));
+    let f = Fixture::new();
+    let csv = numbered("id,v,n", 5000, |n| format!("{n},x,7"));
     f.load(&design("unique()", "id = 'int', v = 'text'", ""), &csv).unwrap();
     let wider = design("unique()", FIELDS, "");
     assert_eq!(f.load(&wider, &csv).unwrap().counts.replaced, 5000);
     assert_eq!(f.load(&wider, &csv).unwrap().counts.unchanged, 5000);
     assert!(f.records().len() == 5000 && f.records().iter().all(|line| line.ends_with(",7")));
 
-    let (f, alike) = (Fixture::new(), "id,v,n\n1,x,\n1,x,7\n");
+    let f = Fixture::new();
+    let alike = "id,v,n\n1,x,\n1,x,7\n";
     f.load(&wider, alike).unwrap();
     assert_eq!(f.load(&wider, alike).unwrap().counts.unchanged, 2);
 }
@@ -151,7 +159,8 @@ fn unique_does_not_double_a_table_when_a_field_is_added() {
 #[test]
 fn seconds_read_as_milliseconds_are_pointed_out() {
     let fields = "id = 'int', at = { type = 'datetime', format = 'unix_ms' }";
-    let (f, design) = (Fixture::new(), design("id", fields, "time_field = 'at'\nttl = '1d'"));
+    let f = Fixture::new();
+    let design = design("id", fields, "time_field = 'at'\nttl = '1d'");
     let summary = f.load(&design, "id,at\n1,1700000000\n").unwrap();
     assert_eq!((summary.counts.added, summary.counts.expired), (0, 1));
     assert!(
@@ -163,7 +172,8 @@ fn seconds_read_as_milliseconds_are_pointed_out() {
 fn an_expired_record_holds_no_key() {
     let settings = "time_field = 'at'\nttl = '10d'\nmajor_compaction = '1d'\ncopies = { c = 'id' }";
     let fields = "id = 'int', at = { type = 'datetime', format = 'unix_ms' }";
-    let (f, design) = (Fixture::new(), design("cycle(12, day(at)), id", fields, settings));
+    let f = Fixture::new();
+    let design = design("cycle(12, day(at)), id", fields, settings);
     let lap = |laps: i64| format!("1,{}\n", NOW + laps * 12 * DAY_MS);
     let counts = f.load(&design, &format!("id,at\n{}{}", lap(-1), lap(0))).unwrap().counts;
     assert_eq!((counts.added, counts.expired), (1, 1));
@@ -175,8 +185,8 @@ fn an_expired_record_holds_no_key() {
 
 #[test]
 fn columns_are_matched_loosely_and_a_lacking_one_is_refused() {
-    let (f, design) =
-        (Fixture::new(), design("id", "id = 'int', unit_price = 'float', note = 'text?'", ""));
+    let f = Fixture::new();
+    let design = design("id", "id = 'int', unit_price = 'float', note = 'text?'", "");
     let summary = f.load(&design, "Extra,Unit Price,ID\nx,2.5,1\n").unwrap();
     assert_eq!(
         (f.records(), summary.left_out),
@@ -201,7 +211,8 @@ fn a_separator_in_a_value_is_refused_with_its_line() {
 
 #[test]
 fn a_file_may_lack_only_a_field_that_has_no_stored_value() {
-    let (f, design) = (Fixture::new(), design("id", FIELDS, ""));
+    let f = Fixture::new();
+    let design = design("id", FIELDS, "");
     assert_refused(f.load(&design, "id,v\n1,a\n"), &["no column \"n\""]);
     f.load(&design, "id,v,n\n1,a,\n").unwrap();
     assert_eq!(f.load(&design, "id,v\n2,b\n").unwrap().notes.len(), 1);

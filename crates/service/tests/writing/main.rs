@@ -10,13 +10,14 @@ mod writes;
 
 use std::sync::Arc;
 
-use rowhouse_engine::{Engine, ManualClock, Options};
+use rowhouse_design::{Decoded, Design, DesignExpiry, DesignExt};
+use rowhouse_engine::{Engine, ManualClock, Options, OptionsExt};
+use rowhouse_formats::Input;
 use rowhouse_ingest::{LoadOptions, LoadSummary, Target};
-use rowhouse_input::Input;
-use rowhouse_keys::{DAY_MS, Decoded, Design};
 use rowhouse_model::{Scan, Selection};
 use rowhouse_service::Database;
-use rowhouse_table::{Consent, Counts, RekeyOptions, Resources, Result};
+use rowhouse_table::{Consent, Counts, RekeyOptions, Resources, Result, TableExt};
+use rowhouse_types::DAY_MS;
 
 /// 2018-06-12T00:00:00Z
 const NOW: i64 = 17_694 * DAY_MS;
@@ -32,7 +33,8 @@ impl Fixture {
         let clock = Arc::new(ManualClock::new(NOW));
         let engine = Engine::in_memory(Options::default().with_clock(clock.clone())).unwrap();
         let mut resources = Resources::default();
-        (resources.threads, resources.sort_bytes) = (3, 1 << 20);
+        resources.threads = 3;
+        resources.sort_bytes = 1 << 20;
         Self { db: Database::new(Arc::new(engine)).with_resources(resources), clock }
     }
 
@@ -62,8 +64,10 @@ impl Fixture {
     }
 
     fn records_of(&self, order: usize) -> Vec<String> {
-        let (table, store) = (self.db.table("t").unwrap(), self.db.store());
-        let (design, mut lines) = (table.design(), Vec::new());
+        let table = self.db.table("t").unwrap();
+        let store = self.db.store();
+        let design = table.design();
+        let mut lines = Vec::new();
         let mut decoder = design.orders()[order].decoder();
         let mut keep = |found: Decoded<'_>| {
             if design.expires_at(found.record, found.written).is_none_or(|at| at > store.now()) {
@@ -84,7 +88,7 @@ impl Fixture {
         lines
     }
 
-    /// Every cell and marker of a table.
+    /// Every cell and tombstone of a table.
     fn raw(&self, table: &str) -> Vec<rowhouse_model::Row> {
         let scan = Scan::new(Default::default(), Selection::all().raw().versions(u32::MAX));
         self.db.store().scan_all(&table.parse().unwrap(), scan).unwrap()

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use rowhouse_design::{Design, DesignExt};
 use rowhouse_ingest::{LoadOptions, Target};
-use rowhouse_keys::{Design, Value};
 use rowhouse_table::Duplicates;
+use rowhouse_types::Value;
 
 use crate::{Fixture, design};
 
@@ -33,7 +34,8 @@ fn random_design(random: &mut Rng) -> Design {
 /// The identity and the other values of a record, as they print.
 fn random_record(random: &mut Rng) -> (String, String) {
     let identity = format!("{},2018-0{}-0{}", random.i8(-2..3), random.u8(5..8), random.u8(1..3));
-    let (v, n) = (["", "x", "xy"][random.usize(..3)], ["", "1", "-7"][random.usize(..3)]);
+    let v = ["", "x", "xy"][random.usize(..3)];
+    let n = ["", "1", "-7"][random.usize(..3)];
     (identity, format!("{v},{n}"))
 }
 
@@ -78,7 +80,9 @@ fn step(f: &Fixture, model: &mut BTreeMap<String, String>, random: &mut Rng) {
 #[test]
 fn every_key_order_holds_what_the_model_does() {
     for seed in 0..60 {
-        let (f, mut model, random) = (Fixture::new(), BTreeMap::new(), &mut Rng::with_seed(seed));
+        let f = Fixture::new();
+        let mut model = BTreeMap::new();
+        let random = &mut Rng::with_seed(seed);
         f.db.apply(&random_design(random)).unwrap();
         for _ in 0..25 {
             step(&f, &mut model, random);

@@ -1,6 +1,7 @@
+use rowhouse_design::DesignExt;
+use rowhouse_formats::spelling::DateOrder;
+use rowhouse_formats::{Input, Options};
 use rowhouse_ingest::{LoadOptions, Records, Target};
-use rowhouse_input::spelling::DateOrder;
-use rowhouse_input::{Input, Options};
 use rowhouse_table::Result;
 
 use crate::{Fixture, assert_refused, design};
@@ -57,7 +58,8 @@ fn a_point_may_group_thousands_outside_comma_separated_files() {
 #[test]
 fn a_design_may_state_the_spellings() {
     let settings = "input = { decimal = 'comma', date_order = 'mdy', quotes = 'none' }";
-    let (f, fields) = (Fixture::new(), "n = 'int', d = 'date', s = 'text'");
+    let f = Fixture::new();
+    let fields = "n = 'int', d = 'date', s = 'text'";
     f.load(&design("n", fields, settings), "n\td\ts\n17.000\t01/02/2024\t\"a\"\n").unwrap();
     assert_eq!(f.records(), ["17000,2024-01-02,\"a\""]);
 }
@@ -65,7 +67,8 @@ fn a_design_may_state_the_spellings() {
 #[test]
 fn a_year_of_two_digits_is_not_taken_for_one_of_four() {
     let load = |format: &str, text: &str| {
-        let (f, fields) = (Fixture::new(), format!("d = {{ type = 'date', format = '{format}' }}"));
+        let f = Fixture::new();
+        let fields = format!("d = {{ type = 'date', format = '{format}' }}");
         f.load(&design("d", &fields, ""), &format!("d\n{text}\n")).map(|_| f.records())
     };
     assert_refused(load("%d/%m/%Y", "12/06/18"), &["line 2", "for two, write %d/%m/%y"]);
@@ -98,8 +101,8 @@ fn a_stated_order_settles_dates() {
 
 #[test]
 fn a_key_alone_infers_the_fields() {
-    let (f, target) =
-        (Fixture::new(), Target::Key { table: "t", key: "bucket(2, who), who, desc(at)" });
+    let f = Fixture::new();
+    let target = Target::Key { table: "t", key: "bucket(2, who), who, desc(at)" };
     let csv = "Report\n\nWho,at,zip,price,code\n17850.0,2018/6/12 15:02,01234,2.5,7\n,2018/6/13,20095,3,C7\n";
     let summary = f.load_with(target, csv, &LoadOptions::default()).unwrap();
     let types: Vec<_> = summary.design.draft().fields.iter().map(|field| &*field.ty).collect();
@@ -113,7 +116,8 @@ fn a_key_alone_infers_the_fields() {
 #[test]
 fn records_are_read_without_a_store_as_a_load_reads_them() {
     let input = Input::from_bytes("f", "a;b\n1,5;x\n2;\n3\n", Options::default());
-    let (inferred, mut seen) = (Records::inferred("t", &input, 2).unwrap(), Vec::new());
+    let inferred = Records::inferred("t", &input, 2).unwrap();
+    let mut seen = Vec::new();
     let skipped = inferred.for_each(|values| seen.push(format!("{values:?}"))).unwrap();
     assert_eq!(seen, ["[Float(1.5), Text(\"x\")]", "[Float(2.0), Missing]"]);
     assert_eq!((skipped.count, inferred.design().fields()[1].is_optional()), (1, true));

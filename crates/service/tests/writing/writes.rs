@@ -1,6 +1,6 @@
-use rowhouse_keys::{DAY_MS, Value};
 use rowhouse_model::{Mutation, TableName};
 use rowhouse_table::{Counts, Result};
+use rowhouse_types::{DAY_MS, Value};
 
 use crate::{Fixture, NOW, assert_refused, design, numbered};
 
@@ -22,7 +22,8 @@ impl Fixture {
 
 #[test]
 fn an_insert_and_a_load_build_the_same_key() {
-    let (f, design) = (Fixture::new(), design("salt(8), id", FIELDS, ""));
+    let f = Fixture::new();
+    let design = design("salt(8), id", FIELDS, "");
     f.db.apply(&design).unwrap();
     f.insert(&["7", "a"]).unwrap();
     assert_eq!(f.load(&design, "id,v\n7.0,a\n").unwrap().counts.unchanged, 1);
@@ -33,8 +34,8 @@ fn an_insert_and_a_load_build_the_same_key() {
 #[test]
 fn a_delete_never_hides_the_next_write() {
     for key in ["id", "'all' | id"] {
-        let (f, design) =
-            (Fixture::new(), design(key, "id = 'int', v = 'text?'", "copies = { c = 'v' }"));
+        let f = Fixture::new();
+        let design = design(key, "id = 'int', v = 'text?'", "copies = { c = 'v' }");
         f.db.apply(&design).unwrap();
         // A small load goes through the log, and a large one into files.
         for records in [1, 10_000] {
@@ -49,17 +50,19 @@ fn a_delete_never_hides_the_next_write() {
 
 #[test]
 fn a_write_comes_after_cells_from_the_future() {
-    let (f, design) = (Fixture::new(), design("v", FIELDS, ""));
+    let f = Fixture::new();
+    let design = design("v", FIELDS, "");
     f.db.apply(&design).unwrap();
-    let marker = Mutation::new("a").delete_row().at(NOW + DAY_MS);
-    f.db.store().mutate(&TableName::new("t").unwrap(), marker).unwrap();
+    let tombstone = Mutation::new("a").delete_row().at(NOW + DAY_MS);
+    f.db.store().mutate(&TableName::new("t").unwrap(), tombstone).unwrap();
     f.insert(&["1", "a"]).unwrap();
     assert_eq!(f.records(), ["1,a"]);
 }
 
 #[test]
 fn a_copy_follows_replacements() {
-    let (f, design) = (Fixture::new(), design("id", FIELDS, "copies = { by_v = 'v' }"));
+    let f = Fixture::new();
+    let design = design("id", FIELDS, "copies = { by_v = 'v' }");
     f.load(&design, "id,v\n1,a\n2,b\n").unwrap();
     f.load(&design, "id,v\n1,b\n2,a\n").unwrap();
     assert_eq!(f.records_of(1), ["2,a", "1,b"]);
@@ -68,7 +71,8 @@ fn a_copy_follows_replacements() {
 
 #[test]
 fn an_insert_takes_the_next_free_number() {
-    let (f, design) = (Fixture::new(), design("random(4), id, unique()", FIELDS, ""));
+    let f = Fixture::new();
+    let design = design("random(4), id, unique()", FIELDS, "");
     f.load(&design, "id,v\n1,a\n1,a\n1,a\n").unwrap();
     let values = [Value::Int(1), "a".into()];
     let mut writer = f.db.writer("t").unwrap();
@@ -88,7 +92,8 @@ fn an_insert_takes_the_next_free_number() {
 #[test]
 fn a_row_is_found_in_whichever_random_bucket_it_is() {
     for records in [1, 2000] {
-        let (f, design) = (Fixture::new(), design("random(100), v", FIELDS, ""));
+        let f = Fixture::new();
+        let design = design("random(100), v", FIELDS, "");
         f.db.apply(&design).unwrap();
         for bucket in [3_u8, 77] {
             let foreign =
@@ -116,7 +121,8 @@ fn a_replaced_record_does_not_return_when_its_successor_expires() {
 
 #[test]
 fn writing_a_record_again_renews_a_ttl_that_counts_from_the_write() {
-    let (f, design) = (Fixture::new(), design("id", FIELDS, "ttl = '10d'\ncopies = { c = 'v' }"));
+    let f = Fixture::new();
+    let design = design("id", FIELDS, "ttl = '10d'\ncopies = { c = 'v' }");
     f.load(&design, "id,v\n1,a\n2,b\n").unwrap();
     f.clock.advance(6 * DAY_MS);
     f.load(&design, "id,v\n2,b\n").unwrap();

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use rowhouse_keys::did_you_mean;
-use rowhouse_model::Filter;
+use rowhouse_model::{Filter, FilterLanguage};
+use rowhouse_types::did_you_mean;
 
 use super::regions::FOLDER;
 use super::{Command, GROUPS, MANY, all, command, find};
 use crate::arguments::Arguments;
 use crate::error::{Result, Stop};
-use crate::session::Shell;
+use crate::shell::Shell;
 use crate::value::Value;
 
 pub(super) const COMMANDS: &[Command] = &[
@@ -100,16 +100,20 @@ fn status(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
     if !["summary", "simple", "detailed"].contains(&format.as_str()) {
         return Err(Stop::usage(format!("'{format}' is not a format of the status")));
     }
-    let (mut servers, mut backups, mut dead) = (Vec::new(), 0, 0);
+    let mut servers = Vec::new();
+    let mut backups = 0;
+    let mut dead = 0;
     if let Some(cluster) = shell.store.servers()? {
-        (backups, dead) = (cluster.backup_masters, cluster.dead);
+        backups = cluster.backup_masters;
+        dead = cluster.dead;
         servers.extend(cluster.live.into_iter().map(|(name, regions)| (name, regions.len())));
     } else {
         let enabled = shell.store.tables()?.into_iter().filter(|table| table.enabled);
         let regions = enabled.map(|table| Ok(shell.store.regions(&table.descriptor.name)?.len()));
         servers.push((FOLDER.to_owned(), regions.sum::<Result<_>>()?));
     }
-    let (live, regions) = (servers.len(), servers.iter().map(|server| server.1).sum::<usize>());
+    let live = servers.len();
+    let regions = servers.iter().map(|server| server.1).sum::<usize>();
     let load = regions as f64 / live.max(1) as f64;
     shell.out.line(format_args!(
         "1 active master, {backups} backup masters, {live} servers, {dead} dead, {load:.4} average load"
@@ -145,7 +149,8 @@ fn puts(shell: &mut Shell<'_>, arguments: Arguments) -> Result<Value> {
 }
 
 fn sleep(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
-    let (seconds, started): (f64, _) = (arguments.need("the time")?, Instant::now());
+    let seconds: f64 = arguments.need("the time")?;
+    let started = Instant::now();
     let time = Duration::try_from_secs_f64(seconds)
         .map_err(|_| Stop::usage("the time is out of range"))?;
     shell.out.flush()?;

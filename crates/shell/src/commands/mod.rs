@@ -14,7 +14,7 @@ use std::ops::RangeInclusive;
 
 use crate::arguments::Arguments;
 use crate::error::Result;
-use crate::session::Shell;
+use crate::shell::Shell;
 use crate::value::Value;
 
 /// For a command that takes any number of arguments.

@@ -7,7 +7,7 @@ use super::{Command, MANY, command};
 use crate::arguments::{Argument, Arguments, Options};
 use crate::describe::merge;
 use crate::error::{Result, Stop};
-use crate::session::Shell;
+use crate::shell::Shell;
 use crate::value::Value;
 
 pub(super) const COMMANDS: &[Command] = &[
@@ -86,7 +86,8 @@ fn drop(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
 }
 
 fn list(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
-    let (pattern, namespaces) = (arguments.pattern()?, shell.store.namespaces()?.into_iter());
+    let pattern = arguments.pattern()?;
+    let namespaces = shell.store.namespaces()?.into_iter();
     let names: Vec<_> =
         namespaces.map(|namespace| namespace.name).filter(|name| pattern.matches(name)).collect();
     shell.out.list("NAMESPACE", &names)?;
@@ -94,7 +95,8 @@ fn list(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
 }
 
 fn list_tables(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
-    let (namespace, tables) = (named(shell, &mut arguments)?.name, shell.store.tables()?);
+    let namespace = named(shell, &mut arguments)?.name;
+    let tables = shell.store.tables()?;
     let within = tables
         .iter()
         .map(|table| &table.descriptor.name)

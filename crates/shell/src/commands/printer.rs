@@ -55,7 +55,7 @@ impl Style {
                 )
             }
             CellKind::DeleteVersion => "type=Delete".to_owned(),
-            marker => format!("type={marker:?}"),
+            tombstone => format!("type={tombstone:?}"),
         };
         let mut rest = format!("timestamp={}, {content}", local_time(cell.timestamp, &self.zone));
         if rest.len() > self.max_length {
@@ -121,6 +121,7 @@ impl RowSink for Printer {
     }
 
     fn end_row(&mut self, _: &[u8]) {
-        (self.rows, self.cells_in_row) = (self.rows + 1, 0);
+        self.rows = self.rows + 1;
+        self.cells_in_row = 0;
     }
 }

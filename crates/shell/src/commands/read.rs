@@ -1,17 +1,17 @@
 //! Gets, scans and counts.
 
+use rowhouse_hbase_proto::convert::{check_batch, default_selection};
+use rowhouse_hbase_proto::proto::Pair;
 use rowhouse_model::{
-    Budget, Bytes, Cell, Escaped, Filter, KeyRange, Progress, Row, RowSink, Scan, Selection,
-    TimeRange, split_column,
+    Budget, Bytes, Cell, Escaped, Filter, KeyRange, Progress, Row, RowSink, Scan, ScanExt,
+    Selection, SelectionExt, TimeRange, split_column,
 };
-use rowhouse_wire::convert::{check_batch, default_selection};
-use rowhouse_wire::proto::Pair;
 
 use super::printer::{Printer, Style};
 use super::{Command, MANY, command};
 use crate::arguments::{Argument, Arguments, Options};
 use crate::error::{Result, Stop};
-use crate::session::Shell;
+use crate::shell::Shell;
 use crate::value::Value;
 
 pub(super) const COMMANDS: &[Command] = &[
@@ -34,7 +34,7 @@ formatter is toLong, toInt, toShort, toDouble, toFloat, toBigDecimal, toBoolean,
         scan,
         r#"'TABLE'[, {OPTIONS}]
 Prints rows in key order. It takes the options of get too. DECODE shows a designed table's keys
-as their fields, RAW shows markers and what they hide, and show_filters lists the filters.
+as their fields, RAW shows tombstones and what they hide, and show_filters lists the filters.
 
   scan 't', {STARTROW => 'a', STOPROW => 'c', COLUMNS => ['f:city', 'g'], LIMIT => 10}
   scan 't', {ROWPREFIXFILTER => 'an', REVERSED => true, VERSIONS => 3, TIMERANGE => [0, 1000]}
@@ -70,8 +70,8 @@ pub(super) fn attributes(options: &mut Options) -> Result<Vec<Pair>> {
 
 /// The cells that a get or a scan asks for, and how they are to be shown.
 fn selection(mut columns: Vec<Bytes>, options: &mut Options) -> Result<(Selection, Style)> {
-    let (mut selection, mut style) =
-        (default_selection(&attributes(options)?)?, Style::new(options)?);
+    let mut selection = default_selection(&attributes(options)?)?;
+    let mut style = Style::new(options)?;
     for name in ["COLUMN", "COLUMNS"] {
         columns.extend(options.get::<Vec<Bytes>>(name)?.unwrap_or_default());
     }
@@ -107,7 +107,9 @@ fn plan(options: &mut Options) -> Result<(Scan, Style, u64)> {
     let (mut selection, style) = selection(Vec::new(), options)?;
     selection.raw |= options.get("RAW")? == Some(true);
     let mut key = |name| options.get::<Bytes>(name).map(Option::unwrap_or_default);
-    let (start, stop, prefix) = (key("STARTROW")?, key("STOPROW")?, key("ROWPREFIXFILTER")?);
+    let start = key("STARTROW")?;
+    let stop = key("STOPROW")?;
+    let prefix = key("ROWPREFIXFILTER")?;
     let mut scan = Scan::between(start, stop, options.get("REVERSED")? == Some(true), selection);
     scan.range = scan.range.intersect(&KeyRange::prefix(&prefix));
     Ok((scan, style, limit(options.get("LIMIT")?)))
@@ -121,12 +123,15 @@ fn limit(number: Option<i64>) -> u64 {
 /// Small enough to answer Ctrl-C at once.
 fn step(rows: u64) -> Budget {
     let mut budget = Budget::rows(rows);
-    (budget.bytes, budget.steps, budget.split_rows) = (1 << 20, 100_000, true);
+    budget.bytes = 1 << 20;
+    budget.steps = 100_000;
+    budget.split_rows = true;
     budget
 }
 
 fn get(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
-    let (table, row) = (arguments.table()?, arguments.need::<Bytes>("the row")?);
+    let table = arguments.table()?;
+    let row = arguments.need::<Bytes>("the row")?;
     let (hashes, columns): (Vec<_>, _) =
         arguments.rest().into_iter().partition(|it| matches!(it, Value::Hash(_)));
     let mut options = Arguments(hashes.into()).options()?;
@@ -142,10 +147,12 @@ fn get(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
 }
 
 fn scan(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
-    let (table, mut options) = (arguments.table()?, arguments.options()?);
-    let ((scan, style, rows), batch) = (plan(&mut options)?, limit(options.get("BATCH")?));
-    let (all_metrics, metrics) =
-        (options.get("ALL_METRICS")? == Some(true), options.get::<Vec<Bytes>>("METRICS")?);
+    let table = arguments.table()?;
+    let mut options = arguments.options()?;
+    let (scan, style, rows) = plan(&mut options)?;
+    let batch = limit(options.get("BATCH")?);
+    let all_metrics = options.get("ALL_METRICS")? == Some(true);
+    let metrics = options.get::<Vec<Bytes>>("METRICS")?;
     if metrics.iter().flatten().any(|name| name != "ROWS_FILTERED" && name != "ROWS_SCANNED") {
         return Err(Stop::usage("the only METRICS are ROWS_FILTERED and ROWS_SCANNED"));
     }
@@ -166,7 +173,8 @@ fn scan(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
     let keys_once = reader.is_some() && shell.out.width.is_some();
     let mut printer = Printer::new(style, Some(reader.unwrap_or(Box::new(|_| None))), batch);
     printer.keys_once = keys_once;
-    let (mut scanner, mut progress) = (shell.store.scan(&table, scan)?, Progress::Paused);
+    let mut scanner = shell.store.scan(&table, scan)?;
+    let mut progress = Progress::Paused;
     while !progress.is_finished() && printer.rows < rows {
         shell.check_stop()?;
         progress = scanner.next(step(rows - printer.rows), &mut printer)?;
@@ -208,7 +216,8 @@ impl RowSink for Counter {
 }
 
 fn count(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
-    let (table, interval) = (arguments.table()?, arguments.maybe("the interval")?);
+    let table = arguments.table()?;
+    let interval = arguments.maybe("the interval")?;
     let mut options = arguments.options()?;
     let (mut scan, _, rows) = plan(&mut options)?;
     let interval = limit(options.get("INTERVAL")?.or(interval).or(Some(1000)));
@@ -216,7 +225,8 @@ fn count(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
     // Beside another filter, this one would hide the cells that the other is to judge.
     scan.selection.filter.get_or_insert(Filter::FirstKeyOnly);
     let mut counter = Counter { interval, ..Counter::default() };
-    let (mut scanner, mut progress) = (shell.store.scan(&table, scan)?, Progress::Paused);
+    let mut scanner = shell.store.scan(&table, scan)?;
+    let mut progress = Progress::Paused;
     while !progress.is_finished() && counter.rows < rows {
         shell.check_stop()?;
         progress = scanner.next(step(rows - counter.rows), &mut counter)?;
@@ -228,7 +238,8 @@ fn count(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
 }
 
 fn get_counter(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
-    let (table, row) = (arguments.table()?, arguments.need::<Bytes>("the row")?);
+    let table = arguments.table()?;
+    let row = arguments.need::<Bytes>("the row")?;
     let (family, qualifier) = split_column(arguments.need("the column")?);
     let row = shell.store.get(
         &table,

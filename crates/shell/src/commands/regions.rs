@@ -1,12 +1,12 @@
-//! Regions, and the upkeep of their files.
+//! Regions, and the maintenance of their files.
 
+use rowhouse_hbase_proto::region;
 use rowhouse_model::{Bytes, Compaction, Escaped, Region, Servers, TableName};
-use rowhouse_wire::region;
 
 use super::{Command, MANY, command};
 use crate::arguments::{Argument, Arguments, unescaped};
 use crate::error::{Result, Stop};
-use crate::session::Shell;
+use crate::shell::Shell;
 use crate::value::Value;
 
 pub(super) const COMMANDS: &[Command] = &[
@@ -69,7 +69,8 @@ fn name(table: &TableName, region: &Region) -> Bytes {
 
 /// A table and all of its regions, or one region and its table.
 fn find(shell: &Shell<'_>, wanted: &Value) -> Result<(TableName, Vec<Region>)> {
-    let (bytes, as_table) = (wanted.to_bytes(), TableName::take(wanted, "the table or region"));
+    let bytes = wanted.to_bytes();
+    let as_table = TableName::take(wanted, "the table or region");
     let digest = region::encoded_name(&bytes);
     if digest.len() == 32 && digest.iter().all(u8::is_ascii_hexdigit) {
         for table in shell.store.tables()?.into_iter().map(|table| table.descriptor.name) {
@@ -129,7 +130,8 @@ fn list(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
         Some(names) => names.flatten().iter().map(index).collect::<Result<_>>()?,
         None => (0..COLUMNS.len()).collect(),
     };
-    let (mut rows, servers) = (Vec::new(), shell.store.servers()?);
+    let mut rows = Vec::new();
+    let servers = shell.store.servers()?;
     for region in shell.store.regions(&table)? {
         let server = home(servers.as_ref(), &name(&table, &region));
         let [name, start, stop] = [&name(&table, &region), &region.range.start, &region.range.stop]
@@ -155,7 +157,8 @@ fn list(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
 }
 
 fn locate(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
-    let (table, row) = (arguments.table()?, unescaped(&arguments.need::<Bytes>("the row")?));
+    let table = arguments.table()?;
+    let row = unescaped(&arguments.need::<Bytes>("the row")?);
     let mut regions = shell.store.regions(&table)?;
     regions.retain(|region| region.range.contains(&row));
     shell.out.header("HOST", "REGION")?;

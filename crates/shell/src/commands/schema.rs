@@ -1,12 +1,15 @@
 //! Creating, describing and altering tables.
 
-use rowhouse_model::{Bytes, FamilyDescriptor, TableDescriptor, TableName, splits};
+use rowhouse_model::{
+    Bytes, FamilyDescriptor, TableDescriptor, TableDescriptorExt, TableName, splits,
+};
 
 use super::{Command, MANY, command};
 use crate::arguments::{Argument, Arguments, Options, unescaped};
-use crate::describe::{self, edit_family, edit_table};
+use crate::describe;
+use crate::describe::{edit_family, edit_table};
 use crate::error::{Result, Stop};
-use crate::session::Shell;
+use crate::shell::Shell;
 use crate::value::Value;
 
 const MAX_REGIONS: u64 = 1 << 20;
@@ -78,7 +81,8 @@ fn put_family(table: TableDescriptor, name: &[u8], options: Options) -> Result<T
 }
 
 fn create(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
-    let (mut table, mut points) = (TableDescriptor::new(arguments.table()?), Vec::new());
+    let mut table = TableDescriptor::new(arguments.table()?);
+    let mut points = Vec::new();
     for options in arguments.rest().into_iter().map(as_options) {
         let mut options = options?;
         if let Some(name) = options.get::<Bytes>("NAME")? {
@@ -200,7 +204,8 @@ fn change(mut table: TableDescriptor, mut options: Options) -> Result<TableDescr
 
 fn describe(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
     let found = shell.store.table(&arguments.table()?)?;
-    let (table, state) = (found.descriptor, if found.enabled { "ENABLED" } else { "DISABLED" });
+    let table = found.descriptor;
+    let state = if found.enabled { "ENABLED" } else { "DISABLED" };
     shell.out.line(format_args!("Table {} is {state}", table.name))?;
     shell.out.line(describe::table(&table))?;
     shell.out.line("COLUMN FAMILIES DESCRIPTION")?;

@@ -6,7 +6,7 @@ use rowhouse_model::{ErrorKind, NamePattern, SnapshotInfo};
 use super::{Command, command};
 use crate::arguments::Arguments;
 use crate::error::Result;
-use crate::session::Shell;
+use crate::shell::Shell;
 use crate::value::Value;
 
 pub(super) const COMMANDS: &[Command] = &[
@@ -56,7 +56,8 @@ pub(super) const COMMANDS: &[Command] = &[
 ];
 
 fn take(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
-    let (table, name) = (arguments.table()?, arguments.need::<String>("the snapshot")?);
+    let table = arguments.table()?;
+    let name = arguments.need::<String>("the snapshot")?;
     let mut options = arguments.options()?;
     let seconds = options.get::<i64>("TTL")?.filter(|&seconds| seconds > 0);
     // It allows the snapshot to lack the latest writes, and does not ask for that.
@@ -79,7 +80,8 @@ fn refuse_acls(arguments: Arguments) -> Result<()> {
 }
 
 fn clone(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
-    let (name, table) = (arguments.need::<String>("the snapshot")?, arguments.table()?);
+    let name = arguments.need::<String>("the snapshot")?;
+    let table = arguments.table()?;
     refuse_acls(arguments)?;
     shell.store.clone_snapshot(&name, &table)?;
     Ok(Value::Nil)
@@ -107,7 +109,8 @@ fn delete(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
 /// Prints those that match, and returns their names.
 fn show(shell: &mut Shell<'_>, mut arguments: Arguments, by_table: bool) -> Result<Vec<String>> {
     let tables: Option<NamePattern> = by_table.then(|| arguments.pattern()).transpose()?;
-    let (names, mut snapshots) = (arguments.pattern()?, shell.store.snapshots()?);
+    let names = arguments.pattern()?;
+    let mut snapshots = shell.store.snapshots()?;
     snapshots.retain(|it| {
         names.matches(&it.name)
             && tables.as_ref().is_none_or(|tables| tables.matches_table(&it.table))

@@ -5,7 +5,7 @@ use rowhouse_model::{ErrorKind, NamePattern, SYSTEM_NAMESPACE, Store, TableName}
 use super::{Command, command};
 use crate::arguments::Arguments;
 use crate::error::Result;
-use crate::session::Shell;
+use crate::shell::Shell;
 use crate::value::Value;
 
 pub(super) const COMMANDS: &[Command] = &[

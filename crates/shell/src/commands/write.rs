@@ -1,16 +1,16 @@
 //! Puts, deletes, increments and appends.
 
+use rowhouse_hbase_proto::convert::empty_mutation;
 use rowhouse_model::{
-    Batch, Budget, Bytes, Escaped, Filter, KeyRange, Mutation, Op, Row, Scan, Selection, TableName,
-    Timestamp, split_column,
+    Batch, Budget, Bytes, Escaped, Filter, KeyRange, Mutation, MutationExt, Op, Row, Scan,
+    Selection, TableName, Timestamp, split_column,
 };
-use rowhouse_wire::convert::empty_mutation;
 
 use super::read::{attributes, report_counter};
 use super::{Command, command};
 use crate::arguments::{Arguments, Options};
 use crate::error::{Result, Stop};
-use crate::session::Shell;
+use crate::shell::Shell;
 use crate::value::Value;
 
 pub(super) const COMMANDS: &[Command] = &[
@@ -62,7 +62,8 @@ fn empty(row: Bytes, mut options: Options) -> Result<Mutation> {
 
 /// The table, the row, the family and the qualifier.
 fn place(arguments: &mut Arguments) -> Result<(TableName, Bytes, Bytes, Bytes)> {
-    let (table, row) = (arguments.table()?, arguments.need("the row")?);
+    let table = arguments.table()?;
+    let row = arguments.need("the row")?;
     let (family, qualifier) = split_column(arguments.need("the column")?);
     Ok((table, row, family, qualifier.unwrap_or_default()))
 }
@@ -88,7 +89,8 @@ fn write(
 
 fn put(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
     let (table, row, family, qualifier) = place(&mut arguments)?;
-    let (value, timestamp) = (arguments.need::<Bytes>("the value")?, timestamp(&mut arguments)?);
+    let value = arguments.need::<Bytes>("the value")?;
+    let timestamp = timestamp(&mut arguments)?;
     write(
         shell,
         &table,
@@ -125,7 +127,8 @@ fn delete_by_prefix(
     mut options: Options,
     like: &Mutation,
 ) -> Result<()> {
-    let (prefix, rows_a_batch) = (options.get::<Bytes>("ROWPREFIXFILTER")?, options.get("CACHE")?);
+    let prefix = options.get::<Bytes>("ROWPREFIXFILTER")?;
+    let rows_a_batch = options.get("CACHE")?;
     options.finish()?;
     let prefix =
         prefix.ok_or_else(|| Stop::usage("give a row, or {ROWPREFIXFILTER => 'PREFIX'}"))?;

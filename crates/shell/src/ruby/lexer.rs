@@ -1,6 +1,7 @@
 //! Cuts Ruby into tokens, and tells whether it has come to an end.
 
-use super::strings::{self, Part};
+use super::strings;
+use super::strings::Part;
 use crate::value::Value;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,7 +36,8 @@ pub(super) const OPENERS: [&str; 10] =
 
 /// `None` if the text ends within a string, or after a backslash.
 pub(super) fn tokens(mut rest: &[u8]) -> Option<Vec<Lexed>> {
-    let (mut all, mut after_space) = (Vec::new(), false);
+    let mut all = Vec::new();
+    let mut after_space = false;
     while let Some(&first) = rest.first() {
         let blank = match rest {
             [b'\\', b'\n'] | [b'\\', b'\r', b'\n'] => return None,
@@ -45,7 +47,8 @@ pub(super) fn tokens(mut rest: &[u8]) -> Option<Vec<Lexed>> {
             _ => usize::from(first != b'\n' && first.is_ascii_whitespace()),
         };
         if blank > 0 {
-            (rest, after_space) = (&rest[blank..], true);
+            rest = &rest[blank..];
+            after_space = true;
         } else {
             all.push(Lexed {
                 token: token(&mut rest)?,
@@ -165,7 +168,8 @@ impl Nesting {
             return text[std::mem::replace(&mut self.seen, text.len())..].starts_with(b"=end");
         }
         let Some(tokens) = tokens(&text[self.seen..]) else { return false };
-        let (mut last, mut loop_is_open) = (&Token::Mark(";"), false);
+        let mut last = &Token::Mark(";");
+        let mut loop_is_open = false;
         for Lexed { token, .. } in &tokens {
             let starts_value = matches!(last, Token::Mark(mark) if ![")", "]", "}"].contains(mark));
             match token {

@@ -28,7 +28,8 @@ fn parse_within(text: &[u8], depth: usize) -> Result<Vec<Expression>> {
     {
         return Err(syntax("a pattern goes in quotes, and not between slashes"));
     }
-    let (mut parser, mut statements) = (Parser { tokens: tokens.into(), depth }, Vec::new());
+    let mut parser = Parser { tokens: tokens.into(), depth };
+    let mut statements = Vec::new();
     while parser.skip_line_ends().is_some() {
         statements.push(parser.statement()?);
         if parser.peek().is_some() {
@@ -213,7 +214,8 @@ impl Parser {
 
     /// Values between commas. Pairs at the end become one hash.
     fn items(&mut self, close: Option<&'static str>) -> Result<Vec<Expression>> {
-        let (mut items, mut pairs) = (Vec::new(), Vec::new());
+        let mut items = Vec::new();
+        let mut pairs = Vec::new();
         loop {
             self.skip_line_ends();
             if close.is_some_and(|close| self.eat(close)) {

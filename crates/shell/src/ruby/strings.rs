@@ -25,7 +25,9 @@ pub(super) fn single_quoted(rest: &mut &[u8]) -> Option<Vec<u8>> {
 
 /// The error names the first escape that is wrong.
 pub(super) fn double_quoted(rest: &mut &[u8]) -> Option<Result<Vec<Part>, String>> {
-    let (mut parts, mut bytes, mut wrong) = (Vec::new(), Vec::new(), None);
+    let mut parts = Vec::new();
+    let mut bytes = Vec::new();
+    let mut wrong = None;
     rest.split_off_first();
     loop {
         match *rest.split_off_first()? {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use foldhash::HashMap;
-use rowhouse_keys::{Decimal, Value};
+use rowhouse_types::{Decimal, Value};
 
 use super::groups::push_key;
 use super::{Allowance, QueryError, Result};

@@ -1,7 +1,8 @@
 //! What a statement's `WHERE` and `ORDER BY` say in terms that a key can use.
 
-use rowhouse_keys::ranges::{Comparison, Condition, SortKey};
-use rowhouse_keys::{Design, Field, Period, Type, Value};
+use rowhouse_design::ranges::{Comparison, Condition, SortKey};
+use rowhouse_design::{Design, Field};
+use rowhouse_types::{Period, Type, Value};
 
 use crate::statement::{Expr, Function, Select, fixed_ends};
 
@@ -81,7 +82,7 @@ fn like(design: &Design, sides: &[Expr; 2], escape: Option<char>) -> Option<Cond
 
 /// The order in which records are best read.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Wish {
+pub(super) struct WantedOrder {
     /// The leading terms of `ORDER BY` that a key could give.
     pub sort: Vec<SortKey>,
     /// Whether those are all of its terms.
@@ -90,9 +91,9 @@ pub(super) struct Wish {
     pub enough: Option<u64>,
 }
 
-pub(super) fn wish(design: &Design, select: &Select) -> Wish {
+pub(super) fn wanted_order(design: &Design, select: &Select) -> WantedOrder {
     if select.grouping.is_some() {
-        return extreme(design, select).map_or_else(Wish::default, |key| Wish {
+        return extreme(design, select).map_or_else(WantedOrder::default, |key| WantedOrder {
             sort: vec![key],
             whole: true,
             enough: Some(1),
@@ -104,7 +105,7 @@ pub(super) fn wish(design: &Design, select: &Select) -> Wish {
         Some(SortKey { field: field.index(), period, descending: term.descending })
     };
     let sort: Vec<SortKey> = select.order.iter().map_while(sort_key).collect();
-    Wish {
+    WantedOrder {
         whole: sort.len() == select.order.len(),
         sort,
         enough: select.limit.map(|limit| limit.saturating_add(select.offset)),

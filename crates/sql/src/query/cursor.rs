@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use rowhouse_keys::{Decoded, Decoder};
+use rowhouse_design::{Decoded, Decoder};
 use rowhouse_model::{Budget, Cell, KeyRange, RowSink, Scanner, TableName};
 
 use super::merge::Held;
@@ -36,8 +36,11 @@ impl<'a> Cursor<'a> {
         table: TableName,
         ranges: &'a [KeyRange],
     ) -> Self {
-        let skipping =
-            reader.route().sieve.as_ref().map(|sieve| Skipping::new(sieve, reader.reversed()));
+        let skipping = reader
+            .route()
+            .skip_filter
+            .as_ref()
+            .map(|skip_filter| Skipping::new(skip_filter, reader.reversed()));
         Cursor {
             reader,
             roots,
@@ -136,8 +139,8 @@ impl<'a> Cursor<'a> {
                 scanner.prefetch(self.budget(records));
                 self.ahead.push_back(scanner);
             }
-            (self.scanner, self.window) =
-                (self.ahead.pop_front(), Some(MOST_AHEAD.min(2 * window)));
+            self.scanner = self.ahead.pop_front();
+            self.window = Some(MOST_AHEAD.min(2 * window));
             return Ok(self.scanner.is_some());
         }
         let range = match self.skipping.as_mut().and_then(Skipping::next_piece) {

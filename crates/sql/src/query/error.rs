@@ -2,10 +2,10 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rowhouse_keys::DecodeError;
+use rowhouse_design::DecodeError;
+use rowhouse_table::Error;
 
 use crate::statement::{Overflow, SqlError};
-use rowhouse_table::Error;
 
 /// The variants of [`Error`] that a query meets. It is small, since every record's result has room
 /// for one.

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use rowhouse_keys::parts::{Segment, Term};
-use rowhouse_keys::ranges::{Access, Handling};
-use rowhouse_keys::{Design, KeyOrder};
+use easy_ext::ext;
+use rowhouse_design::parts::{Segment, Term};
+use rowhouse_design::ranges::{Access, Handling};
+use rowhouse_design::{Design, DesignExpiry, DesignExt, KeyOrder};
 use rowhouse_model::{Escaped, KeyRange, ReadView, TableName};
 use serde_json::json;
 
@@ -51,7 +52,7 @@ impl Explanation {
         notes.extend(
             reader.is_filtered.then(|| "The servers leave out rows that cannot match.".to_owned()),
         );
-        notes.extend(plan.doubts_copies.then(|| {
+        notes.extend(plan.has_stale_copies.then(|| {
             "The copies are not used, since a write has not finished. If it was interrupted, run it \
              again, or run `rowhouse verify --repair`."
                 .to_owned()
@@ -63,16 +64,14 @@ impl Explanation {
         );
         notes.extend(ordering(select, plan));
         notes.extend(design.ttl_ms().map(|ms| {
-            format!("Records older than {} are left out.", rowhouse_keys::format_duration(ms))
+            format!("Records older than {} are left out.", rowhouse_types::format_duration(ms))
         }));
         for other in &plan.rejected {
             let rows = estimate(store, design, select, other)?
                 .map_or(String::new(), |rows| format!(", about {}", count(rows, "row")));
             let lookups = if other.looks_up { ", and a look-up for each record" } else { "" };
-            let (name, how) = (
-                design.orders()[other.order].table(),
-                how(other.route.access, other.route.range_count()),
-            );
+            let name = design.orders()[other.order].table();
+            let how = how(other.route.access, other.route.range_count());
             notes.push(format!("{name} would cost no less: {how}{rows}{lookups}."));
         }
         let ranges = tables
@@ -89,10 +88,13 @@ impl Explanation {
             notes,
         })
     }
+}
 
+/// For Rowhouse's own crates.
+#[ext(ExplanationExt)]
+pub impl Explanation {
     /// The same as JSON, with keys in `\xNN` notation. An empty `stop` means no end.
-    #[doc(hidden)]
-    pub fn to_json(&self) -> serde_json::Value {
+    fn to_json(&self) -> serde_json::Value {
         let range = |(table, range): &(TableName, KeyRange)| json!({ "table": table.as_str(), "start": Escaped(&range.start).to_string(), "stop": Escaped(&range.stop).to_string() });
         let mut tables: Vec<&str> = self.ranges.iter().map(|(table, _)| table.as_str()).collect();
         tables.dedup();
@@ -240,8 +242,8 @@ fn periods(design: &Design, plan: &Plan, tables: &[&TableName]) -> Option<String
 
 fn columns(reader: &Reader<'_>) -> String {
     let selected = &reader.selection.columns;
-    let (families, all) =
-        (selected.keys().map(|family| Escaped(family).to_string()), reader.order.families().len());
+    let families = selected.keys().map(|family| Escaped(family).to_string());
+    let all = reader.order.families().len();
     let named = selected.iter().flat_map(|(family, qualifiers)| {
         qualifiers
             .iter()

@@ -3,10 +3,11 @@
 use std::cmp::Ordering;
 
 use foldhash::HashMap;
-use rowhouse_keys::ranges::Sorted;
-use rowhouse_keys::{Decoded, Design, Record, Value};
+use rowhouse_design::ranges::Sorted;
+use rowhouse_design::{Decoded, Design, Record};
 use rowhouse_model::TableName;
 use rowhouse_model::short::same;
+use rowhouse_types::Value;
 
 use super::aggregate::State;
 use super::output::Output;
@@ -205,7 +206,8 @@ impl<'a> Groups<'a> {
 impl Consumer for Groups<'_> {
     #[inline]
     fn take(&mut self, _: &TableName, found: Decoded<'_>) -> Result<()> {
-        let (record, grouping) = (&found.record[..], self.grouping);
+        let record = &found.record[..];
+        let grouping = self.grouping;
         let place = self.place_of(record)?;
         for (state, aggregate) in self.groups[place].states.iter_mut().zip(&grouping.aggregates) {
             match (&aggregate.argument, state) {

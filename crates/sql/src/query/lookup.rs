@@ -1,7 +1,7 @@
 //! Leads from the records of a copy back to those of the table.
 
-use rowhouse_keys::parts::End;
-use rowhouse_keys::{Decoded, Decoder, RecordKey};
+use rowhouse_design::parts::End;
+use rowhouse_design::{Decoded, Decoder, DesignExt, RecordKey};
 use rowhouse_model::{KeyRange, ReadView, TableName};
 
 use super::cursor::Sink;
@@ -75,7 +75,8 @@ impl Consumer for Lookup<'_> {
         if self.consumer.wanted() == 0 {
             return Ok(());
         }
-        let (design, record) = (self.gate.design, found.record);
+        let design = self.gate.design;
+        let record = found.record;
         design.main().encode_key(record, record.unique, &mut self.key).map_err(|error| {
             let row = rowhouse_model::Escaped(found.row);
             QueryError::Compute(format!(

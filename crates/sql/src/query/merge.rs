@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use rowhouse_keys::ranges::Sorted;
-use rowhouse_keys::{Decoded, Record};
+use rowhouse_design::ranges::Sorted;
+use rowhouse_design::{Decoded, Record};
 use rowhouse_model::TableName;
 
 use super::cursor::Cursor;
@@ -107,7 +107,8 @@ pub(super) fn merge(
     let largest = (MAX_WAITING / cursors.len() as u64).clamp(4, MAX_BATCH);
     let mut inputs: Vec<Input<'_>> =
         cursors.into_iter().map(|cursor| Input { cursor, waiting: VecDeque::new() }).collect();
-    let (mut heap, mut spare) = (Vec::new(), Vec::new());
+    let mut heap = Vec::new();
+    let mut spare = Vec::new();
     for input in inputs.iter_mut().filter(|_| consumer.wanted() > 0) {
         input.cursor.prefetch(input.batch(consumer.wanted(), largest))?;
     }

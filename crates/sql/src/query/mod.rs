@@ -16,7 +16,7 @@ mod allowance;
 mod conditions;
 mod cursor;
 mod error;
-mod explain;
+pub(crate) mod explain;
 mod groups;
 mod lookup;
 mod merge;
@@ -29,13 +29,10 @@ mod skipping;
 mod stats;
 
 use std::ops::ControlFlow;
-
-use rowhouse_keys::{Decoded, Design, Value};
-use rowhouse_model::{TableName, TableVersion};
-use rowhouse_table::{Catalog, Error, Table};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use allowance::Allowance;
+use easy_ext::ext;
 pub(crate) use error::{QueryError, check_stop};
 pub use explain::Explanation;
 use groups::Groups;
@@ -43,8 +40,13 @@ use output::Output;
 use plan::Plan;
 pub use probe::{Outline, Probe};
 use reader::{Consumer, Reader};
+use rowhouse_design::{Decoded, Design, DesignExpiry};
+use rowhouse_model::{TableName, TableVersion};
+use rowhouse_table::{Catalog, Error, Table, TableErrorExt};
+use rowhouse_types::Value;
 pub use stats::QueryStats;
 
+use crate::StatementExt;
 use crate::statement::{Kind, ResultColumn, Select, Statement};
 
 type Result<T, E = QueryError> = std::result::Result<T, E>;
@@ -73,7 +75,7 @@ impl Prepared {
         snapshot: &Catalog,
         statement: &Statement,
         through: Option<&Design>,
-        was_in_doubt: bool,
+        was_stale: bool,
     ) -> rowhouse_table::Result<Self> {
         let table = match through {
             Some(design) => snapshot.table_as(design)?,
@@ -81,13 +83,13 @@ impl Prepared {
         };
         let design = table.design().clone();
         let select = statement.bind(&design)?;
-        let doubts_copies = was_in_doubt || snapshot.copies_in_doubt(&design)?;
+        let has_stale_copies = was_stale || snapshot.copies_may_be_stale(&design)?;
         let plan = Plan::choose(
             snapshot.view(),
             &table,
             &select,
             statement.kind() == Kind::Delete,
-            doubts_copies,
+            has_stale_copies,
         )?;
         Ok(Self { table, design, select, plan, versions: snapshot.view().versions() })
     }
@@ -124,24 +126,24 @@ impl Query<'_> {
         let Self { catalog, statement, prepared, .. } = self;
         let through = self.through.as_ref();
         // A writer on a cluster may begin or end while the snapshot is taken.
-        let is_in_doubt = || {
+        let is_stale = || {
             Ok::<_, Error>(
-                prepared.versions.is_some() && catalog.copies_in_doubt(&prepared.design)?,
+                prepared.versions.is_some() && catalog.copies_may_be_stale(&prepared.design)?,
             )
         };
-        let was_in_doubt = is_in_doubt()?;
+        let was_stale = is_stale()?;
         let snapshot = snapshot(catalog, statement, through);
         let view = snapshot.view();
         let is_current = match &prepared.versions {
             Some(_) => {
                 prepared.versions == view.versions()
                     && (prepared.design.ttl_ms().is_none() || prepared.plan.now == view.now())
-                    && !(was_in_doubt || is_in_doubt()?)
+                    && !(was_stale || is_stale()?)
             }
             None => !self.has_run.swap(true, Ordering::Relaxed),
         };
         let renewed = (!is_current)
-            .then(|| Prepared::new(&snapshot, statement, through, was_in_doubt))
+            .then(|| Prepared::new(&snapshot, statement, through, was_stale))
             .transpose()?;
         let current = renewed.as_ref().unwrap_or(prepared);
         if current.select.columns != prepared.select.columns {
@@ -213,21 +215,6 @@ impl Query<'_> {
         Ok(rows)
     }
 
-    /// Hands each record that a `DELETE` or a `SELECT *` matches to `sink`, whole, until `sink` breaks.
-    /// That of a `DELETE` comes with its place in the table itself, and is not deleted.
-    ///
-    /// # Errors
-    /// As [`Query::run`].
-    #[doc(hidden)]
-    pub fn records(
-        &self,
-        sink: impl FnMut(&TableName, Decoded<'_>) -> ControlFlow<()>,
-    ) -> rowhouse_table::Result<QueryStats> {
-        let mut records = Records { sink, count: 0, stopped: false };
-        let stats = self.with_snapshot(|reader, _| Ok(reader.read(&mut records)?))?;
-        Ok(QueryStats { rows_returned: records.count, ..stats })
-    }
-
     /// Describes the plan without running it.
     ///
     /// # Errors
@@ -235,6 +222,24 @@ impl Query<'_> {
     pub fn explain(&self) -> rowhouse_table::Result<Explanation> {
         let Prepared { design, select, plan, .. } = &self.prepared;
         Ok(Explanation::new(self.catalog.view(), design, select, plan)?)
+    }
+}
+
+/// For Rowhouse's own crates.
+#[ext(QueryExt)]
+pub impl Query<'_> {
+    /// Hands each record that a `DELETE` or a `SELECT *` matches to `sink`, whole, until `sink` breaks.
+    /// That of a `DELETE` comes with its place in the table itself, and is not deleted.
+    ///
+    /// # Errors
+    /// As [`Query::run`].
+    fn records(
+        &self,
+        sink: impl FnMut(&TableName, Decoded<'_>) -> ControlFlow<()>,
+    ) -> rowhouse_table::Result<QueryStats> {
+        let mut records = Records { sink, count: 0, stopped: false };
+        let stats = self.with_snapshot(|reader, _| Ok(reader.read(&mut records)?))?;
+        Ok(QueryStats { rows_returned: records.count, ..stats })
     }
 }
 

@@ -4,9 +4,10 @@ use std::cmp::Ordering;
 use std::ops::ControlFlow;
 
 use foldhash::{HashSet, HashSetExt};
-use rowhouse_keys::ranges::Sorted;
-use rowhouse_keys::{Decoded, Record, Value};
+use rowhouse_design::ranges::Sorted;
+use rowhouse_design::{Decoded, Record};
 use rowhouse_model::TableName;
+use rowhouse_types::Value;
 
 use super::groups::push_key;
 use super::reader::Consumer;

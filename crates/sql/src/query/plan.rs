@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use rowhouse_keys::parts::Term;
-use rowhouse_keys::ranges::{Access, Condition, Handling, Request, Route};
-use rowhouse_keys::{Design, KeyOrder};
+use rowhouse_design::parts::Term;
+use rowhouse_design::ranges::{Access, Condition, Handling, Request, Route};
+use rowhouse_design::{Design, DesignExpiry, DesignExt, DesignRouting, KeyOrder};
 use rowhouse_model::{KeyRange, ReadView, TableName};
+use rowhouse_table::{Table, TableExt};
 
 use super::Result;
-use super::conditions::{Wish, condition, wish};
+use super::conditions::{WantedOrder, condition, wanted_order};
 use crate::statement::Select;
-use rowhouse_table::Table;
 
 /// What starting a range, and looking a record up, cost beside reading one row.
 const RANGE_COST: f64 = 1.0;
@@ -39,7 +39,7 @@ pub(super) struct Plan {
     /// How many period tables the order has.
     pub periods: usize,
     /// The copies were not weighed, since a write to them has not finished.
-    pub doubts_copies: bool,
+    pub has_stale_copies: bool,
     /// The other plans, which cost more.
     pub rejected: Vec<Plan>,
 }
@@ -51,21 +51,22 @@ impl Plan {
         table: &Table,
         select: &Select,
         from_main: bool,
-        doubts_copies: bool,
+        has_stale_copies: bool,
     ) -> Result<Plan> {
-        let (design, now) = (table.design(), store.now());
+        let design = table.design();
+        let now = store.now();
         let planner = Planner { from_main, ..Planner::new(design, select) };
         let plan = |order| {
             let periods = table.physical(order).iter().filter_map(|table| table.period);
             planner.plan(design, order, &periods.collect::<Vec<_>>(), now)
         };
-        let doubts_copies =
-            doubts_copies || !(0..design.orders().len()).all(|order| table.is_whole(order));
-        let orders = if doubts_copies { 1 } else { design.orders().len() };
+        let has_stale_copies =
+            has_stale_copies || !(0..design.orders().len()).all(|order| table.is_whole(order));
+        let orders = if has_stale_copies { 1 } else { design.orders().len() };
         let mut plans: Vec<Plan> = (0..orders).map(plan).collect();
         let best = if plans.len() == 1 { 0 } else { cheapest(store, design, &plans)? };
         let chosen = plans.remove(best);
-        Ok(Plan { rejected: plans, doubts_copies, ..chosen })
+        Ok(Plan { rejected: plans, has_stale_copies, ..chosen })
     }
 
     /// The ranges to read, by physical table.
@@ -97,11 +98,13 @@ impl Plan {
     /// How many seeks a skip scan would make among evenly spread rows. If that is most of them, they
     /// cannot tell, and it counts as all that were asked for.
     fn seeks_seen(&self, store: &dyn ReadView, design: &Design) -> Result<usize> {
-        let (Some(sieve), mut verdicts) = (&self.route.sieve, Vec::new()) else { return Ok(0) };
+        let (Some(skip_filter), mut verdicts) = (&self.route.skip_filter, Vec::new()) else {
+            return Ok(0);
+        };
         for (table, ranges) in self.ranges(design) {
             let mut rows = store.cut_points(&table, &KeyRange::all(), SAMPLED_ROWS)?;
             rows.retain(|row| ranges.iter().any(|range| range.contains(row)));
-            verdicts.extend(rows.iter().map(|row| sieve.judge(row, false)));
+            verdicts.extend(rows.iter().map(|row| skip_filter.judge(row, false)));
         }
         let rows = verdicts.len();
         verdicts.dedup();
@@ -119,7 +122,7 @@ impl Plan {
 
     /// A guess, from the shape of the key alone, at the share of all records that are read.
     pub(super) fn share_guessed(&self, order: &KeyOrder) -> f64 {
-        let share = |(segment, handling): (&rowhouse_keys::parts::Segment, &Handling)| match (
+        let share = |(segment, handling): (&rowhouse_design::parts::Segment, &Handling)| match (
             handling,
             segment.term.buckets(),
         ) {
@@ -146,7 +149,7 @@ pub(super) fn table_of(design: &Design, order: &KeyOrder, period: Option<i64>) -
 #[derive(Clone, Debug)]
 pub(super) struct Planner {
     condition: Condition,
-    pub wish: Wish,
+    pub wanted_order: WantedOrder,
     fields: Vec<bool>,
     from_main: bool,
 }
@@ -158,7 +161,7 @@ impl Planner {
                 .filter
                 .as_ref()
                 .map_or_else(Condition::always, |filter| condition(design, filter, true)),
-            wish: wish(design, select),
+            wanted_order: wanted_order(design, select),
             fields: select.fields_read(design.fields().len()),
             from_main: false,
         }
@@ -168,17 +171,17 @@ impl Planner {
         let order = &design.orders()[index];
         let mut route = design.route(
             order,
-            Request { condition: &self.condition, sort: &self.wish.sort, periods, now },
+            Request { condition: &self.condition, sort: &self.wanted_order.sort, periods, now },
         );
         if let Some(sorted) = &mut route.sorted {
-            sorted.complete &= self.wish.whole;
+            sorted.complete &= self.wanted_order.whole;
         }
         let mut fields = self.fields.clone();
         if let Some(time) = design.time_field().filter(|_| design.ttl_ms().is_some()) {
             fields[time.index()] = true;
         }
-        let unordered = self.wish.sort.is_empty() && self.wish.whole;
-        let enough = self.wish.enough.filter(|_| route.sorted.is_some() || unordered);
+        let unordered = self.wanted_order.sort.is_empty() && self.wanted_order.whole;
+        let enough = self.wanted_order.enough.filter(|_| route.sorted.is_some() || unordered);
         let lacks = |(field, needed): (usize, &bool)| *needed && !order.holds(field);
         let looks_up = index > 0 && (self.from_main || fields.iter().enumerate().any(lacks));
         Plan {
@@ -189,7 +192,7 @@ impl Planner {
             enough,
             now,
             periods: periods.len(),
-            doubts_copies: false,
+            has_stale_copies: false,
             rejected: Vec::new(),
         }
     }
@@ -200,7 +203,7 @@ fn cheapest(store: &dyn ReadView, design: &Design, plans: &[Plan]) -> Result<usi
     let rows = records_read(store, design, plans)?;
     // No more records match than the narrowest plan reads.
     let matching = rows.iter().copied().fold(f64::INFINITY, f64::min).max(1.0);
-    let skip_scans = plans.iter().filter(|plan| plan.route.sieve.is_some()).count();
+    let skip_scans = plans.iter().filter(|plan| plan.route.skip_filter.is_some()).count();
     let cost = |(plan, rows): (&Plan, &f64)| {
         let seeks = if skip_scans > 1 { plan.seeks_seen(store, design)? } else { 0 };
         let run = plan

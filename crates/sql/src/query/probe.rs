@@ -1,7 +1,8 @@
 //! The planner without a store, for forecasts.
 
-use rowhouse_keys::ranges::{Route, SortKey};
-use rowhouse_keys::{Design, Value};
+use rowhouse_design::ranges::{Route, SortKey};
+use rowhouse_design::{Design, DesignExt};
+use rowhouse_types::Value;
 
 use super::plan::Planner;
 use crate::statement::{Select, SqlError, Statement};
@@ -49,12 +50,12 @@ impl Probe {
 
     /// The order in which records are best read.
     pub fn sort(&self) -> &[SortKey] {
-        &self.planner.wish.sort
+        &self.planner.wanted_order.sort
     }
 
     /// How many matching records would do under the best of keys.
     pub fn enough(&self) -> Option<u64> {
-        self.planner.wish.enough
+        self.planner.wanted_order.enough
     }
 
     /// The plan for the design's order at place `order`, if these period tables exist at `now`.

@@ -3,10 +3,11 @@
 //! A filter may pass too much, since every record is tested again, but never too little. So it is
 //! used only where equal values have equal bytes, and for order only on text.
 
-use rowhouse_keys::ranges::Comparison as Sql;
-use rowhouse_keys::{Design, KeyOrder, Stored, Type, Value};
+use rowhouse_design::ranges::Comparison as Sql;
+use rowhouse_design::{Design, FieldExt, KeyOrder, Stored};
 use rowhouse_model::Filter;
 use rowhouse_model::filter::{Column, Comparator, CompareOp, Comparison};
+use rowhouse_types::{Type, Value};
 
 use crate::statement::Expr;
 
@@ -60,7 +61,8 @@ fn column_test(
         | (Type::DateTime, Stored::Java, Value::DateTime(_)) => op == Sql::Equal,
         _ => false,
     };
-    let (mut record, mut bytes) = (vec![Value::Missing; design.fields().len()], Vec::new());
+    let mut record = vec![Value::Missing; design.fields().len()];
+    let mut bytes = Vec::new();
     record[field] = is_safe.then(|| value.as_ref())?;
     column.encode(&record, &mut bytes).ok()?;
     let op = match op {

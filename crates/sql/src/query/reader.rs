@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::atomic::AtomicBool;
 
-use rowhouse_keys::ranges::{Access, Route};
-use rowhouse_keys::{Decoded, Decoder, Design, KeyOrder};
+use rowhouse_design::ranges::{Access, Route};
+use rowhouse_design::{Decoded, Decoder, Design, DesignExpiry, DesignExt, KeyOrder};
 use rowhouse_model::{Filter, KeyRange, ReadView, Scan, Scanner, Selection, TableName};
 
 use super::cursor::Cursor;
@@ -84,8 +84,9 @@ impl<'a> Reader<'a> {
         let mut selection = within(decoder.selection().clone(), plan.route.qualifiers.as_deref());
         let filter = select.filter.as_ref().map(|filter| answerable(filter, order));
         // A skip scan steers by the rows that it sees.
-        let scans_rows =
-            !order.is_wide() && plan.route.access != Access::Get && plan.route.sieve.is_none();
+        let scans_rows = !order.is_wide()
+            && plan.route.access != Access::Get
+            && plan.route.skip_filter.is_none();
         let pushed = filter.as_ref().filter(|_| scans_rows && store.is_remote());
         let pushed = pushed.and_then(|condition| pushdown::filter(design, order, condition));
         let is_filtered = pushed.is_some();

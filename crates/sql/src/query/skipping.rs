@@ -1,13 +1,13 @@
-//! Steers a scan by a sieve: probe one row, then read the run that it starts or seek past it.
+//! Steers a scan by a skip filter: probe one row, then read the run that it starts or seek past it.
 //!
 //! Where the skipped part has a new value every few rows, seeking is slower than reading on. So a
-//! probe now and then takes several rows, and if the sieve steers them all differently the scan
+//! probe now and then takes several rows, and if the skip filter steers them all differently the scan
 //! reads a stretch straight through. Each further stretch is twice as long, so a dense spot among
 //! long runs wastes little.
 
 use std::collections::VecDeque;
 
-use rowhouse_keys::ranges::{Sieve, Verdict};
+use rowhouse_design::ranges::{SkipFilter, Verdict};
 use rowhouse_model::{Bytes, KeyRange};
 
 /// How many rows are looked at to tell whether seeking pays.
@@ -35,7 +35,7 @@ enum Mode {
 }
 
 pub(super) struct Skipping<'a> {
-    sieve: &'a Sieve,
+    skip_filter: &'a SkipFilter,
     reversed: bool,
     mode: Mode,
     /// The range that is being probed.
@@ -50,9 +50,9 @@ pub(super) struct Skipping<'a> {
 }
 
 impl<'a> Skipping<'a> {
-    pub(super) fn new(sieve: &'a Sieve, reversed: bool) -> Self {
+    pub(super) fn new(skip_filter: &'a SkipFilter, reversed: bool) -> Self {
         Skipping {
-            sieve,
+            skip_filter,
             reversed,
             mode: Mode::Probing,
             range: KeyRange::all(),
@@ -65,7 +65,8 @@ impl<'a> Skipping<'a> {
 
     /// Starts on one of the route's ranges.
     pub(super) fn enter(&mut self, range: KeyRange) {
-        (self.mode, self.range) = (Mode::Probing, range);
+        self.mode = Mode::Probing;
+        self.range = range;
         self.trail.clear();
     }
 
@@ -103,16 +104,18 @@ impl<'a> Skipping<'a> {
     /// Decides what follows a batch that did not end its range.
     pub(super) fn steer(&mut self) -> Step {
         let mut verdicts: Vec<Verdict> =
-            self.trail.iter().map(|row| self.sieve.judge(row, self.reversed)).collect();
+            self.trail.iter().map(|row| self.skip_filter.judge(row, self.reversed)).collect();
         verdicts.dedup();
         let last = self.trail.drain(..).next_back();
         let dense = verdicts.len() >= DENSE;
         let (Some(row), Some(verdict)) = (last, verdicts.pop()) else { return Step::Stay };
         if dense && verdict != Verdict::Done {
-            (self.mode, self.stretch) = (Mode::Straight, self.stretch.saturating_mul(2));
+            self.mode = Mode::Straight;
+            self.stretch = self.stretch.saturating_mul(2);
             return Step::Stay;
         }
-        (self.probes, self.stretch) = (self.probes + 1, LOOK as u64);
+        self.probes = self.probes + 1;
+        self.stretch = LOOK as u64;
         match verdict {
             Verdict::Done => {}
             Verdict::Seek(border) => self.plan(Mode::Probing, &self.beyond(border)),

@@ -3,7 +3,7 @@
 //! Integers that overflow become floats, dividing by zero gives a missing value, and text counts as
 //! the number that it starts with.
 
-use rowhouse_keys::{Decimal, Value};
+use rowhouse_types::{Decimal, Value};
 
 use super::syntax::Operator;
 

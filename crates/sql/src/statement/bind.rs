@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use rowhouse_keys::ranges::Comparison;
-use rowhouse_keys::{Decimal, Design, Field, Period, Type, Value, did_you_mean, nearest};
+use rowhouse_design::ranges::Comparison;
+use rowhouse_design::{Design, Field};
+use rowhouse_types::{Decimal, Period, Type, Value, did_you_mean, nearest};
 
 use super::Statement;
 use super::arithmetic::whole_number;
@@ -45,6 +46,7 @@ impl<'a> Binder<'a> {
                 constant(Value::Bytes(bytes.clone().into()), Kind::Plain(Type::Bytes))
             }
             Shape::Number(digits) => number(digits, span),
+            Shape::Parameter(value) => Ok(parameter(value.clone(), span)),
             Shape::Name(table, name) => self.name(table.as_ref(), name),
             Shape::Negate(inner) => {
                 arithmetic(Operator::Subtract, number("0", span)?, self.bind(inner)?, span)
@@ -109,7 +111,8 @@ impl<'a> Binder<'a> {
     /// Constants go into one sorted list, and anything else is compared by itself.
     fn among(&mut self, subject: &Node, list: &[Node]) -> Result<Expr, Fault> {
         let subject = self.repeated(subject, list.len())?;
-        let (mut listed, mut others): (Option<(Expr, Vec<Value<'static>>)>, _) = (None, Vec::new());
+        let mut listed: Option<(Expr, Vec<Value<'static>>)> = None;
+        let mut others = Vec::new();
         for item in list {
             match (
                 meet(subject.clone(), Typed { is_field: false, ..self.bind(item)? })?,
@@ -246,6 +249,17 @@ fn number<'a>(digits: &str, span: &Range<usize>) -> Bound<'a> {
     })
 }
 
+fn parameter<'a>(value: Value<'static>, span: &Range<usize>) -> Typed<'a> {
+    let (ty, exact) = match value {
+        Value::Int(n) => (Type::Int, Some(n.into())),
+        Value::Decimal(exact) => (Type::Decimal(exact.scale()), Some(exact)),
+        Value::Float(x) => (Type::Float, Decimal::parse(&format!("{x:e}"))),
+        Value::Date(_) => (Type::Date, None),
+        _ => (Type::DateTime, None),
+    };
+    Typed { exact, ..Typed::new(Expr::Constant(value), Kind::Plain(ty), span) }
+}
+
 fn compare(comparison: Comparison, left: Typed<'_>, right: Typed<'_>) -> Result<Expr, Fault> {
     Ok(Expr::Compare(comparison, Box::new(meet(left, right)?)).folded())
 }
@@ -256,9 +270,11 @@ fn arithmetic<'a>(
     right: Typed<'a>,
     span: &Range<usize>,
 ) -> Bound<'a> {
-    let (left, right) = (left.operand()?, right.operand()?);
+    let left = left.operand()?;
+    let right = right.operand()?;
     let kinds = (left.kind, right.kind);
-    let (left, right) = (left.beside(kinds.1), right.beside(kinds.0));
+    let left = left.beside(kinds.1);
+    let right = right.beside(kinds.0);
     let kind = calculated(operator, left.kind, right.kind);
     Ok(Typed::new(Expr::Arithmetic(operator, Box::new([left.expr, right.expr])), kind, span))
 }
@@ -270,7 +286,8 @@ fn calculated<'a>(operator: Operator, left: Kind<'_>, right: Kind<'_>) -> Kind<'
         return Kind::Unknown;
     };
     let scale = |ty| if let Type::Decimal(scale) = ty { Some(scale) } else { None };
-    let (a, b) = (scale(left).unwrap_or(0), scale(right).unwrap_or(0));
+    let a = scale(left).unwrap_or(0);
+    let b = scale(right).unwrap_or(0);
     Kind::Plain(match operator {
         _ if left == Type::Float || right == Type::Float => Type::Float,
         _ if scale(left).or(scale(right)).is_none() => Type::Int,

@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use rowhouse_keys::{DAY_MS, Decimal, Field, Period, Type, Value, Zone};
+use rowhouse_design::{Field, FieldExt};
+use rowhouse_types::{DAY_MS, Decimal, Period, Type, Value, Zone};
 
 use super::error::Fault;
 use super::expr::Expr;
@@ -196,7 +197,8 @@ fn meet_digits(digits: Expr, width: u8, number: Typed<'_>) -> [Expr; 2] {
 }
 
 fn meet_time_literal(time: Typed<'_>, field: &Field, text: &str) -> Option<[Expr; 2]> {
-    let (format, zone) = (field.time_format(), field.zone());
+    let format = field.time_format();
+    let zone = field.zone();
     let own_format = || match field.ty() {
         Type::Date => format.parse_date(text).ok().map(|days| i64::from(days) * DAY_MS),
         _ => format.parse_datetime(text).ok().map(|instant| instant + zone.offset_ms(instant)),

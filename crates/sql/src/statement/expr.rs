@@ -1,11 +1,11 @@
 //! Expressions whose names are places in a row, and their evaluation in three-valued logic.
 
-use rowhouse_keys::ranges::Comparison;
-use rowhouse_keys::{Period, Value, Zone};
+use rowhouse_design::ranges::Comparison;
+use rowhouse_types::{Period, Value, ValueExt, Zone};
 
-use super::arithmetic::{self, Overflow};
-use super::like;
+use super::arithmetic::Overflow;
 use super::syntax::Operator;
+use super::{arithmetic, like};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Expr {

@@ -1,6 +1,7 @@
 //! The records of an `INSERT`.
 
-use rowhouse_keys::{Design, Field, Stored, Type, Value};
+use rowhouse_design::{Design, Field, FieldExt, Stored};
+use rowhouse_types::{Type, Value};
 
 use super::Statement;
 use super::bind::Binder;

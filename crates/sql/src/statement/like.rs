@@ -25,7 +25,8 @@ fn next_piece(pattern: &mut std::str::Chars<'_>, escape: Option<char>) -> Option
 /// After a mismatch only the latest `%` takes one more character, which is enough, so the time is
 /// at most the product of the lengths.
 pub(super) fn matches(text: &str, pattern: &str, escape: Option<char>) -> bool {
-    let (mut text, mut pattern) = (text.chars(), pattern.chars());
+    let mut text = text.chars();
+    let mut pattern = pattern.chars();
     let mut latest_any = None;
     loop {
         let fits = match next_piece(&mut pattern, escape) {
@@ -45,7 +46,8 @@ pub(super) fn matches(text: &str, pattern: &str, escape: Option<char>) -> bool {
             if from.next().is_none() {
                 return false;
             }
-            (text, pattern) = (from.clone(), rest.clone());
+            text = from.clone();
+            pattern = rest.clone();
         }
     }
 }

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use rowhouse_keys::ranges::Comparison;
-use rowhouse_keys::{Period, nearest};
+use rowhouse_design::ranges::Comparison;
+use rowhouse_types::{Period, Value, nearest};
+use sqlparser::ast;
 use sqlparser::ast::{
-    self, BinaryOperator, DuplicateTreatment, Expr, FunctionArg, FunctionArgExpr,
-    FunctionArguments, InTarget, Spanned, UnaryOperator,
+    BinaryOperator, DuplicateTreatment, Expr, FunctionArg, FunctionArgExpr, FunctionArguments,
+    InTarget, Spanned, UnaryOperator,
 };
 
 use super::error::Fault;
@@ -16,11 +17,15 @@ use super::tokens::{Places, is_reserved};
 /// How deep a tree may be. Chains of `AND` or `OR` are flat, and count once.
 const MAX_DEPTH: usize = 200;
 
+/// The value for each `?`, by the byte at which that stands.
+pub(super) type Parameters<'a> = std::collections::HashMap<usize, &'a Value<'a>>;
+
 type Lowered<T = Node> = Result<T, Fault>;
 
 #[derive(Clone, Copy)]
 pub(super) struct Lowering<'a> {
     pub places: &'a Places,
+    pub parameters: &'a Parameters<'a>,
     /// The whole expression, to point at when a part has no place of its own.
     pub whole: &'a Range<usize>,
 }
@@ -63,8 +68,8 @@ impl Lowering<'_> {
                 (Node { span: covering(&parts), shape: Shape::Between(Box::new(parts)) }, *negated)
             }
             Expr::In { expr, target: InTarget::List(list), negated, global: false } => {
-                let (subject, list) =
-                    (lower(expr)?, list.iter().map(lower).collect::<Lowered<Vec<_>>>()?);
+                let subject = lower(expr)?;
+                let list = list.iter().map(lower).collect::<Lowered<Vec<_>>>()?;
                 let span = subject.span.start..list.last().unwrap_or(&subject).span.end;
                 (Node { span, shape: Shape::In(Box::new(subject), list) }, *negated)
             }
@@ -98,9 +103,19 @@ impl Lowering<'_> {
                 Shape::Number(bits.cast_signed().to_string())
             }
             ast::Value::HexStringLiteral(digits) => Shape::Bytes(
-                hex(digits)
-                    .ok_or_else(|| Fault::new(&span, "bytes are written as pairs of hex digits"))?,
+                hex::decode(digits)
+                    .map_err(|_| Fault::new(&span, "bytes are written as pairs of hex digits"))?,
             ),
+            _ if let Some(value) = self.parameters.get(&span.start) => match *value {
+                Value::Missing => Shape::Null,
+                Value::Bool(flag) => Shape::Bool(*flag),
+                Value::Text(text) => Shape::Text(text.to_string()),
+                Value::Bytes(bytes) => Shape::Bytes(bytes.to_vec()),
+                Value::Float(x) if !x.is_finite() => {
+                    return Err(Fault::new(&span, "this float is not finite"));
+                }
+                other => Shape::Parameter(other.clone().into_owned()),
+            },
             other => {
                 return Err(Fault::unsupported(&span, format!("the literal or parameter {other}")));
             }
@@ -114,7 +129,8 @@ impl Lowering<'_> {
             quoted: ident.quote_style.is_some(),
             span: self.places.range(ident.span),
         };
-        let (table, field) = (table.map(name), name(field));
+        let table = table.map(name);
+        let field = name(field);
         if table.is_none() && !field.quoted && is_reserved(&field.text) {
             let fault = Fault::new(
                 &field.span,
@@ -162,8 +178,8 @@ impl Lowering<'_> {
     }
 
     fn function(self, call: &ast::Function, depth: usize) -> Lowered {
-        let (name, name_span) =
-            (call.name.to_string().to_lowercase(), self.places.range(call.name.span()));
+        let name = call.name.to_string().to_lowercase();
+        let name_span = self.places.range(call.name.span());
         let function = Function::NAMED
             .into_iter()
             .find(|(known, _)| *known == name)
@@ -216,7 +232,8 @@ impl Lowering<'_> {
 }
 
 fn binary(op: &BinaryOperator, sides: [Node; 2]) -> Lowered {
-    let (span, sides) = (covering(&sides), Box::new(sides));
+    let span = covering(&sides);
+    let sides = Box::new(sides);
     let shape = match op {
         BinaryOperator::Plus => Shape::Arithmetic(Operator::Add, sides),
         BinaryOperator::Minus => Shape::Arithmetic(Operator::Subtract, sides),
@@ -245,11 +262,6 @@ fn covering(parts: &[Node]) -> Range<usize> {
 fn single_character(escape: &Node) -> Lowered<char> {
     let parsed = if let Shape::Text(text) = &escape.shape { text.parse().ok() } else { None };
     parsed.ok_or_else(|| Fault::new(&escape.span, "ESCAPE takes one character in quotes"))
-}
-
-fn hex(digits: &str) -> Option<Vec<u8>> {
-    let digits: Vec<u32> = digits.chars().map(|digit| digit.to_digit(16)).collect::<Option<_>>()?;
-    digits.chunks(2).map(|pair| Some((pair[0] << 4 | pair.get(1)?) as u8)).collect()
 }
 
 fn unknown_function(name: &str, span: &Range<usize>) -> Fault {

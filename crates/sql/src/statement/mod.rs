@@ -8,7 +8,6 @@ mod expr;
 mod insert;
 mod like;
 mod lower;
-mod parameters;
 mod parse;
 mod pattern;
 mod select;
@@ -19,14 +18,15 @@ mod tokens;
 
 use std::sync::Arc;
 
-use rowhouse_keys::{Design, Value};
-
 pub(crate) use arithmetic::{Overflow, summand};
+use easy_ext::ext;
 use error::Fault;
 pub(crate) use expr::Expr;
 pub(crate) use like::fixed_ends;
 pub use pattern::{Pattern, Use};
+use rowhouse_design::Design;
 pub(crate) use rowhouse_table::SqlError;
+use rowhouse_types::Value;
 pub use select::ResultColumn;
 pub(crate) use select::{Aggregate, Grouping, OrderTerm, Select};
 use syntax::Body;
@@ -60,7 +60,7 @@ impl Statement {
     /// # Errors
     /// If the text is not SQL, or uses something that Rowhouse does not support.
     pub fn parse(sql: &str) -> Result<Statement, SqlError> {
-        parse::statement(sql).map_err(|fault| fault.in_text(sql))
+        parse::statement(sql, None).map_err(|fault| fault.in_text(sql))
     }
 
     /// Parses a statement in which each `?` stands for the next of `values`, whatever that holds.
@@ -69,7 +69,7 @@ impl Statement {
     /// As [`parse`](Self::parse), if there are more or fewer values than marks, or if a float is not
     /// finite.
     pub fn with_values(sql: &str, values: &[Value<'_>]) -> Result<Statement, SqlError> {
-        Self::parse(&parameters::fill(sql, values).map_err(|fault| fault.in_text(sql))?)
+        parse::statement(sql, Some(values)).map_err(|fault| fault.in_text(sql))
     }
 
     /// Cuts a script at its semicolons, and leaves out pieces that hold only comments.
@@ -104,12 +104,20 @@ impl Statement {
         &self.table.text
     }
 
+    /// Looks up the names of a `SELECT`, or of a `DELETE` as a `SELECT *`.
+    pub(crate) fn bind(&self, design: &Design) -> Result<Select, SqlError> {
+        Select::bind(self, design).map_err(|fault| fault.in_text(&self.text))
+    }
+}
+
+/// For Rowhouse's own crates.
+#[ext(StatementExt)]
+pub impl Statement {
     /// Checks that the statement is about the table of `design`.
     ///
     /// # Errors
     /// If it names another.
-    #[doc(hidden)]
-    pub fn check_table(&self, design: &Design) -> Result<(), SqlError> {
+    fn check_table(&self, design: &Design) -> Result<(), SqlError> {
         let own = design.table();
         if own.as_str().eq_ignore_ascii_case(self.table().trim_start_matches("default:")) {
             return Ok(());
@@ -124,13 +132,7 @@ impl Statement {
     ///
     /// # Errors
     /// If this is no `INSERT`, a name is unknown, or a field cannot hold its value exactly.
-    #[doc(hidden)]
-    pub fn values(&self, design: &Design) -> Result<Vec<Vec<Value<'static>>>, SqlError> {
+    fn values(&self, design: &Design) -> Result<Vec<Vec<Value<'static>>>, SqlError> {
         insert::records(self, design).map_err(|fault| fault.in_text(&self.text))
-    }
-
-    /// Looks up the names of a `SELECT`, or of a `DELETE` as a `SELECT *`.
-    pub(crate) fn bind(&self, design: &Design) -> Result<Select, SqlError> {
-        Select::bind(self, design).map_err(|fault| fault.in_text(&self.text))
     }
 }

@@ -5,14 +5,14 @@
 
 use std::ops::Range;
 
-use rowhouse_keys::nearest;
+use rowhouse_types::{Value, nearest};
 use sqlparser::dialect::SQLiteDialect;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token};
 
 use super::Statement;
 use super::error::Fault;
-use super::lower::Lowering;
+use super::lower::{Lowering, Parameters};
 use super::syntax::{Body, InsertSyntax, Item, Name, Node, Ordered, SelectSyntax};
 use super::tokens::{Places, is_reserved, tokens};
 
@@ -24,12 +24,22 @@ const CLAUSES: [&str; 10] =
 
 type Parsed<T> = Result<T, Fault>;
 
-pub(super) fn statement(text: &str) -> Parsed<Statement> {
+/// Without `values`, a `?` is refused where it stands.
+pub(super) fn statement(text: &str, values: Option<&[Value<'_>]>) -> Parsed<Statement> {
     let places = Places::new(text);
+    let tokens = tokens(text, &places)?;
+    let marks =
+        tokens.iter().filter(|it| matches!(&it.token, Token::Placeholder(mark) if mark == "?"));
+    let marks: Vec<usize> = marks.map(|mark| places.byte(mark.span.start)).collect();
+    if let Some(values) = values.filter(|values| values.len() != marks.len()) {
+        let message = format!("the statement has {} of `?`, not {}", marks.len(), values.len());
+        return Err(Fault::new(&(0..text.len()), message).help("give one value for each `?`"));
+    }
+    let parameters = &marks.into_iter().zip(values.unwrap_or_default()).collect();
     let parser = Parser::new(&SQLiteDialect {})
         .with_recursion_limit(MAX_NESTING)
-        .with_tokens_with_locations(tokens(text, &places)?);
-    let mut clauses = Clauses { text, places: &places, parser };
+        .with_tokens_with_locations(tokens);
+    let mut clauses = Clauses { text, places: &places, parameters, parser };
     let explain = clauses.word("EXPLAIN");
     let ((table, alias), body) = if clauses.word("SELECT") {
         clauses.select()?
@@ -51,6 +61,7 @@ type Table = (Name, Option<String>);
 struct Clauses<'a> {
     text: &'a str,
     places: &'a Places,
+    parameters: &'a Parameters<'a>,
     parser: Parser<'a>,
 }
 
@@ -207,7 +218,9 @@ impl Clauses<'_> {
         let expr = self.parser.parse_expr().map_err(|error| self.parser_fault(&error))?;
         let span = start..self.places.range(self.parser.get_current_token().span).end;
         Ok(Node {
-            shape: Lowering { places: self.places, whole: &span }.node(&expr, 0)?.shape,
+            shape: Lowering { places: self.places, parameters: self.parameters, whole: &span }
+                .node(&expr, 0)?
+                .shape,
             span,
         })
     }

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use rowhouse_keys::ranges::Comparison;
-use rowhouse_keys::{DAY_MS, Design, Field, Period, Type, Value};
+use rowhouse_design::ranges::Comparison;
+use rowhouse_design::{Design, Field};
+use rowhouse_types::{DAY_MS, Period, Type, Value, ValueExt};
 
 use super::bind::Binder;
 use super::coerce::meet;
@@ -77,7 +78,8 @@ impl Pattern {
     /// `place`, from 0 to 1, within it. A lone bound stays, unless `move_bounds`. `None` if a record
     /// lacks a value that is needed.
     pub fn drawn(&self, records: &[&[Value<'_>]], place: f64, move_bounds: bool) -> Option<String> {
-        let (mut text, mut copied) = (String::new(), 0);
+        let mut text = String::new();
+        let mut copied = 0;
         for (index, slot) in self.slots.iter().enumerate() {
             let like = |other: &&Slot| {
                 other.field.index() == slot.field.index() && other.period == slot.period
@@ -116,7 +118,8 @@ impl Slot {
 
     /// This end of the range `from`..`to`, once that is moved round `own`; `None` if it cannot be.
     fn shifted(&self, from: &Slot, to: &Slot, own: &Value<'_>, place: f64) -> Option<String> {
-        let (low, high) = (position(&from.example)?, position(&to.example)?);
+        let low = position(&from.example)?;
+        let high = position(&to.example)?;
         let step = match own {
             Value::DateTime(_) if high - low + 1000.0 >= DAY_MS as f64 => DAY_MS as f64,
             Value::DateTime(_) => 1000.0,
@@ -207,7 +210,11 @@ impl Finder<'_> {
     fn slot(&mut self, subject: &Node, how: Use, literal: &Node) -> Option<Slot> {
         if !matches!(
             literal.shape,
-            Shape::Number(_) | Shape::Text(_) | Shape::Bool(_) | Shape::Bytes(_)
+            Shape::Number(_)
+                | Shape::Text(_)
+                | Shape::Bool(_)
+                | Shape::Bytes(_)
+                | Shape::Parameter(_)
         ) {
             return None;
         }

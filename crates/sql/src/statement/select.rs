@@ -1,6 +1,7 @@
 //! A `SELECT` with its names looked up.
 
-use rowhouse_keys::{Design, Type, Value, Zone};
+use rowhouse_design::Design;
+use rowhouse_types::{Type, Value, Zone};
 
 use super::Statement;
 use super::bind::{Binder, column, without_aggregates};
@@ -147,7 +148,8 @@ impl<'a> Clauses<'a> {
     }
 
     fn items(&mut self, items: &[Item], text: &str) -> Result<Vec<ResultColumn>, Fault> {
-        let (mut names, mut aliases) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut aliases = Vec::new();
         let fields = self.binder.design.fields();
         for item in items {
             match item {

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use rowhouse_keys::Period;
-use rowhouse_keys::ranges::Comparison;
+use rowhouse_design::ranges::Comparison;
+use rowhouse_types::Period;
 
 #[derive(Clone, Debug)]
 pub(super) struct Name {
@@ -68,6 +68,8 @@ pub(super) enum Shape {
     Number(String),
     Text(String),
     Bytes(Vec<u8>),
+    /// A number, date or time that was given for a `?`.
+    Parameter(rowhouse_types::Value<'static>),
     /// With the table before its dot.
     Name(Option<Name>, Name),
     Negate(Box<Node>),

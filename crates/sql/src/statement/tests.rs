@@ -1,4 +1,4 @@
-use rowhouse_keys::Design;
+use rowhouse_design::Design;
 
 use super::{SqlError, Statement};
 

@@ -103,14 +103,17 @@ pub(super) fn statements(script: &str) -> Vec<&str> {
         .tokenize_with_location_into_buf(&mut tokens)
         .is_err();
     let places = Places::new(script);
-    let (mut pieces, mut start, mut has_words) = (Vec::new(), 0, false);
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    let mut has_words = false;
     for token in tokens {
         match token.token {
             Token::Whitespace(_) => {}
             Token::SemiColon => {
                 let semicolon = places.range(token.span);
                 pieces.extend(has_words.then(|| script[start..semicolon.start].trim()));
-                (start, has_words) = (semicolon.end, false);
+                start = semicolon.end;
+                has_words = false;
             }
             _ => has_words = true,
         }

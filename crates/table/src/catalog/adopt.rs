@@ -1,11 +1,11 @@
 //! Proves on sampled rows that a design describes a table that was built by hand.
 
-use rowhouse_keys::{Decoded, Design, RecordKey};
+use rowhouse_design::{Decoded, Design, DesignExt, RecordKey};
 use rowhouse_model::{Budget, Escaped, Scan, Selection, Store};
 
 use super::Physical;
 use crate::scan::RecordSink;
-use crate::{Error, Result};
+use crate::{Error, Result, TableErrorExt};
 
 /// Shared out among the two ends of every region.
 const SAMPLE_ROWS: u64 = 10_000;
@@ -37,7 +37,9 @@ pub(super) fn prove(store: &dyn Store, design: &Design, table: &Physical) -> Res
 }
 
 fn check(design: &Design, table: &Physical, found: &Decoded<'_>) -> Result<()> {
-    let (order, row, mut key) = (design.main(), Escaped(found.row), RecordKey::default());
+    let order = design.main();
+    let row = Escaped(found.row);
+    let mut key = RecordKey::default();
     order.encode_key(found.record, found.record.unique, &mut key).map_err(|error| {
         mismatch(table, format!("no key can be built from the row {row}: {error}"))
     })?;
@@ -47,7 +49,8 @@ fn check(design: &Design, table: &Physical, found: &Decoded<'_>) -> Result<()> {
         return Err(mismatch(table, format!("the values of the row {row} give the key {built}")));
     }
     if key.column != found.column {
-        let (stored, built) = (Escaped(found.column), Escaped(&key.column));
+        let stored = Escaped(found.column);
+        let built = Escaped(&key.column);
         let problem = format!("in the row {row}, the values under {stored} give {built}");
         return Err(mismatch(table, problem));
     }

@@ -1,14 +1,14 @@
 //! Counts what a change of design would delete.
 
-use rowhouse_keys::Design;
+use rowhouse_design::{Design, DesignExpiry, DesignExt};
 use rowhouse_model::{
-    Budget, Cell, FamilySettings, KeyRange, RowSink, Scan, Selection, TableDescriptor,
+    Budget, Cell, FamilyDescriptorExt, FamilySettings, KeyRange, RowSink, Scan, Selection,
+    TableDescriptor,
 };
-
 use serde::{Deserialize, Serialize};
 
 use super::{Applied, Catalog, Plan, Table};
-use crate::{Error, Result, scan};
+use crate::{Error, Result, TableErrorExt, scan};
 
 /// `1 record`, `2 records`
 fn counted(number: u64, noun: &str) -> String {

@@ -11,16 +11,17 @@ mod plan;
 
 use std::sync::Arc;
 
-use rowhouse_keys::{Change, Design, did_you_mean};
-use rowhouse_model::{Live, ReadView, Store, TableDescriptor, TableLocks, TableName, Timestamp};
-
+use easy_ext::ext;
 pub(crate) use incoming::{Incoming, arrived};
 pub use losses::Consent;
 pub use plan::{Applied, Plan};
+use rowhouse_design::{Change, Design, DesignChanges, DesignExt, DesignStorage};
+use rowhouse_model::{Live, ReadView, Store, TableDescriptor, TableLocks, TableName, Timestamp};
+use rowhouse_types::did_you_mean;
 
 use crate::cluster::{journal, swap};
 use crate::descriptor::created;
-use crate::{Error, Resources, Result, Role, descriptor};
+use crate::{Error, Resources, Result, Role, RoleExt, TableErrorExt, descriptor};
 
 /// The designed tables of a store. Clones share the store.
 #[derive(Clone)]
@@ -61,12 +62,6 @@ impl Table {
         &self.design
     }
 
-    /// The tables of the design's key order at this place, oldest period first.
-    #[doc(hidden)]
-    pub fn physical(&self, order: usize) -> &[Physical] {
-        &self.physical[order]
-    }
-
     /// Whether the key order at this place has a table for all that the design's own key has. One
     /// that lacks any is not read, and the next write makes it anew.
     pub fn is_whole(&self, order: usize) -> bool {
@@ -92,6 +87,15 @@ impl Table {
     pub(crate) fn names(&self) -> Vec<TableName> {
         let stem = self.design.table_per().map(|_| self.design.table());
         stem.into_iter().chain(self.all_physical().map(|table| &table.name)).cloned().collect()
+    }
+}
+
+/// For Rowhouse's own crates.
+#[ext(TableExt)]
+pub impl Table {
+    /// The tables of the design's key order at this place, oldest period first.
+    fn physical(&self, order: usize) -> &[Physical] {
+        &self.physical[order]
     }
 }
 
@@ -138,8 +142,8 @@ impl Catalog {
     }
 
     /// Whether a write on a cluster is under way or was interrupted, so that the copies may be stale.
-    pub fn copies_in_doubt(&self, design: &Design) -> Result<bool> {
-        Ok(journal::copies_in_doubt(&*self.store, design)?)
+    pub fn copies_may_be_stale(&self, design: &Design) -> Result<bool> {
+        Ok(journal::copies_may_be_stale(&*self.store, design)?)
     }
     /// The designed table of this name.
     pub fn table(&self, name: &str) -> Result<Table> {

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use rowhouse_keys::{Change, Design, Presplit};
-use rowhouse_model::{Bytes, EXPIRED_BEFORE_ATTRIBUTE, TableDescriptor, TableName, Timestamp};
+use rowhouse_design::{Change, Design, DesignChanges, DesignExt, DesignStorage, Presplit};
+use rowhouse_model::{
+    Bytes, EXPIRED_BEFORE_ATTRIBUTE, FamilyDescriptorExt, TableDescriptor, TableName, Timestamp,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{Catalog, Physical, Table, adopt};
@@ -11,7 +13,7 @@ use crate::descriptor::{
     AddedFields, CREATED, added_fields, defaults, family_changes, new_descriptor, set_added_fields,
     updated,
 };
-use crate::{Error, Result, Role};
+use crate::{Error, Result, Role, RoleExt, TableErrorExt, TableExt};
 
 /// What became of a design.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -187,7 +189,8 @@ impl Plan {
         }
         let applied = Applied::Changed(changes.iter().map(Change::to_string).collect());
         let mut plan = Self::new(design.succeeding(&stored), applied);
-        let (design, codec) = (plan.design.clone(), db.store().preferred_compression());
+        let design = plan.design.clone();
+        let codec = db.store().preferred_compression();
         for (index, old) in stored.orders().iter().enumerate() {
             let stem = (index == 0 && stored.table_per().is_some()).then(|| stored.table());
             for name in table.physical(index).iter().map(|table| &table.name).chain(stem) {
@@ -246,7 +249,8 @@ impl Plan {
             return Ok(Self::new(design.clone(), Applied::Created));
         }
         let mut plan = Self::new(design.without_markers(), Applied::Unchanged);
-        let (design, mut sampled) = (plan.design.clone(), 0);
+        let design = plan.design.clone();
+        let mut sampled = 0;
         for physical in table.physical(0) {
             sampled += adopt::prove(&**db.store(), &design, physical)?;
             let codec = db.store().preferred_compression();

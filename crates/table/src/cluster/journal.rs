@@ -7,9 +7,9 @@
 //! | `lease` | Nobody writes | `WRITER BEAT TERM_MS`. It lapses if it does not change for its term |
 //! | `writer` | The copies agree with the table | They may not: this writer began, and has not finished |
 //!
-//! Both change by check-and-put, and neither is ever deleted, since a marker would hide the next put.
+//! Both change by check-and-put, and neither is ever deleted, since a tombstone would hide the next put.
 
-use rowhouse_keys::Design;
+use rowhouse_design::{Design, DesignExt};
 use rowhouse_model::{
     Batch, Bytes, Condition, ErrorKind, FamilyDescriptor, Mutation, Result, Selection, Store,
     TableDescriptor, TableName,
@@ -25,7 +25,7 @@ pub(crate) fn is_journal(table: &TableName) -> bool {
 }
 
 /// Whether a write to the table is under way or was interrupted, so that its copies may be stale.
-pub(crate) fn copies_in_doubt(store: &dyn Store, design: &Design) -> Result<bool> {
+pub(crate) fn copies_may_be_stale(store: &dyn Store, design: &Design) -> Result<bool> {
     if design.copies().is_empty() {
         return Ok(false);
     }
@@ -83,12 +83,12 @@ impl Entry {
         self.read(store, WRITER)
     }
 
-    /// Puts the copies in doubt, whoever else is writing.
+    /// Marks the copies as stale, whoever else is writing.
     pub(crate) fn set_writer(&self, store: &dyn Store, writer: &Bytes) -> Result<()> {
         store.mutate(&self.journal, self.put(WRITER, writer)).map(drop)
     }
 
-    /// Lifts the doubt, unless somebody else has written since `writer`.
+    /// Marks them as up to date, unless somebody else has written since `writer`.
     pub(crate) fn clear_writer(&self, store: &dyn Store, writer: &Bytes) -> Result<bool> {
         self.exchange(store, WRITER, writer, &Bytes::new())
     }

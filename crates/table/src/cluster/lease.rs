@@ -4,9 +4,9 @@
 //! compared. Its holder trusts it for half a term from when its last renewal was sent.
 
 use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -41,19 +41,24 @@ impl Lease {
         let id = RandomState::new().hash_one(());
         let text = move |beat: u64| Bytes::from(format!("{id:016x} {beat} {}", term.as_millis()));
         let trust = move |store: &dyn Store| store.now() + term.as_millis() as i64 / 2;
-        let (mut seen, mut silent, mut looks) = (Bytes::new(), Duration::ZERO, 0);
+        let mut seen = Bytes::new();
+        let mut silent = Duration::ZERO;
+        let mut looks = 0;
         let trusted_until = loop {
             let lease = entry.lease(&*store)?;
             if lease != seen {
-                (seen, silent) = (lease, Duration::ZERO);
+                seen = lease;
+                silent = Duration::ZERO;
             }
-            let (its_term, until) = (term_of(&seen).unwrap_or_default(), trust(&*store));
+            let its_term = term_of(&seen).unwrap_or_default();
+            let until = trust(&*store);
             if silent >= its_term && entry.pass_lease(&*store, &seen, &text(0))? {
                 break until.into();
             }
             let pause = (its_term / BEATS).min(Duration::from_millis(50));
             std::thread::sleep(pause);
-            (silent, looks) = (silent + pause, looks + 1);
+            silent = silent + pause;
+            looks = looks + 1;
             if looks == SILENT_LOOKS {
                 tracing::warn!(
                     "waiting for another writer to finish, or to be silent for {its_term:?}"
@@ -61,10 +66,12 @@ impl Lease {
             }
         };
         let state = Arc::new(State { store, trusted_until, renewed: Ok(true).into() });
-        let ((stop, stopped), (giving_back, given_back)) = (mpsc::channel(), mpsc::channel());
+        let (stop, stopped) = mpsc::channel();
+        let (giving_back, given_back) = mpsc::channel();
         let shared = state.clone();
         std::thread::spawn(move || {
-            let (store, mut beat) = (&*shared.store, 0);
+            let store = &*shared.store;
+            let mut beat = 0;
             while stopped.recv_timeout(term / BEATS) == Err(RecvTimeoutError::Timeout) {
                 let until = trust(store);
                 let renewed = entry.pass_lease(store, &text(beat), &text(beat + 1));

@@ -12,7 +12,7 @@
 use parking_lot::Mutex;
 use rowhouse_model::{
     Bytes, Error as StoreError, ErrorKind, KeyRange, Load, LoadBackend, LoadStream, Result, Scan,
-    Selection, Store, TableDescriptor, TableName, Terms, TimeRange,
+    Selection, Store, TableDescriptor, TableDescriptorExt, TableName, Terms, TimeRange,
 };
 
 use crate::descriptor::{belongs_to, drop_tables};

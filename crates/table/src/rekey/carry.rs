@@ -1,14 +1,17 @@
-//! Reads stored rows, and claims each record's place under the new design with all its cells.
+//! Reads stored rows, and proposes each record's place under the new design with all its cells.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rowhouse_keys::{Column, Decoded, Decoder, Design, Field, Value};
-use rowhouse_model::{Cell, Escaped, RowSink, TableDescriptor, Timestamp};
+use rowhouse_design::{Column, Decoded, Decoder, Design, DesignExpiry, DesignExt, Field, FieldExt};
+use rowhouse_model::{
+    Cell, Escaped, FamilyDescriptorExt, RowSink, TableDescriptor, TableDescriptorExt, Timestamp,
+};
+use rowhouse_types::Value;
 
 use super::RekeyOptions;
 use crate::write::history::{Version, versions};
 use crate::write::{Intake, Unfit, describe};
-use crate::{Error, Result};
+use crate::{Error, Result, TableErrorExt};
 
 /// Where the values of the old design go in the new one.
 pub(super) struct Mapping<'a> {

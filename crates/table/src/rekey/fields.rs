@@ -1,10 +1,10 @@
 //! Matches the fields of a new design with those of the stored one.
 
-use rowhouse_keys::{Design, Field, Stored, did_you_mean};
-
+use rowhouse_design::{Design, Field, FieldExt, Stored};
+use rowhouse_types::did_you_mean;
 use serde::{Deserialize, Serialize};
 
-use crate::{Applied, Consent, Error, Result};
+use crate::{Applied, Consent, Error, Result, TableErrorExt};
 
 /// What becomes of the fields that the new design does not have under their names.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -10,15 +10,15 @@ mod fields;
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use rowhouse_keys::Design;
+use carry::{Carrier, Mapping};
+pub use fields::RekeyOptions;
+use rowhouse_design::{Design, DesignChanges, DesignExt};
 use rowhouse_model::{Budget, Scan, Selection};
 
 use crate::cluster::swap;
 use crate::descriptor::family_changes;
 use crate::write::{Intakes, Job, Policy, Stock};
 use crate::{Applied, Catalog, Consent, Counts, Duplicates, Plan, Preview, Result, Watch};
-use carry::{Carrier, Mapping};
-pub use fields::RekeyOptions;
 
 impl Catalog {
     /// Rewrites the design's table under it.

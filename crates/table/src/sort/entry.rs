@@ -52,7 +52,8 @@ impl<'a> Entry<'a> {
         let (row, rest) = rest.split_at(u16::from_le_bytes([r0, r1]).into());
         let (column, rest) = rest.split_at(u32::from_le_bytes([c0, c1, c2, c3]) as usize);
         let payload = &rest[..u32::from_le_bytes([p0, p1, p2, p3]) as usize];
-        let (table, origin) = (u16::from_le_bytes([t0, t1]), u64::from_le_bytes(origin));
+        let table = u16::from_le_bytes([t0, t1]);
+        let origin = u64::from_le_bytes(origin);
         Self { table, row, column, origin, payload }
     }
 

@@ -31,7 +31,8 @@ struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     fn new(run: &'a Run, table: u16, row: &[u8]) -> io::Result<Self> {
-        let (next_block, block) = (run.seek(table, row), Cow::default());
+        let next_block = run.seek(table, row);
+        let block = Cow::default();
         let mut cursor = Self { run, next_block, block, extent: 0..0, prefix: Prefix::default() };
         cursor.advance()?;
         while cursor.entry().is_some_and(|entry| (entry.table, entry.row) < (table, row)) {
@@ -50,13 +51,16 @@ impl<'a> Cursor<'a> {
         let mut start = self.extent.end;
         if start == self.block.len() {
             if !self.run.load(self.next_block, &mut self.block)? {
-                (self.extent, self.prefix) = (start..start, [u64::MAX; 3].into());
+                self.extent = start..start;
+                self.prefix = [u64::MAX; 3].into();
                 return Ok(());
             }
-            (self.next_block, start) = (self.next_block + 1, 0);
+            self.next_block = self.next_block + 1;
+            start = 0;
         }
         let entry = Entry::read(&self.block[start..]);
-        (self.extent, self.prefix) = (start..start + entry.size(), entry.prefix());
+        self.extent = start..start + entry.size();
+        self.prefix = entry.prefix();
         // There are more runs than the processor can follow by itself.
         prefetch_index(&self.block, self.extent.end + 64);
         prefetch_index(&self.block, self.extent.end + 128);
@@ -93,7 +97,8 @@ impl<'a> Merge<'a> {
         if let Some(cursor) = node.checked_sub(self.cursors.len()) {
             return cursor;
         }
-        let (left, right) = (self.play(2 * node), self.play(2 * node + 1));
+        let left = self.play(2 * node);
+        let right = self.play(2 * node + 1);
         let left_wins = self.cursors[left].precedes(&self.cursors[right]);
         self.tree[node] = if left_wins { right } else { left };
         if left_wins { left } else { right }

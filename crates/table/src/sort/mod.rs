@@ -17,9 +17,8 @@ use std::io;
 
 pub use entry::Entry;
 pub use merge::Merge;
-pub use sorter::Sorter;
-
 use run::Run;
+pub use sorter::Sorter;
 
 /// The entries of some sorters, ready to be read in order.
 #[derive(Default)]
@@ -95,12 +94,15 @@ impl Sorted {
     /// Between `least` and twice as many rows of a table at even steps, or all if it has fewer.
     pub(crate) fn sample(&self, table: u16, least: usize) -> io::Result<Vec<Vec<u8>>> {
         let mut merge = self.merge(&Range::whole(table))?;
-        let (mut rows, mut seen, mut step) = (Vec::new(), 0_u64, 1);
+        let mut rows = Vec::new();
+        let mut seen = 0_u64;
+        let mut step = 1;
         while let Some(entry) = merge.next()? {
             if seen % step == 0 {
                 rows.push(entry.row.to_vec());
                 if rows.len() == 2 * least {
-                    (rows, step) = (rows.into_iter().step_by(2).collect(), 2 * step);
+                    rows = rows.into_iter().step_by(2).collect();
+                    step = 2 * step;
                 }
             }
             seen += 1;

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io;
+use std::io::{Read, Seek, SeekFrom, Write};
 
 use parking_lot::Mutex;
 
@@ -53,7 +54,8 @@ impl Run {
         match &self.file {
             None => *buffer = Cow::Borrowed(&block.bytes),
             Some(file) => {
-                let (mut file, buffer) = (file.lock(), buffer.to_mut());
+                let mut file = file.lock();
+                let buffer = buffer.to_mut();
                 buffer.resize(block.extent.len(), 0);
                 file.seek(SeekFrom::Start(block.extent.start as u64))?;
                 file.read_exact(buffer)?;

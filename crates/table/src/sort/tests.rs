@@ -24,7 +24,8 @@ fn sort(entries: &[Owned], memory_bytes: usize) -> Sorted {
 }
 
 fn drain(sorted: &Sorted, range: &Range) -> Vec<Owned> {
-    let (mut merge, mut entries) = (sorted.merge(range).unwrap(), Vec::new());
+    let mut merge = sorted.merge(range).unwrap();
+    let mut entries = Vec::new();
     while let Some(e) = merge.next().unwrap() {
         entries.push((e.table, e.row.to_vec(), e.column.to_vec(), e.origin, e.payload.to_vec()));
     }

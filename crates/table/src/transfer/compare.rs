@@ -1,10 +1,10 @@
-//! Reads one range of a table in two stores, and finds or mends what differs.
+//! Reads one range of a table in two stores, and finds or repairs what differs.
 
 use std::cmp::{Ordering, Reverse};
 
 use rowhouse_model::{
-    Bytes, CellKind, KeyRange, LoadCell, LoadStream, OwnedCell, Result, Row, Scan, Selection,
-    Store, TableDescriptor, TableName,
+    Bytes, CellKind, FamilyDescriptorExt, KeyRange, LoadCell, LoadStream, OwnedCell, Result, Row,
+    Scan, Selection, Store, TableDescriptor, TableName,
 };
 
 use super::rows::Rows;
@@ -14,7 +14,7 @@ const CLOCK_SLACK_MS: i64 = 60_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Mode {
-    /// Writes the markers and hidden cells too, and takes nothing away.
+    /// Writes the tombstones and hidden cells too, and takes nothing away.
     AddHistory,
     /// Makes the target show what the source shows.
     Write,
@@ -74,9 +74,11 @@ impl Comparison<'_> {
                 .scan(&self.descriptor.name, Scan::new(range.clone(), selection.clone()))
                 .map(Rows::new)
         };
-        let (mut source, mut target) = (rows(self.stores[0])?, rows(self.stores[1])?);
+        let mut source = rows(self.stores[0])?;
+        let mut target = rows(self.stores[1])?;
         while let Some(order) = first_of(source.next_key()?, target.next_key()?) {
-            let (mut ours, mut theirs) = (source.take(order.is_le()), target.take(order.is_ge()));
+            let mut ours = source.take(order.is_le());
+            let mut theirs = target.take(order.is_ge());
             tally.rows += u64::from(order.is_le());
             tally.cells += ours.cells.len() as u64;
             if ours == theirs {
@@ -112,7 +114,8 @@ impl Comparison<'_> {
 
     /// What would make the target's row the same as the source's.
     fn edits<'r>(&self, rows: [&'r Row; 2], scans: [&Rows; 2]) -> Vec<LoadCell<'r>> {
-        let (now, mut edits) = (self.stores[1].now(), Vec::new());
+        let now = self.stores[1].now();
+        let mut edits = Vec::new();
         let [mut ours, mut theirs] = rows.map(|row| row.cells.iter().peekable());
         while let Some(order) =
             first_of(ours.peek().map(|c| place(c)), theirs.peek().map(|c| place(c)))

@@ -11,13 +11,15 @@ mod target;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rowhouse_model::{Escaped, KeepDeleted, Store, TableDescriptor, TableName};
+use compare::{Comparison, Mode, Tally};
+use rowhouse_model::{
+    Escaped, FamilyDescriptorExt, KeepDeleted, Store, TableDescriptor, TableName,
+};
+use target::taken;
 
 use crate::catalog::Incoming;
 use crate::lock::interrupted;
-use crate::{Catalog, Error, Progress, Result, Role, Stage, Table, Watch, parallel, scan};
-use compare::{Comparison, Mode, Tally};
-use target::taken;
+use crate::{Catalog, Error, Progress, Result, Role, RoleExt, Stage, Table, Watch, parallel, scan};
 
 /// A folder keeps each piece once it is whole, so this is the most that an interruption wastes.
 const PIECE_BYTES: u64 = 64 << 20;
@@ -42,7 +44,7 @@ pub struct Copied {
     pub rows: u64,
     /// The cells of those rows, with every version.
     pub cells: u64,
-    /// The cells and markers that were written. The others were there from an earlier run.
+    /// The cells and tombstones that were written. The others were there from an earlier run.
     pub written: u64,
     /// What could not be kept as it was, which the user should see.
     pub notes: Vec<String>,
@@ -68,7 +70,7 @@ impl Catalog {
         };
         let parts = self.parts(main, designed.as_ref())?;
         if let Some(designed) = designed.as_ref().filter(|_| !options.keep_open)
-            && self.copies_in_doubt(designed.design())?
+            && self.copies_may_be_stale(designed.design())?
         {
             return Err(interrupted(table));
         }
@@ -131,7 +133,8 @@ impl Catalog {
         mode: Mode,
         watch: Watch<'_>,
     ) -> Result<Tally> {
-        let (threads, mut pieces) = (self.resources.threads, Vec::new());
+        let threads = self.resources.threads;
+        let mut pieces = Vec::new();
         let stores: [&dyn Store; 2] = [&**self.store(), &**target.store()];
         for descriptor in parts {
             let table = &descriptor.name;
@@ -142,7 +145,8 @@ impl Catalog {
             );
         }
         let stage = if mode == Mode::Check { Stage::Comparing } else { Stage::Transferring };
-        let (mut tallies, done) = (vec![Tally::default(); threads], AtomicU64::new(0));
+        let mut tallies = vec![Tally::default(); threads];
+        let done = AtomicU64::new(0);
         parallel::share_out(&mut tallies, &pieces, |tally, (comparison, range)| {
             comparison.run(range, tally)?;
             let done = done.fetch_add(1, Ordering::Relaxed) + 1;
@@ -153,7 +157,7 @@ impl Catalog {
     }
 }
 
-/// Whether deleted cells can still be read. Where markers act by the order of writes, a copy of them
+/// Whether deleted cells can still be read. Where tombstones act by the order of writes, a copy of them
 /// would act otherwise.
 fn keeps_history(table: &TableDescriptor) -> bool {
     let settings: Vec<_> = table.families().iter().filter_map(|f| f.settings().ok()).collect();

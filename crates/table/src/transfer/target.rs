@@ -5,7 +5,7 @@ use rowhouse_model::{ErrorKind, Escaped, TableDescriptor, TableName};
 use crate::catalog::{Incoming, arrived};
 use crate::descriptor::{belongs_to, drop_tables, ensure_namespace};
 use crate::raw::split_points;
-use crate::{Catalog, Error, Result};
+use crate::{Catalog, Error, Result, TableErrorExt};
 
 impl Catalog {
     /// The table that was named comes first. New tables are cut where they are cut in `source`.
@@ -16,7 +16,8 @@ impl Catalog {
         mark: &Incoming,
         notes: &mut Vec<String>,
     ) -> Result<()> {
-        let (store, main) = (&**self.store(), &tables[0].name);
+        let store = &**self.store();
+        let main = &tables[0].name;
         let earlier = self.descriptor(main)?.as_ref().and_then(Incoming::of);
         if let Some(earlier) = &earlier {
             if earlier.source != mark.source {
@@ -91,7 +92,8 @@ fn with_any_codec(
     put: impl Fn(&TableDescriptor) -> rowhouse_model::Result<()>,
 ) -> Result<()> {
     let Err(refusal) = put(descriptor) else { return Ok(()) };
-    let (mut plain, mut codec) = (descriptor.clone(), None);
+    let mut plain = descriptor.clone();
+    let mut codec = None;
     for mut family in descriptor.families().iter().cloned() {
         codec =
             family.attributes.get("COMPRESSION").map(|name| Escaped(name).to_string()).or(codec);

@@ -1,10 +1,11 @@
-//! Turns the outcome for each key into cells and markers.
+//! Turns the outcome for each key into cells and tombstones.
 
-use rowhouse_keys::{Column, KeyOrder, RecordKey, Value};
+use rowhouse_design::{Column, KeyOrder, RecordKey};
 use rowhouse_model::{CellKind, Load, LoadCell, LoadStream, TableDescriptor};
+use rowhouse_types::Value;
 
 use super::history::{Version, versions};
-use crate::{Error, Result};
+use crate::{Error, Result, TableErrorExt};
 
 /// When a record is written, and how it relates to the one before it.
 #[derive(Clone, Copy)]
@@ -102,10 +103,11 @@ impl<'a> CellWriter<'a> {
             return columns.try_for_each(|c| self.cell(key, c, None, timestamp, None));
         }
         for family in self.table.families() {
-            let (family, kind) = (&family.name, CellKind::DeleteFamily);
-            let marker =
+            let family = &family.name;
+            let kind = CellKind::DeleteFamily;
+            let tombstone =
                 LoadCell { family, qualifier: b"", timestamp, kind, ttl_ms: None, value: b"" };
-            self.stream.as_mut().expect(STARTED).cell(&marker)?;
+            self.stream.as_mut().expect(STARTED).cell(&tombstone)?;
         }
         Ok(())
     }

@@ -1,8 +1,9 @@
 //! Records that want the same key, and the messages about them.
 
-use rowhouse_keys::{Design, Value, quote_name};
+use rowhouse_design::{Design, DesignExt, quote_name};
+use rowhouse_types::Value;
 
-use crate::{Error, Result};
+use crate::{Error, Result, TableErrorExt};
 
 /// Knows where a job's records came from.
 pub trait Origins: Sync {
@@ -32,7 +33,8 @@ impl Origins for Stock {
 /// Some fields of a record, such as `caller = 138, time = 2018-06-12T15:02:00Z`.
 pub(crate) fn describe(design: &Design, fields: &[usize], values: &[Value<'_>]) -> String {
     let pair = |&index: &usize| {
-        let (field, value) = (&design.fields()[index], &values[index]);
+        let field = &design.fields()[index];
+        let value = &values[index];
         let text: String = field.display(value).to_string().chars().take(60).collect();
         match value {
             Value::Missing => format!("no {}", field.name()),
@@ -70,7 +72,7 @@ impl Conflicts {
         design: &Design,
         (origin, first_origin): (u64, u64),
         values: &[Value<'_>],
-        earlier: Option<&[rowhouse_keys::Record]>,
+        earlier: Option<&[rowhouse_design::Record]>,
     ) {
         self.duplicates += 1;
         self.alike.resize(values.len(), false);
@@ -103,7 +105,8 @@ impl Conflicts {
             ));
         }
         let Some((later, earlier, identity)) = self.duplicate else { return Ok(()) };
-        let (earlier, later) = (origins.locate(earlier), origins.locate(later));
+        let earlier = origins.locate(earlier);
+        let later = origins.locate(later);
         let others = match self.duplicates - 1 {
             0 => String::new(),
             others => format!(" ({} records in all repeat a key)", others + 1),

@@ -3,13 +3,16 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use rowhouse_keys::{Design, RecordError, RecordKey, Stored, Unique, Value};
+use rowhouse_design::{
+    Design, DesignExpiry, DesignExt, FieldExt, RecordError, RecordKey, Stored, Unique,
+};
+use rowhouse_model::{Selection, TimeRange, Timestamp};
+use rowhouse_types::Value;
 
-use super::claim::{Intent, pack};
+use super::candidate::{Intent, pack};
 use super::slots::Slots;
 use crate::sort::{Entry, Sorter};
-use crate::{Catalog, Error, Plan, Result, scan};
-use rowhouse_model::{Selection, TimeRange, Timestamp};
+use crate::{Catalog, Error, Plan, Result, TableErrorExt, scan};
 
 /// What a cell may hold: HBase's default limit, less room for the cell's key.
 const VALUE_BYTES: usize = (10 << 20) - (128 << 10);
@@ -120,7 +123,7 @@ impl Intake {
         }
     }
 
-    /// Claims a record's key for it.
+    /// Makes a record a candidate for its key.
     ///
     /// The inner error is the record's fault, and the job can go on without it.
     #[inline]
@@ -140,7 +143,7 @@ impl Intake {
         unique: Unique,
         origin: u64,
     ) -> Result<Result<(), Unfit>> {
-        self.claim(Intent { unique, ..Intent::default() }, &[], values, origin)
+        self.candidate(Intent { unique, ..Intent::default() }, &[], values, origin)
     }
 
     /// As [`put`](Self::put), for a record that is rewritten. With the time of the write as their
@@ -153,7 +156,7 @@ impl Intake {
     ) -> Result<Result<(), Unfit>> {
         let unique = self.design.unique(values, &mut self.payload);
         let intent = Intent { unique, written: Some(written), ..Intent::default() };
-        self.claim(intent, history, values, written as u64)
+        self.candidate(intent, history, values, written as u64)
     }
 
     /// The erasures are numbered after the records that are equal to them, and so spare those.
@@ -176,7 +179,7 @@ impl Intake {
     }
 
     #[inline]
-    fn claim(
+    fn candidate(
         &mut self,
         intent: Intent,
         history: &[u8],
@@ -198,11 +201,11 @@ impl Intake {
         self.push(values, origin).map(Ok)
     }
 
-    pub(super) fn has_claims_in(&self, period: Option<i64>) -> bool {
+    pub(super) fn has_candidates_in(&self, period: Option<i64>) -> bool {
         self.known_slots.contains_key(&period)
     }
 
-    /// Claims that the record with this identity is gone.
+    /// Proposes that the record with this identity is gone.
     pub(super) fn erase(
         &mut self,
         values: &[Value<'_>],

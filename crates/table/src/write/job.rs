@@ -1,24 +1,26 @@
-//! Carries a plan and its claims through to one commit.
+//! Carries a plan and its candidates through to one commit.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rowhouse_keys::{Decoded, Design, Presplit, Value};
+use rowhouse_design::{Decoded, Design, DesignExpiry, DesignExt, Presplit};
 use rowhouse_model::{Bytes, Compaction, KeyRange, Load, Selection, Store, TableName};
+use rowhouse_types::Value;
 
 use super::batched::Batched;
-use super::claim::Intent;
+use super::candidate::Intent;
 use super::conflict::{Conflicts, Origins};
 use super::pass::{Destination, Pass};
-use super::settle::{BACKFILLED, Followers, Harvest};
+use super::reconcile::{BACKFILLED, Followers, PassOutput};
 use super::slots::Slots;
 use super::{Counts, Duplicates, Intakes, intake};
 use crate::cluster::swap::Swap;
 use crate::descriptor::ensure_namespace;
 use crate::sort::Sorted;
 use crate::{
-    Catalog, Consent, Error, Plan, Progress, Result, Stage, Table, Watch, WriteLock, parallel, scan,
+    Catalog, Consent, Error, Plan, Progress, Result, Stage, Table, TableErrorExt, TableExt, Watch,
+    WriteLock, parallel, scan,
 };
 
 /// A write up to this size goes through the log.
@@ -27,7 +29,7 @@ const BATCHED_BYTES: usize = 256 << 10;
 /// The keys from which quantiles are taken, for each region.
 const SAMPLES_A_REGION: usize = 200;
 
-/// How a job's claims are judged.
+/// How a job's candidates are judged.
 #[derive(Clone, Copy)]
 pub struct Policy<'a> {
     pub(super) duplicates: Duplicates,
@@ -131,18 +133,18 @@ impl<'a> Job<'a> {
         if self.is_dry_run { Ok(()) } else { self.lock.lock_rows(|_, _| true) }
     }
 
-    fn lock_rows(&self, claims: &Arc<Sorted>) -> Result<()> {
-        if self.mends() || !self.plan.new_copies.is_empty() {
+    fn lock_rows(&self, candidates: &Arc<Sorted>) -> Result<()> {
+        if self.repairs() || !self.plan.new_copies.is_empty() {
             return self.lock_all_rows();
         }
-        if claims.entries() == 0 || self.is_dry_run {
+        if candidates.entries() == 0 || self.is_dry_run {
             return Ok(());
         }
         let mains = self.slots.of_mains().into_iter();
         let slots: BTreeMap<_, _> = mains.map(|slot| (self.slots.name(slot), slot)).collect();
-        let claims = claims.clone();
+        let candidates = candidates.clone();
         self.lock.lock_rows(move |table, row| {
-            slots.get(table).is_some_and(|&slot| claims.holds(slot, row).unwrap_or(true))
+            slots.get(table).is_some_and(|&slot| candidates.holds(slot, row).unwrap_or(true))
         })
     }
 
@@ -154,38 +156,39 @@ impl<'a> Job<'a> {
         &**self.db.store()
     }
 
-    pub(super) fn harvests(&self) -> Vec<Harvest> {
+    pub(super) fn outputs(&self) -> Vec<PassOutput> {
         let threads = self.db.resources.threads;
-        let harvest = |_| Harvest {
+        let output = |_| PassOutput {
             counts: Counts::default(),
             conflicts: Conflicts::default(),
             followers: Followers::new(intake::sorter(self.db, self.design(), threads)),
         };
-        (0..threads).map(harvest).collect()
+        (0..threads).map(output).collect()
     }
 
-    /// Settles and writes the claims.
+    /// Reconciles and writes the candidates.
     pub fn stage(&self, intakes: Intakes, policy: &Policy<'_>) -> Result<Staged<'_>> {
         assert!(Arc::ptr_eq(&intakes.slots, &self.slots), "the job must be of these records");
         let expired = intakes.shares.iter().map(|intake| intake.expired).sum();
-        let claims = Sorted::from_sorters(intakes.shares.into_iter().map(|intake| intake.sorter));
-        let claims = Arc::new(claims.map_err(Error::spill)?);
-        self.lock_rows(&claims)?;
+        let candidates =
+            Sorted::from_sorters(intakes.shares.into_iter().map(|intake| intake.sorter));
+        let candidates = Arc::new(candidates.map_err(Error::spill)?);
+        self.lock_rows(&candidates)?;
         if !self.store().guarantees().atomic_loads {
-            self.rehearse(&claims, policy)?;
+            self.rehearse(&candidates, policy)?;
         }
         // On a cluster the new design comes first, so that a server refuses what the copies would miss.
-        let mut staged = Staged::new(self, self.start_load(&claims)?);
-        let mut harvests =
-            if policy.is_sample { self.harvests() } else { self.claim_stored(policy)? };
+        let mut staged = Staged::new(self, self.start_load(&candidates)?);
+        let mut outputs =
+            if policy.is_sample { self.outputs() } else { self.propose_stored(policy)? };
         staged.counts.expired = expired;
 
-        let mut tables = self.ready(&self.slots.of_mains(), &claims, &mut staged)?;
+        let mut tables = self.ready(&self.slots.of_mains(), &candidates, &mut staged)?;
         let nowhere = Batched::nowhere();
         let load = if policy.is_sample { &nowhere } else { &*staged.load };
-        Pass { job: self, policy, load, claims: &claims, leads: true, mends: false }
-            .run(&tables, &mut harvests)?;
-        let mut followers = self.gather(harvests, policy, &mut staged.counts)?;
+        Pass { job: self, policy, load, candidates: &candidates, leads: true, repairs: false }
+            .run(&tables, &mut outputs)?;
+        let mut followers = self.gather(outputs, policy, &mut staged.counts)?;
 
         let copies = self.slots.of_copies();
         if followers.entries() == 0 && copies.is_empty() {
@@ -193,42 +196,43 @@ impl<'a> Job<'a> {
         }
         tables.extend(self.ready(&copies, &followers, &mut staged)?);
         if policy.is_sample {
-            followers = self.gather(self.claim_stored(policy)?, policy, &mut staged.counts)?;
+            followers = self.gather(self.propose_stored(policy)?, policy, &mut staged.counts)?;
         }
-        let (load, mends) = (&*staged.load, self.mends());
-        Pass { job: self, policy, load, claims: &followers, leads: false, mends }
-            .run(&tables, &mut self.harvests())?;
+        let load = &*staged.load;
+        let repairs = self.repairs();
+        Pass { job: self, policy, load, candidates: &followers, leads: false, repairs }
+            .run(&tables, &mut self.outputs())?;
         Ok(staged)
     }
 
     /// Whether the copies must be made to agree with the table, since they may not.
-    fn mends(&self) -> bool {
-        self.lock.inherits_doubt() || self.plan.lacks_copy
+    fn repairs(&self) -> bool {
+        self.lock.finds_stale_copies() || self.plan.lacks_copy
     }
 
-    /// Starts the harvests with the claims that follow from what is stored.
-    fn claim_stored(&self, policy: &Policy<'_>) -> Result<Vec<Harvest>> {
-        let mut harvests = self.harvests();
+    /// Starts the outputs with the candidates that follow from what is stored.
+    fn propose_stored(&self, policy: &Policy<'_>) -> Result<Vec<PassOutput>> {
+        let mut outputs = self.outputs();
         match &self.plan.stored {
-            _ if self.mends() => {
-                self.delete_rows(&self.claim_anew(&mut harvests, policy.watch)?)?
+            _ if self.repairs() => {
+                self.delete_rows(&self.propose_anew(&mut outputs, policy.watch)?)?
             }
             Some(table) if !self.plan.new_copies.is_empty() => {
-                self.backfill(table, &self.plan.new_copies, &mut harvests, policy.watch)?
+                self.backfill(table, &self.plan.new_copies, &mut outputs, policy.watch)?
             }
             _ => {}
         }
-        Ok(harvests)
+        Ok(outputs)
     }
 
     /// As [`prepare`](Self::prepare). A cluster splits a table fastest while it is still empty.
     fn ready(
         &self,
         slots: &[u16],
-        claims: &Sorted,
+        candidates: &Sorted,
         staged: &mut Staged<'_>,
     ) -> Result<Vec<Destination>> {
-        let tables = self.prepare(slots, claims, staged)?;
+        let tables = self.prepare(slots, candidates, staged)?;
         if !self.store().guarantees().atomic_loads {
             self.split(&mut staged.late_splits)?;
         }
@@ -240,39 +244,41 @@ impl<'a> Job<'a> {
         Ok(splits.drain(..).try_for_each(|(table, row)| self.store().split_at(&table, &row))?)
     }
 
-    /// Adds up the threads' counts, fails on their conflicts, and returns the claims that follow.
+    /// Adds up the threads' counts, fails on their conflicts, and returns the candidates that follow.
     pub(super) fn gather(
         &self,
-        harvests: Vec<Harvest>,
+        outputs: Vec<PassOutput>,
         policy: &Policy<'_>,
         counts: &mut Counts,
     ) -> Result<Sorted> {
-        let (mut conflicts, mut sorters) = (Conflicts::default(), Vec::new());
-        for harvest in harvests {
-            *counts += harvest.counts;
-            conflicts.add(harvest.conflicts);
-            sorters.push(harvest.followers.sorter);
+        let mut conflicts = Conflicts::default();
+        let mut sorters = Vec::new();
+        for output in outputs {
+            *counts += output.counts;
+            conflicts.add(output.conflicts);
+            sorters.push(output.followers.sorter);
         }
         conflicts.check(self.design(), policy.origins)?;
         Sorted::from_sorters(sorters).map_err(Error::spill)
     }
 
     /// Finds the conflicts beforehand, for a store that shows a load while it is being written.
-    fn rehearse(&self, claims: &Sorted, policy: &Policy<'_>) -> Result<()> {
-        let (mut staged, mut harvests) =
-            (Staged::new(self, Box::new(Batched::nowhere())), self.harvests());
-        let tables = self.prepare(&self.slots.of_mains(), claims, &mut staged)?;
-        self.prepare(&self.slots.of_copies(), claims, &mut staged)?;
+    fn rehearse(&self, candidates: &Sorted, policy: &Policy<'_>) -> Result<()> {
+        let mut staged = Staged::new(self, Box::new(Batched::nowhere()));
+        let mut outputs = self.outputs();
+        let tables = self.prepare(&self.slots.of_mains(), candidates, &mut staged)?;
+        self.prepare(&self.slots.of_copies(), candidates, &mut staged)?;
         let watch = |progress| (policy.watch)(Progress { stage: Stage::Checking, ..progress });
         let policy = &Policy { watch: &watch, ..*policy };
-        Pass { job: self, policy, load: &*staged.load, claims, leads: true, mends: false }
-            .run(&tables, &mut harvests)?;
-        self.gather(harvests, policy, &mut staged.counts).map(drop)
+        Pass { job: self, policy, load: &*staged.load, candidates, leads: true, repairs: false }
+            .run(&tables, &mut outputs)?;
+        self.gather(outputs, policy, &mut staged.counts).map(drop)
     }
 
     /// Starts the load, with the plan's changes to existing tables in it.
-    fn start_load(&self, claims: &Sorted) -> Result<Box<dyn Load + 'a>> {
-        let (Plan { design, kept, altered, dropped, .. }, store) = (&self.plan, self.store());
+    fn start_load(&self, candidates: &Sorted) -> Result<Box<dyn Load + 'a>> {
+        let Plan { design, kept, altered, dropped, .. } = &self.plan;
+        let store = self.store();
         if self.is_dry_run {
             return Ok(Box::new(Batched::nowhere()));
         }
@@ -287,7 +293,7 @@ impl<'a> Job<'a> {
             store.compact(name, None, Compaction::Major)?;
         }
         if swaps { self.lock.hold() } else { self.lock.begin() }?;
-        let is_small = claims.bytes() <= BATCHED_BYTES && !self.mends();
+        let is_small = candidates.bytes() <= BATCHED_BYTES && !self.repairs();
         if is_small && !creates && altered.is_empty() && dropped.is_empty() {
             return Ok(Box::new(Batched::new(store)));
         }
@@ -308,21 +314,21 @@ impl<'a> Job<'a> {
         Ok(load)
     }
 
-    /// Creates those of the slots' tables that are missing, cut where the design or the claims say.
+    /// Creates those of the slots' tables that are missing, cut where the design or the candidates say.
     pub(super) fn prepare(
         &self,
         slots: &[u16],
-        claims: &Sorted,
+        candidates: &Sorted,
         staged: &mut Staged<'_>,
     ) -> Result<Vec<Destination>> {
         let mut tables = Vec::new();
         for &slot in slots {
-            let (name, order) =
-                (self.slots.name(slot), &self.design().orders()[self.slots.order(slot)]);
+            let name = self.slots.name(slot);
+            let order = &self.design().orders()[self.slots.order(slot)];
             let splits = || match order.presplit() {
                 Presplit::At(points) => Ok(points.clone()),
                 quantiles @ Presplit::Quantiles(regions) => {
-                    let sample = claims.sample(slot, SAMPLES_A_REGION * *regions as usize);
+                    let sample = candidates.sample(slot, SAMPLES_A_REGION * *regions as usize);
                     sample.map(|rows| quantiles.points(&rows)).map_err(Error::spill)
                 }
             };
@@ -353,17 +359,17 @@ impl<'a> Job<'a> {
         ))
     }
 
-    /// Claims the keys of the stored records in the copies at these places.
+    /// Proposes the stored records for their keys in the copies at these places.
     pub(super) fn backfill(
         &self,
         table: &Table,
         copies: &[usize],
-        harvests: &mut [Harvest],
+        outputs: &mut [PassOutput],
         watch: Watch<'_>,
     ) -> Result<()> {
         table.physical(0).iter().try_for_each(|main| self.slots.main(main.period).map(drop))?;
         let design = self.design();
-        let visit = |harvest: &mut Harvest, found: Decoded<'_>| {
+        let visit = |output: &mut PassOutput, found: Decoded<'_>| {
             if design.expires_at(found.record, found.written).is_some_and(|at| at <= self.now) {
                 return Ok(());
             }
@@ -376,12 +382,12 @@ impl<'a> Job<'a> {
             };
             copies.iter().try_for_each(|&at| {
                 let copy = (&design.orders()[at], main + at as u16);
-                harvest.followers.claim(copy, BACKFILLED, intent, found.record)
+                output.followers.candidate(copy, BACKFILLED, intent, found.record)
             })
         };
-        self.share_out(table, harvests, watch, |harvest, name, range| {
+        self.share_out(table, outputs, watch, |output, name, range| {
             scan::for_each_record(self.store(), name, design.main(), range, |found| {
-                visit(harvest, found)
+                visit(output, found)
             })
         })
     }
@@ -423,8 +429,8 @@ mod tests {
         let rehearse = |ids: [i64; 2]| {
             let mut intake = Intakes::new(&db, &job.plan, 1).shares.remove(0);
             assert!(ids.iter().all(|&id| intake.put(&[id.into()], 0).unwrap().is_ok()));
-            let claims = Sorted::from_sorters([intake.sorter]).unwrap();
-            job.rehearse(&claims, &Policy::new(Duplicates::Refuse, &Stock, &|_| {}))
+            let candidates = Sorted::from_sorters([intake.sorter]).unwrap();
+            job.rehearse(&candidates, &Policy::new(Duplicates::Refuse, &Stock, &|_| {}))
         };
         rehearse([1, 2]).unwrap();
         assert!(rehearse([1, 1]).unwrap_err().to_string().contains("the same key"));

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rowhouse_keys::{KeyOrder, Record, RecordKey};
+use rowhouse_design::{KeyOrder, Record, RecordKey};
 use rowhouse_model::{Cell, RowSink, Selection, Store, TableName, TimeRange};
 
 use crate::Result;
@@ -13,7 +13,7 @@ use crate::scan::RecordSink;
 pub(super) struct Existing {
     /// More than one only if other programs wrote the record to several `random` buckets.
     pub records: Vec<Found>,
-    /// The earliest timestamp that no cell or marker of the key covers. 0 if that is past.
+    /// The earliest timestamp that no cell or tombstone of the key covers. 0 if that is past.
     pub free_from: i64,
 }
 
@@ -32,7 +32,7 @@ pub(super) struct Lookup<'a> {
     pub everywhere: bool,
     pub now: i64,
     /// The table is a copy that may hold anything, and records go there with their old timestamps.
-    pub mends: bool,
+    pub repairs: bool,
 }
 
 impl Lookup<'_> {
@@ -79,20 +79,21 @@ impl Lookup<'_> {
                 |key: &RecordKey| (&key.row[..], &key.column[..]).cmp(&(home, found.column));
             if let Ok(at) = keys.binary_search_by(by_key) {
                 let elsewhere = (home != found.row).then(|| found.row.to_vec());
-                let (values, written) = (found.record.clone(), found.written);
+                let values = found.record.clone();
+                let written = found.written;
                 out[at].records.push(Found { elsewhere, values, written });
             }
             Ok(())
         })
-        .tolerant(self.mends);
+        .tolerant(self.repairs);
         self.store.read_rows(self.table, &rows, selection, &mut sink)?;
         sink.check()
     }
 
-    /// Looks for cells and markers that a write stamped now would not come after. There seldom are
+    /// Looks for cells and tombstones that a write stamped now would not come after. There seldom are
     /// any, and a store can tell that from its files' time ranges.
     fn read_future(&self, keys: &[RecordKey], out: &mut [Existing]) -> Result<()> {
-        let future = TimeRange { from: if self.mends { 0 } else { self.now }, ..TimeRange::ALL };
+        let future = TimeRange { from: if self.repairs { 0 } else { self.now }, ..TimeRange::ALL };
         let selection = Selection::all().raw().versions(u32::MAX).during(future);
         let mut sink = NewestSink { order: self.order, keys, out, newest: 0 };
         Ok(self

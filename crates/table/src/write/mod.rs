@@ -2,43 +2,42 @@
 //!
 //! A [`Job`] has three steps, and each runs on all cores:
 //!
-//! 1. Every thread's [`Intake`] gives records their keys, and sorts them as *claims* to those keys.
-//! 2. The claims to each key are settled against one another and against what is stored. The
+//! 1. Every thread's [`Intake`] gives records their keys, and sorts them as *candidates* for those keys.
+//! 2. The candidates for each key are reconciled against one another and against what is stored. The
 //!    outcome goes to the table, and what follows from it for the copies goes to a second sort.
-//! 3. Those claims are settled in turn.
+//! 3. Those candidates are reconciled in turn.
 //!
 //! Invariants:
-//! - In a folder nothing is visible before the commit. On a cluster no claim is written before all
+//! - In a folder nothing is visible before the commit. On a cluster no candidate is written before all
 //!   have been judged, and queries leave the copies alone until the commit: see [`lock`](crate::lock).
 //! - A key belongs to one identity. An unexpired record is never overwritten by another's.
-//! - A write is stamped later than every cell and marker of its key, so nothing hides it.
+//! - A write is stamped later than every cell and tombstone of its key, so nothing hides it.
 //! - A record that is stored already as it is claimed is not written.
 //! - The rows that step 2 reads are locked, so what it reads still holds at the commit. Step 1, which
 //!   may wait for its input, needs no lock.
 
 mod batched;
+mod candidate;
 mod cells;
-mod claim;
 mod conflict;
 pub(crate) mod history;
 mod intake;
 mod job;
 mod lookup;
 mod pass;
+mod reconcile;
 mod repair;
-mod settle;
 mod slots;
 mod writer;
 
 use std::ops::AddAssign;
-
-use serde::{Deserialize, Serialize};
 
 pub use conflict::Origins;
 pub(crate) use conflict::{Stock, describe};
 pub use intake::{Intake, Intakes, Unfit};
 pub use job::{Job, Policy};
 pub use repair::{CopiesVerified, CopyVerified};
+use serde::{Deserialize, Serialize};
 pub use writer::Writer;
 
 /// What to do with records of one load that have the same identity.

@@ -1,18 +1,17 @@
-//! One pass over sorted claims: cuts them into ranges, and feeds each to a settler on some thread.
+//! One pass over sorted candidates: cuts them into ranges, and feeds each to a reconciler on some thread.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rowhouse_keys::parts::Term;
-use rowhouse_keys::{KeyOrder, RecordKey};
+use rowhouse_design::parts::Term;
+use rowhouse_design::{DesignExt, KeyOrder, RecordKey};
 use rowhouse_model::{KeyRange, Load, TableDescriptor, TableName};
 
 use super::cells::CellWriter;
 use super::job::{Job, Policy};
 use super::lookup::{Existing, Lookup};
-use super::settle::{Harvest, Rules, Settler};
+use super::reconcile::{PassOutput, Reconciler, Rules};
 use crate::sort::{Entry, Merge, Range, Sorted};
-
-use crate::{Error, Progress, Result, Stage, WriteLock, parallel, scan};
+use crate::{Error, Progress, Result, Stage, TableErrorExt, WriteLock, parallel, scan};
 
 /// The keys that are looked up at a time.
 const BATCH_KEYS: usize = 512;
@@ -27,7 +26,7 @@ const PROGRESS_STEP: u64 = 1 << 14;
 pub(super) struct Destination {
     pub slot: u16,
     pub descriptor: TableDescriptor,
-    /// It has neither cells nor markers, so nothing need be looked up.
+    /// It has neither cells nor tombstones, so nothing need be looked up.
     pub is_blank: bool,
 }
 
@@ -36,24 +35,24 @@ pub(super) struct Pass<'a> {
 
     pub policy: &'a Policy<'a>,
     pub load: &'a dyn Load,
-    pub claims: &'a Sorted,
-    /// Whether these are the job's own claims, not those that follow from them.
+    pub candidates: &'a Sorted,
+    /// Whether these are the job's own candidates, not those that follow from them.
     pub leads: bool,
     /// Whether the copies may be out of step with the table.
-    pub mends: bool,
+    pub repairs: bool,
 }
 
 impl Pass<'_> {
-    pub(super) fn run(&self, tables: &[Destination], harvests: &mut [Harvest]) -> Result<()> {
+    pub(super) fn run(&self, tables: &[Destination], outputs: &mut [PassOutput]) -> Result<()> {
         let mut tasks = Vec::new();
         for table in tables {
             let everywhere = self.leads && !table.is_blank && self.may_be_anywhere(table)?;
-            let ranges = self.claims.ranges(table.slot, harvests.len());
+            let ranges = self.candidates.ranges(table.slot, outputs.len());
             tasks.extend(ranges.into_iter().map(|range| (table, everywhere, range)));
         }
         let done = AtomicU64::new(0);
-        parallel::share_out(harvests, &tasks, |harvest, (table, everywhere, range)| {
-            self.settle(table, *everywhere, range, harvest, &done)
+        parallel::share_out(outputs, &tasks, |output, (table, everywhere, range)| {
+            self.reconcile(table, *everywhere, range, output, &done)
         })
     }
 
@@ -65,14 +64,15 @@ impl Pass<'_> {
     fn may_be_anywhere(&self, table: &Destination) -> Result<bool> {
         let order = self.order(table);
         let Some(buckets) = random_buckets(order) else { return Ok(false) };
-        if self.claims.entries() * u64::from(buckets) <= MOST_BLIND_GETS {
+        if self.candidates.entries() * u64::from(buckets) <= MOST_BLIND_GETS {
             return Ok(true);
         }
         self.has_foreign_draws(&table.descriptor.name, order)
     }
 
     fn has_foreign_draws(&self, table: &TableName, order: &KeyOrder) -> Result<bool> {
-        let (mut key, mut foreign) = (RecordKey::default(), false);
+        let mut key = RecordKey::default();
+        let mut foreign = false;
         scan::for_each_record(self.job.store(), table, order, KeyRange::all(), |found| {
             let encoded = order.encode_key(found.record, found.record.unique, &mut key);
             foreign |= encoded.is_err() || key.row != found.row;
@@ -81,21 +81,22 @@ impl Pass<'_> {
         Ok(foreign)
     }
 
-    fn settle(
+    fn reconcile(
         &self,
         table: &Destination,
         everywhere: bool,
         range: &Range,
-        harvest: &mut Harvest,
+        output: &mut PassOutput,
         done: &AtomicU64,
     ) -> Result<()> {
-        let (order, now) = (self.order(table), self.job.now);
+        let order = self.order(table);
+        let now = self.job.now;
         let judged = self.leads.then_some(self.policy);
         let rules = Rules { design: self.job.design(), order, slot: table.slot, now, judged };
         let out = CellWriter::new(self.load, &table.descriptor, order);
-        let mut settler = Settler::new(rules, out, harvest);
+        let mut reconciler = Reconciler::new(rules, out, output);
         let mut feed = Feed {
-            merge: self.claims.merge(range).map_err(Error::spill)?,
+            merge: self.candidates.merge(range).map_err(Error::spill)?,
             numbering: (self.leads && self.policy.numbers_repeats && order.has_unique()).then(
                 || Numbering {
                     order,
@@ -110,23 +111,24 @@ impl Pass<'_> {
         };
         if table.is_blank {
             while let Some((entry, number)) = feed.next()? {
-                settler.take(&entry, number, Existing::default)?;
+                reconciler.take(&entry, number, Existing::default)?;
             }
         } else {
-            let (store, table) = (self.job.store(), &table.descriptor.name);
-            settle_in_batches(
+            let store = self.job.store();
+            let table = &table.descriptor.name;
+            reconcile_in_batches(
                 &mut feed,
-                &Lookup { store, table, order, everywhere, now, mends: self.mends },
-                &mut settler,
+                &Lookup { store, table, order, everywhere, now, repairs: self.repairs },
+                &mut reconciler,
             )?;
         }
-        settler.finish()
+        reconciler.finish()
     }
 
     fn report(&self, done: &AtomicU64) {
         let stage = if self.leads { Stage::Writing } else { Stage::Copying };
         let done = done.fetch_add(PROGRESS_STEP, Ordering::Relaxed) + PROGRESS_STEP;
-        (self.policy.watch)(Progress { stage, done, total: Some(self.claims.entries()) });
+        (self.policy.watch)(Progress { stage, done, total: Some(self.candidates.entries()) });
     }
 }
 
@@ -137,12 +139,14 @@ pub(super) fn random_buckets(order: &KeyOrder) -> Option<u32> {
     })
 }
 
-fn settle_in_batches(
+fn reconcile_in_batches(
     feed: &mut Feed<'_>,
     lookup: &Lookup<'_>,
-    settler: &mut Settler<'_>,
+    reconciler: &mut Reconciler<'_>,
 ) -> Result<()> {
-    let (mut bytes, mut claims, mut keys) = (Vec::new(), Vec::new(), Vec::<RecordKey>::new());
+    let mut bytes = Vec::new();
+    let mut candidates = Vec::new();
+    let mut keys = Vec::<RecordKey>::new();
     let spread = random_buckets(lookup.order).filter(|_| lookup.everywhere).unwrap_or(1);
     loop {
         while keys.len() * (spread as usize) < BATCH_KEYS && bytes.len() < BATCH_BYTES {
@@ -150,16 +154,16 @@ fn settle_in_batches(
             if keys.last().is_none_or(|key| key.row != entry.row || key.column != entry.column) {
                 keys.push(RecordKey { row: entry.row.to_vec(), column: entry.column.to_vec() });
             }
-            claims.push((bytes.len(), number, keys.len() - 1));
+            candidates.push((bytes.len(), number, keys.len() - 1));
             entry.write(&mut bytes);
         }
-        if claims.is_empty() {
+        if candidates.is_empty() {
             return Ok(());
         }
         let mut existing = lookup.find(&keys)?;
-        for (start, number, key) in claims.drain(..) {
+        for (start, number, key) in candidates.drain(..) {
             feed.lock.hold()?;
-            settler.take(&Entry::read(&bytes[start..]), number, || {
+            reconciler.take(&Entry::read(&bytes[start..]), number, || {
                 std::mem::take(&mut existing[key])
             })?;
         }
@@ -168,7 +172,7 @@ fn settle_in_batches(
     }
 }
 
-/// The claims of one range, with identical records numbered.
+/// The candidates of one range, with identical records numbered.
 struct Feed<'a> {
     merge: Merge<'a>,
     numbering: Option<Numbering<'a>>,

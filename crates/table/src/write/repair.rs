@@ -1,20 +1,20 @@
 //! Compares copies with their table, and makes them agree.
 //!
-//! Every record of a copy is claimed to be gone, and every record of the table claims its place in
-//! each copy with a higher origin. Settling those claims leaves what agrees alone.
+//! Every record of a copy is proposed for deletion, and every record of the table for its place in
+//! each copy with a higher origin. Reconciling those candidates leaves what agrees alone.
 
 use parking_lot::Mutex;
-use rowhouse_keys::KeyOrder;
+use rowhouse_design::{DesignExt, KeyOrder};
 use rowhouse_model::{Batch, Bytes, Mutation, TableName};
+use serde::{Deserialize, Serialize};
 
 use super::batched::Batched;
 use super::job::Staged;
 use super::pass::Pass;
-use super::settle::Harvest;
+use super::reconcile::PassOutput;
 use super::{Counts, Duplicates, Job, Policy, Stock};
-use crate::scan::{self, RecordSink};
-use crate::{Catalog, Consent, Plan, Result, Watch, parallel};
-use serde::{Deserialize, Serialize};
+use crate::scan::RecordSink;
+use crate::{Catalog, Consent, Plan, Result, TableExt, Watch, parallel, scan};
 
 /// How a table's copies compare with it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -79,7 +79,7 @@ impl Catalog {
             self.lock_locally(&self.existing(table)?.name)?
         };
         let table = self.table(table)?;
-        let was_interrupted = self.copies_in_doubt(table.design())?;
+        let was_interrupted = self.copies_may_be_stale(table.design())?;
         if table.design().copies().is_empty() {
             return Ok(CopiesVerified::default());
         }
@@ -97,9 +97,9 @@ impl Catalog {
 
 impl Job<'_> {
     fn verify(&self, repair: bool, policy: &Policy<'_>) -> Result<Vec<CopyVerified>> {
-        let mut harvests = self.harvests();
-        let unreadable = self.claim_anew(&mut harvests, policy.watch)?;
-        let claims = self.gather(harvests, policy, &mut Counts::default())?;
+        let mut outputs = self.outputs();
+        let unreadable = self.propose_anew(&mut outputs, policy.watch)?;
+        let candidates = self.gather(outputs, policy, &mut Counts::default())?;
         let mut staged = Staged::new(self, Box::new(Batched::nowhere()));
         if repair {
             self.lock.begin()?;
@@ -107,12 +107,13 @@ impl Job<'_> {
             staged.load = self.store().load()?;
         }
         let mut copies = Vec::new();
-        for table in self.prepare(&self.slots.of_copies(), &claims, &mut staged)? {
-            let (load, mut harvests, mut counts) =
-                (&*staged.load, self.harvests(), Counts::default());
-            Pass { job: self, policy, load, claims: &claims, leads: false, mends: true }
-                .run(std::slice::from_ref(&table), &mut harvests)?;
-            harvests.iter().for_each(|harvest| counts += harvest.counts);
+        for table in self.prepare(&self.slots.of_copies(), &candidates, &mut staged)? {
+            let load = &*staged.load;
+            let mut outputs = self.outputs();
+            let mut counts = Counts::default();
+            Pass { job: self, policy, load, candidates: &candidates, leads: false, repairs: true }
+                .run(std::slice::from_ref(&table), &mut outputs)?;
+            outputs.iter().for_each(|output| counts += output.counts);
             let table = table.descriptor.name;
             copies.push(CopyVerified {
                 unreadable: unreadable.iter().filter(|(name, _)| *name == table).count() as u64,
@@ -129,10 +130,10 @@ impl Job<'_> {
         Ok(copies)
     }
 
-    /// Makes the claims by which all the copies come to agree with the table as it is stored.
-    pub(super) fn claim_anew(
+    /// Makes the candidates by which all the copies come to agree with the table as it is stored.
+    pub(super) fn propose_anew(
         &self,
-        harvests: &mut [Harvest],
+        outputs: &mut [PassOutput],
         watch: Watch<'_>,
     ) -> Result<Unreadable> {
         let design = self.design();
@@ -140,20 +141,20 @@ impl Job<'_> {
         table.retain(|name| self.plan.kept.contains_key(name));
         let copies: Vec<_> = (1..design.orders().len()).collect();
         let stored = self.plan.stored.as_ref().unwrap_or(&table);
-        self.backfill(stored, &copies, harvests, watch)?;
+        self.backfill(stored, &copies, outputs, watch)?;
 
         let mut pieces = Vec::new();
         for &at in &copies {
             for copy in table.physical(at) {
                 let slot = self.slots.main(copy.period)? + at as u16;
-                let ranges = scan::ranges(self.store(), &copy.name, 8 * harvests.len())?;
+                let ranges = scan::ranges(self.store(), &copy.name, 8 * outputs.len())?;
                 pieces.extend(ranges.into_iter().map(|range| (&copy.name, slot, range)));
             }
         }
         let unreadable = Mutex::new(Vec::new());
-        parallel::share_out(harvests, &pieces, |harvest, (name, slot, range)| {
+        parallel::share_out(outputs, &pieces, |output, (name, slot, range)| {
             let order: &KeyOrder = &design.orders()[self.slots.order(*slot)];
-            let mut sink = RecordSink::new(order, |found| harvest.followers.doubt(*slot, &found))
+            let mut sink = RecordSink::new(order, |found| output.followers.recheck(*slot, &found))
                 .tolerant(true);
             scan::feed(self.store(), name, range.clone(), &mut sink)?;
             unreadable.lock().extend(sink.unreadable().map(|row| ((*name).clone(), row)));

@@ -1,13 +1,13 @@
-//! Numbers the physical tables of a job, so that their claims can share one sort.
+//! Numbers the physical tables of a job, so that their candidates can share one sort.
 //!
 //! A slot is `group * orders + order`. A group is one period's tables, in the order met; a design
 //! without periods has just one.
 
 use parking_lot::Mutex;
-use rowhouse_keys::Design;
+use rowhouse_design::{Design, DesignExt};
 use rowhouse_model::TableName;
 
-use crate::{Error, Result};
+use crate::{Error, Result, TableErrorExt};
 
 /// More periods in one write are a sign of misread times.
 const MOST_PERIODS: usize = 10_000;
@@ -25,7 +25,8 @@ impl Slots {
 
     /// The slot of a period's table under the design's own key. Those of its copies follow it.
     pub(super) fn main(&self, period: Option<i64>) -> Result<u16> {
-        let (mut periods, orders) = (self.periods.lock(), self.design.orders().len());
+        let mut periods = self.periods.lock();
+        let orders = self.design.orders().len();
         let group = periods.iter().position(|known| *known == period).unwrap_or(periods.len());
         let most = MOST_PERIODS.min(usize::from(u16::MAX) / orders);
         if group == most {

@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-use rowhouse_keys::{Design, RecordKey, Unique, Value};
+use rowhouse_design::{Design, DesignExt, FieldExt, Record, RecordKey, Unique};
+use rowhouse_types::Value;
 
 use super::job::RecordTest;
 use super::lookup::Lookup;
 use super::pass::random_buckets;
 use super::slots::table_name;
 use super::{Counts, Duplicates, Intakes, Job, Origins, Policy, Unfit};
-use crate::{Catalog, Consent, Error, Plan, Result, Table};
-use rowhouse_keys::Record;
+use crate::{Catalog, Consent, Error, Plan, Result, Table, TableErrorExt};
 
 /// Gathers inserts and deletes for one table, which take effect together at [`commit`](Self::commit),
 /// in the table and all its copies. Other writes of records to that table wait until it is gone.
@@ -88,7 +88,7 @@ impl Writer<'_> {
         let period = design.table_per().and_then(|per| per.period_of(&values));
         let has_table = self.job.plan.kept.contains_key(&table_name(&design, 0, period));
         // A delete must not bring a period's table into being.
-        if !has_table && !self.intakes.shares[0].has_claims_in(period) {
+        if !has_table && !self.intakes.shares[0].has_candidates_in(period) {
             return Ok(());
         }
         let outcome = self.intakes.shares[0].erase(&values, unique, self.records)?;
@@ -144,7 +144,9 @@ impl Writer<'_> {
     }
 
     fn is_taken(&self, design: &Design, values: &[Value<'_>], unique: Unique) -> Result<bool> {
-        let (order, now, mut key) = (design.main(), self.job.now, RecordKey::default());
+        let order = design.main();
+        let now = self.job.now;
+        let mut key = RecordKey::default();
         let table =
             &table_name(design, 0, design.table_per().and_then(|per| per.period_of(values)));
         if !self.job.plan.kept.contains_key(table)
@@ -152,15 +154,16 @@ impl Writer<'_> {
         {
             return Ok(false);
         }
-        let (store, everywhere) = (self.job.store(), random_buckets(order).is_some());
+        let store = self.job.store();
+        let everywhere = random_buckets(order).is_some();
         let existing =
-            Lookup { store, table, order, everywhere, now, mends: false }.find(&[key])?;
+            Lookup { store, table, order, everywhere, now, repairs: false }.find(&[key])?;
         Ok(existing.iter().any(|existing| !existing.records.is_empty()))
     }
 
     fn refusal(&self, unfit: Unfit, values: &[Value<'_>]) -> Error {
         let fields = Vec::from_iter(unfit.field);
-        let value = super::describe(self.table.design(), &fields, values);
+        let value = crate::write::describe(self.table.design(), &fields, values);
         Error::refused(
             format!("{} cannot have {value}", Numbered.locate(self.records)),
             unfit.problem,

@@ -4,9 +4,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use rowhouse_engine::{Engine, Options};
+use rowhouse_hbase_proto::proto;
+use rowhouse_hbase_proto::proto::Empty;
 use rowhouse_model::Admin;
 use rowhouse_server::Config;
-use rowhouse_wire::proto::{self, Empty};
 
 use crate::Served;
 
@@ -18,7 +19,8 @@ fn names(folder: &Path) -> Vec<String> {
 #[test]
 fn no_name_reaches_the_file_system_and_every_file_is_private() {
     let outer = tempfile::tempdir().unwrap();
-    let (folder, mut config) = (outer.path().join("db"), Config::on_free_ports());
+    let folder = outer.path().join("db");
+    let mut config = Config::on_free_ports();
     config.folder = Some(folder.clone());
     let served = Served::with(Engine::open(&folder, Options::default()).unwrap(), &config);
     let absolute = outer.path().join("named").display().to_string();

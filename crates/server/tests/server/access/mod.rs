@@ -5,12 +5,12 @@ mod rights;
 
 use std::io::Write;
 
-use rowhouse_client::Cluster;
+use rowhouse_hbase_client::Cluster;
+use rowhouse_hbase_client::tls::Connector;
+use rowhouse_hbase_proto::proto::{ConnectionHeader, GetResponse};
+use rowhouse_hbase_proto::{rpc, zookeeper};
 use rowhouse_model::{Mutation, Selection, Store};
 use rowhouse_server::{Config, Tls};
-use rowhouse_tls::Connector;
-use rowhouse_wire::proto::{ConnectionHeader, GetResponse};
-use rowhouse_wire::{rpc, zookeeper};
 
 use crate::authority::{Certificates, READER_TOKEN, Secured, WRITER_TOKEN};
 use crate::client::Client;
@@ -65,8 +65,8 @@ fn a_token_serves_wherever_there_is_http() {
     let secured = Secured::new();
     let wrong = bearer(&WRITER_TOKEN.replace('f', "e"));
     let basic = |pair| format!("authorization: basic {pair}\r\n");
-    let (own_name, other_name) =
-        (basic("cmVhZGVyOmZlZGNiYTk4NzY1NDMyMTA="), basic("d3JpdGVyOmZlZGNiYTk4NzY1NDMyMTA="));
+    let own_name = basic("cmVhZGVyOmZlZGNiYTk4NzY1NDMyMTA=");
+    let other_name = basic("d3JpdGVyOmZlZGNiYTk4NzY1NDMyMTA=");
     for (port, request, body) in [
         ("thrift", "POST /", get_row(b"r1")),
         ("thrift2", "POST /", call("listNamespaces", &[])),
@@ -88,7 +88,7 @@ fn a_token_serves_wherever_there_is_http() {
         ] {
             let (found, said) = client.http(request, header, &body);
             assert_eq!(found, status, "{port}, {header}: {said}");
-            assert_eq!(said.contains("WWW-Authenticate: Basic"), status == 401);
+            assert_eq!(said.contains("Www-Authenticate: Basic"), status == 401);
         }
     }
 }
@@ -143,7 +143,7 @@ fn our_client_speaks_tls_and_trusts_only_its_authority() {
     let certificates = &secured.certificates;
     let [zookeeper, rpc] = ["zookeeper", "rpc"].map(|port| secured.server.address(port).unwrap());
     let connect = |address: &str, tls| {
-        let mut options = rowhouse_client::Options::default();
+        let mut options = rowhouse_hbase_client::Options::default();
         options.tls = tls;
         Cluster::connect_with(address, options).map_err(|error| error.to_string())
     };
@@ -151,9 +151,11 @@ fn our_client_speaks_tls_and_trusts_only_its_authority() {
     let writer = connect(&format!("hbase://{zookeeper}"), of("writer")).unwrap();
     std::thread::scope(|scope| {
         for number in 0..4 {
-            let (writer, table) = (&writer, &secured.table);
+            let writer = &writer;
+            let table = &secured.table;
             scope.spawn(move || {
-                let (row, value) = (vec![number], vec![number; 3 << 20]);
+                let row = vec![number];
+                let value = vec![number; 3 << 20];
                 writer
                     .mutate(table, Mutation::new(row.clone()).put("f", "q", value.clone()))
                     .unwrap();
@@ -193,8 +195,10 @@ fn settings_that_would_mislead_are_refused() {
     let check = |ca: Option<Option<&str>>, users: &str, insecure| {
         let mut config = Config::default();
         config.advertised_host = Some(if users == "?" { "db1" } else { "127.0.0.1" }.into());
-        (config.bind, config.insecure) = ([192, 0, 2, 1].into(), insecure);
-        (config.tls, config.users) = (ca.map(|ca| certificates.of_server(ca)), users.parse().ok());
+        config.bind = [192, 0, 2, 1].into();
+        config.insecure = insecure;
+        config.tls = ca.map(|ca| certificates.of_server(ca));
+        config.users = users.parse().ok();
         config.check().map_or_else(|error| error.to_string(), |()| "fine".to_owned())
     };
     let with_token = format!("ann read {READER_TOKEN}");

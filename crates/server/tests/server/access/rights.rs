@@ -1,7 +1,9 @@
 //! What a read-only user cannot do, and what is no other user's business.
 
+use rowhouse_engine::EngineExt;
+use rowhouse_hbase_proto::proto;
+use rowhouse_hbase_proto::proto::{Empty, ScanResponse};
 use rowhouse_model::{Admin, Scan, Store};
-use rowhouse_wire::proto::{self, Empty, ScanResponse};
 
 use super::bearer;
 use crate::authority::{READER_TOKEN, Secured};
@@ -23,10 +25,12 @@ fn over_rpc_a_reader_can_change_nothing() {
     let secured = Secured::new();
     let before = secured.state();
     let mut client = secured.as_user("reader", "rpc").greet("ClientService");
-    let (get, mutate) = (Some(secured.get("r1").get), increment(&secured, 0));
+    let get = Some(secured.get("r1").get);
+    let mutate = increment(&secured, 0);
     let plain_get = proto::Action { get, ..Default::default() };
     let multi = |last| {
-        let (region, actions) = (secured.region(0), vec![plain_get.clone(), last]);
+        let region = secured.region(0);
+        let actions = vec![plain_get.clone(), last];
         let regions = vec![proto::RegionActions { region, actions, ..Default::default() }];
         proto::MultiRequest { regions, ..Default::default() }
     };
@@ -125,7 +129,7 @@ fn in_the_console_a_reader_can_change_nothing() {
     let secured = Secured::new();
     let design = "table = 'd'\nkey = 'n'\nfields.n = 'int'";
     let db = rowhouse_service::Database::new(secured.engine.clone());
-    db.apply(&rowhouse_keys::Design::parse(design).unwrap()).unwrap();
+    db.apply(&rowhouse_design::Design::parse(design).unwrap()).unwrap();
     for (who, sql, status, rows) in [
         ("reader", "INSERT+INTO+d+VALUES+(1)", 403, 0),
         ("writer", "INSERT+INTO+d+VALUES+(1)", 200, 1),

@@ -1,0 +1,37 @@
+//! What the console's pages are made from.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rowhouse_advisor::TableSample;
+use rowhouse_engine::Engine;
+use rowhouse_service::Service;
+
+use crate::history::History;
+
+pub(crate) struct State {
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) service: Arc<Service>,
+    pub(crate) takes_writes: bool,
+    pub(crate) has_heat: bool,
+    pub(crate) history: Mutex<History>,
+    pub(crate) last_sample: Mutex<Option<KeptSample>>,
+}
+
+const SAMPLE_LIFE: Duration = Duration::from_secs(5 * 60);
+
+/// The sample of the last table, so that each edit need not read it again.
+#[derive(Clone)]
+pub(crate) struct KeptSample {
+    /// The visit to the page for which it was taken, and its time field.
+    pub(crate) visit: String,
+    pub(crate) taken: Instant,
+    pub(crate) sample: Arc<TableSample>,
+}
+
+impl KeptSample {
+    pub(crate) fn is_stale(&self) -> bool {
+        self.taken.elapsed() > SAMPLE_LIFE
+    }
+}

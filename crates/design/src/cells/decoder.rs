@@ -1,0 +1,402 @@
+//! Turns a stream of cells back into records.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rowhouse_model::short::same;
+use rowhouse_model::{Bytes, Cell, Escaped, OwnedCell, Selection};
+use rowhouse_types::{Clock, Type, TypeExt, Value};
+
+use super::{CellTime, Column, DecodeError, KeyOrder};
+use crate::FieldExt;
+use crate::field::{Field, Stored};
+use crate::key::{Key, Scalar, Segment, Term};
+use crate::record::Record;
+
+/// A record that was read, borrowed from its decoder.
+#[derive(Clone, Copy, Debug)]
+pub struct Decoded<'a> {
+    /// The row key.
+    pub row: &'a [u8],
+    /// What the record's qualifiers start with; empty unless rows are wide.
+    pub column: &'a [u8],
+    /// The values. Those that were not asked for are missing.
+    pub record: &'a Record,
+    /// The timestamp of the newest cell that was read.
+    pub written: i64,
+}
+
+/// Reads chosen fields from the cells of a key order, newest versions only, in a scan's order.
+#[derive(Clone, Debug)]
+pub struct Decoder {
+    reading: Arc<Reading>,
+    /// The slots before this one are settled for the current record.
+    next_slot: usize,
+    written: i64,
+    /// In a wide row, the column key of the record being read.
+    open: Option<Vec<u8>>,
+    spare: Vec<u8>,
+    /// A wide row's cells, when they come from several families and must be sorted by record.
+    pending: Option<Vec<OwnedCell>>,
+    record: Record,
+    scratch: Vec<u8>,
+}
+
+/// What a decoder reads. Clones share it, since a merge has a decoder for each stream.
+#[derive(Debug)]
+struct Reading {
+    order: KeyOrder,
+    /// Which segments of the row key, and of the column key, hold something wanted.
+    row_wanted: Vec<bool>,
+    column_wanted: Vec<bool>,
+    /// The wanted fields that are in cells, in the cells' order.
+    slots: Vec<Slot>,
+    /// Those of them that the key names.
+    in_key: Vec<usize>,
+    cell_times: Vec<CellTime>,
+    selection: Selection,
+}
+
+#[derive(Clone, Debug)]
+struct Slot {
+    family: Bytes,
+    qualifier: Bytes,
+    field: Field,
+}
+
+impl KeyOrder {
+    /// A decoder of every field that this order holds.
+    pub fn decoder(&self) -> Decoder {
+        self.decoder_of(|_| true)
+    }
+
+    /// A decoder of the fields whose places are `wanted`.
+    pub fn decoder_of(&self, wanted: impl Fn(usize) -> bool) -> Decoder {
+        let mut unread: BTreeSet<usize> =
+            (0..self.fields.len()).filter(|field| wanted(*field)).collect();
+        let mut wanted_of = |key: &Key| -> Vec<bool> {
+            let wants = |segment: &Segment| match segment.term.whole_field() {
+                Some(field) => unread.remove(&field),
+                None => matches!(segment.term, Term::Unique { .. }),
+            };
+            key.segments().iter().map(wants).collect()
+        };
+        let row_wanted = wanted_of(&self.row);
+        let column_wanted = wanted_of(&self.column);
+        let slot = |column: &Column| {
+            let field =
+                column.field.as_ref().filter(|field| unread.contains(&field.index()))?.clone();
+            Some(Slot { family: column.family.clone(), qualifier: column.qualifier.clone(), field })
+        };
+        let slots: Vec<Slot> = self.columns.iter().filter_map(slot).collect();
+        let in_cells = slots.iter().map(|slot| slot.field.index());
+        let in_key = in_cells.filter(|field| self.key_fields.contains(field)).collect();
+        let cell_times: Vec<CellTime> =
+            self.cell_times.iter().filter(|time| wanted(time.field)).cloned().collect();
+        let selection = self.selection(&slots, !cell_times.is_empty());
+        Decoder {
+            pending: (self.is_wide() && selection.columns.len() > 1).then(Vec::new),
+            reading: Arc::new(Reading {
+                order: self.clone(),
+                row_wanted,
+                column_wanted,
+                slots,
+                in_key,
+                cell_times,
+                selection,
+            }),
+            next_slot: 0,
+            written: 0,
+            open: None,
+            spare: Vec::new(),
+            record: Record::new(self.fields.len()),
+            scratch: Vec::new(),
+        }
+    }
+
+    /// The fewest columns that show every record and the wanted fields.
+    fn selection(&self, slots: &[Slot], whole_records: bool) -> Selection {
+        if self.marked.is_empty() || whole_records {
+            let known = self.families.iter().filter(|_| self.is_wide());
+            return known
+                .fold(Selection::all(), |selection, family| selection.family(family.name.clone()));
+        }
+        let read_anyway =
+            self.marked.iter().find(|family| slots.iter().any(|slot| slot.family == **family));
+        let marker = (Bytes::from(read_anyway.unwrap_or(&self.marked[0]).clone()), Bytes::new());
+        let columns =
+            slots.iter().map(|slot| (slot.family.clone(), slot.qualifier.clone())).chain([marker]);
+        columns.fold(Selection::all(), |selection, (family, qualifier)| match self.is_wide() {
+            true => selection.family(family),
+            false => selection.column(family, qualifier),
+        })
+    }
+
+    /// Reads the fields that a row key holds in full. The others are missing.
+    ///
+    /// # Errors
+    /// If the key does not fit the design.
+    pub fn decode_row_key(&self, row: &[u8]) -> Result<Record, DecodeError> {
+        let mut decoder = self.decoder();
+        decoder.read_row_key(row)?;
+        Ok(decoder.record)
+    }
+}
+
+impl Decoder {
+    /// What to ask the store for. Further cells do no harm.
+    pub fn selection(&self) -> &Selection {
+        &self.reading.selection
+    }
+
+    /// Takes the next cell. In a wide row this may complete a record, which goes to `found`.
+    ///
+    /// # Errors
+    /// If the cell does not fit the design. The decoder must not be used again.
+    #[inline]
+    pub fn cell(
+        &mut self,
+        cell: &Cell<'_>,
+        found: impl FnMut(Decoded<'_>),
+    ) -> Result<(), DecodeError> {
+        if !self.reading.order.is_wide() {
+            return self.take_value(cell, cell.qualifier);
+        }
+        self.take_wide(cell, found)
+    }
+
+    #[inline(never)]
+    fn take_wide(
+        &mut self,
+        cell: &Cell<'_>,
+        found: impl FnMut(Decoded<'_>),
+    ) -> Result<(), DecodeError> {
+        match &mut self.pending {
+            _ if !self.reading.selection.columns.contains_key(cell.family) => {}
+            Some(pending) => pending.push((*cell).into()),
+            None => self.wide_cell(cell, found)?,
+        }
+        Ok(())
+    }
+
+    /// Ends a row, and hands its remaining records to `found` in the order of their qualifiers.
+    ///
+    /// # Errors
+    /// If the row does not fit the design. The decoder must not be used again.
+    #[inline]
+    pub fn end_row(
+        &mut self,
+        row: &[u8],
+        mut found: impl FnMut(Decoded<'_>),
+    ) -> Result<(), DecodeError> {
+        if !self.reading.order.is_wide() {
+            self.read_row_key(row)?;
+            return self.finish(row, &[], found);
+        }
+        self.end_wide_row(row, &mut found)
+    }
+
+    #[inline(never)]
+    fn end_wide_row(
+        &mut self,
+        row: &[u8],
+        mut found: impl FnMut(Decoded<'_>),
+    ) -> Result<(), DecodeError> {
+        let mut cells = self.pending.as_mut().map(std::mem::take).unwrap_or_default();
+        cells.sort_by_cached_key(|cell| {
+            self.reading
+                .order
+                .split_qualifier(&cell.qualifier)
+                .map(|(key, _)| cell.qualifier.slice_ref(key))
+        });
+        cells.iter().try_for_each(|cell| self.wide_cell(&cell.in_row(row), &mut found))?;
+        self.close(row, found)
+    }
+
+    fn wide_cell(
+        &mut self,
+        cell: &Cell<'_>,
+        found: impl FnMut(Decoded<'_>),
+    ) -> Result<(), DecodeError> {
+        let misfit = || {
+            DecodeError::new(
+                cell.row,
+                format!(
+                    "the qualifier {} does not hold the parts after the bar",
+                    Escaped(cell.qualifier)
+                ),
+            )
+        };
+        let (key, name) = self.reading.order.split_qualifier(cell.qualifier).ok_or_else(misfit)?;
+        if self.open.as_deref() != Some(key) {
+            if self.open.is_none() {
+                self.read_row_key(cell.row)?;
+            }
+            self.close(cell.row, found)?;
+            self.reading
+                .order
+                .column
+                .decode(key, &self.reading.column_wanted, &mut self.scratch, &mut self.record)
+                .map_err(|_| misfit())?;
+            key.clone_into(&mut self.spare);
+            self.open = Some(std::mem::take(&mut self.spare));
+        }
+        self.take_value(cell, name)
+    }
+
+    fn close(&mut self, row: &[u8], found: impl FnMut(Decoded<'_>)) -> Result<(), DecodeError> {
+        if let Some(column) = self.open.take() {
+            self.finish(row, &column, found)?;
+            self.spare = column;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn read_row_key(&mut self, row: &[u8]) -> Result<(), DecodeError> {
+        match self.reading.order.row.decode(
+            row,
+            &self.reading.row_wanted,
+            &mut self.scratch,
+            &mut self.record,
+        ) {
+            Ok(length) if length == row.len() => Ok(()),
+            Ok(length) => Err(DecodeError::new(
+                row,
+                format!(
+                    "its key goes on after the {length} bytes of `{}`",
+                    self.reading.order.key_text
+                ),
+            )),
+            Err(segment) => {
+                Err(DecodeError::new(row, format!("its key has no valid `{}`", segment.label)))
+            }
+        }
+    }
+
+    /// Cells and slots come in the same order, so a slot that is passed over has no cell.
+    #[inline]
+    fn take_value(&mut self, cell: &Cell<'_>, name: &[u8]) -> Result<(), DecodeError> {
+        self.written = self.written.max(cell.timestamp);
+        if !self.reading.cell_times.is_empty() {
+            self.take_time(cell, name);
+        }
+        let rest = &self.reading.slots[self.next_slot..];
+        let Some(passed) = rest
+            .iter()
+            .position(|slot| same(&slot.qualifier, name) && same(&slot.family, cell.family))
+        else {
+            return Ok(());
+        };
+        for slot in &rest[..passed] {
+            self.record.set(slot.field.index(), Value::Missing);
+        }
+        let field = &rest[passed].field;
+        self.next_slot += passed + 1;
+        let read = match field.stored() {
+            Stored::Java if !cell.value.is_empty() => {
+                self.record.set_bytes(field.source(), cell.value)
+            }
+            _ => field.read_cell(cell.value).map(|value| self.record.set(field.index(), value)),
+        };
+        read.ok_or_else(|| misread(cell, field))
+    }
+
+    #[inline(never)]
+    fn take_time(&mut self, cell: &Cell<'_>, name: &[u8]) {
+        for time in &self.reading.cell_times {
+            let timestamp = match &time.column {
+                None => self.written,
+                Some((family, qualifier)) if family == cell.family && qualifier == name => {
+                    cell.timestamp
+                }
+                Some(_) => continue,
+            };
+            let ty: Type = self.reading.order.fields[time.field].ty();
+            self.record.set(time.field, ty.value_at(timestamp.into()).unwrap_or_default());
+        }
+    }
+
+    #[inline]
+    fn finish(
+        &mut self,
+        row: &[u8],
+        column: &[u8],
+        mut found: impl FnMut(Decoded<'_>),
+    ) -> Result<(), DecodeError> {
+        for slot in &self.reading.slots[self.next_slot..] {
+            self.record.set(slot.field.index(), Value::Missing);
+        }
+        for at in 0..self.reading.in_key.len() {
+            let field = self.reading.in_key[at];
+            if self.record[field].is_missing() {
+                self.take_from_key(field, row, column)?;
+            }
+        }
+        found(Decoded { row, column, record: &self.record, written: self.written });
+        for time in &self.reading.cell_times {
+            self.record.set(time.field, Value::Missing);
+        }
+        self.next_slot = 0;
+        self.written = 0;
+        Ok(())
+    }
+
+    /// Other programs write no cell for a field that the key holds a part of. Its finest period
+    /// then stands for it. Any other part is not enough, and must not pass for a missing value.
+    #[cold]
+    fn take_from_key(
+        &mut self,
+        field: usize,
+        row: &[u8],
+        column: &[u8],
+    ) -> Result<(), DecodeError> {
+        let order = &self.reading.order;
+        let bodies = |key: &'_ Key, bytes: &'_ [u8]| {
+            let cut = key.cut(bytes).map(|(segment, at)| {
+                (segment.clone(), bytes[at.start..at.end - segment.trailer.len()].to_vec())
+            });
+            cut.collect::<Vec<_>>()
+        };
+        let mut parts = [bodies(&order.row, row), bodies(&order.column, column)].concat();
+        parts.retain(|(segment, _)| {
+            segment.term.innermost().source().is_some_and(|it| it.index == field)
+        });
+        parts.sort_by_key(|(segment, _)| {
+            Reverse(segment.term.innermost().clock().map(Clock::period))
+        });
+        let mut has_value = order.required.contains(&field);
+        for (segment, body) in &parts {
+            if segment.read(body, &mut self.scratch) == Some(Scalar::Missing) {
+                return Ok(());
+            }
+            if segment.recover(body, &mut self.scratch, &mut self.record).is_some() {
+                return Ok(());
+            }
+            has_value = true;
+        }
+        if !has_value {
+            return Ok(());
+        }
+        let name = order.fields[field].name();
+        let reason = format!(
+            "its key holds only a part of `{name}`, and no cell holds the rest; name that cell with \
+             `column`, or make the part a field of its own"
+        );
+        Err(DecodeError::new(row, reason))
+    }
+}
+
+#[cold]
+fn misread(cell: &Cell<'_>, field: &Field) -> DecodeError {
+    let family = Escaped(cell.family);
+    let qualifier = Escaped(cell.qualifier);
+    let value = Escaped(&cell.value[..cell.value.len().min(40)]);
+    let reason = format!(
+        "{family}:{qualifier} holds \"{value}\", which is no {} for `{}`; check the field's type and `stored`",
+        field.ty(),
+        field.name()
+    );
+    DecodeError::new(cell.row, reason)
+}

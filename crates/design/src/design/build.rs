@@ -1,0 +1,127 @@
+//! Checks a draft as a whole, and compiles it.
+
+use std::sync::Arc;
+
+use rowhouse_model::{TableName, splits, unescape};
+
+use super::expiry::Expiry;
+use super::families::Families;
+use super::orders::OrderBuilder;
+use super::{Design, Parts, TablePer};
+use crate::draft::{Draft, InputSettings, Markers, Split};
+use crate::error::{DesignError, Problem, choice};
+use crate::field::{Field, Layout};
+use crate::key::{Compiler, Key, Presplit};
+
+/// More regions than this serve no cluster, and would only exhaust memory.
+const MAX_REGIONS: u32 = 1 << 16;
+
+impl Design {
+    /// `markers` are those of the tables that exist; an order that they do not list is new.
+    pub(super) fn build(draft: Draft, markers: Option<&Markers>) -> Result<Design, Problem> {
+        let table = TableName::new(&draft.table)
+            .map_err(|error| Problem::new(error.to_string()).under("table"))?;
+        let layouts = [("binary", Layout::Binary), ("text", Layout::Text)];
+        let layout = choice(&draft.layout, &layouts)
+            .map_err(|problem| problem.under("layout"))?
+            .unwrap_or(Layout::Binary);
+        let separator = separator(&draft, layout).map_err(|problem| problem.under("separator"))?;
+        let fields = fields(&draft, layout).map_err(|problem| problem.under("fields"))?;
+        let compiler = Compiler { fields: &fields, layout, separator: separator.as_bytes() };
+        let families = Families::build(&draft, &fields)?;
+        let builder =
+            OrderBuilder { draft: &draft, table, compiler, fields: &fields, families, markers };
+        let orders = builder.build()?;
+        let expiry = Expiry::build(&draft, &fields, &orders)?;
+        let table_per =
+            draft.table_per.as_deref().map(|text| TablePer::build(text, compiler, &orders[0]));
+        let table_per = table_per.transpose().map_err(|problem| problem.under("table_per"))?;
+        check_input(&draft.input).map_err(|problem| problem.under("input"))?;
+        let mut by_name: Vec<usize> = (0..fields.len()).collect();
+        by_name.sort_by_key(|index| fields[*index].name());
+        Ok(Design(Arc::new(Parts {
+            draft,
+            layout,
+            separator,
+            fields,
+            by_name,
+            expiry,
+            table_per,
+            orders,
+        })))
+    }
+}
+
+fn separator(draft: &Draft, layout: Layout) -> Result<String, Problem> {
+    match (layout, draft.separator.as_deref()) {
+        (Layout::Binary, None) => Ok(String::new()),
+        (Layout::Binary, Some(_)) => Err(Problem::new("only the text layout has a separator")
+            .help("add layout = \"text\", or remove this")),
+        (Layout::Text, Some(text)) if text.contains(|c: char| c.is_ascii_digit()) => {
+            Err(Problem::new("a separator may hold no digit")
+                .help("use a sign such as \"-\", \"_\" or \"|\""))
+        }
+        (Layout::Text, text) => Ok(text.unwrap_or("-").to_owned()),
+    }
+}
+
+fn check_input(input: &InputSettings) -> Result<(), Problem> {
+    let check = |name: &str, word, words: &[&str]| {
+        let choices: Vec<_> = words.iter().map(|word| (*word, ())).collect();
+        choice(word, &choices).map(drop).map_err(|problem| problem.under(name))
+    };
+    check("quotes", &input.quotes, &["double", "backslash", "none"])?;
+    check("decimal", &input.decimal, &["point", "comma"])?;
+    check("date_order", &input.date_order, &["dmy", "mdy"])
+}
+
+fn fields(draft: &Draft, layout: Layout) -> Result<Arc<[Field]>, Problem> {
+    if draft.fields.is_empty() {
+        return Err(Problem::new("the design has no fields")
+            .help("add lines such as id = \"int\" under [fields]"));
+    }
+    let build = |index| {
+        Field::build(index, draft, layout)
+            .map_err(|problem| problem.under(&draft.fields[index].name))
+    };
+    (0..draft.fields.len()).map(build).collect()
+}
+
+/// The pre-split of one order. Explicit `splits` are keys of the main order alone.
+pub(super) fn presplit(draft: &Draft, key: &Key, is_main: bool) -> Result<Presplit, Problem> {
+    if draft.regions.is_some_and(|regions| !(1..=MAX_REGIONS).contains(&regions)) {
+        return Err(
+            Problem::new(format!("`regions` must be from 1 to {MAX_REGIONS}")).under("regions")
+        );
+    }
+    let Some(listed) = draft.splits.as_ref().filter(|_| is_main) else {
+        return Ok(key.presplit(draft.regions));
+    };
+    if draft.regions.is_some_and(|regions| regions as usize != listed.len() + 1) {
+        let message =
+            format!("`splits` make {} regions, and `regions` says otherwise", listed.len() + 1);
+        return Err(Problem::new(message).help("keep one of the two").under("regions"));
+    }
+    let point = |(i, split): (usize, &Split)| match split {
+        Split::Key(text) => Ok(unescape(text).into()),
+        Split::Number(n) => key.split_at_number(*n).ok_or_else(|| {
+            let help = "give the key in quotes, in \\xNN notation";
+            Problem::new(format!("the key's first part cannot be {n}")).help(help).under(i)
+        }),
+    };
+    let points = listed.iter().enumerate().map(point).collect::<Result<Vec<_>, _>>();
+    let points = points.and_then(|points| {
+        splits::checked(&points).map_err(|error| Problem::new(error.to_string()))
+    });
+    points.map(Presplit::At).map_err(|problem| problem.under("splits"))
+}
+
+impl Draft {
+    /// Checks the draft.
+    ///
+    /// # Errors
+    /// The first fault, placed in the text that [`Draft::to_toml`] gives.
+    pub fn build(&self) -> Result<Design, DesignError> {
+        Design::build(self.clone(), None).map_err(|problem| problem.located(&self.to_toml()))
+    }
+}

@@ -1,0 +1,67 @@
+//! The parts that describe keys which a Java program built.
+
+use rowhouse_types::Type;
+
+use super::{Compiler, at};
+use crate::error::Problem;
+use crate::field::Layout;
+use crate::key::syntax::{Expr, Kind};
+use crate::key::{Codec, JavaHash, Segment, Term};
+
+/// The bytes of a `long` that is never negative unless it has wrapped round.
+const JAVA_LONG: Codec = Codec::Unsigned { min: 0, max: u64::MAX as i128 };
+
+impl Compiler<'_> {
+    pub(super) fn max_minus(self, expr: &Expr) -> Result<(Term, Codec), Problem> {
+        let term = Term::MaxMinus(Box::new(self.whole_number(expr)?));
+        Ok((term, if self.layout == Layout::Text { Codec::Digits(19) } else { JAVA_LONG }))
+    }
+
+    pub(super) fn java(self, expr: &Expr) -> Result<(Term, Codec), Problem> {
+        if let Kind::Name(_) = expr.kind {
+            let field = self.field(expr)?.source();
+            return Ok(match field.ty {
+                Type::Int | Type::DateTime => (Term::Ordinal(field), Codec::Signed(8)),
+                Type::Int32 | Type::Date => (Term::Ordinal(field), Codec::Signed(4)),
+                Type::Int16 => (Term::Ordinal(field), Codec::Signed(2)),
+                Type::Digits(width) => (Term::Ordinal(field), Codec::Digits(width)),
+                Type::Text | Type::Bytes => (Term::Raw(field), Codec::Bare),
+                Type::Float => (Term::Java(field), Codec::Fixed(8)),
+                Type::Bool => (Term::Java(field), Codec::Fixed(1)),
+                _ => (Term::Java(field), Codec::Bare),
+            });
+        }
+        let Segment { term, codec, .. } = self.in_layout(Layout::Text).value(expr)?;
+        let is_text =
+            matches!(&expr.kind, Kind::Call(name, _) if name == "pad" || name == "reverse");
+        Ok(match (&term, codec) {
+            _ if is_text => (term, codec),
+            (Term::MaxMinus(_), _) => (term, JAVA_LONG),
+            (_, Codec::Digits(width)) => {
+                (self.whole_number(expr)?, Codec::Signed(if width < 10 { 4 } else { 8 }))
+            }
+            _ => (term, codec),
+        })
+    }
+
+    pub(super) fn java_bucket(self, count: u32, hashed: &[Expr]) -> Result<(Term, Codec), Problem> {
+        let (kind, terms) = match hashed {
+            [only @ Expr { kind: Kind::Name(_), .. }] => {
+                let field = self.field(only)?.source();
+                let kind = match field.ty {
+                    Type::Text | Type::Digits(_) => JavaHash::String,
+                    Type::Bytes => JavaHash::Array,
+                    Type::Decimal(_) => {
+                        let message =
+                            "the hash code of a BigDecimal is not part of Java's contract";
+                        return Err(at(only, message).help(format!("hash its text: text({only})")));
+                    }
+                    _ => JavaHash::Boxed,
+                };
+                (kind, vec![Term::Java(field)])
+            }
+            _ => (JavaHash::String, self.texts(hashed)?),
+        };
+        Ok((Term::JavaBucket(count, kind, terms), self.counter(count)))
+    }
+}

@@ -1,0 +1,271 @@
+//! Walks a key from left to right, and fixes each part that one case of a condition allows it to.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rowhouse_model::KeyRange;
+use rowhouse_types::{Period, Type, Value};
+
+use super::Handling;
+use super::condition::Case;
+use super::spans::{behind, merged, span_of, spans};
+use crate::key::{End, Numbering, Segment, Term, bucket};
+use crate::record::Unique;
+
+/// The most values that are tried one by one for a part that the query does not list.
+const SMALL_DOMAIN: usize = 1024;
+
+/// One case of a condition against one key.
+pub(super) struct Walk<'a> {
+    pub segments: &'a [Segment],
+    /// The values of every field of the key: what the query allows, and the design.
+    pub case: Case,
+    /// What the query itself says.
+    pub asked: &'a Case,
+    pub fields: usize,
+    /// Whether the last segment ends the bytes. In a qualifier a name may follow it.
+    pub closed: bool,
+}
+
+/// The ranges of one case.
+#[derive(Default)]
+pub(super) struct Found {
+    /// Each with the bytes of the first `depth` parts, which name its stream.
+    pub ranges: Vec<(Vec<u8>, KeyRange)>,
+    /// Whether some ranges leave one of those parts open.
+    pub shallow: bool,
+    /// Whether some ranges leave open a part before one that the query limits.
+    pub wants_skip_filter: bool,
+    pub handling: Vec<Handling>,
+}
+
+struct Branch {
+    prefix: Vec<u8>,
+    stream_length: usize,
+    case: Case,
+}
+
+/// The bytes of a part, and the case narrowed to the records that have them.
+type Choice = (Vec<u8>, Case);
+
+impl Walk<'_> {
+    /// Fixes at least the first `depth` parts if it can, in about `budget` ranges.
+    pub(super) fn run(&self, depth: usize, budget: usize) -> Found {
+        let useful = self.useful();
+        let last_useful = useful.iter().rposition(|useful| *useful).unwrap_or(0);
+        let mut found = Found::default();
+        let mut branches =
+            vec![Branch { prefix: Vec::new(), stream_length: 0, case: self.case.clone() }];
+        for (index, segment) in self.segments.iter().enumerate() {
+            let limit = (budget / branches.len()).max(1);
+            let mut handling = Handling::Fixed(0);
+            for branch in std::mem::take(&mut branches) {
+                let wanted = index < depth.max(last_useful);
+                let Some((choices, how)) =
+                    self.fix(index, &branch.case, wanted, useful[index], limit)
+                else {
+                    handling = handling.max(stop(segment, &branch, useful[index], &mut found));
+                    found.shallow |= index < depth;
+                    found.wants_skip_filter |= index < last_useful;
+                    continue;
+                };
+                handling = handling.max(how);
+                branches.extend(choices.into_iter().map(|(bytes, case)| {
+                    let prefix = [&branch.prefix[..], &bytes].concat();
+                    Branch {
+                        stream_length: if index < depth {
+                            prefix.len()
+                        } else {
+                            branch.stream_length
+                        },
+                        prefix,
+                        case,
+                    }
+                }));
+            }
+            found.handling.push(handling);
+            if branches.is_empty() {
+                break;
+            }
+        }
+        for Branch { prefix, stream_length, .. } in branches {
+            let range =
+                if self.closed { KeyRange::single(&prefix) } else { KeyRange::prefix(&prefix) };
+            found.ranges.push((prefix[..stream_length].to_vec(), range));
+        }
+        found.handling.resize(self.segments.len(), Handling::Open);
+        if found.wants_skip_filter {
+            mark_seeks(&mut found.handling[..=last_useful], &useful);
+        }
+        found
+    }
+
+    /// Every value of a part, if listing them pays. It is `wanted` when a later part needs it
+    /// fixed, and `useful` when the query narrows it.
+    fn fix(
+        &self,
+        index: usize,
+        case: &Case,
+        wanted: bool,
+        useful: bool,
+        budget: usize,
+    ) -> Option<(Vec<Choice>, Handling)> {
+        let segment = &self.segments[index];
+        let listed = self.leaves(index).map_or(0, |leaves| listed(&leaves, case));
+        let limit = match segment.term.buckets() {
+            _ if !wanted && !useful => 1,
+            _ if !wanted && spans(segment, case).is_some() => listed,
+            Some(buckets) => listed.max(buckets as usize),
+            None => listed.max(SMALL_DOMAIN),
+        };
+        if let Some(choices) = self.choices(index, case, limit.min(budget)) {
+            let count = choices.len();
+            return Some((
+                choices,
+                if useful || count <= 1 {
+                    Handling::Fixed(count)
+                } else {
+                    Handling::Enumerated(count)
+                },
+            ));
+        }
+        let outputs: Vec<i128> = segment.term.outputs().filter(|_| wanted)?.collect();
+        let missing =
+            segment.term.innermost().source().is_some_and(|field| case[&field.index].missing);
+        if outputs.len() > budget || missing {
+            return None;
+        }
+        let each =
+            outputs.iter().filter_map(|n| Some((segment.bytes_of_output(*n)?, case.clone())));
+        Some((each.collect(), Handling::Enumerated(outputs.len())))
+    }
+
+    /// The terms that a part's bytes follow from; `None` if they do not follow from fields alone.
+    fn leaves(&self, index: usize) -> Option<Vec<&Term>> {
+        match &self.segments[index].term {
+            Term::Random(_) | Term::Unique { .. } => None,
+            Term::Salt(_)
+                if self.segments.iter().any(|other| matches!(other.term, Term::Unique { .. })) =>
+            {
+                None
+            }
+            Term::Salt(_) => {
+                Some(self.segments.iter().flat_map(|other| other.term.leaves()).collect())
+            }
+            term => Some(term.leaves()),
+        }
+    }
+
+    /// Narrows `case` in every way that gives the part one value, if there are at most `limit`.
+    fn choices(&self, index: usize, case: &Case, limit: usize) -> Option<Vec<Choice>> {
+        let leaves = self.leaves(index)?;
+        let mut cases = vec![case.clone()];
+        for leaf in &leaves {
+            let field = leaf.source()?.index;
+            let mut narrowed = Vec::new();
+            for case in &cases {
+                for part in case[&field].split(leaf.clock(), limit.checked_sub(narrowed.len())?)? {
+                    narrowed.push(case.clone());
+                    narrowed.last_mut()?.insert(field, Arc::new(part));
+                }
+            }
+            cases = narrowed;
+        }
+        // No record is stored under a value that cannot be encoded.
+        Some(
+            cases
+                .into_iter()
+                .filter_map(|case| Some((self.encode(index, &leaves, &case)?, case)))
+                .collect(),
+        )
+    }
+
+    fn encode(&self, index: usize, leaves: &[&Term], case: &Case) -> Option<Vec<u8>> {
+        let mut record = vec![Value::Missing; self.fields];
+        for field in leaves.iter().filter_map(|leaf| leaf.source()) {
+            record[field.index] = case[&field.index].sample();
+        }
+        let mut bytes = Vec::new();
+        let segment = &self.segments[index];
+        let Term::Salt(count) = segment.term else {
+            return segment.encode(&record, Unique::default(), &mut bytes).ok().map(|()| bytes);
+        };
+        for other in self.segments.iter().filter(|other| !matches!(other.term, Term::Salt(_))) {
+            other.encode(&record, Unique::default(), &mut bytes).ok()?;
+        }
+        segment.bytes_of_output(bucket(&bytes, count).into())
+    }
+
+    /// The spans of a part when nothing is known of the others; `None` if it may be anything.
+    pub(super) fn allowed(&self, index: usize) -> Option<Vec<KeyRange>> {
+        let segment = &self.segments[index];
+        spans(segment, &self.case).or_else(|| {
+            let limit = listed(&self.leaves(index)?, &self.case)
+                .clamp(SMALL_DOMAIN, crate::ranges::router::MAX_RANGES);
+            let choices = self.choices(index, &self.case, limit)?;
+            Some(merged(choices.iter().map(|(bytes, _)| span_of(segment, bytes)).collect()))
+        })
+    }
+
+    /// Which parts the query narrows, up to the first open one that a scan cannot seek past.
+    pub(super) fn useful(&self) -> Vec<bool> {
+        let mut reachable = true;
+        let judge = |(index, segment): (usize, &Segment)| {
+            let leaves = self.leaves(index).unwrap_or_default();
+            let is_asked = |leaf: &&Term| {
+                let asked = leaf.source().and_then(|field| self.asked.get(&field.index));
+                asked.is_some_and(|domain| !domain.is_nearly_everything())
+            };
+            let useful = reachable && leaves.iter().any(is_asked) && self.allowed(index).is_some();
+            let few = |leaf: &&Term| {
+                let size =
+                    leaf.source().and_then(|field| self.case[&field.index].size(leaf.clock()));
+                size.is_some_and(|size| {
+                    size <= listed(&leaves, &self.case).max(SMALL_DOMAIN) as u128
+                })
+            };
+            reachable &= !blocks_seeks(segment) || !leaves.is_empty() && leaves.iter().all(few);
+            useful
+        };
+        self.segments.iter().enumerate().map(judge).collect()
+    }
+}
+
+/// Ends a branch at a part that is not fixed.
+fn stop(segment: &Segment, branch: &Branch, useful: bool, found: &mut Found) -> Handling {
+    let spans = useful.then(|| spans(segment, &branch.case)).flatten();
+    let handling = if spans.is_some() { Handling::Bounded } else { Handling::Open };
+    let stream = &branch.prefix[..branch.stream_length];
+    let ranges = spans.unwrap_or_else(|| vec![KeyRange::all()]);
+    found.ranges.extend(ranges.iter().map(|span| (stream.to_vec(), behind(&branch.prefix, span))));
+    handling
+}
+
+/// How many combinations of values the query spells out.
+fn listed(leaves: &[&Term], case: &Case) -> usize {
+    let fields: BTreeSet<usize> =
+        leaves.iter().filter_map(|leaf| Some(leaf.source()?.index)).collect();
+    fields.iter().map(|field| case[field].pieces()).fold(1, usize::saturating_mul)
+}
+
+/// Whether a part has about one value for each record, or no end that can be found from the left.
+fn blocks_seeks(segment: &Segment) -> bool {
+    let fine = |leaf: &&Term| match leaf {
+        Term::Period(_, clock, Numbering::Count | Numbering::Label) => {
+            clock.period() > Period::Hour
+        }
+        Term::Period(..) => false,
+        _ => leaf.source().is_some_and(|field| matches!(field.ty, Type::DateTime | Type::Float)),
+    };
+    matches!(segment.end, End::Before(_))
+        || matches!(segment.term, Term::Unique { .. })
+        || segment.term.buckets().is_none() && segment.term.leaves().iter().any(fine)
+}
+
+fn mark_seeks(handling: &mut [Handling], useful: &[bool]) {
+    for (handling, useful) in
+        handling.iter_mut().zip(useful).filter(|(handling, _)| **handling == Handling::Open)
+    {
+        *handling = if *useful { Handling::Sought } else { Handling::Skipped };
+    }
+}

@@ -1,0 +1,308 @@
+//! Counts the ways in which a column's values can be read.
+
+use rowhouse_types::means_missing;
+
+use crate::spelling::{DateOrder, DecimalMark, Moment};
+use crate::{Place, spelling};
+
+#[derive(Clone)]
+pub(super) struct Example {
+    pub place: Place,
+    pub text: String,
+}
+
+/// How many values are of some kind, and the first of them.
+#[derive(Clone, Default)]
+pub(super) struct Cases {
+    pub count: u64,
+    pub first: Option<Box<Example>>,
+}
+
+impl Cases {
+    fn note(&mut self, text: &str, place: Place) {
+        self.count += 1;
+        // A thread meets its records in the order of the input.
+        let example = || Box::new(Example { place, text: text.chars().take(80).collect() });
+        self.first.get_or_insert_with(example);
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.count += other.count;
+        let examples = self.first.take().into_iter().chain(other.first.clone());
+        self.first = examples.min_by_key(|example| example.place);
+    }
+}
+
+/// The column's numbers as one decimal mark reads them.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Numbers {
+    pub count: u64,
+    pub any_fraction: bool,
+    /// Some value has more digits than a float keeps.
+    pub any_too_fine: bool,
+    /// Some value is whole but does not fit 64 bits.
+    pub any_too_large: bool,
+    pub most_whole_digits: u32,
+    pub most_decimals: u32,
+}
+
+impl Numbers {
+    /// `plain` is what `read_number` gave.
+    fn observe(&mut self, plain: &str) {
+        let (mantissa, exponent) = plain.split_once('e').unwrap_or((plain, "0"));
+        let Some(exponent) = exponent.parse::<i32>().ok().filter(|e| e.abs() <= 330) else {
+            return;
+        };
+        let mantissa = mantissa.trim_start_matches('-');
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let digits = || whole.bytes().chain(fraction.bytes());
+        let leading = digits().take_while(|&digit| digit == b'0').count();
+        let trailing = digits().rev().take_while(|&digit| digit == b'0').count();
+        let significant = (whole.len() + fraction.len()).saturating_sub(leading + trailing) as i64;
+        let whole_digits = whole.len() as i64 - leading as i64 + i64::from(exponent);
+        self.count += 1;
+        if significant == 0 {
+            return;
+        }
+        self.any_fraction |= significant > whole_digits;
+        self.most_whole_digits = self.most_whole_digits.max(whole_digits.max(0) as u32);
+        self.most_decimals = self.most_decimals.max((significant - whole_digits).max(0) as u32);
+        self.any_too_large |= whole_digits > 18 && plain.parse::<i64>().is_err();
+        if significant > 15 || whole_digits.abs() > 300 {
+            let kept = format!("{:e}", plain.parse::<f64>().unwrap_or(0.0));
+            let kept = kept.bytes().take_while(|&byte| byte != b'e').filter(u8::is_ascii_digit);
+            self.any_too_fine |= !kept.eq(digits().skip(leading).take(significant as usize));
+        }
+    }
+
+    pub(super) fn add(&mut self, other: &Self) {
+        self.count += other.count;
+        self.any_fraction |= other.any_fraction;
+        self.any_too_fine |= other.any_too_fine;
+        self.any_too_large |= other.any_too_large;
+        self.most_whole_digits = self.most_whole_digits.max(other.most_whole_digits);
+        self.most_decimals = self.most_decimals.max(other.most_decimals);
+    }
+}
+
+/// How the file holds a value.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Held {
+    Text,
+    Typed,
+    Binary,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Tally {
+    pub non_empty: u64,
+    /// Those that are not spelled as missing either.
+    pub present: u64,
+    pub truths: u64,
+    /// Neither a number nor a time nor a truth value.
+    pub words: Cases,
+    pub any_binary: bool,
+
+    pub with_point: Numbers,
+    pub with_comma: Numbers,
+    pub only_point: u64,
+    pub only_comma: Cases,
+    /// Such as `1,234`.
+    pub either_with_comma: Cases,
+    /// Such as `1.234`.
+    pub either_with_point: Cases,
+    /// Those of them that end in 0, and in `.000`.
+    pub padded: u64,
+    pub padded_whole: u64,
+    /// Such as `1E5`.
+    pub bare_exponents: Cases,
+    /// Some number has the looks of an id, a phone number or an address, which must stay intact.
+    pub any_code: bool,
+    pub all_digits: u64,
+    pub zeros: u64,
+    /// Bit N is set if a value of N digits alone was seen.
+    pub digit_lengths: u64,
+    pub compact_times: u64,
+
+    pub times: u64,
+    pub any_time_of_day: bool,
+    pub too_fine_times: Cases,
+    pub day_first: Cases,
+    pub month_first: Cases,
+    pub either_order: Cases,
+}
+
+impl Tally {
+    pub(super) fn observe(&mut self, text: &str, held: Held, at: Place, scratch: &mut [String; 2]) {
+        self.non_empty += u64::from(!text.is_empty());
+        if held == Held::Binary {
+            self.any_binary |= !is_escaped_text(text);
+        } else if !text.is_empty() && text.len() <= 15 && text.bytes().all(|b| b.is_ascii_digit()) {
+            self.present += 1;
+            self.observe_digits(text);
+            for numbers in [&mut self.with_point, &mut self.with_comma] {
+                numbers.count += 1;
+                numbers.most_whole_digits = numbers.most_whole_digits.max(text.len() as u32);
+            }
+        } else if !means_missing(text) {
+            self.present += 1;
+            let text = text.trim();
+            if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") {
+                self.truths += 1;
+            } else if !self.observe_number(text, held, at, scratch) && !self.observe_time(text, at)
+            {
+                self.words.note(text, at);
+            }
+        }
+    }
+
+    fn observe_digits(&mut self, digits: &str) {
+        self.all_digits += 1;
+        self.digit_lengths |= 1 << digits.len().min(63);
+        self.zeros += u64::from(digits == "0");
+        self.any_code |= digits.len() > 1 && digits.starts_with('0');
+        let is_time = digits.len() >= 8 && spelling::read_compact_time(digits).is_some();
+        self.compact_times += u64::from(is_time);
+    }
+
+    fn observe_number(
+        &mut self,
+        text: &str,
+        held: Held,
+        at: Place,
+        [point, comma]: &mut [String; 2],
+    ) -> bool {
+        let other = if held == Held::Typed { DecimalMark::Point } else { DecimalMark::Comma };
+        let by_point = spelling::read_number(text, DecimalMark::Point, point);
+        let by_comma = spelling::read_number(text, other, comma);
+        match (by_point, by_comma) {
+            (false, false) => return false,
+            _ if held == Held::Typed => {}
+            (true, false) => self.only_point += 1,
+            (false, true) => self.only_comma.note(text, at),
+            (true, true) if text.contains([',', '，']) => self.either_with_comma.note(text, at),
+            (true, true) if text.contains(['.', '．']) => {
+                self.either_with_point.note(text, at);
+                self.padded += u64::from(point.ends_with('0'));
+                self.padded_whole += u64::from(point.ends_with("000"));
+            }
+            (true, true)
+                if text.bytes().all(|byte| byte.is_ascii_alphanumeric()) && point.contains('e') =>
+            {
+                self.bare_exponents.note(text, at);
+            }
+            (true, true) => {}
+        }
+        if by_point {
+            self.with_point.observe(point);
+        }
+        if by_comma {
+            self.with_comma.observe(comma);
+        }
+        if text.bytes().all(|byte| byte.is_ascii_digit()) {
+            self.observe_digits(text);
+        }
+        self.any_code |= looks_like_code(text);
+        true
+    }
+
+    fn observe_time(&mut self, text: &str, at: Place) -> bool {
+        let by_day = spelling::read_time(text, DateOrder::DayFirst);
+        let year_first = text.bytes().take(4).all(|byte| byte.is_ascii_digit());
+        let by_month =
+            if year_first { by_day } else { spelling::read_time(text, DateOrder::MonthFirst) };
+        let moment: Moment = match (by_day, by_month) {
+            (None, None) => return false,
+            (Some(moment), None) => {
+                self.day_first.note(text, at);
+                moment
+            }
+            (None, Some(moment)) => {
+                self.month_first.note(text, at);
+                moment
+            }
+            (Some(moment), Some(other)) => {
+                // Wherever dates are written with points, the day comes first.
+                let dotted = text.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with('.');
+                if moment != other && !dotted {
+                    self.either_order.note(text, at);
+                }
+                moment
+            }
+        };
+        self.times += 1;
+        self.any_time_of_day |= moment.has_time();
+        if moment.is_finer_than_millis() {
+            self.too_fine_times.note(text, at);
+        }
+        true
+    }
+
+    pub(super) fn add(&mut self, other: &Self) {
+        self.non_empty += other.non_empty;
+        self.present += other.present;
+        self.truths += other.truths;
+        self.words.add(&other.words);
+        self.any_binary |= other.any_binary;
+        self.with_point.add(&other.with_point);
+        self.with_comma.add(&other.with_comma);
+        self.only_point += other.only_point;
+        self.only_comma.add(&other.only_comma);
+        self.either_with_comma.add(&other.either_with_comma);
+        self.either_with_point.add(&other.either_with_point);
+        self.padded += other.padded;
+        self.padded_whole += other.padded_whole;
+        self.bare_exponents.add(&other.bare_exponents);
+        self.any_code |= other.any_code;
+        self.all_digits += other.all_digits;
+        self.zeros += other.zeros;
+        self.digit_lengths |= other.digit_lengths;
+        self.compact_times += other.compact_times;
+        self.times += other.times;
+        self.any_time_of_day |= other.any_time_of_day;
+        self.too_fine_times.add(&other.too_fine_times);
+        self.day_first.add(&other.day_first);
+        self.month_first.add(&other.month_first);
+        self.either_order.add(&other.either_order);
+    }
+
+    pub(super) fn is_numeric(&self) -> bool {
+        !self.any_code && 10 * self.with_point.count.max(self.with_comma.count) >= 9 * self.present
+    }
+
+    pub(super) fn is_temporal(&self) -> bool {
+        10 * self.times >= 9 * self.present
+    }
+
+    /// The mark that most of the values with only one reading have.
+    pub(super) fn mark(&self) -> Option<DecimalMark> {
+        match (self.only_point, self.only_comma.count) {
+            (0, 0) => None,
+            (points, commas) if points >= commas => Some(DecimalMark::Point),
+            _ => Some(DecimalMark::Comma),
+        }
+    }
+
+    pub(super) fn order(&self) -> Option<DateOrder> {
+        match (self.day_first.count, self.month_first.count) {
+            (1.., 0) => Some(DateOrder::DayFirst),
+            (0, 1..) => Some(DateOrder::MonthFirst),
+            _ => None,
+        }
+    }
+}
+
+/// `+4930123456`, `555 123 456`, `007.5` and `192.168.100.200` read as numbers, but are not.
+fn looks_like_code(text: &str) -> bool {
+    let whole = !text.contains(['.', ',']);
+    matches!(text.trim_start_matches('-').as_bytes(), [b'0', b'0'..=b'9', ..])
+        || (whole && text.len() > 7 && (text.starts_with('+') || text.contains(' ')))
+        || text.parse::<std::net::Ipv4Addr>().is_ok()
+}
+
+/// Whether bytes in `\xNN` notation are UTF-8 with no control characters but line ends and tabs.
+fn is_escaped_text(escaped: &str) -> bool {
+    let bytes = rowhouse_model::unescape(escaped);
+    let is_plain = |c: char| !c.is_control() || matches!(c, '\t' | '\n' | '\r');
+    str::from_utf8(&bytes).is_ok_and(|text| text.chars().all(is_plain))
+}

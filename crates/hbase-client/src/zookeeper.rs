@@ -1,0 +1,81 @@
+//! Reads one node from ZooKeeper, in a session of its own. That is needed only at the start, and
+//! when the master or `hbase:meta` has moved.
+
+use std::io;
+use std::io::{ErrorKind, Write};
+
+use rowhouse_hbase_proto::frame;
+use rowhouse_hbase_proto::zookeeper::client;
+use rowhouse_hbase_proto::zookeeper::client::Answer;
+
+use crate::Options;
+use crate::address::Endpoint;
+use crate::fault::{Cause, Try};
+use crate::rpc::dial;
+
+const LARGEST_NODE: usize = 1 << 20;
+const SESSION_TIMEOUT_MS: i32 = 10_000;
+
+/// What the node holds, if it is there, according to the first server that answers.
+pub(crate) fn read(quorum: &[Endpoint], path: &str, options: &Options) -> Try<Option<Vec<u8>>> {
+    let mut failures = Vec::new();
+    for server in quorum {
+        let problem = match ask(server, path, options) {
+            Ok(reply) => match client::answer(1, &reply) {
+                Some(Answer::Data(data)) => return Ok(Some(data.to_vec())),
+                Some(Answer::NoNode) => return Ok(None),
+                Some(Answer::Forbidden) => {
+                    return Err(Cause::Final.because(format!(
+                        "ZooKeeper at {server} demands authentication, such as Kerberos, to read \
+                         {path}, which Rowhouse does not support"
+                    )));
+                }
+                Some(Answer::Failed(code)) => format!("reading {path} failed with the code {code}"),
+                None => NO_ZOOKEEPER.to_owned(),
+            },
+            Err(error) => describe(&error, options),
+        };
+        failures.push(format!("{server}: {problem}"));
+    }
+    Err(Cause::Unreachable.because(format!("cannot reach ZooKeeper at {}", failures.join("; "))))
+}
+
+const NO_ZOOKEEPER: &str = "what listens there does not answer as ZooKeeper does (its port is \
+                            most often 2181; for a port of HBase itself, write hbase+rpc://)";
+
+fn ask(server: &Endpoint, path: &str, options: &Options) -> io::Result<Vec<u8>> {
+    let timeout = options.connect_timeout;
+    let mut stream = match dial(server, options.tls.as_ref(), timeout) {
+        // Many clusters with TLS have a ZooKeeper without. It is told nothing secret, and the
+        // servers that it names must still prove who they are.
+        Err(error) if error.kind() == ErrorKind::Unsupported => dial(server, None, timeout),
+        stream => stream,
+    }?;
+    stream.socket().set_read_timeout(Some(timeout))?;
+    stream.write_all(&client::open_session(SESSION_TIMEOUT_MS))?;
+    if !client::grants_session(&frame::read(&mut stream, LARGEST_NODE)?) {
+        return Err(ErrorKind::InvalidData.into());
+    }
+    stream.write_all(&client::get_data(1, path))?;
+    let reply = frame::read(&mut stream, LARGEST_NODE)?;
+    // A session that is not closed runs out by itself.
+    let closed = stream.write_all(&client::close_session(2));
+    drop(closed.and_then(|()| frame::read(&mut stream, LARGEST_NODE)));
+    Ok(reply)
+}
+
+fn describe(error: &io::Error, options: &Options) -> String {
+    let timeout = options.connect_timeout;
+    match error.kind() {
+        ErrorKind::InvalidData => NO_ZOOKEEPER.to_owned(),
+        ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset => {
+            let wanted = match options.tls {
+                Some(_) => "the certificate of one of its users (--tls-cert)",
+                None => "TLS (--tls-ca and --tls-cert)",
+            };
+            format!("it hung up. Either it wants {wanted}, or {NO_ZOOKEEPER}")
+        }
+        ErrorKind::WouldBlock | ErrorKind::TimedOut => format!("no answer in {timeout:?}"),
+        _ => error.to_string(),
+    }
+}

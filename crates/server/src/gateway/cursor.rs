@@ -1,0 +1,120 @@
+//! A scan, read ahead and handed out in pieces of the size that a client asks for.
+
+use rowhouse_hbase_proto::convert::check_batch;
+use rowhouse_hbase_proto::exception::SCANNER_RESET;
+use rowhouse_model::{Budget, Scan, Scanner, TableName};
+
+use super::cells::{Cells, Piece};
+use super::fault::{Fault, Result};
+use crate::node::Node;
+
+/// The weight of the cells read ahead at once.
+const READ_AHEAD_BYTES: u64 = 256 << 10;
+
+/// A scan that stays open between calls.
+pub(crate) struct OpenScan {
+    pub(crate) cursor: Cursor,
+    /// Thrift 1's `sortColumns`.
+    pub(crate) sort_columns: bool,
+    /// REST's `batch`.
+    pub(crate) cells_per_reply: usize,
+}
+
+impl From<Cursor> for OpenScan {
+    fn from(cursor: Cursor) -> Self {
+        Self { cursor, sort_columns: false, cells_per_reply: usize::MAX }
+    }
+}
+
+impl rowhouse_service::OpenScan for OpenScan {
+    fn shed(&mut self) -> usize {
+        let Cursor { ahead, next, .. } = &mut self.cursor;
+        if *next == ahead.len() {
+            *ahead = Cells::default();
+            *next = 0;
+        }
+        ahead.memory_bytes()
+    }
+}
+
+pub(crate) struct Cursor {
+    /// `None` at the end. A failure stays, so that no later call takes the scan for finished.
+    scanner: Result<Option<Box<dyn Scanner>>>,
+    ahead: Cells,
+    next: usize,
+    /// Rises with each read, so that a short scan stays cheap.
+    rows_per_read: u64,
+    rows_left: usize,
+    batch: usize,
+}
+
+impl Cursor {
+    /// A scan of at most `rows` rows, cut into pieces of at most `batch` cells. As in HBase, what
+    /// is wrong with it shows at its first read.
+    pub(crate) fn open(
+        node: &Node,
+        table: &TableName,
+        scan: Scan,
+        rows: usize,
+        batch: usize,
+    ) -> Self {
+        let checked = if batch == usize::MAX { Ok(()) } else { check_batch(&scan.selection) };
+        let scanner = checked.and_then(|()| node.scan(table, scan)).map(Some).map_err(Into::into);
+        Self { scanner, ahead: Cells::default(), next: 0, rows_per_read: 1, rows_left: rows, batch }
+    }
+
+    /// The next cells of one row, and at most `cells` of them.
+    pub(crate) fn next(&mut self, cells: usize) -> Result<Option<Piece<'_>>> {
+        let most = cells.min(self.batch);
+        let count = loop {
+            let buffered = self.ahead.len() - self.next;
+            match self.ahead.rest_of_row(self.next, most) {
+                _ if self.rows_left == 0 => break 0,
+                Some(count) => break count,
+                // With a cell to spare, since only then is it known that the row goes on.
+                None if buffered > most => break most,
+                None if !self.read_ahead(most < usize::MAX)? => break buffered,
+                None => {}
+            }
+        };
+        if count == 0 {
+            self.scanner = Ok(None);
+            self.ahead = Cells::default();
+            self.next = 0;
+            return Ok(None);
+        }
+        self.next += count;
+        let piece = self.ahead.piece(self.next - count..self.next);
+        self.rows_left -= usize::from(piece.ends_row());
+        Ok(Some(piece))
+    }
+
+    /// After rows that it handed out were lost. It must not go on as if they had been sent.
+    pub(crate) fn spoil(&mut self, why: impl std::fmt::Display) -> Fault {
+        let fault = Fault::from(SCANNER_RESET.because(format!("{why} with a new scanner")));
+        self.scanner = Err(fault.clone());
+        self.ahead = Cells::default();
+        self.next = 0;
+        self.rows_left = usize::MAX;
+        fault
+    }
+
+    /// Says whether there was anything left to read.
+    fn read_ahead(&mut self, split_rows: bool) -> Result<bool> {
+        let Some(scanner) = self.scanner.as_mut().map_err(|fault| fault.clone())? else {
+            return Ok(false);
+        };
+        self.ahead.keep_from(std::mem::take(&mut self.next));
+        let mut budget = Budget::rows(self.rows_per_read.min(self.rows_left as u64));
+        budget.bytes = READ_AHEAD_BYTES;
+        budget.split_rows = split_rows;
+        self.rows_per_read = self.rows_per_read.saturating_mul(4);
+        let progress = scanner.next(budget, &mut self.ahead).map_err(Into::into);
+        match progress.and_then(|progress| self.ahead.check_size().map(|()| progress)) {
+            Ok(progress) if progress.is_finished() => self.scanner = Ok(None),
+            Ok(_) => {}
+            Err(fault) => (self.scanner, self.ahead) = (Err(fault), Cells::default()),
+        }
+        Ok(true)
+    }
+}

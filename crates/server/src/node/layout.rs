@@ -1,0 +1,146 @@
+//! The tables and regions as clients know them: by HBase's names, with its two system tables.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, OnceLock};
+
+use rowhouse_engine::{Engine, EngineExt};
+use rowhouse_hbase_proto::exception::{
+    CONSTRAINT, NOT_SERVING_REGION, TABLE_NOT_FOUND, UNKNOWN_REGION, WRONG_REGION,
+};
+use rowhouse_hbase_proto::{Exception, Result, convert, proto, region};
+use rowhouse_model::{Bytes, Escaped, KeyRange, Region, TableDescriptor, TableName, Timestamp};
+
+use super::system;
+use super::system::SystemTables;
+
+pub(crate) struct Layout {
+    /// The engine's version, or an earlier one.
+    pub(crate) version: u64,
+    pub(crate) tables: BTreeMap<TableName, Served>,
+    /// By encoded name.
+    regions: HashMap<Bytes, Arc<ServedRegion>>,
+    /// Their rows are made when they are first read.
+    pub(crate) system: OnceLock<Result<SystemTables>>,
+}
+
+pub(crate) struct Served {
+    pub(crate) table: Arc<ServedTable>,
+    pub(crate) regions: Vec<Arc<ServedRegion>>,
+}
+
+pub(crate) struct ServedTable {
+    pub(crate) descriptor: TableDescriptor,
+    pub(crate) enabled: bool,
+    /// `hbase:meta` or `hbase:namespace`, which the engine knows nothing of.
+    pub(crate) is_system: bool,
+    pub(crate) runs: usize,
+    pub(crate) last_major_compaction: Option<Timestamp>,
+}
+
+pub(crate) struct ServedRegion {
+    pub(crate) table: Arc<ServedTable>,
+    pub(crate) name: Bytes,
+    pub(crate) range: KeyRange,
+    pub(crate) id: u64,
+}
+
+impl Layout {
+    pub(crate) fn of(engine: &Engine) -> Self {
+        let mut layout = Self {
+            version: engine.catalog_version(),
+            tables: BTreeMap::new(),
+            regions: HashMap::new(),
+            system: OnceLock::new(),
+        };
+        for descriptor in system::descriptors() {
+            let table = ServedTable { is_system: true, ..ServedTable::new(descriptor, true) };
+            layout.add(table, vec![system::only_region()]);
+        }
+        for outline in engine.outline() {
+            let runs = outline.runs;
+            let last_major_compaction = outline.last_major_compaction;
+            let table = ServedTable::new(outline.info.descriptor, outline.info.enabled);
+            layout.add(ServedTable { runs, last_major_compaction, ..table }, outline.regions);
+        }
+        layout
+    }
+
+    fn add(&mut self, table: ServedTable, regions: Vec<Region>) {
+        let table = Arc::new(table);
+        let serve = |Region { range, id, .. }| {
+            Arc::new(ServedRegion {
+                name: region::name(table.name(), &range.start, id),
+                table: table.clone(),
+                range,
+                id,
+            })
+        };
+        let regions: Vec<_> = regions.into_iter().map(serve).collect();
+        let by_name = |served: &Arc<ServedRegion>| {
+            (Bytes::copy_from_slice(region::encoded_name(&served.name)), served.clone())
+        };
+        self.regions.extend(regions.iter().map(by_name));
+        self.tables.insert(table.name().clone(), Served { table, regions });
+    }
+
+    pub(crate) fn table(&self, name: &TableName) -> Result<&Served> {
+        self.tables.get(name).ok_or_else(|| TABLE_NOT_FOUND.because(name.to_string()))
+    }
+
+    /// A region that takes reads and writes. Told otherwise, a client looks again in `hbase:meta`.
+    pub(crate) fn online(&self, name: &[u8]) -> Result<&Arc<ServedRegion>> {
+        let region =
+            self.regions.get(region::encoded_name(name)).filter(|region| region.table.enabled);
+        region.ok_or_else(|| NOT_SERVING_REGION.because(format!("{} is not online", Escaped(name))))
+    }
+
+    /// A region that the master is asked about.
+    pub(crate) fn known(&self, name: &[u8]) -> Result<&Arc<ServedRegion>> {
+        self.regions
+            .get(region::encoded_name(name))
+            .ok_or_else(|| UNKNOWN_REGION.because(Escaped(name).to_string()))
+    }
+
+    pub(crate) fn online_tables(&self) -> impl Iterator<Item = &Served> {
+        self.tables.values().filter(|served| served.table.enabled)
+    }
+}
+
+impl ServedTable {
+    fn new(descriptor: TableDescriptor, enabled: bool) -> Self {
+        Self { descriptor, enabled, is_system: false, runs: 0, last_major_compaction: None }
+    }
+
+    pub(crate) fn name(&self) -> &TableName {
+        &self.descriptor.name
+    }
+
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        let why = || format!("{} is made from the catalog, and cannot be written", self.name());
+        if self.is_system { Err(Exception::invalid(why())) } else { Ok(()) }
+    }
+
+    /// Refuses a system table.
+    pub(crate) fn check_changeable(&self) -> Result<()> {
+        let why = || format!("{} is a system table, and cannot be changed", self.name());
+        if self.is_system { Err(CONSTRAINT.because(why())) } else { Ok(()) }
+    }
+}
+
+impl ServedRegion {
+    pub(crate) fn message(&self) -> proto::RegionInfo {
+        convert::region_message(self.table.name(), &self.range, self.id)
+    }
+
+    pub(crate) fn check_holds(&self, row: &[u8]) -> Result<()> {
+        rowhouse_model::check_row(row)?;
+        if !self.range.contains(row) {
+            return Err(WRONG_REGION.because(format!(
+                "Requested row {} is out of range for {}",
+                Escaped(row),
+                Escaped(&self.name)
+            )));
+        }
+        Ok(())
+    }
+}

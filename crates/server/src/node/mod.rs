@@ -1,0 +1,99 @@
+//! The one server that HBase's clients take for a cluster: what all their connections share.
+
+pub(crate) mod layout;
+pub(crate) mod master;
+pub(crate) mod system;
+mod tables;
+
+use std::sync::Arc;
+
+use layout::Layout;
+use master::Master;
+use parking_lot::RwLock;
+use rowhouse_engine::{Engine, EngineExt};
+use rowhouse_hbase_proto::proto::ServerName;
+use rowhouse_model::Store;
+use rowhouse_service::{Calls, Database, MemoryBudget, Nonces, Pool, Scanners, Service};
+
+use crate::Config;
+use crate::http::OriginCheck;
+
+/// What HBase's clients are told.
+pub(crate) const VERSION: &str = concat!("2.6.4-rowhouse-", env!("CARGO_PKG_VERSION"));
+
+const MAX_WAITING_CALLS: usize = 1024;
+/// One sync serves all the writes before it, so few threads need wait.
+const SYNC_THREADS: usize = 4;
+const KEPT_NONCES: usize = 900_000;
+
+pub(crate) struct Node {
+    /// For reads and the server's own state. Every change goes through `service`.
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) service: Arc<Service>,
+    /// What clients are told to call.
+    pub(crate) name: ServerName,
+    /// For calls that may take long.
+    pub(crate) pool: Pool,
+    /// For replies that wait for the log.
+    pub(crate) syncers: Pool,
+    pub(crate) master: Master,
+    /// Judges every request that comes over HTTP.
+    pub(crate) origins: OriginCheck,
+    layout: RwLock<Arc<Layout>>,
+}
+
+impl Node {
+    pub(crate) fn new(engine: Arc<Engine>, port: u16, config: &Config) -> Arc<Self> {
+        let start_code = engine.now() as u64;
+        let db = Database::new(engine.clone());
+        let mut resources = db.resources().clone();
+        resources.sort_bytes = config.sort_memory;
+        resources.spill_folder = config.folder.clone().unwrap_or(resources.spill_folder);
+        // A client that heard nothing from the last server on this folder tries this one.
+        let applied = engine.receipts().into_iter().map(|nonce| (nonce, ()));
+        let service = Service {
+            db: db.with_resources(resources),
+            budget: MemoryBudget::new(config.call_memory).into(),
+            scanners: Scanners::new(start_code),
+            nonces: Nonces::new(KEPT_NONCES, applied),
+            calls: Calls::new(&["rpc", "thrift", "thrift2", "rest"], config.slow_call),
+            jobs: Default::default(),
+        };
+        engine.sample_rows(config.samples_heat);
+        Arc::new(Self {
+            service: service.into(),
+            name: ServerName { host: config.host(), port: port.into(), start_code },
+            pool: Pool::new("call", 2 * config.threads(), MAX_WAITING_CALLS),
+            syncers: Pool::new("sync", SYNC_THREADS, usize::MAX),
+            master: Master::new(start_code),
+            origins: OriginCheck::new(config.allowed_hosts.iter().cloned().chain([config.host()])),
+            layout: RwLock::new(Layout::of(&engine).into()),
+            engine,
+        })
+    }
+
+    pub(crate) fn wait_until_idle(&self) {
+        self.pool.wait_until_idle();
+        self.syncers.wait_until_idle();
+    }
+
+    /// The tables and regions as they are now.
+    pub(crate) fn layout(&self) -> Arc<Layout> {
+        let version = self.engine.catalog_version();
+        let cached = self.layout.read().clone();
+        if cached.version >= version {
+            return cached;
+        }
+        let mut cached = self.layout.write();
+        if cached.version < version {
+            *cached = Layout::of(&self.engine).into();
+        }
+        cached.clone()
+    }
+
+    /// The database's id, in the form of a UUID.
+    pub(crate) fn cluster_id(&self) -> String {
+        let hex = format!("{:032x}", self.engine.id());
+        [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+    }
+}

@@ -1,0 +1,51 @@
+//! Gets.
+
+use rowhouse_hbase_proto::{Result, convert, proto};
+use rowhouse_model::Store;
+
+use super::in_region;
+use super::results::Results;
+use crate::node::layout::{Layout, ServedRegion};
+use crate::node::system;
+use crate::rpc::{Call, busy};
+
+pub(super) fn get(call: &mut Call<'_>, request: proto::GetRequest) -> Result<proto::GetResponse> {
+    let layout = call.node.layout();
+    // Clients before 1.3 do not look for the cells of a single get in a block.
+    let in_block = call.peer.takes_blocks && call.peer.version >= (1, 3);
+    let (result, _) =
+        read(call, &layout, layout.online(&request.region.name)?, &request.get, in_block)?;
+    Ok(proto::GetResponse { result })
+}
+
+/// Returns the row and its weight. After an error, the block is as it was.
+pub(super) fn read(
+    call: &mut Call<'_>,
+    layout: &Layout,
+    region: &ServedRegion,
+    get: &proto::Get,
+    in_block: bool,
+) -> Result<(proto::Cells, u64)> {
+    region.check_holds(&get.row)?;
+    let selection = convert::get_selection(get)?;
+    let (engine, table) = match region.table.is_system {
+        true => {
+            (&layout.system_tables(call.node)?.engine, &system::stored_name(region.table.name()))
+        }
+        false => (&call.node.engine, region.table.name()),
+    };
+    if get.existence_only() {
+        let exists = engine.exists(table, &get.row, &selection).map_err(in_region)?;
+        return Ok((proto::Cells { exists: Some(exists), ..Default::default() }, 0));
+    }
+    let before = call.cells_out.len();
+    let mut results =
+        Results::new(in_block.then_some(call.cells_out)).with_tags(call.peer.takes_tags);
+    let read = engine.read_rows(table, &[&get.row], &selection, &mut results).map_err(in_region);
+    let outcome = read.and_then(|_| results.check_size());
+    let weight = results.weight;
+    outcome
+        .and_then(|()| call.permit.add_reply(weight as usize).map_err(busy))
+        .map(|()| (results.into_row(), weight))
+        .inspect_err(|_| call.cells_out.truncate(before))
+}

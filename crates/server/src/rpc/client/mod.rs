@@ -1,0 +1,38 @@
+//! `ClientService`: reads and writes.
+
+mod endpoint;
+mod get;
+mod multi;
+mod mutate;
+mod results;
+mod scan;
+
+use rowhouse_hbase_proto::exception::NOT_SERVING_REGION;
+use rowhouse_hbase_proto::{Exception, Result};
+use rowhouse_model::{Error, ErrorKind};
+pub(crate) use scan::is_short_scan;
+
+use super::Call;
+
+/// `None` if there is no such method.
+pub(crate) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
+    Some(match method {
+        "Get" => call.with(get::get),
+        "Mutate" => call.with(mutate::mutate),
+        "Multi" => call.with(multi::multi),
+        "Scan" => call.with(scan::scan),
+        "ExecService" => call.with(endpoint::exec_service),
+        _ => return None,
+    })
+}
+
+/// For a call on a region, a table that has just gone is a region that is not online. The client
+/// then learns the rest from `hbase:meta`.
+fn in_region(error: Error) -> Exception {
+    match error.kind() {
+        ErrorKind::TableNotFound | ErrorKind::TableNotEnabled => {
+            NOT_SERVING_REGION.because(error.to_string())
+        }
+        _ => error.into(),
+    }
+}

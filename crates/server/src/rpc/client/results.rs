@@ -1,0 +1,106 @@
+//! Gathers cells as a reply carries them.
+
+use rowhouse_hbase_proto::{cells, convert, proto};
+use rowhouse_model::{Cell, RowSink};
+
+/// As in HBase, no more than this of one row is returned in one piece.
+const MAX_PIECE_BYTES: u64 = 1 << 30;
+
+/// Each piece is a row, or part of one.
+pub(super) struct Results<'a> {
+    /// Where the cells go, unless they go within the pieces.
+    block: Option<&'a mut Vec<u8>>,
+    with_tags: bool,
+    pub(super) pieces: Vec<proto::Cells>,
+    inline: Vec<proto::Cell>,
+    pub(super) cells_in_piece: u64,
+    piece_start: u64,
+    pub(super) weight: u64,
+    pub(super) whole_rows: u64,
+    overflowed: bool,
+}
+
+impl<'a> Results<'a> {
+    pub(super) fn new(block: Option<&'a mut Vec<u8>>) -> Self {
+        Self {
+            block,
+            with_tags: false,
+            pieces: Vec::new(),
+            inline: Vec::new(),
+            cells_in_piece: 0,
+            piece_start: 0,
+            weight: 0,
+            whole_rows: 0,
+            overflowed: false,
+        }
+    }
+
+    pub(super) fn with_tags(self, with_tags: bool) -> Self {
+        Self { with_tags, ..self }
+    }
+
+    /// Ends the piece, if it has any cell.
+    pub(super) fn end_piece(&mut self, partial: bool) {
+        self.piece_start = self.weight;
+        if self.cells_in_piece > 0 {
+            let count = std::mem::take(&mut self.cells_in_piece) as i32;
+            let cells = std::mem::take(&mut self.inline);
+            let count_in_block = self.block.is_some().then_some(count);
+            self.pieces.push(proto::Cells {
+                cells,
+                count_in_block,
+                exists: None,
+                partial: partial.then_some(true),
+            });
+        }
+    }
+
+    pub(super) fn check_size(&self) -> rowhouse_hbase_proto::Result<()> {
+        if self.overflowed {
+            let message = format!(
+                "a row is over {MAX_PIECE_BYTES} bytes: scan it with a batch size or partial results"
+            );
+            return Err(rowhouse_hbase_proto::exception::ROW_TOO_BIG.because(message));
+        }
+        Ok(())
+    }
+
+    /// The one row that was read, which may be empty.
+    pub(super) fn into_row(mut self) -> proto::Cells {
+        self.end_piece(false);
+        self.pieces.pop().unwrap_or_default()
+    }
+
+    #[inline]
+    fn add(&mut self, cell: &Cell<'_>, encode: impl FnOnce(&mut Vec<u8>)) {
+        self.weight += cell.weight();
+        self.cells_in_piece += 1;
+        match &mut self.block {
+            _ if self.weight - self.piece_start > MAX_PIECE_BYTES => self.overflowed = true,
+            Some(block) => encode(block),
+            None => self.inline.push(convert::cell(cell)),
+        }
+    }
+}
+
+impl RowSink for Results<'_> {
+    fn cell(&mut self, cell: &Cell<'_>) {
+        self.add(cell, |block| cells::encode(cell, block));
+    }
+
+    fn expiring_cell(&mut self, cell: &Cell<'_>, ttl_ms: u64) {
+        match self.with_tags {
+            true => self.add(cell, |block| cells::encode_with_ttl(cell, ttl_ms, block)),
+            false => self.cell(cell),
+        }
+    }
+
+    fn end_row(&mut self, _row: &[u8]) {
+        self.whole_rows += 1;
+        match self.pieces.last_mut() {
+            // The row had nothing after the piece that was cut from it.
+            Some(last) if self.cells_in_piece == 0 => last.partial = None,
+            _ => self.end_piece(false),
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! Splits, merges, flushes and compactions.
+//!
+//! A table's regions share its files, so to flush or compact one region is to do so for them all.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rowhouse_engine::{EngineExt, Maintenance};
+use rowhouse_hbase_proto::exception::{CANNOT_MERGE, QUEUE_FULL};
+use rowhouse_hbase_proto::proto::{Empty, Flag, Number, OnRegion};
+use rowhouse_hbase_proto::{Exception, Result, convert, proto, region};
+use rowhouse_model::{Admin, Bytes, Compaction, Escaped, Store, TableDescriptorExt, TableName};
+
+use super::snapshots::EXPECTED_TIMEOUT_MS;
+use super::{cluster, tables};
+use crate::node::Node;
+use crate::node::layout::ServedTable;
+use crate::node::master::Compactions;
+use crate::rpc::Call;
+
+/// A client does not wait for a compaction, but one that takes less than this is done when it hears back.
+const SHORT_COMPACTION: Duration = Duration::from_secs(2);
+
+pub(super) fn serve_master(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
+    let last_major =
+        |table: &ServedTable| Number { value: table.last_major_compaction.unwrap_or(0) };
+    Some(match method {
+        "SplitRegion" => call.on_node(split),
+        "MergeTableRegions" => call.on_node(merge),
+        "FlushTable" => {
+            call.on_node(|node, proto::OnFamilies { table, families, nonce_group, nonce }| {
+                node.master.procedure((nonce_group, nonce), || {
+                    flush(node, &convert::table_name(&table)?, &families)
+                })
+            })
+        }
+        "ExecProcedure" => call.on_node(flush_for_old_client),
+        "IsProcedureDone" => call.reply(Flag { value: true }),
+        "MoveRegion" => call.on_node(|node, proto::MoveRegion { region, server }| {
+            node.layout().known(&region.name)?;
+            match server
+                .filter(|server| (&server.host, server.port) != (&node.name.host, node.name.port))
+            {
+                Some(other) => Err(Exception::invalid(format!(
+                    "there is one server, and it is not {}:{}",
+                    other.host, other.port
+                ))),
+                None => Ok(Empty {}),
+            }
+        }),
+        "AssignRegion" => call.on_node(|node, OnRegion { region }| {
+            node.layout().known(&region.name).map(|_| Empty {})
+        }),
+        "getLastMajorCompactionTimestamp" => call.on_node(|node, request| {
+            Ok(last_major(&node.layout().table(&tables::named(&request)?)?.table))
+        }),
+        "getLastMajorCompactionTimestampForRegion" => call.on_node(|node, OnRegion { region }| {
+            Ok(last_major(&node.layout().known(&region.name)?.table))
+        }),
+        _ => return None,
+    })
+}
+
+pub(crate) fn serve_region_admin(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
+    Some(match method {
+        "GetRegionInfo" => call.on_node(|node, OnRegion { region }| {
+            let region = node.layout().online(&region.name)?.clone();
+            let compaction = node.master.compactions.state(region.table.name());
+            let is_ordinary = !region.table.is_system;
+            Ok(proto::RegionDetails {
+                region: region.message(),
+                compaction,
+                splittable: is_ordinary,
+                mergeable: is_ordinary,
+            })
+        }),
+        "GetOnlineRegion" => call.on_node(|node, Empty {}| {
+            Ok(proto::Regions {
+                regions: node
+                    .layout()
+                    .online_tables()
+                    .flat_map(|table| &table.regions)
+                    .map(|region| region.message())
+                    .collect(),
+            })
+        }),
+        "GetRegionLoad" => call.on_node(|node, request: proto::OnTable| {
+            Ok(proto::RegionLoads {
+                regions: cluster::region_loads(
+                    node,
+                    request.table.as_ref().map(convert::table_name).transpose()?,
+                )?,
+            })
+        }),
+        "GetServerInfo" => call
+            .reply(proto::ServerInfo { info: proto::OneServer { server: call.node.name.clone() } }),
+        "FlushRegion" => call.on_node(|node, proto::FlushRegion { region, family }| {
+            flush(node, node.layout().online(&region.name)?.table.name(), family.as_slice())?;
+            Ok(proto::Flushed { time: node.engine.now(), flushed: true })
+        }),
+        "GetStoreFile" => call.on_node(files),
+        "CompactRegion" => call.on_node(compact),
+        _ => return None,
+    })
+}
+
+fn split(node: &Arc<Node>, request: proto::SplitRegion) -> Result<Number> {
+    let table = convert::table_name(&request.region.table)?;
+    node.master.procedure((request.nonce_group, request.nonce), || {
+        let region = node
+            .layout()
+            .known(&region::name(&table, &request.region.start, request.region.id))?
+            .clone();
+        let refuse = |why| {
+            Err(Exception::invalid(format!("{} is NOT splittable: {why}", Escaped(&region.name))))
+        };
+        if region.table.is_system
+            || !region.table.descriptor.settings()?.auto_split
+            || !node.engine.is_on(Maintenance::Splits)
+        {
+            return refuse("splits are switched off for its table or for the server");
+        }
+        match request.row.filter(|row| !row.is_empty()) {
+            Some(row) if !region.range.contains(&row) => refuse("the split row is not in it"),
+            Some(row) => Ok(node.engine.split_at(&table, &row)?),
+            None if node.engine.split_region(&table, &region.range.start)? => Ok(()),
+            None => refuse("it has fewer than two rows"),
+        }
+    })
+}
+
+fn merge(node: &Arc<Node>, request: proto::MergeRegions) -> Result<Number> {
+    node.master.procedure((request.nonce_group, request.nonce), || {
+        let layout = node.layout();
+        let regions = request
+            .regions
+            .iter()
+            .map(|region| layout.known(&region.name))
+            .collect::<Result<Vec<_>>>()?;
+        let Some(table) = regions
+            .first()
+            .map(|first| &first.table)
+            .filter(|&table| regions.iter().all(|region| Arc::ptr_eq(table, &region.table)))
+        else {
+            return Err(CANNOT_MERGE.because("the regions must be of one table"));
+        };
+        if table.is_system
+            || !table.descriptor.settings()?.auto_merge
+            || !node.engine.is_on(Maintenance::Merges)
+        {
+            return Err(
+                CANNOT_MERGE.because("merges are switched off for the table or for the server")
+            );
+        }
+        let starts: Vec<_> = regions.iter().map(|region| &region.range.start[..]).collect();
+        node.engine
+            .merge_regions(table.name(), &starts)
+            .map_err(|error| CANNOT_MERGE.because(error.to_string()))
+    })
+}
+
+fn files(
+    node: &Arc<Node>,
+    proto::RegionFamilies { region, mut families }: proto::RegionFamilies,
+) -> Result<proto::Paths> {
+    let region = node.layout().online(&region.name)?.clone();
+    let mut paths = Vec::new();
+    if families.is_empty() {
+        families
+            .extend(region.table.descriptor.families().iter().map(|family| family.name.clone()));
+    }
+    for family in families.iter().filter(|_| !region.table.is_system) {
+        paths.extend(node.engine.files(region.table.name(), family, &region.range)?);
+    }
+    Ok(proto::Paths { paths })
+}
+
+/// No family means all.
+fn flush(node: &Node, table: &TableName, families: &[Bytes]) -> Result<()> {
+    Ok(match families {
+        _ if node.layout().table(table)?.table.is_system => Ok(()),
+        [] => node.engine.flush(table, None),
+        _ => families.iter().try_for_each(|family| node.engine.flush(table, Some(family))),
+    }?)
+}
+
+fn flush_for_old_client(
+    node: &Arc<Node>,
+    proto::OnNamedProcedure { procedure }: proto::OnNamedProcedure,
+) -> Result<Number> {
+    if procedure.signature != "flush-table-proc" {
+        return Err(Exception::unsupported(format_args!(
+            "the procedure {:?}",
+            procedure.signature
+        )));
+    }
+    let lists = procedure.configuration.iter().filter(|pair| pair.name == "family");
+    let families: Vec<_> = lists
+        .flat_map(|pair| pair.value.split(|&byte| byte == b',').map(Bytes::copy_from_slice))
+        .collect();
+    flush(node, &procedure.instance.parse()?, &families)
+        .map(|()| Number { value: EXPECTED_TIMEOUT_MS })
+}
+
+fn compact(
+    node: &Arc<Node>,
+    proto::CompactRegion { region, major, family }: proto::CompactRegion,
+) -> Result<Empty> {
+    let table = node.layout().online(&region.name)?.table.clone();
+    family.iter().try_for_each(|family| table.descriptor.family_index(family).map(drop))?;
+    let job = (table.name().clone(), family, major);
+    let Compactions { running, ended } = &node.master.compactions;
+    let mut running = running.lock();
+    if table.is_system || running.contains(&job) {
+        return Ok(Empty {});
+    }
+    let shared = node.clone();
+    let started = job.clone();
+    let run = move || {
+        let how = if major { Compaction::Major } else { Compaction::Minor };
+        if let Err(error) = shared.engine.compact(&started.0, started.1.as_deref(), how) {
+            tracing::error!("the compaction of {} failed: {error}", started.0);
+        }
+        shared.master.compactions.running.lock().remove(&started);
+        shared.master.compactions.ended.notify_all();
+    };
+    if !node.pool.run(run) {
+        return Err(QUEUE_FULL.because("too many calls are waiting: try again"));
+    }
+    running.insert(job.clone());
+    ended.wait_while_for(&mut running, |running| running.contains(&job), SHORT_COMPACTION);
+    Ok(Empty {})
+}

@@ -1,0 +1,48 @@
+//! The master's switches. They last until the server stops.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rowhouse_engine::{EngineExt, Maintenance};
+use rowhouse_hbase_proto::proto::{Flag, Number};
+use rowhouse_hbase_proto::{Result, proto};
+
+use crate::node::master::Switches;
+use crate::rpc::Call;
+
+pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
+    let node = call.node;
+    let Switches { balancer, normalizer, janitor } = &node.master.switches;
+    let engine = &node.engine;
+    let position = |switch: &AtomicBool| Flag { value: switch.load(Ordering::Relaxed) };
+    let set = |switch: &AtomicBool, on: Flag| {
+        Ok(Flag { value: switch.swap(on.value, Ordering::Relaxed) })
+    };
+    let task = |code: i64| if code == 0 { Maintenance::Splits } else { Maintenance::Merges };
+    Some(match method {
+        "IsBalancerEnabled" | "Balance" => call.reply(position(balancer)),
+        "IsNormalizerEnabled" | "Normalize" => call.reply(position(normalizer)),
+        "IsCatalogJanitorEnabled" => call.reply(position(janitor)),
+        "RunCatalogScan" => call.reply(Number { value: 0 }),
+        "SetBalancerRunning" => call.with(|_, on| set(balancer, on)),
+        "SetNormalizerRunning" => call.with(|_, on| set(normalizer, on)),
+        "EnableCatalogJanitor" => call.with(|_, on| set(janitor, on)),
+        "IsSnapshotCleanupEnabled" => {
+            call.reply(Flag { value: engine.is_on(Maintenance::SnapshotCleanup) })
+        }
+        "SwitchSnapshotCleanup" => call.with(|_, on: Flag| {
+            Ok(Flag { value: engine.switch(Maintenance::SnapshotCleanup, on.value) })
+        }),
+        "IsSplitOrMergeEnabled" => {
+            call.with(|_, code: Number| Ok(Flag { value: engine.is_on(task(code.value)) }))
+        }
+        "SetSplitOrMergeEnabled" => call.with(|_, proto::SetSwitches { on, switches }| {
+            Ok(proto::Flags {
+                values: switches
+                    .into_iter()
+                    .map(|code| engine.switch(task(code.into()), on))
+                    .collect(),
+            })
+        }),
+        _ => return None,
+    })
+}

@@ -1,0 +1,190 @@
+//! Creating, changing and listing tables.
+
+use std::sync::Arc;
+
+use rowhouse_hbase_proto::convert::{descriptor_message, table_name, table_name_message};
+use rowhouse_hbase_proto::exception::TABLE_EXISTS;
+use rowhouse_hbase_proto::proto::{Flag, Number, Text};
+use rowhouse_hbase_proto::{Exception, Result, convert, proto};
+use rowhouse_model::{
+    Admin, NamePattern, SYSTEM_NAMESPACE, Store, TableDescriptor, TableDescriptorExt, TableName,
+};
+
+use super::file_tracker;
+use crate::node::Node;
+use crate::node::layout::ServedTable;
+use crate::rpc::Call;
+
+pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
+    Some(match method {
+        "CreateTable" => call.with(create),
+        "DeleteTable" => call
+            .with(|call, request| on_table(call, request, |store, table| store.drop_table(table))),
+        "EnableTable" => call.with(|call, request| {
+            on_table(call, request, |store, table| store.enable_table(table))
+        }),
+        "DisableTable" => call.with(|call, request| {
+            on_table(call, request, |store, table| store.disable_table(table))
+        }),
+        "truncateTable" => call.with(truncate),
+        "ModifyTable" => {
+            call.with(|call, proto::ModifyTable { table, schema, nonce_group, nonce }| {
+                let sent =
+                    convert::descriptor(&proto::TableSchema { name: table.clone(), ..schema })?;
+                alter(call, &table, (nonce_group, nonce), |_| Ok(sent.clone()))
+            })
+        }
+        "AddColumn" => call.with(|call, request| put_family(call, request, false)),
+        "ModifyColumn" => call.with(|call, request| put_family(call, request, true)),
+        "DeleteColumn" => call.with(delete_family),
+        "ModifyTableStoreFileTracker" => call.with(file_tracker::set_for_table),
+        "ModifyColumnStoreFileTracker" => call.with(file_tracker::set_for_family),
+        "GetSchemaAlterStatus" => call.on_node(|node, request| {
+            Ok(proto::AlterStatus {
+                regions_left: 0,
+                regions: node.layout().table(&named(&request)?)?.regions.len() as u32,
+            })
+        }),
+        "GetTableState" => call.on_node(|node, request| {
+            let state = i32::from(!node.layout().table(&named(&request)?)?.table.enabled);
+            Ok(proto::TableStateResponse { state: proto::TableState { state } })
+        }),
+        "GetTableDescriptors" => {
+            call.on_node(|node, request| list_asked(node, request).map(schemas))
+        }
+        "GetTableNames" => {
+            call.on_node(|node, proto::ListNames { pattern, with_system, namespace }| {
+                list_asked(
+                    node,
+                    proto::ListSchemas { names: Vec::new(), pattern, with_system, namespace },
+                )
+                .map(names)
+            })
+        }
+        "ListTableDescriptorsByNamespace" => {
+            call.on_node(|node, name: Text| in_namespace(node, &name.value).map(schemas))
+        }
+        "ListTableNamesByNamespace" => {
+            call.on_node(|node, name: Text| in_namespace(node, &name.value).map(names))
+        }
+        "ListTableDescriptorsByState" => call.on_node(|node, enabled: Flag| {
+            Ok(schemas(list(node, |table| table.enabled == enabled.value)))
+        }),
+        "ListTableNamesByState" => call.on_node(|node, enabled: Flag| {
+            Ok(names(list(node, |table| table.enabled == enabled.value)))
+        }),
+        _ => return None,
+    })
+}
+
+pub(super) fn named(request: &proto::OnTable) -> Result<TableName> {
+    table_name(request.table.as_ref().ok_or_else(|| Exception::invalid("the call names no table"))?)
+}
+
+fn create(call: &mut Call<'_>, request: proto::CreateTable) -> Result<Number> {
+    let mut descriptor = convert::descriptor(&request.schema)?;
+    file_tracker::set_default(&mut descriptor);
+    call.node.master.procedure((request.nonce_group, request.nonce), || {
+        if call.node.layout().table(&descriptor.name).is_ok() {
+            return Err(TABLE_EXISTS.because(descriptor.name.to_string()));
+        }
+        Ok(call.store().create_table(&descriptor, &request.splits)?)
+    })
+}
+
+fn truncate(call: &mut Call<'_>, request: proto::TruncateTable) -> Result<Number> {
+    change(call, &request.table, (request.nonce_group, request.nonce), |store, table| {
+        store.truncate_table(table, request.keep_splits)
+    })
+}
+
+fn on_table(
+    call: &Call<'_>,
+    request: proto::OnTable,
+    work: fn(&dyn Store, &TableName) -> rowhouse_model::Result<()>,
+) -> Result<Number> {
+    change(call, &table_name_message(&named(&request)?), (request.nonce_group, request.nonce), work)
+}
+
+fn change(
+    call: &Call<'_>,
+    table: &proto::TableName,
+    nonce: (u64, u64),
+    work: impl FnOnce(&dyn Store, &TableName) -> rowhouse_model::Result<()>,
+) -> Result<Number> {
+    let table = table_name(table)?;
+    call.node.master.procedure(nonce, || {
+        call.node.layout().table(&table)?.table.check_changeable()?;
+        Ok(work(call.store(), &table)?)
+    })
+}
+
+pub(super) fn alter(
+    call: &Call<'_>,
+    table: &proto::TableName,
+    nonce: (u64, u64),
+    edit: impl Fn(TableDescriptor) -> rowhouse_model::Result<TableDescriptor>,
+) -> Result<Number> {
+    change(call, table, nonce, |store, table| store.edit_table(table, &edit))
+}
+
+fn put_family(call: &Call<'_>, request: proto::PutFamily, must_exist: bool) -> Result<Number> {
+    let put = if must_exist { TableDescriptor::modify_family } else { TableDescriptor::add_family };
+    alter(call, &request.table, (request.nonce_group, request.nonce), |descriptor| {
+        put(descriptor, convert::family(&request.family))
+    })
+}
+
+fn delete_family(call: &mut Call<'_>, request: proto::OnFamilies) -> Result<Number> {
+    alter(call, &request.table, (request.nonce_group, request.nonce), |descriptor| {
+        descriptor.delete_family(&request.families.first().cloned().unwrap_or_default())
+    })
+}
+
+type Tables = Vec<Arc<ServedTable>>;
+
+fn list(node: &Node, wanted: impl Fn(&ServedTable) -> bool) -> Tables {
+    node.layout()
+        .tables
+        .values()
+        .map(|served| served.table.clone())
+        .filter(|table| wanted(table))
+        .collect()
+}
+
+fn in_namespace(node: &Node, namespace: &str) -> Result<Tables> {
+    node.engine.namespace(namespace)?;
+    Ok(list(node, |table| table.name().namespace() == namespace))
+}
+
+fn list_asked(node: &Node, request: proto::ListSchemas) -> Result<Tables> {
+    let names = request.names.iter().map(table_name).collect::<Result<Vec<_>>>()?;
+    let pattern = request.pattern.as_deref().map(NamePattern::new).transpose()?;
+    let mut tables = match request.namespace.as_deref().filter(|namespace| !namespace.is_empty()) {
+        Some(namespace) => in_namespace(node, namespace)?,
+        None => list(node, |_| true),
+    };
+    tables.retain(|table| {
+        let name = table.name();
+        let is_asked_for = if names.is_empty() {
+            request.with_system || name.namespace() != SYSTEM_NAMESPACE
+        } else {
+            names.contains(name)
+        };
+        is_asked_for && pattern.as_ref().is_none_or(|pattern| pattern.matches_table(name))
+    });
+    tables.sort_by_key(|table| names.iter().position(|name| name == table.name()));
+    Ok(tables)
+}
+
+fn schemas(tables: Tables) -> proto::Schemas {
+    proto::Schemas {
+        schemas: tables.iter().map(|table| descriptor_message(&table.descriptor)).collect(),
+    }
+}
+
+fn names(tables: Tables) -> proto::TableNames {
+    proto::TableNames {
+        names: tables.iter().map(|table| table_name_message(table.name())).collect(),
+    }
+}

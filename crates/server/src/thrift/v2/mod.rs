@@ -1,0 +1,56 @@
+//! Thrift 2: the service `THBaseService`, which mirrors HBase's Java client.
+
+mod read;
+mod regions;
+mod schema;
+mod tables;
+mod write;
+
+use rowhouse_model::Bytes;
+
+use super::{Kind, Service, Writer, structs};
+use crate::gateway::cells::Piece;
+
+pub(crate) const SERVICE: Service = Service {
+    protocol: "thrift2",
+    name: "Thrift 2, the service THBaseService",
+    topics: &[write::serve, read::serve, tables::serve, regions::serve],
+    reads: READS,
+};
+
+#[rustfmt::skip]
+const READS: &[&str] = &[
+    "closeScanner", "exists", "existsAll", "get", "getAllRegionLocations", "getClusterId",
+    "getMultiple", "getNamespaceDescriptor", "getRegionLocation", "getScannerResults",
+    "getScannerRows", "getSlowLogResponses", "getTableDescriptor", "getTableDescriptors",
+    "getTableDescriptorsByNamespace", "getTableDescriptorsByPattern", "getTableNamesByNamespace",
+    "getTableNamesByPattern", "getThriftServerType", "isTableAvailable", "isTableAvailableWithSplit",
+    "isTableDisabled", "isTableEnabled", "listNamespaceDescriptors", "listNamespaces", "openScanner",
+    "tableExists",
+];
+
+structs! {
+    TColumn { 1 family: Bytes, 2 qualifier: Option<Bytes>, 3 timestamp: Option<i64>, }
+}
+
+/// A `TResult`. That of a missing row has no key.
+fn write_result(out: &mut Writer<'_>, row: Option<Piece<'_>>) {
+    out.record(|out| {
+        row.inspect(|row| out.binary_field(1, row.row()));
+        let count = row.map_or(0, |row| row.cells().len());
+        out.begin_field(2, Kind::List).begin_list(Kind::Struct, count);
+        for (_, cell) in row.into_iter().flat_map(Piece::cells) {
+            out.record(|out| {
+                out.binary_field(1, cell.family);
+                out.binary_field(2, cell.qualifier);
+                out.binary_field(3, cell.value);
+                out.field(4, &cell.timestamp);
+                out.field(6, &(cell.kind as u8));
+            });
+        }
+        let is_stale = false;
+        let is_partial = row.is_some_and(|row| !row.ends_row());
+        out.field(3, &is_stale);
+        out.field(4, &is_partial);
+    });
+}

@@ -1,0 +1,72 @@
+//! Local times as the calendar has them.
+
+use jiff::SignedDuration;
+use jiff::civil::{Date, DateTime, date};
+use jiff::fmt::strtime::BrokenDownTime;
+use jiff::fmt::temporal::DateTimePrinter;
+use jiff::tz::Offset;
+
+use super::{FIRST_MS, LAST_MS, Period, SECOND_MS, Zone};
+
+const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
+const WRITTEN: &str = "a Vec takes every write";
+
+#[inline]
+pub(crate) fn civil(local_ms: i64) -> DateTime {
+    EPOCH.saturating_add(SignedDuration::from_millis(local_ms))
+}
+
+/// Rounds down.
+#[inline]
+pub(crate) fn local_ms(time: DateTime) -> i64 {
+    let since = time.duration_since(EPOCH);
+    since.as_secs() * SECOND_MS + i64::from(since.subsec_nanos().div_euclid(1_000_000))
+}
+
+/// The start of a month's first day. All months after the calendar's end start there.
+pub(crate) fn day_start(year: i64, month: i64) -> i64 {
+    let first = Date::new(year.clamp(0, 10_000) as i16, month as i8, 1);
+    first.map_or(LAST_MS + 1, |first| local_ms(first.into()))
+}
+
+/// The digits `yyyyMMddHHmmssSSS` of a local time, as one number.
+pub fn label(local_ms: i64) -> i64 {
+    let time = civil(local_ms);
+    let pairs = [time.month(), time.day(), time.hour(), time.minute(), time.second()];
+    let seconds =
+        pairs.into_iter().fold(time.year().into(), |all: i64, n| all * 100 + i64::from(n));
+    seconds * 1000 + i64::from(time.millisecond())
+}
+
+/// The inverse of [`label`].
+pub fn from_label(label: i64) -> Option<i64> {
+    let [month, day, hour, minute, second] =
+        [11, 9, 7, 5, 3].map(|power| (label / 10i64.pow(power) % 100) as i8);
+    let year = (label / 10i64.pow(13)).try_into().ok()?;
+    let nanos = (label % 1000) as i32 * 1_000_000;
+    DateTime::new(year, month, day, hour, minute, second, nanos).ok().map(local_ms)
+}
+
+/// Appends `2018-06-12T15:02:00` as far as `period`.
+pub(crate) fn push_iso(local_ms: i64, period: Period, out: &mut Vec<u8>) {
+    let end = out.len() + 4 + 3 * period as usize;
+    DateTimePrinter::new().print_datetime(&civil(local_ms), &mut *out).expect(WRITTEN);
+    out.truncate(end);
+}
+
+/// RFC 3339, with `Z` for a zero offset and no fraction when that is zero.
+pub(crate) fn push_datetime(instant: i64, zone: &Zone, out: &mut Vec<u8>) {
+    // The last hours of 9999 would get a fifth digit east of Greenwich.
+    let in_calendar =
+        |offset: &i64| (FIRST_MS..=LAST_MS).contains(&instant.saturating_add(*offset));
+    let offset_ms = Some(zone.offset_ms(instant)).filter(in_calendar).unwrap_or(0);
+    let digits = if instant % SECOND_MS == 0 { 0 } else { 3 };
+    let printer = DateTimePrinter::new().precision(Some(digits));
+    printer.print_datetime(&civil(instant + offset_ms), &mut *out).expect(WRITTEN);
+    if offset_ms == 0 {
+        return out.push(b'Z');
+    }
+    let mut parts = BrokenDownTime::default();
+    parts.set_offset(Offset::from_seconds((offset_ms / SECOND_MS) as i32).ok());
+    parts.format("%:z", out).expect(WRITTEN);
+}
