@@ -16,7 +16,7 @@ pub use rowhouse_table::{
     Duplicates, Error, Preview, Progress, Refusal, RegionSummary, RekeyOptions, Resources, Result,
     Role, Stage, Table, TableSummary, Writer,
 };
-pub use rowhouse_types::{Decimal, Printed, Type, Value, Zone};
+pub use rowhouse_types::{Decimal, FineTime, Printed, Type, Value, Zone};
 
 use crate::store;
 

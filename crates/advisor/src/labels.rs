@@ -96,6 +96,7 @@ fn part(design: &Design, segment: &Segment, row: &[u8], place: Range<usize>) -> 
     match segment.explain(body, fields) {
         Some(value) if value.is_missing() => "(missing)".to_owned(),
         Some(Value::DateTime(time)) => wall_clock(time, &zone.unwrap_or_default()),
+        Some(Value::FineDateTime(time)) => wall_clock(time.millis(), &zone.unwrap_or_default()),
         Some(value) => {
             let kind = if segment.term.buckets().is_some() { "bucket " } else { "" };
             format!("{kind}{}", value.display(&zone.unwrap_or_default()))

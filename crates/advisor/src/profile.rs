@@ -45,6 +45,7 @@ pub(crate) fn hash(value: &Value<'_>) -> u64 {
         Value::Bool(flag) => i128::from(*flag),
         Value::Float(x) => i128::from(x.to_bits()),
         Value::Decimal(decimal) => decimal.units(),
+        Value::FineDateTime(time) => time.units(),
         _ => return XxHash3_64::oneshot(value.as_bytes().unwrap_or_default()),
     };
     XxHash3_64::oneshot(&bits.to_le_bytes())

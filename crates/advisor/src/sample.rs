@@ -1,12 +1,13 @@
 //! An even sample of any number of records, and the order in which they were written.
 
+use rowhouse_types::ValueExt;
 use std::collections::HashSet;
 use std::ops::Range;
 
 use fastrand::Rng;
 use rowhouse_design::{Design, DesignExpiry, Field};
 use rowhouse_table::{Error, Result, TableErrorExt};
-use rowhouse_types::{DAY_MS, Type, Value, did_you_mean};
+use rowhouse_types::{Type, Value, did_you_mean};
 
 use crate::profile::{FieldProfile, Tally};
 use crate::words::{utc, wall_clock, whole};
@@ -144,9 +145,8 @@ fn likeliest_time<'a>(fields: &'a [Field], profile: &[FieldProfile]) -> Option<&
 /// A record without a time takes that of another, which spreads such records evenly.
 fn times_of(records: &[Row], field: &Field) -> Vec<i64> {
     let time = |record: &Row| match record[field.index()] {
-        Value::Int(n) | Value::DateTime(n) => Some(n),
-        Value::Date(days) => Some(i64::from(days) * DAY_MS),
-        _ => None,
+        Value::Int(n) => Some(n),
+        ref time => time.instant(),
     };
     let mut latest = records.iter().find_map(time).unwrap_or(0);
     let own_or_latest = |record| {

@@ -1,6 +1,10 @@
 //! The ways in which a key numbers the periods of a date or time field.
 
-use crate::time::{DAY_MS, FIRST_MS, HOUR_MS, LAST_MS, Period, REACH_MS, Zone, day_start};
+use crate::TypeExt;
+use crate::time::{
+    DAY_MS, FIRST_INSTANT, FIRST_MS, HOUR_MS, LAST_INSTANT, LAST_MS, Period, REACH_MS, Zone,
+    day_start,
+};
 use crate::value::Type;
 
 /// Turns the ordinals of a date or time field into numbers of periods.
@@ -9,16 +13,14 @@ pub struct Clock {
     period: Period,
     elapsed: bool,
     zone: Zone,
-    /// The milliseconds in one ordinal.
-    step_ms: i64,
+    ty: Type,
 }
 
 impl Clock {
     /// Goes by what the zone's clocks show.
     pub fn local(period: Period, ty: Type, zone: &Zone) -> Clock {
-        let (zone, step_ms) =
-            if ty == Type::Date { (Zone::UTC, DAY_MS) } else { (zone.clone(), 1) };
-        Clock { period, elapsed: false, zone, step_ms }
+        let zone = if ty == Type::Date { Zone::UTC } else { zone.clone() };
+        Clock { period, elapsed: false, zone, ty }
     }
 
     /// Counts hours, minutes and seconds as they pass, so that those which a clock change repeats
@@ -63,7 +65,7 @@ impl Clock {
 
     #[inline]
     fn instant(&self, ordinal: i128) -> i64 {
-        (ordinal * i128::from(self.step_ms)).clamp(FIRST_MS.into(), LAST_MS.into()) as i64
+        self.ty.instant_of(ordinal)
     }
 
     /// The lowest and highest period number among the ordinals from `first` to `last`.
@@ -82,7 +84,7 @@ impl Clock {
         let number = self.number(ordinal);
         let next_start = self.period.start(number + 1);
         let mut end = self.instant(ordinal);
-        for stretch in self.zone.stretches(end, LAST_MS) {
+        for stretch in self.zone.stretches(end, LAST_INSTANT) {
             if self.number_at(stretch.first, stretch.offset_ms) != number {
                 break;
             }
@@ -92,7 +94,7 @@ impl Clock {
                 break;
             }
         }
-        end.div_euclid(self.step_ms).into()
+        self.ty.ordinal_from(end + 1) - 1
     }
 
     /// The first ordinal in the period of this number, if the calendar has one.
@@ -100,8 +102,8 @@ impl Clock {
         let calendar = self.period.number(FIRST_MS)..=self.period.number(LAST_MS);
         let start = self.period.start(Some(number).filter(|number| calendar.contains(number))?);
         let first = match self.elapsed {
-            true => (start - self.shift(self.zone.offset_ms(start))).into(),
-            false => self.ordinals(number, number).0,
+            true => self.ty.ordinal_from(start - self.shift(self.zone.offset_ms(start))),
+            false => self.ty.ordinal_from(self.zone.instants_showing(start, start).0),
         };
         (self.number(first) == number).then_some(first)
     }
@@ -111,12 +113,9 @@ impl Clock {
         let start = self.period.start(first);
         let end = self.period.start(last + 1) - 1;
         let (from, to) = self.zone.instants_showing(start, end);
-        let from = if start <= FIRST_MS { FIRST_MS } else { from };
-        let to = if end >= LAST_MS { LAST_MS } else { to };
-        (
-            (from + self.step_ms - 1).div_euclid(self.step_ms).into(),
-            to.div_euclid(self.step_ms).into(),
-        )
+        let from = if start <= FIRST_MS { FIRST_INSTANT } else { from };
+        let to = if end >= LAST_MS { LAST_INSTANT } else { to };
+        (self.ty.ordinal_from(from), self.ty.ordinal_from(to + 1) - 1)
     }
 
     /// Whether later ordinals from `first` to `last` never fall in an earlier period.

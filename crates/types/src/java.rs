@@ -9,6 +9,8 @@
 //! | `decimal` | The scale in 4 bytes, then the units in the fewest bytes of two's complement |
 //! | `bool` | FF or 00 |
 //! | `date`, `datetime` | Days since 1970 in 4 bytes; milliseconds since 1970 in 8 |
+//! | `datetime(6)` | Microseconds since 1970 in 8 bytes |
+//! | `datetime(9)` | Milliseconds in 8 bytes, and the nanoseconds within that in 4 |
 
 use std::borrow::Cow;
 
@@ -32,6 +34,13 @@ pub fn push_java(ty: Type, value: &Value<'_>, out: &mut Vec<u8>) {
             out.extend_from_slice(&u32::from(decimal.scale()).to_be_bytes());
             out.extend_from_slice(&units.to_be_bytes()[(sign_bits as usize - 1) / 8..]);
         }
+        (Value::FineDateTime(time), Type::FineDateTime(6)) => {
+            out.extend((time.units() as i64).to_be_bytes())
+        }
+        (Value::FineDateTime(time), _) => {
+            out.extend(time.millis().to_be_bytes());
+            out.extend(time.nanos_in_millisecond().to_be_bytes());
+        }
         (Value::Missing, _) => {}
     }
 }
@@ -50,7 +59,15 @@ pub fn read_java(ty: Type, bytes: &[u8]) -> Option<Value<'_>> {
 
 fn read_rarer(ty: Type, bytes: &[u8]) -> Option<Value<'_>> {
     match (ty, bytes.len()) {
-        (Type::DateTime, _) => ty.value_at(i64::from_be_bytes(bytes.try_into().ok()?).into()),
+        (Type::DateTime | Type::FineDateTime(6), _) => {
+            ty.value_at(i64::from_be_bytes(bytes.try_into().ok()?).into())
+        }
+        (Type::FineDateTime(_), 12) => {
+            let millis = i64::from_be_bytes(*bytes.first_chunk()?);
+            let nanos =
+                Some(u32::from_be_bytes(*bytes.last_chunk()?)).filter(|n| *n < 1_000_000)?;
+            ty.value_at(ty.ordinal_from(millis) + i128::from(nanos))
+        }
         (Type::Date, _) => ty.value_at(i32::from_be_bytes(bytes.try_into().ok()?).into()),
         (Type::Float, 4) => {
             ty.convert_number(&Value::Float(f32::from_be_bytes(bytes.try_into().ok()?).into()))

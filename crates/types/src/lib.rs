@@ -3,6 +3,7 @@
 mod clock;
 mod decimal;
 mod error;
+mod fine_time;
 mod java;
 mod serialize;
 mod suggest;
@@ -12,6 +13,7 @@ mod value;
 pub use clock::Clock;
 pub use decimal::Decimal;
 pub use error::{InputError, ValueError};
+pub use fine_time::FineTime;
 pub use java::{push_java, read_java};
 pub use suggest::{clipped, did_you_mean, nearest};
 pub use time::{

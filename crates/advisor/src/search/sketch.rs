@@ -134,7 +134,7 @@ impl Space<'_> {
         match self.field(field).ty() {
             Type::Text => forms.extend([Form::Reversed, Form::Digest]),
             Type::Digits(_) | Type::Int => forms.push(Form::Reversed),
-            Type::DateTime => forms.push(Form::Day),
+            Type::DateTime | Type::FineDateTime(_) => forms.push(Form::Day),
             _ => {}
         }
         forms
@@ -229,7 +229,7 @@ impl Space<'_> {
         };
         if sketch.wide {
             let (field, form) = sketch.parts.last().filter(|(field, form)| {
-                self.field(*field).ty() == Type::DateTime && *form != Form::Day
+                self.field(*field).ty().second_digits().is_some() && *form != Form::Day
             })?;
             let row_day = spell(self.field(*field), Form::Day);
             let time = parts.pop()?;

@@ -32,12 +32,17 @@ impl Field {
     fn formatted(&self, value: &Value<'_>) -> Result<String, ValueError> {
         let format = self.time_format();
         let text = match *value {
-            Value::DateTime(instant) => format.write(instant, self.zone().offset_ms(instant)),
-            Value::Date(days) if format.unix_scale().is_some() => {
-                format.write(format.instant_at(i64::from(days) * DAY_MS)?, 0)
+            Value::Date(days) if format.unix_digits().is_some() => {
+                let start = format.start_of_day(i64::from(days) * DAY_MS);
+                Value::DateTime(start).nanos().and_then(|nanos| format.write(nanos, 0))
             }
-            Value::Date(days) => format.write(i64::from(days) * DAY_MS, 0),
-            _ => None,
+            Value::Date(_) => value.nanos().and_then(|nanos| format.write(nanos, 0)),
+            _ => {
+                let time = value.nanos().zip(value.instant());
+                time.and_then(|(nanos, instant)| {
+                    format.write(nanos, self.zone().offset_ms(instant))
+                })
+            }
         };
         let survives = |text: &String| self.read_cell(text.as_bytes()).as_ref() == Some(value);
         text.filter(survives).ok_or_else(|| {

@@ -1,6 +1,7 @@
 //! When records expire, and whether a cycle leaves them time to.
 
 use easy_ext::ext;
+use rowhouse_types::ValueExt;
 use rowhouse_types::{DAY_MS, Period, Value, format_duration, parse_duration};
 
 use super::Design;
@@ -42,11 +43,7 @@ pub impl Design {
     /// A record's own time, as an instant. That of a date is the start of its day in UTC.
     #[inline]
     fn record_time(&self, values: &[Value<'_>]) -> Option<i64> {
-        match values[self.0.expiry.time_field?] {
-            Value::DateTime(instant) => Some(instant),
-            Value::Date(days) => Some(i64::from(days) * DAY_MS),
-            _ => None,
-        }
+        values[self.0.expiry.time_field?].instant()
     }
 
     /// The first instant at which a record is expired, counted from its own time or else from
@@ -195,8 +192,7 @@ fn time_field(fields: &[Field], name: &str) -> Result<usize, Problem> {
         );
     }
     if !field.ty().is_time() {
-        let help =
-            "declare it as a datetime, with format = \"unix\" or \"unix_ms\" if it is a number";
+        let help = "declare it as a datetime, with format = \"unix\", \"unix_ms\", \"unix_us\" or \"unix_ns\" if it is a number";
         return Err(
             Problem::new(format!("`{name}` is no time: its type is {}", field.ty())).help(help)
         );

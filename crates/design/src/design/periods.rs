@@ -1,7 +1,8 @@
 //! `table_per`: one physical table for each period.
 
 use rowhouse_model::TableName;
-use rowhouse_types::{Clock, DAY_MS, Period, Type, Value, ValueExt};
+use rowhouse_types::TypeExt;
+use rowhouse_types::{Clock, Period, Value, ValueExt};
 
 use crate::cells::KeyOrder;
 use crate::error::Problem;
@@ -52,7 +53,7 @@ impl TablePer {
     /// design's time field. The whole table is expired once a record of that time is.
     pub fn last_time(&self, period: i64) -> i64 {
         let (_, last) = self.clock.ordinals(period, period);
-        last as i64 * if self.field.ty == Type::Date { DAY_MS } else { 1 }
+        self.field.ty.instant_of(last)
     }
 
     pub(super) fn build(

@@ -39,6 +39,7 @@ impl Calls<'_> {
             Type::Int16 => ("int".to_owned(), 2),
             Type::Decimal(scale) => ("decimal".to_owned(), scale),
             Type::Digits(width) => ("digits".to_owned(), width),
+            time if let Some(digits) = time.second_digits() => ("datetime".to_owned(), digits),
             other => (other.to_string(), 0),
         };
         let stored = match field.stored() {
@@ -224,6 +225,6 @@ fn time_pattern(field: &Field) -> Result<String> {
     }
     Err(refusal(
         format!("no source can be written for `{}`, which is stored as {pattern}", field.name()),
-        "a stored `format` must be unix or unix_ms, or use only %Y, %m, %d, %H, %M and %S",
+        "a stored `format` must be a Unix time, or use only %Y, %m, %d, %H, %M and %S",
     ))
 }

@@ -1,6 +1,7 @@
 //! A field of a design: its type, how its input is spelled, and how it is stored.
 
 use easy_ext::ext;
+use rowhouse_types::ValueExt;
 use rowhouse_types::{TypeExt, is_usual_missing, means_missing};
 #[cfg(test)]
 mod tests;
@@ -221,7 +222,7 @@ pub impl Field {
         match value {
             _ if self.parse(&printed).is_ok_and(|read| read == *value) => printed,
             Value::Date(_) => printed + "T00:00:00",
-            Value::DateTime(_) => printed.replace('T', " "),
+            Value::DateTime(_) | Value::FineDateTime(_) => printed.replace('T', " "),
             Value::Bytes(bytes) => bytes.iter().map(|byte| format!("\\x{byte:02X}")).collect(),
             _ => printed,
         }
@@ -253,10 +254,17 @@ pub impl Field {
             }
             (Type::Date, Value::Date(days)) => self.ty.value_at(days.into()),
             (Type::DateTime, Value::DateTime(ms)) => self.ty.value_at(ms.into()),
-            (Type::DateTime, Value::Date(days)) => {
-                Some(Value::DateTime(self.time.instant_at(i64::from(days) * DAY_MS)?))
+            (Type::DateTime | Type::FineDateTime(_), Value::Date(days)) => {
+                return self
+                    .convert(Value::DateTime(self.time.start_of_day(i64::from(days) * DAY_MS)));
             }
-            (Type::Text | Type::Bytes | Type::Date | Type::DateTime, other) => {
+            (Type::DateTime | Type::FineDateTime(_), time) if let Some(nanos) = time.nanos() => {
+                Some(self.ty.time_at(nanos)?)
+            }
+            (
+                Type::Text | Type::Bytes | Type::Date | Type::DateTime | Type::FineDateTime(_),
+                other,
+            ) => {
                 return self.convert(self.display(&other).to_string().into());
             }
             (ty, number) => ty.convert_number(&number),
@@ -289,7 +297,7 @@ fn time_format(draft: &FieldDraft, ty: Type) -> Result<TimeFormat, Problem> {
         ambiguous,
     };
     if time.pattern.is_some() && !time.pattern_works() {
-        let help = "write `unix`, `unix_ms`, or a strftime pattern with at least a year and month, such as %Y-%m-%d %H:%M:%S";
+        let help = "write `unix`, `unix_ms`, `unix_us`, `unix_ns`, or a strftime pattern with at least a year and month, such as %Y-%m-%d %H:%M:%S";
         return Err(Problem::new("no date can be read in this format").help(help).under("format"));
     }
     Ok(time)

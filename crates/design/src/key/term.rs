@@ -2,8 +2,8 @@
 
 use md5::{Digest, Md5};
 use rowhouse_types::{
-    Clock, DAY_MS, Period, TimeFormat, Type, TypeExt, Value, ValueExt, Zone, from_label, label,
-    parse_as, parse_digits, push_java, push_padded,
+    Clock, Period, TimeFormat, Type, TypeExt, Value, ValueExt, Zone, from_label, label, parse_as,
+    parse_digits, push_java, push_padded,
 };
 
 use super::Segment;
@@ -17,10 +17,10 @@ use crate::record::{Record, Unique};
 pub enum Term {
     /// These bytes.
     Literal(Vec<u8>),
-    /// A number: an integer or digits as such, 0 or 1, a decimal's units, days or milliseconds
-    /// since 1970, or a float's bits, inverted if it is negative and else with the top bit set.
+    /// A number: an integer or digits as such, 0 or 1, a decimal's units, a date's or time's
+    /// units since 1970, or a float's bits, inverted if it is negative and else with the top bit set.
     Ordinal(Source),
-    /// A number: a date as `yyyyMMdd`, or a time as `yyyyMMddHHmmssSSS` in UTC.
+    /// A number: a date as `yyyyMMdd`, or a time as `yyyyMMddHHmmss` in UTC and its digits after the second.
     Calendar(Source),
     /// The period in which a date or time falls.
     Period(Source, Clock, Numbering),
@@ -267,9 +267,7 @@ impl Term {
                 record.set_bytes(*field, bytes)?;
             }
             (Term::Calendar(field), Scalar::Number(n)) => {
-                let (scale, step_ms) = calendar_steps(field.ty);
-                let local_ms = from_label(i64::try_from(n).ok()?.checked_mul(scale)?)?;
-                set_ordinal(*field, (local_ms / step_ms).into(), record)?;
+                set_ordinal(*field, from_calendar(field.ty, n)?, record)?;
             }
             (Term::Printed(field, _), _) => {
                 let value = parse_as(field.ty, &TimeFormat::default(), str::from_utf8(bytes).ok()?);
@@ -325,14 +323,26 @@ impl Numbering {
     }
 }
 
-/// How many units of a whole label, and how many milliseconds, one ordinal is.
-fn calendar_steps(ty: Type) -> (i64, i64) {
-    if ty == Type::Date { (1_000_000_000, DAY_MS) } else { (1, 1) }
-}
+/// The digits that a date's label lacks.
+const TIME_OF_DAY: i64 = 1_000_000_000;
 
 pub(crate) fn calendar(ty: Type, ordinal: i128) -> i128 {
-    let (scale, step_ms) = calendar_steps(ty);
-    (label(ordinal as i64 * step_ms) / scale).into()
+    let instant = ty.instant_of(ordinal);
+    if ty == Type::Date {
+        return (label(instant) / TIME_OF_DAY).into();
+    }
+    let per_ms = ty.ordinal_from(1);
+    i128::from(label(instant)) * per_ms + (ordinal - instant as i128 * per_ms)
+}
+
+fn from_calendar(ty: Type, label: i128) -> Option<i128> {
+    if ty == Type::Date {
+        return Some(
+            ty.ordinal_from(from_label(i64::try_from(label).ok()?.checked_mul(TIME_OF_DAY)?)?),
+        );
+    }
+    let per_ms = ty.ordinal_from(1);
+    Some(ty.ordinal_from(from_label((label / per_ms).try_into().ok()?)?) + label % per_ms)
 }
 
 #[inline]

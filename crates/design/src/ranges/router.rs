@@ -1,11 +1,11 @@
 //! Puts a route together from the walks of every case through every period table.
 
+use rowhouse_types::TypeExt;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use easy_ext::ext;
 use rowhouse_model::KeyRange;
-use rowhouse_types::{DAY_MS, Type};
 
 use super::condition::{Case, both, hull, listed};
 use super::domain::Domain;
@@ -34,13 +34,9 @@ impl Design {
                 .values()
                 .map_or_else(|| Domain::present(field.ty()), |values| listed(field.ty(), values));
             if let Some(ttl_ms) = self.ttl_ms().filter(|_| self.time_field() == Some(field)) {
-                let step_ms = if field.ty() == Type::Date { DAY_MS } else { 1 };
-                let first = now.saturating_sub(ttl_ms).div_euclid(step_ms);
-                domain = domain.intersection(&Domain::ordinals(
-                    field.ty(),
-                    first.into(),
-                    i64::MAX.into(),
-                ));
+                let first =
+                    field.ty().ordinal_from(now.saturating_sub(ttl_ms).saturating_add(1)) - 1;
+                domain = domain.intersection(&Domain::ordinals(field.ty(), first, i128::MAX - 1));
             }
             Arc::new(Domain { missing: field.is_optional(), ..domain })
         };

@@ -255,7 +255,9 @@ fn blocks_seeks(segment: &Segment) -> bool {
             clock.period() > Period::Hour
         }
         Term::Period(..) => false,
-        _ => leaf.source().is_some_and(|field| matches!(field.ty, Type::DateTime | Type::Float)),
+        _ => leaf.source().is_some_and(|field| {
+            matches!(field.ty, Type::DateTime | Type::FineDateTime(_) | Type::Float)
+        }),
     };
     matches!(segment.end, End::Before(_))
         || matches!(segment.term, Term::Unique { .. })

@@ -89,6 +89,7 @@ fn type_of(values: &[Value<'_>]) -> Option<Type> {
         Value::Float(_) => Some((u8::MAX, Type::Float)),
         Value::Date(_) => Some((0, Type::Date)),
         Value::DateTime(_) => Some((0, Type::DateTime)),
+        Value::FineDateTime(time) => Some((time.digits(), Type::FineDateTime(time.digits()))),
         Value::Bytes(_) => Some((0, Type::Bytes)),
         _ => None,
     });
@@ -106,8 +107,13 @@ fn field(column: &Column) -> Result<Arc<Schema>> {
         Type::Int32 | Type::Int16 => builder(Physical::INT32, None),
         Type::Float => builder(Physical::DOUBLE, None),
         Type::Date => builder(Physical::INT32, Some(LogicalType::Date)),
-        Type::DateTime => {
-            builder(Physical::INT64, Some(LogicalType::timestamp(true, TimeUnit::MILLIS)))
+        ty if let Some(digits) = ty.second_digits() => {
+            let unit = match digits {
+                3 => TimeUnit::MILLIS,
+                6 => TimeUnit::MICROS,
+                _ => TimeUnit::NANOS,
+            };
+            builder(Physical::INT64, Some(LogicalType::timestamp(true, unit)))
         }
         Type::Decimal(scale) => {
             let logical = Some(LogicalType::decimal(scale.into(), 38));
@@ -128,6 +134,7 @@ fn write_column(
     let whole = |value: &Value<'_>| match *value {
         Value::Int(number) | Value::DateTime(number) => Some(number),
         Value::Date(days) => Some(days.into()),
+        Value::FineDateTime(time) => time.units().try_into().ok(),
         Value::Bool(flag) => Some(flag.into()),
         _ => None,
     };
@@ -137,7 +144,9 @@ fn write_column(
     };
     match column.ty.unwrap_or(Type::Text) {
         Type::Bool => write::<BoolType>(column, values, writer, |value| Some(whole(value)? != 0)),
-        Type::Int | Type::DateTime => write::<Int64Type>(column, values, writer, whole),
+        Type::Int | Type::DateTime | Type::FineDateTime(_) => {
+            write::<Int64Type>(column, values, writer, whole)
+        }
         Type::Int32 | Type::Int16 | Type::Date => {
             write::<Int32Type>(column, values, writer, |value| whole(value)?.try_into().ok())
         }
@@ -166,7 +175,13 @@ fn write<T: DataType>(
         convert(value).ok_or_else(|| {
             let value = value.display(&column.zone);
             let name = &column.name;
-            ParquetError::General(format!("{value} is not of the type of column {name:?}"))
+            ParquetError::General(match column.ty {
+                Some(Type::FineDateTime(9)) => format!(
+                    "column {name:?} has {value}, and Parquet's nanoseconds hold only the years \
+                     1678 to 2261; use --format csv"
+                ),
+                _ => format!("{value} is not of the type of column {name:?}"),
+            })
         })
     });
     let present = present.collect::<Result<Vec<_>>>()?;

@@ -273,6 +273,10 @@ pub(super) fn push_key(value: &Value<'_>, out: &mut Vec<u8>) {
             out.extend_from_slice(&[3, reduced.scale()]);
             return out.extend_from_slice(&reduced.units().to_le_bytes());
         }
+        Value::FineDateTime(time) => {
+            out.push(6);
+            return out.extend_from_slice(&time.nanos().to_le_bytes());
+        }
         Value::Missing => return out.push(0),
         _ => match value.as_bytes().unwrap_or_default() {
             // Short text fits the eight bytes with its length, which saves a call to copy it.

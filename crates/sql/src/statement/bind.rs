@@ -255,6 +255,7 @@ fn parameter<'a>(value: Value<'static>, span: &Range<usize>) -> Typed<'a> {
         Value::Decimal(exact) => (Type::Decimal(exact.scale()), Some(exact)),
         Value::Float(x) => (Type::Float, Decimal::parse(&format!("{x:e}"))),
         Value::Date(_) => (Type::Date, None),
+        Value::FineDateTime(time) => (Type::FineDateTime(time.digits()), None),
         _ => (Type::DateTime, None),
     };
     Typed { exact, ..Typed::new(Expr::Constant(value), Kind::Plain(ty), span) }
@@ -300,13 +301,11 @@ fn calculated<'a>(operator: Operator, left: Kind<'_>, right: Kind<'_>) -> Kind<'
 
 fn period_of<'a>(period: Period, time: Typed<'a>, span: &Range<usize>) -> Bound<'a> {
     match time.kind {
-        Kind::Time(field) if field.ty() == Type::DateTime || period <= Period::Day => {
-            Ok(Typed::new(
-                Expr::Period(period, field.zone().clone(), Box::new(time.expr)),
-                Kind::Period(period, field),
-                span,
-            ))
-        }
+        Kind::Time(field) if field.ty() != Type::Date || period <= Period::Day => Ok(Typed::new(
+            Expr::Period(period, field.zone().clone(), Box::new(time.expr)),
+            Kind::Period(period, field),
+            span,
+        )),
         kind => {
             let found = kind.ty().map_or("this".to_owned(), |ty| format!("a value of type {ty}"));
             let help = "declare the field as a datetime, with a `format` if it needs one";

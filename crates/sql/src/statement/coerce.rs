@@ -3,10 +3,11 @@
 //! Text and numbers follow SQLite's affinities. Times, periods, digits, bytes and decimals, which
 //! SQLite lacks, read a literal on the other side as one of their own.
 
+use rowhouse_types::ValueExt;
 use std::ops::Range;
 
 use rowhouse_design::{Field, FieldExt};
-use rowhouse_types::{DAY_MS, Decimal, Period, Type, Value, Zone};
+use rowhouse_types::{DAY_MS, Decimal, FineTime, Period, TimeFormat, Type, Value, Zone, parse_as};
 
 use super::error::Fault;
 use super::expr::Expr;
@@ -163,17 +164,54 @@ pub(super) fn meet(left: Typed<'_>, right: Typed<'_>) -> Result<[Expr; 2], Fault
             Ok(meet_digits(left.expr, width, right))
         }
         (Kind::Plain(Type::Bool), _, Some(Value::Text(text)))
-            if let Ok(flag) = text.to_lowercase().parse() =>
+            if let Ok(flag) = parse_as(Type::Bool, &TimeFormat::default(), text.trim()) =>
         {
-            Ok([left.expr, Expr::Constant(Value::Bool(flag))])
+            Ok([left.expr, Expr::Constant(flag.into_owned())])
         }
         (Kind::Plain(Type::Decimal(_)), _, Some(Value::Text(text)))
             if let Some(exact) = Decimal::parse(text.trim()) =>
         {
             Ok([left.expr, Expr::Constant(Value::Decimal(exact))])
         }
+        (
+            kind @ Kind::Plain(_),
+            _,
+            Some(
+                literal @ (Value::Text(_)
+                | Value::Date(_)
+                | Value::DateTime(_)
+                | Value::FineDateTime(_)),
+            ),
+        ) if kind.is_number() && left.constant().is_none() && !is_plain_number(literal) => {
+            let text = literal.display(&Zone::UTC).to_string();
+            match parse_as(Type::Float, &TimeFormat::default(), text.trim()) {
+                Ok(infinity) => Ok([left.expr, Expr::Constant(infinity.into_owned())]),
+                Err(_) => Err(not_a_number(kind, &right.span, &text)),
+            }
+        }
         _ => Ok([with_affinity_of(&right, &left), with_affinity_of(&left, &right)]),
     }
+}
+
+fn is_plain_number(value: &Value<'_>) -> bool {
+    let is_number =
+        |text: &str| text.contains(|c: char| c.is_ascii_digit()) && text.parse::<f64>().is_ok();
+    matches!(value, Value::Text(text) if is_number(text.trim()))
+}
+
+/// No record could ever equal such a text, and all would be below it.
+fn not_a_number(kind: Kind<'_>, span: &Range<usize>, text: &str) -> Fault {
+    let help = match Period::parse(text, &Zone::UTC) {
+        Some(_) => {
+            "if the field counts time since 1970, declare it as { type = \"datetime\", format = \
+             \"unix\" }, or with \"unix_ms\", \"unix_us\" or \"unix_ns\"; for digits such as \
+             20240502, give format = \"%Y%m%d\""
+        }
+        None => {
+            "compare it with a number, or use IS NULL for a missing value; if the field holds words too, declare it as text"
+        }
+    };
+    Fault::new(span, format!("{} cannot be compared with '{text}'", kind.noun())).help(help)
 }
 
 fn with_affinity_of(other: &Typed<'_>, side: &Typed<'_>) -> Expr {
@@ -201,11 +239,18 @@ fn meet_time_literal(time: Typed<'_>, field: &Field, text: &str) -> Option<[Expr
     let zone = field.zone();
     let own_format = || match field.ty() {
         Type::Date => format.parse_date(text).ok().map(|days| i64::from(days) * DAY_MS),
-        _ => format.parse_datetime(text).ok().map(|instant| instant + zone.offset_ms(instant)),
+        _ => format.parse_datetime(text).ok().map(|(instant, _)| instant + zone.offset_ms(instant)),
     };
     let Some((period, number)) = time.clone().period_number() else {
-        let instant = format.parse_bound(text).or_else(|| format.parse_datetime(text).ok())?;
-        return Some([time.expr, Expr::Constant(Value::DateTime(instant))]);
+        let literal = match format.parse_bound(text).or_else(|| format.parse_datetime(text).ok())? {
+            (instant, 0) => Value::DateTime(instant),
+            // It compares exactly, however coarse the field is.
+            (instant, nanos) => Value::FineDateTime(FineTime::new(
+                Value::DateTime(instant).nanos()? + i128::from(nanos),
+                9,
+            )?),
+        };
+        return Some([time.expr, Expr::Constant(literal)]);
     };
     let local_ms = Period::parse(text, zone).map(|(local_ms, _)| local_ms).or_else(own_format)?;
     let holding = period.number_of(&Value::DateTime(local_ms), &Zone::UTC)?;
@@ -220,14 +265,17 @@ fn meet_time_literal(time: Typed<'_>, field: &Field, text: &str) -> Option<[Expr
 
 fn not_a_time(span: &Range<usize>, text: &str) -> Fault {
     Fault::new(span, format!("`{text}` is not a time or a period"))
-        .help("write ISO 8601 in quotes, to the millisecond at most: '2018-06', '2018-06-12' or '2018-06-12T15:02:00+08:00'")
+        .help("write ISO 8601 in quotes, to the nanosecond at most: '2018-06', '2018-06-12' or '2018-06-12T15:02:00+08:00'")
 }
 
 fn meet_times(left: Typed<'_>, right: Typed<'_>) -> Result<[Expr; 2], Fault> {
     let is_year = |side: &Typed<'_>| matches!(side.kind, Kind::Period(Period::Year, _));
     match (left.clone().period_number(), right.clone().period_number()) {
         (Some((a, left)), Some((b, right))) if a == b => Ok([left, right]),
-        _ if left.kind.ty() == Some(Type::DateTime) && right.kind.ty() == Some(Type::DateTime) => {
+        _ if [&left, &right]
+            .iter()
+            .all(|side| side.kind.ty().and_then(Type::second_digits).is_some()) =>
+        {
             Ok([left.expr, right.expr])
         }
         _ if left.kind.is_text() || right.kind.is_text() => Ok([left.text(), right.text()]),

@@ -121,15 +121,17 @@ impl Slot {
         let low = position(&from.example)?;
         let high = position(&to.example)?;
         let step = match own {
-            Value::DateTime(_) if high - low + 1000.0 >= DAY_MS as f64 => DAY_MS as f64,
-            Value::DateTime(_) => 1000.0,
+            Value::DateTime(_) | Value::FineDateTime(_) if high - low + 1000.0 >= DAY_MS as f64 => {
+                DAY_MS as f64
+            }
+            Value::DateTime(_) | Value::FineDateTime(_) => 1000.0,
             _ => 1.0,
         };
         let inner = (high - low - step).max(0.0);
         let moved = position(&self.example)?
             + ((position(own)? - place * inner - low) / step).floor() * step;
         Some(self.literal(&match own {
-            Value::DateTime(_) => Value::DateTime(moved as i64),
+            Value::DateTime(_) | Value::FineDateTime(_) => Value::DateTime(moved as i64),
             Value::Int(_) => Value::Int(moved as i64),
             _ => Value::Float(moved),
         }))
@@ -160,6 +162,7 @@ impl Slot {
 fn position(value: &Value<'_>) -> Option<f64> {
     match value {
         Value::Int(n) | Value::DateTime(n) => Some(*n as f64).filter(|n| n.abs() < 1e15),
+        Value::FineDateTime(time) => Some(time.millis() as f64),
         Value::Float(x) => Some(*x).filter(|x| x.abs() < 1e15),
         Value::Decimal(decimal) => position(&Value::Float(decimal.to_f64())),
         _ => None,

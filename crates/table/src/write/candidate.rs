@@ -28,6 +28,7 @@ const DATE: u8 = 206;
 const DATETIME: u8 = 207;
 const TEXT: u8 = 208;
 const BYTES: u8 = 209;
+const FINE_TIME: u8 = 210;
 
 /// What a candidate asks for, apart from its values.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -93,6 +94,10 @@ fn pack_value(value: &Value<'_>, out: &mut Vec<u8>) {
         Value::Decimal(number) => {
             out.extend_from_slice(&[DECIMAL, number.scale()]);
             out.extend_from_slice(&number.units().to_le_bytes());
+        }
+        Value::FineDateTime(time) => {
+            out.extend_from_slice(&[FINE_TIME, time.digits()]);
+            out.extend_from_slice(&time.nanos().to_le_bytes());
         }
         _ => unreachable!("a field holds no other kind of value"),
     }
@@ -175,6 +180,11 @@ impl<'a> Bytes<'a> {
             DECIMAL => {
                 let [scale] = self.array();
                 Value::Decimal(Decimal::new(i128::from_le_bytes(self.array()), scale).expect(WHOLE))
+            }
+            FINE_TIME => {
+                let [digits] = self.array();
+                let time = rowhouse_types::FineTime::new(i128::from_le_bytes(self.array()), digits);
+                Value::FineDateTime(time.expect(WHOLE))
             }
             _ => Value::Missing,
         }

@@ -6,9 +6,11 @@ use jiff::fmt::strtime::BrokenDownTime;
 use jiff::fmt::temporal::DateTimePrinter;
 use jiff::tz::Offset;
 
-use super::{FIRST_MS, LAST_MS, Period, SECOND_MS, Zone};
+use super::{DAY_MS, FIRST_MS, LAST_INSTANT, LAST_MS, MARGIN_MS, Period, SECOND_MS, Zone};
 
 const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
+/// 24 hours.
+const EXTRA_DAY_LABEL: i64 = 240_000_000;
 const WRITTEN: &str = "a Vec takes every write";
 
 #[inline]
@@ -29,8 +31,12 @@ pub(crate) fn day_start(year: i64, month: i64) -> i64 {
     first.map_or(LAST_MS + 1, |first| local_ms(first.into()))
 }
 
-/// The digits `yyyyMMddHHmmssSSS` of a local time, as one number.
+/// The digits `yyyyMMddHHmmssSSS` of a local time, as one number. After the year 9999, the hours
+/// of its last day go on from 24.
 pub fn label(local_ms: i64) -> i64 {
+    if local_ms > LAST_MS {
+        return label(local_ms.min(LAST_INSTANT) - DAY_MS) + EXTRA_DAY_LABEL;
+    }
     let time = civil(local_ms);
     let pairs = [time.month(), time.day(), time.hour(), time.minute(), time.second()];
     let seconds =
@@ -40,6 +46,10 @@ pub fn label(local_ms: i64) -> i64 {
 
 /// The inverse of [`label`].
 pub fn from_label(label: i64) -> Option<i64> {
+    const AFTER_LAST: i64 = 99_991_231_000_000_000 + EXTRA_DAY_LABEL;
+    if (AFTER_LAST..AFTER_LAST + EXTRA_DAY_LABEL).contains(&label) {
+        return Some(from_label(label - EXTRA_DAY_LABEL)? + DAY_MS);
+    }
     let [month, day, hour, minute, second] =
         [11, 9, 7, 5, 3].map(|power| (label / 10i64.pow(power) % 100) as i8);
     let year = (label / 10i64.pow(13)).try_into().ok()?;
@@ -54,15 +64,17 @@ pub(crate) fn push_iso(local_ms: i64, period: Period, out: &mut Vec<u8>) {
     out.truncate(end);
 }
 
-/// RFC 3339, with `Z` for a zero offset and no fraction when that is zero.
-pub(crate) fn push_datetime(instant: i64, zone: &Zone, out: &mut Vec<u8>) {
+/// RFC 3339, with `Z` for a zero offset and no fraction when that is zero. `nanos` are within the
+/// instant's millisecond.
+pub(crate) fn push_datetime(instant: i64, nanos: u32, digits: u8, zone: &Zone, out: &mut Vec<u8>) {
     // The last hours of 9999 would get a fifth digit east of Greenwich.
     let in_calendar =
         |offset: &i64| (FIRST_MS..=LAST_MS).contains(&instant.saturating_add(*offset));
-    let offset_ms = Some(zone.offset_ms(instant)).filter(in_calendar).unwrap_or(0);
-    let digits = if instant % SECOND_MS == 0 { 0 } else { 3 };
-    let printer = DateTimePrinter::new().precision(Some(digits));
-    printer.print_datetime(&civil(instant + offset_ms), &mut *out).expect(WRITTEN);
+    let offsets = [zone.offset_ms(instant), 0, MARGIN_MS, -MARGIN_MS];
+    let offset_ms = offsets.into_iter().find(in_calendar).unwrap_or(0);
+    let time = civil(instant + offset_ms).saturating_add(SignedDuration::from_nanos(nanos.into()));
+    let digits = if time.subsec_nanosecond() == 0 { 0 } else { digits };
+    DateTimePrinter::new().precision(Some(digits)).print_datetime(&time, &mut *out).expect(WRITTEN);
     if offset_ms == 0 {
         return out.push(b'Z');
     }

@@ -5,9 +5,13 @@ use jiff::fmt::strtime::BrokenDownTime;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::Offset;
 
-use super::{DAY_MS, FIRST_MS, LAST_MS, Period, SECOND_MS, Zone, day_start, local_ms};
+use super::{
+    DAY_MS, FIRST_INSTANT, FIRST_MS, LAST_INSTANT, LAST_MS, Period, SECOND_MS, Zone, civil,
+    day_start, local_ms,
+};
 use crate::decimal::Decimal;
 use crate::error::ValueError;
+use crate::fine_time::{FineTime, MILLISECOND_NS};
 
 /// Which instant is meant by a local time that occurs twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +25,7 @@ pub enum Ambiguous {
 /// How a field's times are spelled. ISO 8601 is always understood as well.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TimeFormat {
-    /// A strftime pattern, `unix` or `unix_ms`.
+    /// A strftime pattern, or `unix`, `unix_ms`, `unix_us` or `unix_ns`.
     pub pattern: Option<String>,
     /// The zone of times that name none, and of periods.
     pub zone: Zone,
@@ -36,25 +40,31 @@ pub(super) struct Written {
     pub offset_ms: Option<i64>,
     /// The smallest unit that was given.
     pub precision: Period,
-    /// Whether digits beyond the millisecond were cut off.
-    pub rounded: bool,
+    /// Within the millisecond.
+    pub nanos: u32,
 }
 
 impl TimeFormat {
-    /// Reads a time, as an instant.
+    /// Reads a time, as an instant and the nanoseconds within its millisecond. A date stands for
+    /// its first instant.
     ///
     /// # Errors
-    /// If the text is not a time, is finer than a millisecond, or names no single instant.
-    pub fn parse_datetime(&self, text: &str) -> Result<i64, ValueError> {
+    /// If the text is not a time, or names no single instant.
+    #[inline]
+    pub fn parse_datetime(&self, text: &str) -> Result<(i64, u32), ValueError> {
         let written =
             self.read(text).ok_or_else(|| self.refusal(text, "time", "2018-06-12T15:02:00Z"))?;
-        if written.rounded {
-            return Err(ValueError::new("a time in whole milliseconds"));
-        }
-        match written.offset_ms {
-            Some(offset_ms) => in_calendar(written.local_ms - offset_ms),
-            None => self.instant_at(written.local_ms),
-        }
+        let instant = match written.offset_ms {
+            Some(offset_ms) if self.unix_digits().is_some() => {
+                in_reach(written.local_ms - offset_ms)?
+            }
+            Some(offset_ms) => in_reach(in_calendar(written.local_ms)? - offset_ms)?,
+            None if written.precision <= Period::Day => {
+                self.start_of_day(in_calendar(written.local_ms)?)
+            }
+            None => self.instant_at(written.local_ms)?,
+        };
+        Ok((instant, written.nanos))
     }
 
     /// Reads a date, as days since 1970-01-01.
@@ -63,20 +73,28 @@ impl TimeFormat {
     /// If the text is not a date, or has a time of day other than midnight.
     pub fn parse_date(&self, text: &str) -> Result<i32, ValueError> {
         let written = self.read(text).ok_or_else(|| self.refusal(text, "date", "2018-06-12"))?;
-        let is_instant = self.unix_scale().is_some() && written.offset_ms.is_some();
+        let is_instant = self.unix_digits().is_some() && written.offset_ms.is_some();
         let zone_offset = if is_instant { self.zone.offset_ms(written.local_ms) } else { 0 };
         let local_ms = written.local_ms + zone_offset;
-        if written.rounded || local_ms % DAY_MS != 0 {
+        if written.nanos > 0 || local_ms % DAY_MS != 0 {
             return Err(ValueError::new("a date with no time of day"));
         }
         in_calendar(local_ms).map(|ms| (ms / DAY_MS) as i32).map_err(|_| out_of_range("date"))
+    }
+
+    /// The first instant of the day that starts at a local time, even if the clocks skip that.
+    pub fn start_of_day(&self, local_ms: i64) -> i64 {
+        match self.zone.resolve(local_ms) {
+            Some((earlier, _)) => earlier,
+            None => self.zone.instants_showing(local_ms, local_ms).0,
+        }
     }
 
     /// The instant at which the zone's clocks show `local_ms`.
     ///
     /// # Errors
     /// If the clocks skip that time, or show it twice and `ambiguous` does not say which is meant.
-    pub fn instant_at(&self, local_ms: i64) -> Result<i64, ValueError> {
+    fn instant_at(&self, local_ms: i64) -> Result<i64, ValueError> {
         let zone = &self.zone;
         let Some((earlier, later)) = zone.resolve(in_calendar(local_ms)?) else {
             return Err(ValueError::new(format!(
@@ -84,35 +102,39 @@ impl TimeFormat {
             )));
         };
         match self.ambiguous {
-            Some(Ambiguous::Later) => in_calendar(later),
+            Some(Ambiguous::Later) => in_reach(later),
             None if earlier != later => Err(ValueError::new(format!(
                 "a time that occurs once in {zone}; this one occurs twice, so give it an offset \
                  or give the field `ambiguous = \"earlier\"` or `\"later\"`"
             ))),
-            _ => in_calendar(earlier),
+            _ => in_reach(earlier),
         }
     }
 
     /// Reads a time that a condition compares with. Any ISO 8601 time or period will do: a period
     /// stands for its start, and a skipped local time for the moment that the clocks jump.
-    pub fn parse_bound(&self, text: &str) -> Option<i64> {
-        let written = parse_iso(text.trim()).filter(|written| !written.rounded)?;
-        if let Some(offset_ms) = written.offset_ms {
-            return Some(written.local_ms - offset_ms);
+    pub fn parse_bound(&self, text: &str) -> Option<(i64, u32)> {
+        let Written { local_ms, offset_ms, precision, nanos } = parse_iso(text.trim())?;
+        if let Some(offset_ms) = offset_ms {
+            return Some((local_ms - offset_ms, nanos));
         }
-        let (earlier, later) = self.zone.instants_showing(written.local_ms, written.local_ms);
-        Some(if self.ambiguous == Some(Ambiguous::Later) { later.max(earlier) } else { earlier })
+        let (earlier, later) = self.zone.instants_showing(local_ms, local_ms);
+        let takes_later = self.ambiguous == Some(Ambiguous::Later) && precision > Period::Day;
+        let nanos = if earlier > later { 0 } else { nanos };
+        Some((if takes_later { later.max(earlier) } else { earlier }, nanos))
     }
 
-    /// Writes a local time in the pattern; `None` if the pattern cannot show it.
-    pub fn write(&self, instant: i64, offset_ms: i64) -> Option<String> {
-        if let Some(scale) = self.unix_scale() {
-            return Some(Decimal::new(instant.into(), scale)?.reduced().to_string());
+    /// Writes the time of `nanos` since 1970 in the pattern; `None` if the pattern cannot show it.
+    pub fn write(&self, nanos: i128, offset_ms: i64) -> Option<String> {
+        if let Some(digits) = self.unix_digits() {
+            return Some(Decimal::new(nanos, 9 - digits)?.reduced().to_string());
         }
-        let offset = Offset::from_seconds((offset_ms / SECOND_MS) as i32).ok()?;
-        let time = jiff::Timestamp::from_millisecond(instant).ok()?;
-        let zoned = time.to_zoned_datetime(offset.to_time_zone());
-        jiff::fmt::strtime::format(self.pattern.as_deref()?, &zoned).ok()
+        let time = FineTime::new(nanos, 9)?;
+        let within = jiff::SignedDuration::from_nanos(time.nanos_in_millisecond().into());
+        let mut parts =
+            BrokenDownTime::from(civil(time.millis() + offset_ms).saturating_add(within));
+        parts.set_offset(Offset::from_seconds((offset_ms / SECOND_MS) as i32).ok());
+        parts.to_string(self.pattern.as_deref()?).ok()
     }
 
     /// The same zone with no pattern.
@@ -122,17 +144,14 @@ impl TimeFormat {
 
     /// Whether the pattern can read back a time that it wrote.
     pub fn pattern_works(&self) -> bool {
-        let sample = self.write(day_start(2018, 6) + 11 * DAY_MS, 0);
+        let sample = self.write(i128::from(day_start(2018, 6) + 11 * DAY_MS) * MILLISECOND_NS, 0);
         sample.is_some_and(|text| self.read_pattern(&text).is_some())
     }
 
-    /// The digits after the point that turn a Unix time into milliseconds.
-    pub fn unix_scale(&self) -> Option<u8> {
-        match self.pattern.as_deref()? {
-            "unix" => Some(3),
-            "unix_ms" => Some(0),
-            _ => None,
-        }
+    /// For a Unix time, how many of its last digits come after the second.
+    pub fn unix_digits(&self) -> Option<u8> {
+        let place = UNIX.iter().position(|(name, _)| Some(*name) == self.pattern.as_deref())?;
+        Some(3 * place as u8)
     }
 
     #[inline]
@@ -143,20 +162,27 @@ impl TimeFormat {
 
     fn read_pattern(&self, text: &str) -> Option<Written> {
         let pattern = self.pattern.as_deref()?;
-        let Some(scale) = self.unix_scale() else { return parse_strftime(pattern, text) };
-        let number = Decimal::parse(text)?;
-        let rounded = number.scale() > scale;
-        let ms = if rounded { 0 } else { number.rescale(scale)?.units() };
-        let local_ms =
-            ms.clamp((FIRST_MS - 2 * DAY_MS).into(), (LAST_MS + 2 * DAY_MS).into()) as i64;
-        Some(Written { local_ms, offset_ms: Some(0), precision: Period::Second, rounded })
+        let Some(digits) = self.unix_digits() else { return parse_strftime(pattern, text) };
+        // Beyond the calendar is all the same.
+        let far = i128::from(2 * LAST_MS) * MILLISECOND_NS;
+        let number = Decimal::parse(text).filter(|number| number.scale() <= 9 - digits)?;
+        let nanos = number.rescale(9 - digits).map_or(far, Decimal::units);
+        let time = FineTime::new(nanos.clamp(-far, far), 9)?;
+        let nanos = time.nanos_in_millisecond();
+        Some(Written {
+            local_ms: time.millis(),
+            offset_ms: Some(0),
+            precision: Period::Second,
+            nanos,
+        })
     }
 
     #[cold]
     fn refusal(&self, text: &str, noun: &str, example: &str) -> ValueError {
         ValueError::new(match self.pattern.as_deref() {
-            Some("unix") => "seconds since 1970".to_owned(),
-            Some("unix_ms") => "milliseconds since 1970".to_owned(),
+            _ if let Some(digits) = self.unix_digits() => {
+                format!("{} since 1970", UNIX[usize::from(digits / 3)].1)
+            }
             Some(pattern) if parse_strftime(&with_short_year(pattern), text).is_some() => format!(
                 "a {noun} in the format {pattern}, whose year has four digits; for two, write {}",
                 with_short_year(pattern)
@@ -165,6 +191,20 @@ impl TimeFormat {
             None => format!("a {noun} such as {example}, or a `format` that describes this one"),
         })
     }
+}
+
+/// The formats of Unix times, and their units.
+const UNIX: [(&str, &str); 4] = [
+    ("unix", "seconds"),
+    ("unix_ms", "milliseconds"),
+    ("unix_us", "microseconds"),
+    ("unix_ns", "nanoseconds"),
+];
+
+fn in_reach(instant: i64) -> Result<i64, ValueError> {
+    Some(instant)
+        .filter(|it| (FIRST_INSTANT..=LAST_INSTANT).contains(it))
+        .ok_or_else(|| out_of_range("time"))
 }
 
 fn in_calendar(ms: i64) -> Result<i64, ValueError> {
@@ -196,7 +236,8 @@ fn parse_strftime(pattern: &str, text: &str) -> Option<Written> {
     if is_cut_short && with_short_year(pattern) != pattern {
         return None;
     }
-    Some(Written::new(time, offset))
+    let precision = if parts.hour().is_some() { Period::Second } else { Period::Day };
+    Some(Written { precision, ..Written::new(time, offset) })
 }
 
 /// Reads `2018-06-12T15:02:00.250+08:00`, or any start of it that ends after a whole part.
@@ -236,7 +277,7 @@ impl Written {
             local_ms: local_ms(time),
             offset_ms: offset.map(|offset| i64::from(offset.seconds()) * SECOND_MS),
             precision: Period::Second,
-            rounded: time.subsec_nanosecond() % 1_000_000 != 0,
+            nanos: time.subsec_nanosecond().cast_unsigned() % 1_000_000,
         }
     }
 }

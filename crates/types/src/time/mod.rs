@@ -27,6 +27,11 @@ pub const HOUR_MS: i64 = 60 * MINUTE_MS;
 /// The milliseconds in a day.
 pub const DAY_MS: i64 = 24 * HOUR_MS;
 
+/// The years 1 to 9999 of any zone reach at most this far beyond those of UTC.
+pub(crate) const MARGIN_MS: i64 = 18 * HOUR_MS;
+pub(crate) const FIRST_INSTANT: i64 = FIRST_MS - MARGIN_MS;
+pub(crate) const LAST_INSTANT: i64 = LAST_MS + MARGIN_MS;
+
 /// 0001-01-01
 pub(crate) const FIRST_DAY: i32 = -719_162;
 /// 9999-12-31

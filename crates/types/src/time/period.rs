@@ -67,12 +67,14 @@ impl Period {
     /// Reads ISO 8601 text of any precision as the local time in `zone` at which it starts, with
     /// the smallest unit that it gives.
     pub fn parse(text: &str, zone: &Zone) -> Option<(i64, Period)> {
-        let written = parse_iso(text.trim()).filter(|written| !written.rounded)?;
+        let written = parse_iso(text.trim())?;
         let local_ms = match written.offset_ms.map(|offset_ms| written.local_ms - offset_ms) {
             Some(instant) => instant + zone.offset_ms(instant),
             None => written.local_ms,
         };
-        Some((local_ms, written.precision))
+        // What is within a second stays within it.
+        let is_just_after = written.nanos > 0 && local_ms % SECOND_MS == 0;
+        Some((local_ms + i64::from(is_just_after), written.precision))
     }
 
     /// How many digits a label has: 4 for `2018`, up to 14 for `20180612150200`.

@@ -10,8 +10,55 @@ fn format(pattern: Option<&str>, zone: &str) -> TimeFormat {
 }
 
 fn reprinted(format: &TimeFormat, text: &str) -> Result<String, String> {
-    let instant = format.parse_datetime(text).map_err(|error| error.to_string())?;
-    Ok(Value::DateTime(instant).display(&format.zone).to_string())
+    reprinted_as(Type::DateTime, format, text)
+}
+
+fn reprinted_as(ty: Type, format: &TimeFormat, text: &str) -> Result<String, String> {
+    let value = crate::parse_as(ty, format, text).map_err(|error| error.to_string())?;
+    let mut cell = Vec::new();
+    crate::push_java(ty, &value, &mut cell);
+    assert_eq!(crate::read_java(ty, &cell).as_ref(), Some(&value));
+    let in_utc = value.display(&Zone::UTC).to_string();
+    assert_eq!(crate::parse_as(ty, &TimeFormat::default(), &in_utc).as_ref(), Ok(&value));
+    Ok(value.display(&format.zone).to_string())
+}
+
+#[test]
+fn fine_times_keep_their_digits_in_every_year_and_zone() {
+    for (digits, pattern, zone, text, printed) in [
+        (6, None, "UTC", "2024-05-01 09:00:00.100123+00", "2024-05-01T09:00:00.100123Z"),
+        (6, None, "UTC", "2024-05-01 09:00:00.5", "2024-05-01T09:00:00.500000Z"),
+        (6, None, "UTC", "2024-05-01 09:00:00", "2024-05-01T09:00:00Z"),
+        (9, None, "UTC", "1969-12-31 23:59:59.999999999", "1969-12-31T23:59:59.999999999Z"),
+        (
+            9,
+            None,
+            "America/New_York",
+            "9999-12-31 23:59:59.999999999",
+            "9999-12-31T23:59:59.999999999-05:00",
+        ),
+        (6, None, "+14:00", "0001-01-01 00:00:00.000001", "0001-01-01T00:00:00.000001+14:00"),
+        (6, None, "America/Sao_Paulo", "2018-11-04", "2018-11-04T01:00:00-02:00"),
+        (6, None, "America/Havana", "2018-11-04", "2018-11-04T00:00:00-04:00"),
+        (6, Some("%d.%m.%Y"), "America/Sao_Paulo", "04.11.2018", "2018-11-04T01:00:00-02:00"),
+        (
+            6,
+            Some("%d.%m.%Y %T%.f"),
+            "UTC",
+            "04.11.2018 01:02:03.000004",
+            "2018-11-04T01:02:03.000004Z",
+        ),
+        (6, Some("unix"), "UTC", "-0.000001", "1969-12-31T23:59:59.999999Z"),
+        (6, Some("unix_us"), "UTC", "1700000000000001", "2023-11-14T22:13:20.000001Z"),
+        (9, Some("unix_ns"), "UTC", "1700000000000000001", "2023-11-14T22:13:20.000000001Z"),
+    ] {
+        let found = reprinted_as(Type::FineDateTime(digits), &format(pattern, zone), text);
+        assert_eq!(found.as_deref(), Ok(printed));
+    }
+    let refusal =
+        reprinted_as(Type::FineDateTime(6), &format(None, "UTC"), "2024-05-01 09:00:00.0000001");
+    assert!(refusal.unwrap_err().contains("datetime(9) holds this one"));
+    assert_eq!(from_label(label(LAST_INSTANT)), Some(LAST_INSTANT));
 }
 
 #[test]
@@ -81,7 +128,7 @@ fn clocks_bound_their_periods_across_clock_changes() {
         changes.into_iter().flat_map(|change| Period::ALL.map(|period| (change, period)))
     {
         let zone = Zone::named(zone).unwrap();
-        let change = i128::from(TimeFormat::default().parse_datetime(change).unwrap());
+        let change = i128::from(TimeFormat::default().parse_datetime(change).unwrap().0);
         let instants: Vec<i128> = (-100..100).map(|minutes| change + minutes * 60_000).collect();
         for clock in [
             Clock::local(period, Type::DateTime, &zone),

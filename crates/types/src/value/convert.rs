@@ -36,7 +36,12 @@ pub fn parse_as<'a>(ty: Type, time: &TimeFormat, text: &'a str) -> Result<Value<
     let value = match ty {
         Type::Text => Some(Value::Text(Cow::Borrowed(text))),
         Type::Int | Type::Int32 | Type::Int16 => parse_int(text).and_then(|n| ty.narrow(n)),
-        Type::DateTime => return time.parse_datetime(text).map(Value::DateTime),
+        Type::DateTime | Type::FineDateTime(_) => {
+            return match time.parse_datetime(text)? {
+                (instant, 0) if ty == Type::DateTime => Ok(Value::DateTime(instant)),
+                (instant, nanos) => ty.time_at(i128::from(instant) * 1_000_000 + i128::from(nanos)),
+            };
+        }
         Type::Date => return time.parse_date(text).map(Value::Date),
         Type::Float => parse_float(text).map(Value::Float),
         Type::Decimal(scale) => {

@@ -4,6 +4,7 @@ pub(crate) mod convert;
 pub(crate) mod print;
 pub(crate) mod types;
 
+use crate::ValueExt;
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
@@ -12,6 +13,7 @@ pub use print::{Printed, push_padded};
 pub use types::Type;
 
 use crate::decimal::Decimal;
+use crate::fine_time::FineTime;
 use crate::time::{DAY_MS, FIRST_MS, LAST_MS, Period, Zone};
 
 /// One value of a record, borrowed from its source where that saves a copy.
@@ -35,6 +37,8 @@ pub enum Value<'a> {
     Date(i32),
     /// Milliseconds since 1970-01-01T00:00:00Z.
     DateTime(i64),
+    /// The value of a `datetime(6)` or `datetime(9)`.
+    FineDateTime(FineTime),
     /// Text. In a record it is never empty.
     Text(Cow<'a, str>),
     /// Raw bytes. In a record they are never empty.
@@ -61,6 +65,7 @@ impl Value<'_> {
             Value::Decimal(d) => Value::Decimal(*d),
             Value::Date(days) => Value::Date(*days),
             Value::DateTime(ms) => Value::DateTime(*ms),
+            Value::FineDateTime(time) => Value::FineDateTime(*time),
         }
     }
 
@@ -76,6 +81,7 @@ impl Value<'_> {
             Value::Decimal(d) => Value::Decimal(d),
             Value::Date(days) => Value::Date(days),
             Value::DateTime(ms) => Value::DateTime(ms),
+            Value::FineDateTime(time) => Value::FineDateTime(time),
         }
     }
 
@@ -115,7 +121,7 @@ impl Value<'_> {
             }
             (Date(a), Date(b)) => a.cmp(b),
             (Bytes(a), Bytes(b)) => a.cmp(b),
-            _ => self.rank().cmp(&other.rank()),
+            _ => self.rank().cmp(&other.rank()).then_with(|| self.nanos().cmp(&other.nanos())),
         }
     }
 
@@ -124,7 +130,7 @@ impl Value<'_> {
             Value::Missing => 0,
             Value::Bool(_) | Value::Int(_) | Value::Float(_) | Value::Decimal(_) => 1,
             Value::Date(_) => 2,
-            Value::DateTime(_) => 3,
+            Value::DateTime(_) | Value::FineDateTime(_) => 3,
             Value::Text(_) => 4,
             Value::Bytes(_) => 5,
         }
@@ -178,10 +184,10 @@ impl Period {
     pub fn number_of(self, value: &Value<'_>, zone: &Zone) -> Option<i64> {
         match value {
             Value::Date(days) => Some(self.number(i64::from(*days) * DAY_MS)),
-            Value::DateTime(instant) => {
-                Some(self.number((instant + zone.offset_ms(*instant)).clamp(FIRST_MS, LAST_MS)))
+            _ => {
+                let instant = value.instant()?;
+                Some(self.number((instant + zone.offset_ms(instant)).clamp(FIRST_MS, LAST_MS)))
             }
-            _ => None,
         }
     }
 }

@@ -7,6 +7,7 @@ use easy_ext::ext;
 
 use super::types::float_ordinal;
 use super::{Value, parse_digits};
+use crate::fine_time::MILLISECOND_NS;
 use crate::time::{DAY_MS, Period, Zone, push_datetime, push_iso};
 
 /// A value ready to be displayed. A missing one displays as nothing.
@@ -35,8 +36,28 @@ pub impl Value<'_> {
             Value::Float(x) => Some(float_ordinal(*x)),
             Value::Decimal(decimal) => Some(decimal.units()),
             Value::Date(days) => Some((*days).into()),
+            Value::FineDateTime(time) => Some(time.units()),
             Value::Text(digits) => parse_digits(digits.as_bytes()),
             Value::Missing | Value::Bytes(_) => None,
+        }
+    }
+
+    /// A time in milliseconds since 1970, rounded down. A date counts from its start in UTC.
+    #[inline]
+    fn instant(&self) -> Option<i64> {
+        match self {
+            Value::DateTime(instant) => Some(*instant),
+            Value::FineDateTime(time) => Some(time.millis()),
+            Value::Date(days) => Some(i64::from(*days) * DAY_MS),
+            _ => None,
+        }
+    }
+
+    /// The same in nanoseconds, and exact.
+    fn nanos(&self) -> Option<i128> {
+        match self {
+            Value::FineDateTime(time) => Some(time.nanos()),
+            _ => Some(i128::from(self.instant()?) * MILLISECOND_NS),
         }
     }
 
@@ -48,7 +69,10 @@ pub impl Value<'_> {
             Value::Int(n) => out.extend_from_slice(itoa::Buffer::new().format(*n).as_bytes()),
             Value::Bool(flag) => out.extend_from_slice(if *flag { b"true" } else { b"false" }),
             Value::Date(days) => push_iso(i64::from(*days) * DAY_MS, Period::Day, out),
-            Value::DateTime(ms) => push_datetime(*ms, zone, out),
+            Value::DateTime(ms) => push_datetime(*ms, 0, 3, zone, out),
+            Value::FineDateTime(time) => {
+                push_datetime(time.millis(), time.nanos_in_millisecond(), time.digits(), zone, out);
+            }
             Value::Float(x) if x.is_infinite() => {
                 out.extend_from_slice(if *x < 0.0 { b"-Inf" } else { b"Inf" });
             }

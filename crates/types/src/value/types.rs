@@ -8,8 +8,9 @@ use easy_ext::ext;
 use super::Value;
 use crate::ValueError;
 use crate::decimal::{Decimal, power_of_ten};
+use crate::fine_time::FineTime;
 use crate::suggest::did_you_mean;
-use crate::time::{FIRST_DAY, FIRST_MS, LAST_DAY, LAST_MS};
+use crate::time::{DAY_MS, FIRST_DAY, FIRST_INSTANT, LAST_DAY, LAST_INSTANT};
 
 /// The type of a field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
@@ -35,6 +36,8 @@ pub enum Type {
     Date,
     /// A millisecond of the years 1 to 9999.
     DateTime,
+    /// The same with 6 or 9 digits after the second.
+    FineDateTime(u8),
     /// Exactly this many decimal digits.
     Digits(u8),
 }
@@ -57,9 +60,18 @@ impl Type {
         matches!(self, Type::Int | Type::Int32 | Type::Int16)
     }
 
-    /// Whether this is `date` or `datetime`.
+    /// Whether this is `date` or any `datetime`.
     pub fn is_time(self) -> bool {
-        matches!(self, Type::Date | Type::DateTime)
+        matches!(self, Type::Date | Type::DateTime | Type::FineDateTime(_))
+    }
+
+    /// For any `datetime`, how many digits follow the second.
+    pub fn second_digits(self) -> Option<u8> {
+        match self {
+            Type::DateTime => Some(3),
+            Type::FineDateTime(digits) => Some(digits),
+            _ => None,
+        }
     }
 }
 
@@ -88,7 +100,7 @@ pub impl Type {
             Type::Int | Type::Int32 | Type::Int16 | Type::Bool | Type::Digits(_) => {
                 self.value_at(exact.rescale(0)?.units())
             }
-            Type::Text | Type::Bytes | Type::Date | Type::DateTime => None,
+            Type::Text | Type::Bytes | Type::Date | Type::DateTime | Type::FineDateTime(_) => None,
         }
     }
 
@@ -105,7 +117,7 @@ pub impl Type {
             (Type::Float, _) => "a number that a 64-bit float holds".into(),
             (Type::Bool, _) => "true or false".into(),
             (Type::Date, _) => "a date of the years 1 to 9999".into(),
-            (Type::DateTime, _) => "a time of the years 1 to 9999".into(),
+            (Type::DateTime | Type::FineDateTime(_), _) => "a time of the years 1 to 9999".into(),
             (Type::Text, _) => "UTF-8 text".into(),
             (Type::Bytes, _) => "bytes, with \\xNN for any that do not print".into(),
             _ => "a whole number of at most 64 bits".into(),
@@ -123,9 +135,44 @@ pub impl Type {
             Type::Decimal(_) => (-Decimal::MAX_UNITS, Decimal::MAX_UNITS),
             Type::Bool => (0, 1),
             Type::Date => (FIRST_DAY.into(), LAST_DAY.into()),
-            Type::DateTime => (FIRST_MS.into(), LAST_MS.into()),
+            Type::DateTime => (FIRST_INSTANT.into(), LAST_INSTANT.into()),
+            Type::FineDateTime(_) => {
+                (self.ordinal_from(FIRST_INSTANT), self.ordinal_from(LAST_INSTANT + 1) - 1)
+            }
             Type::Digits(width) => (0, power_of_ten(width) - 1),
         })
+    }
+
+    /// For a date or time, the first ordinal at or after an instant.
+    fn ordinal_from(self, instant: i64) -> i128 {
+        match self.second_digits() {
+            Some(digits) => i128::from(instant) * power_of_ten(digits - 3),
+            None => (i128::from(instant) + i128::from(DAY_MS - 1)).div_euclid(DAY_MS.into()),
+        }
+    }
+
+    /// For a date or time, the instant in which an ordinal falls, or the nearest that there is.
+    #[inline]
+    fn instant_of(self, ordinal: i128) -> i64 {
+        let instant = match self {
+            Type::Date => ordinal.saturating_mul(DAY_MS.into()),
+            Type::FineDateTime(digits) => ordinal.div_euclid(power_of_ten(digits - 3)),
+            _ => ordinal,
+        };
+        instant.clamp(FIRST_INSTANT.into(), LAST_INSTANT.into()) as i64
+    }
+
+    /// The time of `nanos` since 1970 as a value of this `datetime` type.
+    fn time_at(self, nanos: i128) -> Result<Value<'static>, ValueError> {
+        let step = power_of_ten(9 - self.second_digits().unwrap_or(3));
+        if nanos % step != 0 {
+            let unit = if step == 1000 { "microseconds" } else { "milliseconds" };
+            let finer = if nanos % 1000 == 0 { 6 } else { 9 };
+            return Err(ValueError::new(format!(
+                "a time in whole {unit}; datetime({finer}) holds this one"
+            )));
+        }
+        self.value_at(nanos / step).ok_or_else(|| self.refusal())
     }
 
     /// The value with this ordinal, if there is one.
@@ -143,6 +190,9 @@ pub impl Type {
             Type::Bool => Value::Bool(ordinal == 1),
             Type::Date => Value::Date(ordinal as i32),
             Type::DateTime => Value::DateTime(ordinal as i64),
+            Type::FineDateTime(digits) => {
+                Value::FineDateTime(FineTime::new(ordinal * power_of_ten(9 - digits), digits)?)
+            }
             Type::Digits(width) => format!("{ordinal:0width$}", width = width.into()).into(),
         })
     }
@@ -165,6 +215,7 @@ impl fmt::Display for Type {
         match self {
             Type::Decimal(scale) => write!(f, "decimal({scale})"),
             Type::Digits(width) => write!(f, "digits({width})"),
+            Type::FineDateTime(digits) => write!(f, "datetime({digits})"),
             plain => {
                 let entry = PLAIN_TYPES.iter().find(|(_, ty)| ty == plain);
                 f.write_str(entry.map_or("", |(name, _)| name))
@@ -185,6 +236,11 @@ impl FromStr for Type {
         let plain = PLAIN_TYPES.iter().find(|(known, _)| *known == name);
         match (name, size, plain) {
             (_, None, Some((_, ty))) => Ok(*ty),
+            ("datetime", Some(Some(3)), _) => Ok(Type::DateTime),
+            ("datetime", Some(Some(digits @ (6 | 9))), _) => Ok(Type::FineDateTime(digits)),
+            ("datetime", ..) => {
+                Err("write `datetime` for milliseconds, `datetime(6)` or `datetime(9)`".into())
+            }
             (_, Some(_), Some(_)) => Err(format!("`{name}` takes no size")),
             ("decimal", Some(Some(scale @ 0..=38)), _) => Ok(Type::Decimal(scale)),
             ("digits", Some(Some(width @ 1..=38)), _) => Ok(Type::Digits(width)),

@@ -21,7 +21,10 @@ impl Compiler<'_> {
         if let Kind::Name(_) = expr.kind {
             let field = self.field(expr)?.source();
             return Ok(match field.ty {
-                Type::Int | Type::DateTime => (Term::Ordinal(field), Codec::Signed(8)),
+                Type::Int | Type::DateTime | Type::FineDateTime(6) => {
+                    (Term::Ordinal(field), Codec::Signed(8))
+                }
+                Type::FineDateTime(_) => (Term::Java(field), Codec::Fixed(12)),
                 Type::Int32 | Type::Date => (Term::Ordinal(field), Codec::Signed(4)),
                 Type::Int16 => (Term::Ordinal(field), Codec::Signed(2)),
                 Type::Digits(width) => (Term::Ordinal(field), Codec::Digits(width)),
@@ -54,6 +57,10 @@ impl Compiler<'_> {
                     Type::Decimal(_) => {
                         let message =
                             "the hash code of a BigDecimal is not part of Java's contract";
+                        return Err(at(only, message).help(format!("hash its text: text({only})")));
+                    }
+                    Type::FineDateTime(9) => {
+                        let message = "a datetime(9) is no Java number";
                         return Err(at(only, message).help(format!("hash its text: text({only})")));
                     }
                     _ => JavaHash::Boxed,

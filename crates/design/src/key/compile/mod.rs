@@ -172,7 +172,9 @@ impl Compiler<'_> {
             (Layout::Binary, _) => ordinal(min, max),
             (Layout::Text, Type::Digits(width)) => (Term::Ordinal(source), Codec::Digits(width)),
             (Layout::Text, Type::Date) => (Term::Calendar(source), Codec::Digits(8)),
-            (Layout::Text, Type::DateTime) => (Term::Calendar(source), Codec::Digits(17)),
+            (Layout::Text, ty) if let Some(digits) = ty.second_digits() => {
+                (Term::Calendar(source), Codec::Digits(14 + digits))
+            }
             (Layout::Text, _) => (Term::Printed(source, Zone::UTC), Codec::Bare),
         }
     }
@@ -206,13 +208,15 @@ impl Compiler<'_> {
         exprs.iter().map(|expr| self.text(expr)).collect()
     }
 
-    /// A whole number: an integer, digits, milliseconds, the label of a date or period, or a bucket.
+    /// A whole number: an integer, digits, a time's units, the label of a date or period, or a bucket.
     fn whole_number(self, expr: &Expr) -> Result<Term, Problem> {
         let segment = self.value(expr)?;
         match (&expr.kind, segment.term.source()) {
             (Kind::Name(_), Some(field)) => match field.ty {
                 Type::Date => return Ok(Term::Calendar(field)),
-                Type::DateTime | Type::Digits(_) => return Ok(Term::Ordinal(field)),
+                Type::DateTime | Type::FineDateTime(_) | Type::Digits(_) => {
+                    return Ok(Term::Ordinal(field));
+                }
                 ty if ty.is_integer() => return Ok(Term::Ordinal(field)),
                 _ => {}
             },

@@ -40,8 +40,8 @@ impl Compiler<'_> {
             ));
         }
         let (source, clock) = self.clock(period, time, Clock::elapsed)?;
-        let first =
-            if period == Period::Minute { FIRST_KEY_MINUTE } else { period.number(FIRST_MS) };
+        let is_short = period == Period::Minute && source.ty == Type::DateTime;
+        let first = if is_short { FIRST_KEY_MINUTE } else { period.number(FIRST_MS) };
         let codec = Codec::Unsigned { min: first.into(), max: period.number(LAST_MS).into() };
         Ok((Term::Period(source, clock, Numbering::Count), codec))
     }
