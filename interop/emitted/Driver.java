@@ -5,6 +5,7 @@ import java.io.InputStreamReader;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.math.BigDecimal;
+import java.math.BigInteger;
 import java.time.Instant;
 import java.time.LocalDate;
 import java.util.ArrayList;
@@ -78,7 +79,9 @@ public final class Driver {
       case 'm': return new BigDecimal(text);
       case 'y': return Boolean.parseBoolean(text);
       case 'd': return LocalDate.ofEpochDay(Long.parseLong(text));
-      case 't': return Instant.ofEpochMilli(Long.parseLong(text));
+      case 't':
+        BigInteger[] parts = new BigInteger(text).divideAndRemainder(BigInteger.TEN.pow(9));
+        return Instant.ofEpochSecond(parts[0].longValue(), parts[1].longValue());
       default: return null;
     }
   }
@@ -91,7 +94,9 @@ public final class Driver {
     if (value instanceof BigDecimal) return "m" + ((BigDecimal) value).toPlainString();
     if (value instanceof Boolean) return "y" + value;
     if (value instanceof LocalDate) return "d" + ((LocalDate) value).toEpochDay();
-    return value == null ? "-" : "t" + ((Instant) value).toEpochMilli();
+    if (value == null) return "-";
+    BigInteger seconds = BigInteger.valueOf(((Instant) value).getEpochSecond());
+    return "t" + seconds.multiply(BigInteger.TEN.pow(9)).add(BigInteger.valueOf(((Instant) value).getNano()));
   }
 
   /** Each design is a class of its own, so only reflection reaches them all. */

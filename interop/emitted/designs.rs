@@ -16,6 +16,9 @@ y = "bool"
 d = "date"
 at = { type = "datetime", zone = "America/New_York" }
 oat = { type = "datetime?", zone = "Asia/Kolkata" }
+us = { type = "datetime(6)", zone = "America/New_York" }
+ns = { type = "datetime(9)?", zone = "+14:00" }
+nt = { type = "datetime(9)", format = "unix_us", stored = "text" }
 n = "digits(11)"
 "naïve \"name\"\n*/" = "digits(30)"
 fmt = { type = "datetime", format = "%F %H%M%S", zone = "+05:45", stored = "text" }
@@ -38,6 +41,8 @@ const KEYS: &[&str] = &[
     "java_bucket(9, t), java_bucket(9, i), java_bucket(9, b), java_bucket(9, y), java_bucket(9, s), java_bucket(9, f), java_bucket(9, t, oi), i",
     "text(bucket(12, t)), '/', text(f), '/', text(at), '/', text(m)",
     "bucket(3, desc(ot), oi), t | desc(at), ot, i",
+    "desc(us), ns, day(us), minute(us), hour(ns), md5(us, ns)",
+    "java(us), java(nt), java_bucket(9, us), text(us), '/', text(nt)",
     "salt(4), s, unique()",
     "i | unique()",
 ];

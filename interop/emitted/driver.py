@@ -19,7 +19,7 @@ READERS: dict[str, Callable[[str], Any]] = {
     "m": Decimal,
     "y": lambda text: text == "true",
     "d": lambda text: EPOCH.date() + timedelta(days=int(text)),
-    "t": lambda text: EPOCH + timedelta(milliseconds=int(text)),
+    "t": int,
 }
 
 WRITERS: dict[type, Callable[[Any], str]] = {
@@ -31,13 +31,27 @@ WRITERS: dict[type, Callable[[Any], str]] = {
     Decimal: lambda value: f"m{value:f}",
     bool: lambda value: f"y{str(value).lower()}",
     date: lambda value: f"d{(value - EPOCH.date()).days}",
-    datetime: lambda value: f"t{(value - EPOCH) // timedelta(milliseconds=1)}",
+    datetime: lambda value: f"t{(value - EPOCH) // timedelta(microseconds=1) * 1000}",
 }
+
+
+def value_of(field: Any, word: str) -> Any:
+    value = READERS[word[0]](word[1:])
+    if word[0] != "t" or field.size == 9:
+        return value
+    # West of Greenwich, since the last hours of New York's year 9999 are beyond that of UTC.
+    west = timedelta(hours=-12)
+    return (EPOCH + (timedelta(microseconds=value // 1000) + west)).replace(tzinfo=timezone(west))
+
+
+def word_of(field: Any, value: Any) -> str:
+    is_nanos = field.kind == "datetime" and isinstance(value, int)
+    return f"t{value}" if is_nanos else WRITERS[type(value)](value)
 
 
 def record_of(module: Any, words: list[str]) -> dict[str, Any]:
     pairs = zip(module.FIELDS, words, strict=True)
-    return {field.name: READERS[word[0]](word[1:]) for field, word in pairs if word != "?"}
+    return {field.name: value_of(field, word) for field, word in pairs if word != "?"}
 
 
 def put(order: Any, record: dict[str, Any], number: int) -> str:
@@ -48,7 +62,7 @@ def put(order: Any, record: dict[str, Any], number: int) -> str:
     [read] = order.read(row, cells)
     words = [order.table_name(record), row.hex()]
     words += [f"{family.hex()}:{name.hex()}={value.hex()}" for (family, name), value in cells.items()]
-    return " ".join(words + [WRITERS[type(value)](value) for value in read.values()])
+    return " ".join(words + [word_of(field, read[field.name]) for field in order.design.fields])
 
 
 def answer(kind: str, design: str, *words: str) -> str:

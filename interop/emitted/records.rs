@@ -1,7 +1,7 @@
 //! Random records, and the tagged words in which the drivers read and print values.
 
 use fastrand::Rng;
-use rowhouse::{Decimal, Field, Type, Value};
+use rowhouse::{Decimal, Field, FineTime, Type, Value};
 
 const DAY_MS: i64 = 86_400_000;
 
@@ -49,6 +49,20 @@ pub(crate) fn random_value(field: &Field, random: &mut Rng) -> Value<'static> {
                 ms
             })
         }
+        Type::FineDateTime(digits) => {
+            let end = if digits == 6 {
+                "9999-12-31 23:59:59.999999"
+            } else {
+                "0001-01-01 00:00:00.000000001"
+            };
+            if field.name() != "nt" && random.u8(..8) == 0 {
+                return field.parse(end).unwrap().into_owned();
+            }
+            let second = (random.i64(DAYS) * DAY_MS + random.i64(0..DAY_MS)) / 1000;
+            let step = 10_i128.pow([9, 6, 9 - u32::from(digits)][random.usize(..3)]);
+            let nanos = i128::from(second) * 1_000_000_000 + random.i128(0..1_000_000_000);
+            Value::FineDateTime(FineTime::new(nanos - nanos % step, digits).unwrap())
+        }
         Type::Digits(width) => {
             let zeros = random.u8(..width);
             (0..width)
@@ -73,7 +87,8 @@ pub(crate) fn word(value: &Value<'_>) -> String {
         Value::Decimal(number) => format!("m{number}"),
         Value::Bool(flag) => format!("y{flag}"),
         Value::Date(days) => format!("d{days}"),
-        Value::DateTime(ms) => format!("t{ms}"),
+        Value::DateTime(ms) => format!("t{}", i128::from(*ms) * 1_000_000),
+        Value::FineDateTime(time) => format!("t{}", time.nanos()),
         _ => "-".to_owned(),
     }
 }

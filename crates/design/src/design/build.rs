@@ -1,6 +1,9 @@
 //! Checks a draft as a whole, and compiles it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
+
+use crate::draft::FieldDraft;
 
 use rowhouse_model::{TableName, splits, unescape};
 
@@ -80,11 +83,17 @@ fn fields(draft: &Draft, layout: Layout) -> Result<Arc<[Field]>, Problem> {
         return Err(Problem::new("the design has no fields")
             .help("add lines such as id = \"int\" under [fields]"));
     }
-    let build = |index| {
-        Field::build(index, draft, layout)
-            .map_err(|problem| problem.under(&draft.fields[index].name))
+    let mut names = HashSet::new();
+    let build = |(index, field): (usize, &FieldDraft)| {
+        let built = if !field.name.is_empty() && names.insert(field.name.clone()) {
+            Field::build(index, draft, layout)
+        } else {
+            let help = "give it another, and name its input column with `from`";
+            Err(Problem::new("a field needs a name of its own").help(help).on_name())
+        };
+        built.map_err(|problem| problem.under(&field.name))
     };
-    (0..draft.fields.len()).map(build).collect()
+    draft.fields.iter().enumerate().map(build).collect()
 }
 
 /// The pre-split of one order. Explicit `splits` are keys of the main order alone.

@@ -1,5 +1,7 @@
 //! The differences between two designs of one table, and which of them need a rewrite.
 
+use std::collections::HashMap;
+
 use std::fmt;
 
 use easy_ext::ext;
@@ -195,10 +197,11 @@ impl Diff<'_> {
         if ending(old) != ending(new) && self.old.separator() == self.new.separator() {
             self.rewrite(format!("the qualifiers{of} change between naming their field and not"));
         }
+        let [before, after] = [old, new].map(columns_by_field);
         for field in self.old.fields() {
             let Some(renewed) = self.new.field(field.name()) else { continue };
             let what = format!("the storage of `{}`{of}", field.name());
-            self.must_match(&what, storage(old, field), storage(new, renewed));
+            self.must_match(&what, storage(&before, field), storage(&after, renewed));
         }
     }
 
@@ -207,18 +210,22 @@ impl Diff<'_> {
         let place = |column: &Column| {
             format!("{}:{}", Escaped(column.family()), Escaped(column.qualifier()))
         };
+        let after = columns_by_field(new);
         for (from, field) in old.columns().iter().filter_map(|it| Some((it, it.field()?.name()))) {
-            for to in new.columns().iter().filter(|to| to.field().map(Field::name) == Some(field)) {
+            if let Some(to) = after.get(field) {
                 self.must_match(&format!("the column of `{field}`{of}"), place(from), place(to));
             }
         }
     }
 }
 
+fn columns_by_field(order: &KeyOrder) -> HashMap<&str, &Column> {
+    order.columns().iter().filter_map(|column| Some((column.field()?.name(), column))).collect()
+}
+
 /// Everything that decides the bytes of a field's cells.
-fn storage(order: &KeyOrder, field: &Field) -> String {
-    let holds = |column: &&Column| column.field().is_some_and(|held| held.index() == field.index());
-    let Some(column) = order.columns().iter().find(holds) else { return "no cell".to_owned() };
+fn storage(columns: &HashMap<&str, &Column>, field: &Field) -> String {
+    let Some(column) = columns.get(field.name()) else { return "no cell".to_owned() };
     let form = match field.stored() {
         Stored::Formatted => {
             format!(

@@ -77,7 +77,9 @@ impl Design {
 
     /// The field of exactly this name.
     pub fn field(&self, name: &str) -> Option<&Field> {
-        self.fields().iter().find(|field| field.name() == name)
+        let Parts { fields, by_name, .. } = &*self.0;
+        let place = by_name.binary_search_by_key(&name, |index| fields[*index].name()).ok()?;
+        Some(&fields[by_name[place]])
     }
 
     /// Settings that are valid but cannot be met in full.

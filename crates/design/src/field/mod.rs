@@ -114,12 +114,6 @@ impl Field {
 
     pub(crate) fn build(index: usize, design: &Draft, layout: Layout) -> Result<Field, Problem> {
         let draft = &design.fields[index];
-        if draft.name.is_empty()
-            || design.fields[..index].iter().any(|other| other.name == draft.name)
-        {
-            let help = "give it another, and name its input column with `from`";
-            return Err(Problem::new("a field needs a name of its own").help(help).on_name());
-        }
         let spelled = draft.ty.trim();
         let ty = spelled.strip_suffix('?').unwrap_or(spelled).parse().map_err(|help: String| {
             Problem::new(format!("`{spelled}` is not a type")).help(help).under("type")

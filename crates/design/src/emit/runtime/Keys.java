@@ -46,7 +46,9 @@ import java.util.function.UnaryOperator;
  * <p>A record must also be written to each of COPIES, and DESIGN.expiresAt gives its expiry.
  */
 public final class Keys {
-  private static final long DAY_MS = 86_400_000L;
+  private static final Instant FIRST = Instant.parse("0001-01-01T00:00:00Z");
+  private static final Instant LAST = Instant.parse("9999-12-31T23:59:59.999999999Z");
+  private static final List<String> UNIX = Arrays.asList("unix", "unix_ms", "unix_us", "unix_ns");
   private static final List<String> UNITS =
       Arrays.asList("year", "month", "day", "hour", "minute", "second");
   private static final int OWN_END = -1;
@@ -92,7 +94,8 @@ public final class Keys {
     /** When a record expires, or null. If the design has a time field, set that TTL on its cells. */
     public Instant expiresAt(Map<String, ?> record, Instant written) {
       Object time = timeField == null ? null : timeField.get(record);
-      return ttlMs == 0 ? null : (time == null ? written : timeField.instant(time)).plusMillis(ttlMs);
+      Instant start = time == null ? written : timeField.instant(time);
+      return ttlMs == 0 ? null : Instant.ofEpochMilli(start.toEpochMilli() + ttlMs);
     }
   }
 
@@ -212,7 +215,7 @@ public final class Keys {
   public static final class Field {
     public final String name;
     private final String kind;
-    /** An int's bytes, a decimal's scale, or the number of digits. */
+    /** An int's bytes, or the number of digits: in all, or after the point or the second. */
     private int size;
     private String stored;
     private ZoneId zone;
@@ -243,8 +246,9 @@ public final class Keys {
     private BigInteger ordinal(Object value) {
       switch (kind) {
         case "datetime":
-          require(((Instant) value).getNano() % 1_000_000 == 0, name + " would have to be rounded");
-          return BigInteger.valueOf(((Instant) value).toEpochMilli());
+          BigDecimal units = seconds((Instant) value).movePointRight(size).stripTrailingZeros();
+          require(units.scale() <= 0, name + " would have to be rounded");
+          return units.toBigInteger();
         case "date":
           return BigInteger.valueOf(((LocalDate) value).toEpochDay());
         case "bool":
@@ -261,7 +265,7 @@ public final class Keys {
     private Object valueAt(BigInteger ordinal) {
       long low = ordinal.longValue();
       switch (kind) {
-        case "datetime": return Instant.ofEpochMilli(low);
+        case "datetime": return instantAt(new BigDecimal(ordinal, size));
         case "date": return LocalDate.ofEpochDay(low);
         case "bool": return low != 0;
         case "float": return Double.longBitsToDouble(low < 0 ? low ^ Long.MIN_VALUE : ~low);
@@ -273,7 +277,8 @@ public final class Keys {
 
     /** A date stands for the start of its day in UTC. */
     private Instant instant(Object value) {
-      return Instant.ofEpochMilli(ordinal(value).longValue() * (is("date") ? DAY_MS : 1));
+      if (is("date")) return ((LocalDate) value).atStartOfDay(ZoneOffset.UTC).toInstant();
+      return (Instant) valueAt(ordinal(value));
     }
 
     /** As HBase's Bytes.toBytes gives it. */
@@ -285,6 +290,10 @@ public final class Keys {
         case "bool": return new byte[] {(byte) ((Boolean) value ? -1 : 0)};
         case "decimal": return join(lowBytes(BigInteger.valueOf(size), 4), ordinal(value).toByteArray());
         default:
+          if (is("datetime") && size == 9) {
+            Instant time = (Instant) value;
+            return ByteBuffer.allocate(12).putLong(time.toEpochMilli()).putInt(time.getNano() % 1_000_000).array();
+          }
           int length = is("date") ? 4 : is("datetime") ? 8 : size;
           require(ordinal(value).bitLength() < 8 * length, name + " is out of range");
           return lowBytes(ordinal(value), length);
@@ -298,7 +307,9 @@ public final class Keys {
         case "bytes": return data;
         case "float": return data.length == 4 ? (double) buffer.getFloat() : buffer.getDouble();
         case "decimal": return new BigDecimal(new BigInteger(cut(data, 4, data.length)), buffer.getInt());
-        default: return valueAt(new BigInteger(data));
+        default:
+          if (is("datetime") && size == 9) return Instant.ofEpochMilli(buffer.getLong()).plusNanos(buffer.getInt());
+          return valueAt(new BigInteger(data));
       }
     }
 
@@ -307,7 +318,10 @@ public final class Keys {
       switch (kind) {
         case "datetime":
           ZonedDateTime local = instant(value).atZone(in);
-          String fraction = local.getNano() == 0 ? "" : ".SSS";
+          for (int hours : new int[] {0, 18, -18}) {
+            if (local.getYear() < 1 || local.getYear() > 9999) local = local.withZoneSameInstant(ZoneOffset.ofHours(hours));
+          }
+          String fraction = local.getNano() == 0 ? "" : ".SSSSSSSSS".substring(0, 1 + size);
           return latin(format("uuuu-MM-dd'T'HH:mm:ss" + fraction + "XXXXX", local));
         case "float": return latin(shortest((Double) value));
         case "bytes": return latin(escape((byte[]) value));
@@ -345,8 +359,8 @@ public final class Keys {
       if (stored.equals("text")) return toText(value, zone);
       ZonedDateTime local = is("date") ? ((LocalDate) value).atStartOfDay(zone) : instant(value).atZone(zone);
       String text = stored;
-      if (stored.startsWith("unix")) {
-        BigDecimal count = BigDecimal.valueOf(local.toInstant().toEpochMilli(), stored.equals("unix") ? 3 : 0);
+      if (UNIX.contains(stored)) {
+        BigDecimal count = seconds(local.toInstant()).movePointRight(3 * UNIX.indexOf(stored));
         text = count.stripTrailingZeros().toPlainString();
       }
       for (String pair : "Yuuuu mMM ddd HHH Mmm Sss".split(" ")) {
@@ -363,9 +377,8 @@ public final class Keys {
       if (stored.equals("text")) return fromText(data);
       String text = new String(data, UTF_8);
       ZonedDateTime time;
-      if (stored.startsWith("unix")) {
-        BigDecimal millis = new BigDecimal(text).movePointRight(stored.equals("unix") ? 3 : 0);
-        time = Instant.ofEpochMilli(millis.longValueExact()).atZone(zone);
+      if (UNIX.contains(stored)) {
+        time = instantAt(new BigDecimal(text).movePointLeft(3 * UNIX.indexOf(stored))).atZone(zone);
       } else {
         int[] parts = {1970, 1, 1, 0, 0, 0};
         for (int at = 0, read = 0; at < stored.length(); at++) {
@@ -566,15 +579,16 @@ public final class Keys {
   }
 
   private static Term calendar(Field source) {
-    int width = source.is("date") ? 8 : 17;
+    int width = source.is("date") ? 8 : 14 + source.size;
     return ofField(
         source,
         value -> new BigInteger(label(source.instant(value)).substring(0, width)),
         number -> {
-          String text = padded(number.toString(), width) + "000000000";
-          LocalDateTime time = LocalDateTime.parse(text.substring(0, 14), DateTimeFormatter.ofPattern("uuuuMMddHHmmss"));
-          Instant instant = time.toInstant(ZoneOffset.UTC).plusMillis(Long.parseLong(text.substring(14, 17)));
-          return source.is("date") ? time.toLocalDate() : instant;
+          String text = padded(number.toString(), width) + "000000000000000";
+          LocalDate day = LocalDate.parse(text.substring(0, 8), DateTimeFormatter.BASIC_ISO_DATE);
+          int clock = Integer.parseInt(text.substring(8, 14));
+          long seconds = day.toEpochDay() * 86_400 + clock / 10_000 * 3600 + clock / 100 % 100 * 60 + clock % 100;
+          return source.is("date") ? day : Instant.ofEpochSecond(seconds, Long.parseLong(text.substring(14, 23)));
         });
   }
 
@@ -584,6 +598,7 @@ public final class Keys {
     return ofField(source, value -> {
       int offset = rules.getRules().getOffset(source.instant(value)).getTotalSeconds();
       Instant local = source.instant(value).plusSeconds(elapsed ? Math.floorMod(offset, 3600) : offset);
+      local = local.isBefore(FIRST) ? FIRST : local.isAfter(LAST) ? LAST : local;
       ZonedDateTime civil = local.atZone(ZoneOffset.UTC);
       if (numbering.equals("printed")) return latin(format("uuuu-MM-dd'T'HH:mm:ss", civil).substring(0, 4 + 3 * depth));
       if (numbering.equals("label")) return new BigInteger(label(local).substring(0, 4 + 2 * depth));
@@ -822,8 +837,19 @@ public final class Keys {
     return rounded.setScale(Math.max(1, rounded.stripTrailingZeros().scale())).toPlainString();
   }
 
+  /** After the year 9999, the hours go on from 24. */
   private static String label(Instant local) {
-    return format("uuuuMMddHHmmssSSS", local.atZone(ZoneOffset.UTC));
+    ZonedDateTime time = local.atZone(ZoneOffset.UTC);
+    String hour = local.isAfter(LAST) ? "99991231" + (24 + time.getHour()) : format("uuuuMMddHH", time);
+    return hour + format("mmssSSSSSSSSS", time);
+  }
+
+  private static BigDecimal seconds(Instant time) {
+    return BigDecimal.valueOf(time.getNano(), 9).add(BigDecimal.valueOf(time.getEpochSecond()));
+  }
+
+  private static Instant instantAt(BigDecimal seconds) {
+    return Instant.ofEpochSecond(seconds.longValue(), seconds.remainder(BigDecimal.ONE).movePointRight(9).longValueExact());
   }
 
   private static String format(String pattern, ZonedDateTime time) {

@@ -1,7 +1,8 @@
 """Builds and reads the keys and cells of one Rowhouse design. Written by `rowhouse emit`.
 
 A record is a dict from field names to values: `str` for text and digits, `bytes`, `int`, `float`,
-`Decimal`, `bool`, `date`, and `datetime` with a zone. `None` is a missing value.
+`Decimal`, `bool`, `date`, and `datetime` with a zone. A `datetime(9)` is an `int` of nanoseconds
+since 1970, since Python's `datetime` ends at microseconds. `None` is a missing value.
 
     row = TABLE.row_key(record)
     cells = TABLE.cells(record)           # {(family, qualifier): value}
@@ -33,8 +34,12 @@ Scalar = Any
 T = TypeVar("T")
 
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
-MILLISECOND = timedelta(milliseconds=1)
-DAY_MS = 86_400_000
+MICROSECOND = timedelta(microseconds=1)
+SECOND_NS = 10**9
+DAY_NS = 86_400 * SECOND_NS
+# The years 1 to 9999, in days since 1970.
+FIRST_DAY, LAST_DAY = -719_162, 2_932_896
+UNIX_DIGITS = {"unix": 0, "unix_ms": 3, "unix_us": 6, "unix_ns": 9}
 UNITS = ["year", "month", "day", "hour", "minute", "second"]
 OWN_END, TRAILER_END = -1, -2
 
@@ -48,9 +53,42 @@ def zone_of(name: str) -> tzinfo:
     return ZoneInfo(name)
 
 
-def label_of(time: datetime) -> str:
-    """yyyyMMddHHmmssSSS"""
-    return f"{time.year:04}{time:%m%d%H%M%S}{time.microsecond // 1000:03}"
+def nanos_of(time: datetime) -> int:
+    return (time - EPOCH) // MICROSECOND * 1000
+
+
+def offset_at(nanos: int, zone: tzinfo) -> int:
+    """In nanoseconds. No zone changes its clocks in the calendar's first or last days."""
+    within = min(max(nanos, (FIRST_DAY + 2) * DAY_NS), (LAST_DAY - 2) * DAY_NS)
+    offset = (EPOCH + within // 1000 * MICROSECOND).astimezone(zone).utcoffset()
+    return (offset or timedelta()) // MICROSECOND * 1000
+
+
+def time_at(nanos: int, zone: tzinfo) -> datetime:
+    """Rounded down, and with another offset if the zone's would leave the years 1 to 9999."""
+    if FIRST_DAY + 2 < nanos // DAY_NS < LAST_DAY - 2:
+        return (EPOCH + nanos // 1000 * MICROSECOND).astimezone(zone)
+    for other in (zone, timezone.utc, zone_of("+18:00"), zone_of("-18:00")):
+        local = nanos + offset_at(nanos, other)
+        if FIRST_DAY <= local // DAY_NS <= LAST_DAY:
+            return (EPOCH + local // 1000 * MICROSECOND).replace(tzinfo=other)
+    raise ValueError("a time must be in the years 1 to 9999")
+
+
+def label_of(nanos: int) -> str:
+    """yyyyMMddHHmmss and nine more digits. After the year 9999, the hours go on from 24."""
+    day = min(nanos // DAY_NS, LAST_DAY)
+    seconds, fraction = divmod(nanos - day * DAY_NS, SECOND_NS)
+    text = "0000-12-31" if day < FIRST_DAY else str(EPOCH.date() + timedelta(days=day))
+    clock = f"{seconds // 3600:02}{seconds // 60 % 60:02}{seconds % 60:02}"
+    return f"{text.replace('-', '')}{clock}{fraction:09}"
+
+
+def from_label(label: str) -> int:
+    year, month, day = int(label[:4]), int(label[4:6]), int(label[6:8])
+    days = (date(year, month, day) - EPOCH.date()).days if year else FIRST_DAY - 1
+    seconds = int(label[8:10]) * 3600 + int(label[10:12]) * 60 + int(label[12:14])
+    return days * DAY_NS + seconds * SECOND_NS + int(label[14:])
 
 
 def exactly(number: Fraction, name: str) -> int:
@@ -90,7 +128,7 @@ def murmur3(data: bytes) -> int:
 
 @dataclass(frozen=True)
 class Field:
-    """`size` is an int's bytes, a decimal's scale, or the number of digits."""
+    """`size` is an int's bytes, or the number of digits: in all, or after the point or second."""
 
     name: str
     kind: str
@@ -107,15 +145,15 @@ class Field:
             raise ValueError(f"{self.name} must have exactly {self.size} digits")
         if self.kind == "float" and math.isnan(value):
             raise ValueError(f"{self.name} must not be NaN")
-        if self.kind == "datetime" and value.tzinfo is None:
+        if isinstance(value, datetime) and value.tzinfo is None:
             raise ValueError(f"{self.name} must be a datetime with a zone")
         return value + 0.0 if self.kind == "float" else value
 
     def ordinal(self, value: Any) -> int:
         """The value's place in the order of its type."""
         if self.kind == "datetime":
-            micros = (value - EPOCH) // timedelta(microseconds=1)
-            return exactly(Fraction(micros, 1000), self.name)
+            nanos = value if self.size == 9 and isinstance(value, int) else nanos_of(value)
+            return exactly(Fraction(nanos, self.step), self.name)
         if self.kind == "date":
             return int((value - EPOCH.date()).days)
         if self.kind == "float":
@@ -126,7 +164,7 @@ class Field:
 
     def value_at(self, ordinal: int) -> Any:
         if self.kind == "datetime":
-            return (EPOCH + ordinal * MILLISECOND).astimezone(self.zone)
+            return ordinal if self.size == 9 else time_at(ordinal * self.step, self.zone)
         if self.kind == "date":
             return EPOCH.date() + timedelta(days=ordinal)
         if self.kind == "float":
@@ -138,9 +176,17 @@ class Field:
             return str(ordinal).zfill(self.size)
         return bool(ordinal) if self.kind == "bool" else ordinal
 
-    def instant(self, value: Any) -> datetime:
-        """A date stands for the start of its day in UTC."""
-        return EPOCH + self.ordinal(value) * (DAY_MS if self.kind == "date" else 1) * MILLISECOND
+    @property
+    def step(self) -> int:
+        """The nanoseconds in one ordinal of a date or time."""
+        return DAY_NS if self.kind == "date" else int(10 ** (9 - self.size))
+
+    def nanos(self, value: Any) -> int:
+        """Since 1970. A date stands for the start of its day in UTC."""
+        return self.ordinal(value) * self.step
+
+    def from_nanos(self, nanos: int) -> Any:
+        return self.value_at(exactly(Fraction(nanos, self.step), self.name))
 
     def to_java(self, value: Any) -> bytes:
         """As HBase's `Bytes.toBytes` gives it."""
@@ -156,6 +202,8 @@ class Field:
         if self.kind == "decimal":
             length = max(number, ~number).bit_length() // 8 + 1
             return self.size.to_bytes(4, "big") + number.to_bytes(length, "big", signed=True)
+        if self.kind == "datetime" and self.size == 9:
+            return struct.pack(">qi", *divmod(number, 10**6))
         length = {"date": 4, "datetime": 8}.get(self.kind, self.size)
         return number.to_bytes(length, "big", signed=True)
 
@@ -169,14 +217,18 @@ class Field:
         if self.kind == "decimal":
             scale, units = (int.from_bytes(b, "big", signed=True) for b in (data[:4], data[4:]))
             return Decimal(f"{units}e{-scale}")
+        if self.kind == "datetime" and self.size == 9:
+            millis, nanos = struct.unpack(">qi", data)
+            return millis * 10**6 + nanos
         return self.value_at(int.from_bytes(data, "big", signed=True))
 
     def to_text(self, value: Any, zone: tzinfo) -> bytes:
         """As `rowhouse query` prints it."""
         if self.kind == "datetime":
-            local = self.instant(value).astimezone(zone)
-            text = local.isoformat(timespec="milliseconds" if local.microsecond else "seconds")
-            return re.sub(r"\+00:00$", "Z", text).encode()
+            text = time_at(self.nanos(value), zone).isoformat(timespec="seconds")
+            units = self.ordinal(value) % 10**self.size
+            fraction = f".{units:0{self.size}}" if units else ""
+            return (text[:19] + fraction + re.sub(r"^\+00:00$", "Z", text[19:])).encode()
         if self.kind == "float":
             return re.sub(r"e\+?(-?)0?", r"e\1", repr(value)).replace("inf", "Inf").encode()
         if self.kind == "decimal":
@@ -190,8 +242,10 @@ class Field:
     def from_text(self, data: bytes) -> Any:
         text = data.decode()
         if self.kind == "datetime":
-            time = datetime.fromisoformat(text.replace("Z", "+00:00"))
-            return time if time.tzinfo else time.replace(tzinfo=self.zone, fold=self.later)
+            time = datetime.fromisoformat(re.sub(r"\.\d+", "", text).replace("Z", "+00:00"))
+            time = time if time.tzinfo else time.replace(tzinfo=self.zone, fold=self.later)
+            fraction = Fraction("0" + "".join(re.findall(r"\.\d+", text)))
+            return self.from_nanos(nanos_of(time) + exactly(fraction * SECOND_NS, self.name))
         if self.kind == "bytes":
             return unescape(data)
         if self.kind == "bool":
@@ -202,12 +256,13 @@ class Field:
     def to_cell(self, value: Any) -> bytes:
         if self.stored in ("java", "text"):
             return self.to_java(value) if self.stored == "java" else self.to_text(value, self.zone)
-        local = self.instant(value)
-        is_date = self.kind == "date"
-        local = local.replace(tzinfo=self.zone) if is_date else local.astimezone(self.zone)
-        if self.stored.startswith("unix"):
-            scale = 3 if self.stored == "unix" else 0
-            text = f"{Decimal((local - EPOCH) // MILLISECOND).scaleb(-scale).normalize():f}"
+        if self.kind == "date":
+            local = datetime(value.year, value.month, value.day, tzinfo=self.zone)
+        else:
+            local = time_at(self.nanos(value), self.zone)
+        if self.stored in UNIX_DIGITS:
+            nanos = nanos_of(local) if self.kind == "date" else self.nanos(value)
+            text = f"{Decimal(nanos).scaleb(UNIX_DIGITS[self.stored] - 9).normalize():f}"
         else:
             text = local.strftime(self.stored.replace("%Y", f"{local.year:04}"))
         if self.ordinal(self.from_cell(text.encode())) != self.ordinal(value):
@@ -219,14 +274,13 @@ class Field:
             return None
         if self.stored in ("java", "text"):
             return self.from_java(data) if self.stored == "java" else self.from_text(data)
-        if self.stored.startswith("unix"):
-            millis = Fraction(data.decode()) * (1000 if self.stored == "unix" else 1)
-            time = (EPOCH + exactly(millis, self.name) * MILLISECOND).astimezone(self.zone)
+        if self.stored in UNIX_DIGITS:
+            count = Fraction(data.decode())
+            nanos = exactly(count * 10 ** (9 - UNIX_DIGITS[self.stored]), self.name)
         else:
-            time = datetime.strptime(data.decode(), self.stored).replace(
-                tzinfo=self.zone, fold=self.later
-            )
-        return time.date() if self.kind == "date" else time
+            time = datetime.strptime(data.decode(), self.stored)
+            nanos = nanos_of(time.replace(tzinfo=self.zone, fold=self.later))
+        return time_at(nanos, self.zone).date() if self.kind == "date" else self.from_nanos(nanos)
 
 
 @dataclass(frozen=True)
@@ -290,25 +344,24 @@ def printed(source: Field, zone: str) -> Term:
 
 
 def calendar(source: Field) -> Term:
-    width = 8 if source.kind == "date" else 17
+    width = 8 if source.kind == "date" else 14 + source.size
 
     def back(label: int) -> Any:
-        text = str(label).zfill(width).ljust(20, "0")
-        time = datetime.strptime(text, "%Y%m%d%H%M%S%f").replace(tzinfo=timezone.utc)
-        return time.date() if source.kind == "date" else time.astimezone(source.zone)
+        return source.from_nanos(from_label(str(label).zfill(width).ljust(23, "0")))
 
-    return of_field(source, lambda value: int(label_of(source.instant(value))[:width]), back)
+    return of_field(source, lambda value: int(label_of(source.nanos(value))[:width]), back)
 
 
 def period(source: Field, unit: str, zone: str, elapsed: bool, numbering: str, cycle: int) -> Term:
     rules, depth = zone_of("UTC" if source.kind == "date" else zone), UNITS.index(unit)
 
     def forward(value: Any) -> Scalar:
-        instant = source.instant(value)
-        offset = instant.astimezone(rules).utcoffset() or timedelta()
-        local = instant + (offset % timedelta(hours=1) if elapsed else offset)
+        offset = offset_at(source.nanos(value), rules)
+        nanos = source.nanos(value) + (offset % (3600 * SECOND_NS) if elapsed else offset)
+        nanos = min(max(nanos, FIRST_DAY * DAY_NS), (LAST_DAY + 1) * DAY_NS - 1)
+        local = time_at(nanos, timezone.utc)
         if numbering in ("label", "month day"):
-            return int(label_of(local)[4 if numbering == "month day" else 0 : 4 + 2 * depth])
+            return int(label_of(nanos)[4 if numbering == "month day" else 0 : 4 + 2 * depth])
         if numbering == "printed":
             return local.isoformat()[: 4 + 3 * depth].encode()
         if depth >= 2:
@@ -552,8 +605,9 @@ class Design:
     def expires_at(self, record: Record, written: datetime) -> datetime | None:
         """When a record expires. If the design has a time field, set that TTL on its cells."""
         time = self.time_field.get(record) if self.time_field else None
-        start = self.time_field.instant(time) if self.time_field and time is not None else written
-        return start + self.ttl_ms * MILLISECOND if self.ttl_ms else None
+        start = self.time_field.nanos(time) if self.time_field and time is not None else None
+        millis = (nanos_of(written) if start is None else start) // 10**6 + self.ttl_ms
+        return time_at(millis * 10**6, timezone.utc) if self.ttl_ms else None
 
 
 @dataclass(frozen=True)
