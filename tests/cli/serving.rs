@@ -67,6 +67,15 @@ fn commands_go_through_the_server_and_their_work_survives_its_being_killed() {
 }
 
 #[test]
+fn rejects_of_a_load_through_the_server_can_go_to_a_pipe() {
+    let place = Place::with_people();
+    let _server = Server::start(&place);
+    place.write("more.csv", "id,name\n3,Cy\nfour,Di\n");
+    let outcome = place.ok(&["load", "more.csv", "--table", "people", "--rejects", "/dev/stdout"]);
+    assert!(outcome.out.contains("four,Di"), "{outcome:?}");
+}
+
+#[test]
 fn an_idle_shell_holds_up_no_other_command() {
     let place = Place::with_people();
     let _server = Server::start(&place);

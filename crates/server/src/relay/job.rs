@@ -107,11 +107,9 @@ pub(crate) fn request<J: Job>(
             Event::Close { reading } => readings.remove(&reading).and(None),
             Event::Rejects(bytes) => {
                 let Some((path, file)) = &rejects else { continue };
-                let emptied = if std::mem::replace(&mut has_rejects, true) {
-                    Ok(())
-                } else {
-                    file.set_len(0)
-                };
+                // A pipe or a device has nothing to empty, and refuses to be cut.
+                let is_stale = !std::mem::replace(&mut has_rejects, true) && path.is_file();
+                let emptied = if is_stale { file.set_len(0) } else { Ok(()) };
                 if let Err(cause) = emptied.and_then(|()| { file }.write_all(&bytes)) {
                     let message =
                         format!("the load is done, but {}", Error::io(path.display(), cause));
