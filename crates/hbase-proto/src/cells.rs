@@ -72,14 +72,8 @@ fn try_decode<'a>(rest: &mut &'a [u8]) -> Option<Cell<'a>> {
     let family_length = key.try_get_u8().ok()?;
     let family = key.split_off(..usize::from(family_length))?;
     let (qualifier, &[timestamp @ .., kind]) = key.split_last_chunk::<9>()?;
-    Some(Cell {
-        row,
-        family,
-        qualifier,
-        timestamp: i64::from_be_bytes(timestamp),
-        kind: CellKind::from_code(kind)?,
-        value,
-    })
+    let timestamp = i64::from_be_bytes(timestamp);
+    Some(Cell { row, family, qualifier, timestamp, kind: CellKind::from_code(kind)?, value })
 }
 
 /// Takes the first cell off `rest` and gives it to `sink`, with its own TTL if a tag has one.

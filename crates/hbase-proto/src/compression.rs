@@ -3,8 +3,7 @@
 //! Snappy and LZ4 come in Hadoop's block framing, with big-endian lengths:
 //! `(i32 raw length, (i32 length, compressed bytes)…)…`
 
-use std::io;
-use std::io::Read;
+use std::io::{self, Read};
 
 use bytes::Buf;
 use flate2::bufread::{GzEncoder, MultiGzDecoder, ZlibDecoder, ZlibEncoder};

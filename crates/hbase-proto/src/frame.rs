@@ -1,7 +1,6 @@
 //! The framing that RPC and ZooKeeper share: a length as four big-endian bytes, then that many.
 
-use std::io;
-use std::io::{BufRead, ErrorKind, Read};
+use std::io::{self, BufRead, ErrorKind, Read};
 
 /// How much memory a length alone is trusted with.
 const UNSEEN_BYTES: usize = 4 << 20;

@@ -1,7 +1,6 @@
 //! HBase's `\xNN` notation for bytes.
 
-use std::fmt;
-use std::fmt::Write;
+use std::fmt::{self, Write};
 
 /// Displays bytes as HBase does: printable ASCII as it is; the rest, and `\`, as `\xNN`.
 ///

@@ -40,11 +40,7 @@ pub fn checked(splits: &[Bytes]) -> Result<Vec<Bytes>> {
     let mut splits = splits.to_vec();
     splits.sort();
     splits.iter().try_for_each(|split| crate::check_row(split).map_err(|e| e.at("split point")))?;
-    match splits.windows(2).find(|pair| pair[0] == pair[1]) {
-        Some(pair) => Err(Error::invalid(format!(
-            "the split point {:?} is given twice: all must differ",
-            crate::Escaped(&pair[0])
-        ))),
-        None => Ok(splits),
-    }
+    let Some(pair) = splits.windows(2).find(|pair| pair[0] == pair[1]) else { return Ok(splits) };
+    let point = crate::Escaped(&pair[0]);
+    Err(Error::invalid(format!("the split point {point:?} is given twice: all must differ")))
 }

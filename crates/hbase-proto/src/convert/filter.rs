@@ -29,20 +29,15 @@ pub fn filter(pair: &Pair) -> Result<Filter> {
 
 fn nested(pair: &Pair, depth: usize) -> Result<Filter> {
     if depth > Filter::MAX_DEPTH {
-        return Err(Exception::invalid(format!(
-            "filters nest more than {} deep",
-            Filter::MAX_DEPTH
-        )));
+        let why = format!("filters nest more than {} deep", Filter::MAX_DEPTH);
+        return Err(Exception::invalid(why));
     }
     let inner = || nested(&decode::<body::Wrapped>(pair)?.filter, depth + 1);
     Ok(match class(pair) {
         "FilterList" => {
             let list: body::List = decode(pair)?;
-            let filters = list
-                .filters
-                .iter()
-                .map(|filter| nested(filter, depth + 1))
-                .collect::<Result<_>>()?;
+            let filters = list.filters.iter().map(|filter| nested(filter, depth + 1));
+            let filters = filters.collect::<Result<_>>()?;
             if list.op == 2 { Filter::Any(filters) } else { Filter::All(filters) }
         }
         "SkipFilter" => Filter::Skip(inner()?.into()),
@@ -100,15 +95,10 @@ fn leaf(pair: &Pair) -> Result<Filter> {
         }
         "DependentColumnFilter" => {
             let body::Dependent { comparison: test, family, qualifier, exclude } = decode(pair)?;
-            let comparison = test
-                .comparator
-                .map(|comparator| comparison(test.op, Some(&comparator)))
-                .transpose()?;
-            Filter::DependentColumn {
-                column: Column { family, qualifier },
-                comparison,
-                exclude: exclude.unwrap_or(false),
-            }
+            let comparison =
+                test.comparator.map(|it| comparison(test.op, Some(&it))).transpose()?;
+            let column = Column { family, qualifier };
+            Filter::DependentColumn { column, comparison, exclude: exclude.unwrap_or(false) }
         }
         _ => return Err(unknown("filter", pair)),
     })
@@ -132,11 +122,7 @@ fn fuzzy(message: &body::Fuzzy) -> Result<Filter> {
             return Err(Exception::invalid("a fuzzy key and its mask must be of one length"));
         }
         let fixed = if mask.iter().all(|&byte| byte == 0xff || byte == free) { 0xff } else { 0 };
-        Ok(key
-            .iter()
-            .zip(mask.iter())
-            .map(|(&byte, &mask)| (mask == fixed).then_some(byte))
-            .collect())
+        Ok(key.iter().zip(mask).map(|(&byte, &mask)| (mask == fixed).then_some(byte)).collect())
     };
     message.keys_and_masks.iter().map(pattern).collect::<Result<_>>().map(Filter::FuzzyRow)
 }
@@ -146,29 +132,23 @@ fn row_ranges(message: body::Ranges) -> Result<Filter> {
         let low = low.unwrap_or_default();
         let high = high.unwrap_or_default();
         if !high.is_empty() && (low > high || (low == high && includes_high != Some(true))) {
-            return Err(Exception::invalid(format!(
-                "{:?} to {:?} is not a range of rows",
-                Escaped(&low),
-                Escaped(&high)
-            )));
+            let why = format!("{:?} to {:?} is not a range of rows", Escaped(&low), Escaped(&high));
+            return Err(Exception::invalid(why));
         }
         Ok(Bounds::new(low, includes_low == Some(true), high, includes_high == Some(true))
             .into_range())
     };
     let ranges: Vec<KeyRange> = message.ranges.into_iter().map(range).collect::<Result<_>>()?;
     if ranges.is_empty() {
-        Err(Exception::invalid("a MultiRowRangeFilter needs a range"))
-    } else {
-        Ok(Filter::RowRanges(ranges))
+        return Err(Exception::invalid("a MultiRowRangeFilter needs a range"));
     }
+    Ok(Filter::RowRanges(ranges))
 }
 
 fn column_range(body::Range { low, includes_low, high, includes_high }: body::Range) -> Filter {
-    let bound = |qualifier: Option<Bytes>, included| {
-        qualifier.map_or(
-            Bound::Unbounded,
-            if included == Some(true) { Bound::Included } else { Bound::Excluded },
-        )
+    let bound = |qualifier: Option<Bytes>, included| match included {
+        Some(true) => qualifier.map_or(Bound::Unbounded, Bound::Included),
+        _ => qualifier.map_or(Bound::Unbounded, Bound::Excluded),
     };
     Filter::ColumnRange(bound(low, includes_low), bound(high, includes_high))
 }

@@ -39,10 +39,8 @@ pub fn mutation(message: proto::Mutation, block: &mut Bytes) -> Result<Mutation>
     let inherited = message.timestamp.filter(|_| message.kind == PUT);
     for proto::FamilyChanges { family, changes } in message.families {
         for inline in changes {
-            mutation.changes.push(change(
-                message.kind,
-                inline_cell(message.kind, &family, inline, inherited)?,
-            )?);
+            let cell = inline_cell(message.kind, &family, inline, inherited)?;
+            mutation.changes.push(change(message.kind, cell)?);
         }
     }
     if message.kind == DELETE && mutation.changes.is_empty() {
@@ -87,19 +85,12 @@ fn inline_cell(
     // Some clients set a kind of delete on every cell, and HBase heeds it only in a put or a delete.
     let kind = if matches!(mutation_kind, PUT | DELETE) { kind } else { CellKind::Put };
     let timestamp = inline.timestamp.or(inherited).unwrap_or(Timestamp::MAX);
-    Ok(OwnedCell {
-        family: family.clone(),
-        qualifier: inline.qualifier,
-        timestamp,
-        kind,
-        value: inline.value,
-    })
+    let proto::Change { qualifier, value, .. } = inline;
+    Ok(OwnedCell { family: family.clone(), qualifier, timestamp, kind, value })
 }
 
-fn change(
-    mutation_kind: i32,
-    OwnedCell { family, qualifier, timestamp, kind, value }: OwnedCell,
-) -> Result<Change> {
+fn change(mutation_kind: i32, cell: OwnedCell) -> Result<Change> {
+    let OwnedCell { family, qualifier, timestamp, kind, value } = cell;
     let op = match (mutation_kind, kind) {
         (APPEND, _) => Op::Append(value),
         (INCREMENT, _) => Op::Increment(long(&value)?),

@@ -55,12 +55,8 @@ pub fn scan_bounds(scan: &proto::Scan) -> Bounds {
 
 /// The cells that a scan asks for.
 pub fn scan_selection(scan: &proto::Scan) -> Result<Selection> {
-    let mut selection = selection(
-        &scan.columns,
-        scan.time_range.as_ref(),
-        &scan.family_time_ranges,
-        &scan.attributes,
-    )?;
+    let proto::Scan { columns, time_range, family_time_ranges, attributes, .. } = scan;
+    let mut selection = selection(columns, time_range.as_ref(), family_time_ranges, attributes)?;
     selection.filter = scan.filter.as_ref().map(filter).transpose()?;
     selection.max_versions = scan.max_versions.unwrap_or(1);
     selection.offset = scan.offset();
@@ -120,12 +116,6 @@ pub fn default_selection(attributes: &[proto::Pair]) -> Result<Selection> {
 /// A cell for a client that takes no cell blocks.
 pub fn cell(cell: &Cell<'_>) -> proto::Cell {
     let OwnedCell { family, qualifier, timestamp, kind, value } = (*cell).into();
-    proto::Cell {
-        row: Bytes::copy_from_slice(cell.row),
-        family,
-        qualifier,
-        timestamp,
-        kind: kind as i32,
-        value,
-    }
+    let row = Bytes::copy_from_slice(cell.row);
+    proto::Cell { row, family, qualifier, timestamp, kind: kind as i32, value }
 }

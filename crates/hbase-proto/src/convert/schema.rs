@@ -11,11 +11,8 @@ use crate::{Result, proto};
 pub fn table_name(message: &proto::TableName) -> Result<TableName> {
     let [namespace, qualifier] =
         [&message.namespace, &message.qualifier].map(|part| String::from_utf8_lossy(part));
-    Ok(if namespace.is_empty() {
-        qualifier.parse()
-    } else {
-        format!("{namespace}:{qualifier}").parse()
-    }?)
+    let colon = if namespace.is_empty() { "" } else { ":" };
+    Ok(format!("{namespace}{colon}{qualifier}").parse()?)
 }
 
 /// A table's name as it is sent.
@@ -64,30 +61,25 @@ pub fn namespace(message: &proto::Namespace) -> Result<Namespace> {
 
 /// A namespace as it is sent.
 pub fn namespace_message(namespace: &Namespace) -> proto::Namespace {
-    proto::Namespace {
-        name: namespace.name.clone().into(),
-        configuration: pairs(&namespace.configuration),
-    }
+    let configuration = pairs(&namespace.configuration);
+    proto::Namespace { name: namespace.name.clone().into(), configuration }
 }
 
 /// A region as it is sent.
 pub fn region_message(table: &TableName, range: &KeyRange, id: u64) -> proto::RegionInfo {
-    let table = table_name_message(table);
-    let start = range.start.clone();
-    let stop = range.stop.clone();
-    proto::RegionInfo { id, table, start, stop, ..Default::default() }
+    let KeyRange { start, stop } = range.clone();
+    proto::RegionInfo { id, table: table_name_message(table), start, stop, ..Default::default() }
 }
 
 /// A snapshot as it is sent.
 pub fn snapshot_message(info: &SnapshotInfo) -> proto::Snapshot {
-    let ttl_seconds = (info.ttl_ms.unwrap_or(0) / 1000) as i64;
     proto::Snapshot {
         name: info.name.clone(),
         table: info.table.to_string(),
         created: info.created,
         kind: 1,
         version: 2,
-        ttl_seconds,
+        ttl_seconds: (info.ttl_ms.unwrap_or(0) / 1000) as i64,
     }
 }
 
@@ -105,8 +97,6 @@ pub fn attributes<'a>(pairs: impl IntoIterator<Item = &'a proto::Pair>) -> Attri
 
 /// Named values as they are sent.
 pub fn pairs(attributes: &Attributes) -> Vec<proto::Pair> {
-    attributes
-        .iter()
-        .map(|(name, value)| proto::Pair { name: name.clone(), value: value.clone() })
-        .collect()
+    let pairs = attributes.iter().map(|(name, value)| (name.clone(), value.clone()));
+    pairs.map(|(name, value)| proto::Pair { name, value }).collect()
 }

@@ -299,10 +299,10 @@ impl<'a> Translator<'a> {
                 Escape::Other(if folds { format!("(?i:{reference})") } else { reference })
             }
             'k' if self.eat("<") => Escape::Other(format!(r"\k<{}>", self.take_until('>')?)),
-            _ => Escape::Char(
-                self.escaped_char(letter)
-                    .ok_or("it has an escape that is unknown or not supported")?,
-            ),
+            _ => {
+                let unknown = "it has an escape that is unknown or not supported";
+                Escape::Char(self.escaped_char(letter).ok_or(unknown)?)
+            }
         })
     }
 
@@ -325,10 +325,8 @@ impl<'a> Translator<'a> {
             },
             '0' => {
                 let most = if self.rest.starts_with(['0', '1', '2', '3']) { 3 } else { 2 };
-                self.number(
-                    self.rest.chars().take(most).take_while(|char| char.is_digit(8)).count(),
-                    8,
-                )?
+                let digits = self.rest.chars().take(most).take_while(|char| char.is_digit(8));
+                self.number(digits.count(), 8)?
             }
             _ => return Some(letter).filter(|letter| !letter.is_ascii_alphabetic()),
         };

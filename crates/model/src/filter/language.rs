@@ -256,19 +256,15 @@ fn build(name: &str, arguments: &[Argument]) -> Result<Filter> {
             latest_version_only: flag(5, true)?,
             exclude: name.contains("Exclude"),
         },
-        ("DependentColumnFilter", [family, qualifier, rest @ ..])
-            if matches!(rest.len(), 0 | 1 | 3) =>
-        {
-            Filter::DependentColumn {
-                column: column(family, qualifier)?,
-                comparison: if let [_, op, operand] = rest {
-                    Some(comparison(op, operand)?)
-                } else {
-                    None
-                },
-                exclude: flag(2, false)?,
-            }
+        ("DependentColumnFilter", [family, qualifier] | [family, qualifier, _]) => {
+            let column = column(family, qualifier)?;
+            Filter::DependentColumn { column, comparison: None, exclude: flag(2, false)? }
         }
+        ("DependentColumnFilter", [family, qualifier, _, op, operand]) => Filter::DependentColumn {
+            column: column(family, qualifier)?,
+            comparison: Some(comparison(op, operand)?),
+            exclude: flag(2, false)?,
+        },
         _ => return Err(Error::invalid(format!("it does not take {} arguments", arguments.len()))),
     })
 }

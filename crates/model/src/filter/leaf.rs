@@ -36,13 +36,8 @@ impl Leaf {
             Filter::RowRanges(ranges) => Filter::RowRanges(row_hints::disjoint(ranges)),
             other => other.clone(),
         };
-        Self {
-            done: filter == Filter::Page(0),
-            filter,
-            rng,
-            rows_passed: 0,
-            row: RowState::default(),
-        }
+        let done = filter == Filter::Page(0);
+        Self { done, filter, rng, rows_passed: 0, row: RowState::default() }
     }
 
     pub(super) fn is_done(&self) -> bool {

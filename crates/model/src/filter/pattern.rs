@@ -56,14 +56,10 @@ impl Pattern {
             false => String::from_utf8_lossy(bytes),
         };
         let (usual, for_crlf) = &*self.regexes;
-        for_crlf
-            .as_ref()
-            .filter(|_| text.ends_with("\r\n"))
-            .unwrap_or(usual)
-            .is_match(&*text)
-            .map_err(|error| {
-                Error::invalid(format!("the pattern {:?} is too costly: {error}", self.source))
-            })
+        let regex = for_crlf.as_ref().filter(|_| text.ends_with("\r\n")).unwrap_or(usual);
+        regex.is_match(&*text).map_err(|error| {
+            Error::invalid(format!("the pattern {:?} is too costly: {error}", self.source))
+        })
     }
 }
 

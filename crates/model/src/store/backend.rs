@@ -32,13 +32,10 @@ impl Terms<'_> {
     /// Compares the expected versions with those that the tables have.
     #[inline]
     pub fn check(&self, version: impl Fn(&TableName) -> Option<TableVersion>) -> Result<()> {
-        match self.expected.iter().find(|(table, expected)| version(table) != *expected) {
-            None => Ok(()),
-            Some((table, _)) => Err(Error::new(
-                ErrorKind::TableChanged,
-                format!("table {table} was changed meanwhile, so nothing was written: try again"),
-            )),
-        }
+        let changed = self.expected.iter().find(|(table, expected)| version(table) != *expected);
+        let Some((table, _)) = changed else { return Ok(()) };
+        let why = format!("table {table} was changed meanwhile, so nothing was written: try again");
+        Err(Error::new(ErrorKind::TableChanged, why))
     }
 }
 

@@ -86,10 +86,8 @@ fn translate(filter: &Filter, reversed: bool, in_skip: bool) -> Result<Pair> {
                 PageStart::Offset(offset) => (Some(count(*offset)), None),
                 PageStart::Qualifier(qualifier) => (None, Some(qualifier.clone())),
             };
-            named(
-                "ColumnPaginationFilter",
-                body::Page { limit: count(*limit), offset, first_column },
-            )
+            let page = body::Page { limit: count(*limit), offset, first_column };
+            named("ColumnPaginationFilter", page)
         }
         Filter::FirstKeyOnly => named("FirstKeyOnlyFilter", Empty {}),
         Filter::KeyOnly { length_as_value } => {
@@ -155,11 +153,8 @@ fn unseeking(filter: &Filter) -> Filter {
         }
         Filter::ColumnRange(low, high) => {
             let low = side(low, CompareOp::GreaterOrEqual, CompareOp::Greater);
-            Filter::All(
-                low.into_iter()
-                    .chain(side(high, CompareOp::LessOrEqual, CompareOp::Less))
-                    .collect(),
-            )
+            let high = side(high, CompareOp::LessOrEqual, CompareOp::Less);
+            Filter::All(low.into_iter().chain(high).collect())
         }
         other => other.clone(),
     }
@@ -259,8 +254,6 @@ fn operands<'a>(all: impl IntoIterator<Item = &'a Bytes>) -> body::Operands {
 }
 
 fn named(class: &str, message: impl Message) -> Pair {
-    Pair {
-        name: [PACKAGE, class.as_bytes()].concat().into(),
-        value: message.encode_to_vec().into(),
-    }
+    let name = [PACKAGE, class.as_bytes()].concat().into();
+    Pair { name, value: message.encode_to_vec().into() }
 }

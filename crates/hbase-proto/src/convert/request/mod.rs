@@ -14,28 +14,17 @@ const LARGEST_COUNT: u32 = i32::MAX as u32;
 
 /// A get of no row yet.
 pub fn get(selection: &Selection) -> Result<proto::Get> {
-    let proto::Scan {
-        columns,
-        attributes,
-        filter,
-        time_range,
-        max_versions,
-        limit,
-        offset,
-        family_time_ranges,
-        families_on_demand,
-        ..
-    } = scan(selection, false)?;
+    let scan = scan(selection, false)?;
     Ok(proto::Get {
-        columns,
-        attributes,
-        filter,
-        time_range,
-        max_versions,
-        limit,
-        offset,
-        family_time_ranges,
-        families_on_demand,
+        columns: scan.columns,
+        attributes: scan.attributes,
+        filter: scan.filter,
+        time_range: scan.time_range,
+        max_versions: scan.max_versions,
+        limit: scan.limit,
+        offset: scan.offset,
+        family_time_ranges: scan.family_time_ranges,
+        families_on_demand: scan.families_on_demand,
         ..Default::default()
     })
 }
