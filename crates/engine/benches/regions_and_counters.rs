@@ -68,7 +68,7 @@ fn split(engine: &Engine, folder: &Path) -> Result<()> {
                 Mutation::new(rng.u32(..1 << 20).to_be_bytes().to_vec()).put("f", "new", "value"),
             )?;
             if splitting.load(Ordering::Relaxed) {
-                writes = writes + 1;
+                writes += 1;
                 slowest = slowest.max(start.elapsed());
             }
         }

@@ -115,12 +115,8 @@ impl<'a> Place<&'a [u8]> {
 impl OwnedPlace {
     #[inline]
     pub(crate) fn borrowed(&self) -> Place<&[u8]> {
-        Place {
-            column: self.column.as_deref(),
-            timestamp: self.timestamp,
-            kind: self.kind,
-            seq: self.seq,
-        }
+        let Self { timestamp, kind, seq, .. } = *self;
+        Place { column: self.column.as_deref(), timestamp, kind, seq }
     }
 }
 

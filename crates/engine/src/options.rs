@@ -121,7 +121,7 @@ pub impl Options {
         self
     }
 
-    /// Starts no threads. Scheduler then runs in the write that fills a memtable, and in
+    /// Starts no threads. Maintenance then runs in the write that fills a memtable, and in
     /// [`Engine::run_maintenance`](crate::Engine::run_maintenance), so the same calls give the same files.
     fn without_threads(mut self) -> Self {
         self.background = false;

@@ -30,18 +30,14 @@ pub(crate) fn minor(sizes: &[u64], fewest: Option<usize>) -> Option<Range<usize>
         };
         start..start + sizes[start..].iter().take(MAX_MERGE).take_while(joins).count()
     };
-    (0..sizes.len())
-        .map(alike_from)
-        .find(|alike| alike.len() >= fewest.unwrap_or(MIN_MERGE))
-        .or_else(|| {
-            let width = (sizes.len().checked_sub(MAX_RUNS).filter(|&excess| excess > 0)? + 1)
-                .min(MAX_MERGE);
-            let cheapest = sizes
-                .windows(width)
-                .enumerate()
-                .min_by_key(|(_, window)| window.iter().sum::<u64>());
-            cheapest.map(|(start, _)| start..start + width)
-        })
+    let fewest = fewest.unwrap_or(MIN_MERGE);
+    if let Some(alike) = (0..sizes.len()).map(alike_from).find(|alike| alike.len() >= fewest) {
+        return Some(alike);
+    }
+    let excess = sizes.len().checked_sub(MAX_RUNS).filter(|&excess| excess > 0)?;
+    let width = (excess + 1).min(MAX_MERGE);
+    let totals = sizes.windows(width).map(|window| window.iter().sum::<u64>());
+    totals.enumerate().min_by_key(|(_, total)| *total).map(|(start, _)| start..start + width)
 }
 
 /// Between a half and one and a half periods after the last, so that trees made together are not

@@ -11,7 +11,7 @@ use crate::compaction::picker;
 use crate::entry::Seq;
 use crate::manifest::{Table, Tree, TreeId};
 use crate::read::View;
-use crate::sstable::{Run, RunWriter, SsTable};
+use crate::sstable::{Run, SsTable};
 
 /// The runs that compactions are working on. No run is in two.
 #[derive(Default)]
@@ -50,13 +50,10 @@ impl Database {
         };
         let job = self.reserve(&mut reserved, table, tree, runs, task);
         drop((reserved, catalog));
+        let has_damage = || job.runs.iter().any(Run::is_damaged);
         match self.run(&job) {
             // That has been logged, and the run is not picked again.
-            Err(error)
-                if error.kind() == ErrorKind::Corrupt && job.runs.iter().any(Run::is_damaged) =>
-            {
-                Ok(true)
-            }
+            Err(error) if error.kind() == ErrorKind::Corrupt && has_damage() => Ok(true),
             done => done.map(|()| true),
         }
     }
@@ -64,11 +61,9 @@ impl Database {
     /// Compacts all of a tree's runs, once other compactions have let go of them.
     pub(crate) fn compact(&self, id: TreeId, how: Compaction) -> Result<()> {
         self.check_writable()?;
-        let mut reserved = self.scheduler.reservations.runs.lock();
-        self.scheduler
-            .reservations
-            .released
-            .wait_while(&mut reserved, |reserved| reserved.iter().any(|(tree, _)| *tree == id));
+        let Reservations { runs, released } = &self.scheduler.reservations;
+        let mut reserved = runs.lock();
+        released.wait_while(&mut reserved, |reserved| reserved.iter().any(|(tree, _)| *tree == id));
         let catalog = self.catalog();
         let Some((table, tree)) = catalog.trees().find(|(_, tree)| tree.id == id) else {
             return Ok(());
@@ -125,10 +120,8 @@ impl Database {
             return Some((Task::DropExpired, std::slice::from_ref(run)));
         }
         let free = &free[..free.iter().take_while(|run| !run.is_damaged()).count()];
-        let time_for_major = table
-            .settings
-            .major_compaction_ms
-            .is_some_and(|period| picker::next_major(tree, period) <= horizon.now);
+        let period = table.settings.major_compaction_ms;
+        let time_for_major = period.is_some_and(|ms| picker::next_major(tree, ms) <= horizon.now);
         if time_for_major && free.len() == tree.runs.len() && needs_major(tree, horizon) {
             return Some((Task::Merge(Compaction::Major), free));
         }
@@ -147,47 +140,34 @@ impl Database {
     ) -> Job<'_> {
         reserved.extend(runs.iter().map(|run| (tree.id, run.clone())));
         let outside = tree.runs.iter().filter(|run| !runs.contains(run));
-        let oldest_put = runs
-            .iter()
-            .flat_map(Run::files)
-            .map(|file| file.meta.oldest_put)
-            .min()
-            .unwrap_or(Timestamp::MAX);
+        let files = runs.iter().flat_map(Run::files);
+        let oldest_put = files.map(|file| file.meta.oldest_put).min().unwrap_or(Timestamp::MAX);
         let policy = Policy {
             family: tree.settings,
             horizon: self.horizon(table.name()),
             first_outside: outside.map(Run::first_seq).fold(tree.first_unflushed(), Seq::min),
             major: matches!(task, Task::Merge(Compaction::Major)).then_some(oldest_put),
         };
-        let reservations = &self.scheduler.reservations;
-        let only_expired = matches!(task, Task::DropExpired);
         Job {
-            reservations,
+            reservations: &self.scheduler.reservations,
             table: table.name().clone(),
             tree: tree.id,
             runs: runs.to_vec(),
             policy,
-            only_expired,
+            only_expired: matches!(task, Task::DropExpired),
         }
     }
 
     fn run(&self, job: &Job<'_>) -> Result<()> {
         let Policy { family, horizon, major, .. } = job.policy;
         let merged = if job.only_expired {
-            let live = job
-                .runs
-                .iter()
-                .flat_map(Run::files)
-                .filter(|file| !has_expired(file, family, horizon));
+            let files = job.runs.iter().flat_map(Run::files);
+            let live = files.filter(|file| !has_expired(file, family, horizon));
             Some(Merged { run: Run::new(live.cloned()), dropped_expired: true, held_back: false })
         } else {
-            merge_into_run(
-                RunWriter::new(&self.files, &job.policy.family, &self.options.sizes),
-                [].into_iter(),
-                &job.runs,
-                job.policy,
-                || self.scheduler.is_stopping(),
-            )?
+            let writer = self.run_writer(&family);
+            let give_up = || self.scheduler.is_stopping();
+            merge_into_run(writer, [].into_iter(), &job.runs, job.policy, give_up)?
         };
         let Some(Merged { run, dropped_expired, held_back }) = merged else { return Ok(()) };
         self.activity.compactions.add(1);
@@ -235,10 +215,8 @@ fn needs_major(tree: &Tree, horizon: View) -> bool {
 
 impl Drop for Job<'_> {
     fn drop(&mut self) {
-        self.reservations
-            .runs
-            .lock()
-            .retain(|(tree, run)| *tree != self.tree || !self.runs.contains(run));
-        self.reservations.released.notify_all();
+        let Reservations { runs, released } = self.reservations;
+        runs.lock().retain(|(tree, run)| *tree != self.tree || !self.runs.contains(run));
+        released.notify_all();
     }
 }

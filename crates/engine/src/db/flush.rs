@@ -11,9 +11,7 @@ use crate::compaction::filter::{Policy, merge_into_run};
 use crate::entry::Seq;
 use crate::manifest::{Catalog, Table, Tree, TreeId};
 use crate::memtable::Memtable;
-use crate::sstable::RunWriter;
-use crate::wal;
-use crate::wal::{Segment, segment_name};
+use crate::wal::{self, Segment, segment_name};
 
 /// No write stays in memory longer, so an idle table holds no log and sheds what has expired.
 const MAX_MEMTABLE_AGE_MS: Timestamp = 60 * 60 * 1000;
@@ -61,11 +59,8 @@ impl Database {
     /// Flushes some trees as of one moment, if they hold anything.
     pub(crate) fn flush(&self, flushing: &MutexGuard<'_, ()>, ids: &[TreeId]) -> Result<()> {
         self.check_writable()?;
-        if self
-            .catalog()
-            .trees()
-            .any(|(_, tree)| ids.contains(&tree.id) && tree.memtables().next().is_some())
-        {
+        let is_due = |tree: &Tree| ids.contains(&tree.id) && tree.memtables().next().is_some();
+        if self.catalog().trees().any(|(_, tree)| is_due(tree)) {
             self.flush_trees(flushing, |id| ids.contains(&id))?;
         }
         Ok(())
@@ -119,19 +114,11 @@ impl Database {
         for (table, tree) in moment.trees().filter(|(_, tree)| is_chosen(tree.id)) {
             let first_outside =
                 tree.runs.iter().map(|run| run.first_seq()).min().unwrap_or(Seq::MAX);
-            let policy = Policy {
-                family: tree.settings,
-                horizon: self.horizon(table.name()),
-                first_outside,
-                major: None,
-            };
-            let merged = merge_into_run(
-                RunWriter::new(&self.files, &policy.family, &self.options.sizes),
-                tree.frozen.iter().map(|memtable| &**memtable),
-                &[],
-                policy,
-                || false,
-            )?;
+            let horizon = self.horizon(table.name());
+            let policy = Policy { family: tree.settings, horizon, first_outside, major: None };
+            let frozen = tree.frozen.iter().map(|memtable| &**memtable);
+            let merged =
+                merge_into_run(self.run_writer(&tree.settings), frozen, &[], policy, || false)?;
             runs.push((tree.id, merged.and_then(|merged| merged.run)));
         }
         let add_runs = |catalog: &mut Catalog| {

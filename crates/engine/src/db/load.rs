@@ -101,16 +101,11 @@ impl Load for BulkLoad<'_> {
         let catalog =
             self.preview(table, self.changes.lock().get(table).map_or(&[], Vec::as_slice))?;
         let table = catalog.writable_table(table)?;
-        let Database { files, options, .. } = self.database;
         Ok(Box::new(Stream {
             load: self,
             descriptor: TableDescriptor::clone(&table.descriptor),
             max_cell_bytes: table.settings.max_cell_bytes,
-            writers: table
-                .trees
-                .iter()
-                .map(|tree| RunWriter::new(files, &tree.settings, &options.sizes))
-                .collect(),
+            writers: table.trees.iter().map(|it| self.database.run_writer(&it.settings)).collect(),
             row: Vec::new(),
             family: 0,
         }))
@@ -178,10 +173,8 @@ impl LoadStream for Stream<'_> {
             self.family = self.descriptor.family_index(family)?;
         }
         check_row(&self.row)?;
-        check_cell(
-            self.max_cell_bytes,
-            &Cell { row: &self.row, family, qualifier, timestamp, kind, value },
-        )?;
+        let whole = Cell { row: &self.row, family, qualifier, timestamp, kind, value };
+        check_cell(self.max_cell_bytes, &whole)?;
         let entry = match kind {
             CellKind::Put => {
                 Entry { qualifier, kind, stamp: Stamp::new(timestamp, 0, ttl_ms), value }
@@ -197,12 +190,10 @@ impl LoadStream for Stream<'_> {
     fn finish(self: Box<Self>) -> Result<()> {
         let files = self.writers.into_iter().map(RunWriter::finish).collect::<Result<Vec<_>>>()?;
         let mut all = self.load.files.lock();
-        for (family, files) in
-            self.descriptor.families().iter().zip(files).filter(|(_, files)| !files.is_empty())
-        {
-            all.entry((self.descriptor.name.clone(), family.name.clone()))
-                .or_default()
-                .extend(files);
+        let by_family = self.descriptor.families().iter().zip(files);
+        for (family, files) in by_family.filter(|(_, files)| !files.is_empty()) {
+            let key = (self.descriptor.name.clone(), family.name.clone());
+            all.entry(key).or_default().extend(files);
         }
         Ok(())
     }

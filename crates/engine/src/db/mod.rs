@@ -22,16 +22,17 @@ use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 
 use parking_lot::{Mutex, MutexGuard, RwLock};
 use read_points::ReadPoints;
-use rowhouse_model::{Error, Result, SampledRows, TableLocks, TableName, Timestamp};
+use rowhouse_model::{
+    Error, FamilySettings, Result, SampledRows, TableLocks, TableName, Timestamp,
+};
 use scheduler::Scheduler;
 use throttle::Throttle;
 
 use crate::activity::Activity;
-use crate::manifest;
-use crate::manifest::Catalog;
+use crate::manifest::{self, Catalog};
 use crate::options::Options;
 use crate::read::View;
-use crate::sstable::Files;
+use crate::sstable::{Files, RunWriter};
 use crate::wal::{Pipeline, WalWriter, Writer, outcome_unknown};
 
 pub(crate) struct Database {
@@ -108,6 +109,10 @@ impl Database {
         self.catalog.read().clone()
     }
 
+    pub(crate) fn run_writer(&self, family: &FamilySettings) -> RunWriter {
+        RunWriter::new(&self.files, family, &self.options.sizes)
+    }
+
     pub(crate) fn catalog_version(&self) -> u64 {
         self.catalog.read().version
     }
@@ -123,10 +128,8 @@ impl Database {
     #[inline]
     pub(crate) fn check_writable(&self) -> Result<()> {
         if self.options.read_only {
-            return Err(Error::invalid(format!(
-                "{} was opened for reading only",
-                self.files.folder.path("")
-            )));
+            let folder = self.files.folder.path("");
+            return Err(Error::invalid(format!("{folder} was opened for reading only")));
         }
         self.pipeline.check()
     }
@@ -161,10 +164,8 @@ impl Edit<'_> {
             .inspect_err(|error| pipeline.fail(error))
             .map_err(|error| outcome_unknown(&error))?;
         let kept: HashSet<_> = self.next.files().map(|file| file.meta.id).collect();
-        self.database
-            .catalog()
-            .files()
-            .for_each(|file| file.set_listed(kept.contains(&file.meta.id)));
+        let current = self.database.catalog();
+        current.files().for_each(|file| file.set_listed(kept.contains(&file.meta.id)));
         Ok(())
     }
 

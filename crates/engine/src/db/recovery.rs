@@ -52,7 +52,7 @@ pub(crate) fn open(
     }
     let (sealed, writer) = replay(&*folder, &catalog, &options, faults)?;
     if !options.read_only {
-        settle(&*folder, sealed.last())?;
+        make_durable(&*folder, sealed.last())?;
         remove_leftovers(&*folder, &catalog, &names)?;
     }
     let log = WalWriter::new(folder, catalog.first_segment, sealed);
@@ -82,10 +82,8 @@ fn replay(
     let segments =
         wal::replay(folder, catalog.first_segment, catalog.log_end, faults, |id, encoded| {
             if id == wal::RECEIPT {
-                return Decoder::new(encoded)
-                    .u128()
-                    .map(|receipt| writer.keep_receipt(receipt))
-                    .map(|()| 0);
+                writer.keep_receipt(Decoder::new(encoded).u128()?);
+                return Ok(0);
             }
             let (row, entries) = chunk::decode(encoded)?;
             let seq = entries[0].stamp.seq;
@@ -101,12 +99,10 @@ fn replay(
 
 /// A killed process may have left its last writes and renames with the operating system. They have
 /// just been read, so they must be durable before anything is built on them.
-fn settle(folder: &(dyn Folder + 'static), last_segment: Option<&Segment>) -> Result<()> {
+fn make_durable(folder: &(dyn Folder + 'static), last_segment: Option<&Segment>) -> Result<()> {
     if let Some(name) = last_segment.map(|segment| wal::segment_name(segment.number)) {
-        folder
-            .open(&name)
-            .and_then(|file| file.sync())
-            .map_err(|error| folder.failed("sync", &name, &error))?;
+        let synced = folder.open(&name).and_then(|file| file.sync());
+        synced.map_err(|error| folder.failed("sync", &name, &error))?;
     }
     folder.sync_names()
 }

@@ -38,10 +38,10 @@ pub(super) fn merge_emptied(before: &Table, table: &mut Table, now: Timestamp) -
 
 impl Database {
     pub(crate) fn split_large_regions(&self) -> Result<()> {
-        let may_split = self.scheduler.is_on(Maintenance::Splits);
-        for table in
-            self.catalog().tables.values().filter(|table| may_split && table.settings.auto_split)
-        {
+        if !self.scheduler.is_on(Maintenance::Splits) {
+            return Ok(());
+        }
+        for table in self.catalog().tables.values().filter(|table| table.settings.auto_split) {
             let limit = table.settings.region_bytes.unwrap_or(self.options.sizes.region_bytes);
             if table.runs().map(Run::bytes).sum::<u64>() <= limit
                 || table.runs().any(Run::is_damaged)
@@ -54,10 +54,8 @@ impl Database {
                 if file_bytes(table, &range)? > limit
                     && let Some(middle) = middle_row(table, &range)?
                 {
-                    ranges.extend([
-                        KeyRange::new(range.start, middle.clone()),
-                        KeyRange::new(middle.clone(), range.stop),
-                    ]);
+                    ranges.push(KeyRange::new(range.start, middle.clone()));
+                    ranges.push(KeyRange::new(middle.clone(), range.stop));
                     splits.push(middle);
                 }
             }

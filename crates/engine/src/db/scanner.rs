@@ -191,28 +191,22 @@ impl Place {
                 if out.is_spent() {
                     return Ok(Progress::Paused);
                 }
-                if !self
-                    .region
-                    .as_ref()
-                    .is_some_and(|region| is_short_of_end(region, &self.row, scan.reversed))
-                {
+                let holds_row = |region| is_short_of_end(region, &self.row, scan.reversed);
+                if !self.region.as_ref().is_some_and(holds_row) {
                     self.enter_region(table, scan);
                     usage.leave_region();
                 }
                 out.step();
             }
             families.iter_mut().for_each(|family| family.merge.select_row(&self.row));
-            let verdict = match &mut self.reader {
-                reader if reader.is_paused() => RowVerdict::Enter,
-                reader => reader
-                    .filter
-                    .as_mut()
-                    .map_or(Ok(RowVerdict::Enter), |filter| filter.start_row(&self.row))?,
+            let is_paused = self.reader.is_paused();
+            let verdict = match &mut self.reader.filter {
+                Some(filter) if !is_paused => filter.start_row(&self.row)?,
+                _ => RowVerdict::Enter,
             };
-            let end = if verdict == RowVerdict::Enter {
-                self.reader.read(&self.row, families, out)?
-            } else {
-                RowEnd::Empty
+            let end = match verdict {
+                RowVerdict::Enter => self.reader.read(&self.row, families, out)?,
+                _ => RowEnd::Empty,
             };
             match end {
                 RowEnd::Paused => return Ok(Progress::PausedInRow),

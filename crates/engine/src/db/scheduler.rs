@@ -6,8 +6,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
-use std::thread::JoinHandle;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
@@ -23,7 +22,7 @@ const COMPACTION_PATIENCE: u32 = 6;
 /// How long an expired snapshot is still listed, so that using it can be refused with the reason.
 const SNAPSHOT_GRACE_MS: i64 = 30 * 60 * 1000;
 
-/// Scheduler that can be switched off for as long as the database is open.
+/// Maintenance that can be switched off for as long as the database is open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Maintenance {
@@ -61,11 +60,8 @@ impl Signal {
 
     fn wait(&self, stopping: &AtomicBool) {
         let mut raised = self.raised.lock();
-        self.changed.wait_while_for(
-            &mut raised,
-            |raised| !*raised && !stopping.load(Ordering::Relaxed),
-            TICK,
-        );
+        let is_quiet = |raised: &mut bool| !*raised && !stopping.load(Ordering::Relaxed);
+        self.changed.wait_while_for(&mut raised, is_quiet, TICK);
         *raised = false;
     }
 }
@@ -150,27 +146,21 @@ impl Database {
     }
 }
 
+/// Picks the signal that a thread waits for.
+type Wakener = fn(&Scheduler) -> &Signal;
+
 /// The threads of one engine.
 #[derive(Default)]
 pub(crate) struct Workers(Vec<JoinHandle<()>>);
 
 impl Workers {
     pub(crate) fn start(&mut self, database: &Arc<Database>) -> Result<()> {
-        self.spawn(
-            "rowhouse-flush",
-            database,
-            |scheduler| &scheduler.flush_wanted,
-            Database::run_flushes,
-            FLUSH_PATIENCE,
-        )?;
+        let flushes: Wakener = |scheduler| &scheduler.flush_wanted;
+        let compactions: Wakener = |scheduler| &scheduler.compaction_wanted;
+        self.spawn("rowhouse-flush", database, flushes, Database::run_flushes, FLUSH_PATIENCE)?;
         (0..2).try_for_each(|_| {
-            self.spawn(
-                "rowhouse-compact",
-                database,
-                |scheduler| &scheduler.compaction_wanted,
-                Database::run_compactions,
-                COMPACTION_PATIENCE,
-            )
+            let work = Database::run_compactions;
+            self.spawn("rowhouse-compact", database, compactions, work, COMPACTION_PATIENCE)
         })
     }
 
@@ -178,7 +168,7 @@ impl Workers {
         &mut self,
         name: &str,
         database: &Arc<Database>,
-        signal: fn(&Scheduler) -> &Signal,
+        signal: Wakener,
         work: fn(&Database) -> Result<()>,
         patience: u32,
     ) -> Result<()> {
@@ -214,7 +204,7 @@ impl Workers {
         for thread in self.0.drain(..) {
             thread.thread().unpark();
             if thread.join().is_err() {
-                tracing::error!("an maintenance thread had panicked");
+                tracing::error!("a maintenance thread had panicked");
             }
         }
         scheduler.stopping.store(false, Ordering::Relaxed);

@@ -33,10 +33,8 @@ impl Throttle {
 
     pub(crate) fn note_runs(&self, catalog: &Catalog) {
         let compacted = catalog.trees().filter(|(table, _)| table.settings.auto_compact);
-        self.most_runs.store(
-            compacted.map(|(_, tree)| tree.runs.len()).max().unwrap_or(0),
-            Ordering::Relaxed,
-        );
+        let most_runs = compacted.map(|(_, tree)| tree.runs.len()).max().unwrap_or(0);
+        self.most_runs.store(most_runs, Ordering::Relaxed);
     }
 
     pub(crate) fn memtable_bytes(&self) -> u64 {

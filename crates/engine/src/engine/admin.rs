@@ -116,19 +116,15 @@ impl Admin for Engine {
     fn merge_regions(&self, table: &TableName, starts: &[&[u8]]) -> Result<()> {
         self.edit(|catalog, now| {
             let regions = &catalog.enabled_table(table)?.regions;
-            let mut indexes = starts
-                .iter()
-                .map(|start| regions.starting_at(start))
-                .collect::<Result<Vec<_>>>()?;
+            let indexes = starts.iter().map(|start| regions.starting_at(start));
+            let mut indexes = indexes.collect::<Result<Vec<_>>>()?;
             indexes.sort_unstable();
             if indexes.len() < 2 || !indexes.is_sorted_by(|a, b| a + 1 == *b) {
-                return Err(Error::invalid(
-                    "only two or more regions that are neighbours can be merged",
-                ));
+                let why = "only two or more regions that are neighbours can be merged";
+                return Err(Error::invalid(why));
             }
-            catalog
-                .table_mut(table)
-                .map(|table| table.regions.merge(indexes[0]..indexes[0] + indexes.len(), now))
+            let merged = indexes[0]..indexes[0] + indexes.len();
+            catalog.table_mut(table).map(|table| table.regions.merge(merged, now))
         })
     }
 
@@ -150,11 +146,9 @@ impl Admin for Engine {
     fn create_namespace(&self, namespace: &Namespace) -> Result<()> {
         refuse_quotas(namespace)?;
         let name = Namespace::new(&namespace.name)?.name;
-        self.edit(|catalog, _| match catalog.namespaces.insert(name.clone(), namespace.clone()) {
-            Some(_) => Err(Error::new(
-                ErrorKind::NamespaceExists,
-                format!("namespace {name} exists already"),
-            )),
+        let exists = format!("namespace {name} exists already");
+        self.edit(|catalog, _| match catalog.namespaces.insert(name, namespace.clone()) {
+            Some(_) => Err(Error::new(ErrorKind::NamespaceExists, exists)),
             None => Ok(()),
         })
     }
@@ -172,10 +166,8 @@ impl Admin for Engine {
         self.edit(|catalog, _| {
             catalog.check_namespace(name)?;
             let refuse = |why| {
-                Err(Error::new(
-                    ErrorKind::Constraint,
-                    format!("namespace {name} cannot be removed: {why}"),
-                ))
+                let message = format!("namespace {name} cannot be removed: {why}");
+                Err(Error::new(ErrorKind::Constraint, message))
             };
             if [DEFAULT_NAMESPACE, SYSTEM_NAMESPACE].contains(&name) {
                 return refuse("it is built in".to_owned());
@@ -189,13 +181,7 @@ impl Admin for Engine {
     }
 
     fn snapshots(&self) -> Result<Vec<SnapshotInfo>> {
-        Ok(self
-            .database
-            .catalog()
-            .snapshots
-            .values()
-            .map(|snapshot| snapshot.info.clone())
-            .collect())
+        Ok(self.database.catalog().snapshots.values().map(|it| it.info.clone()).collect())
     }
 
     fn snapshot(&self, name: &str, table: &TableName, ttl_ms: Option<u64>) -> Result<()> {
@@ -206,10 +192,8 @@ impl Admin for Engine {
         self.database.flush(&flushing, &trees)?;
         self.edit(|catalog, now| {
             if find_snapshot(catalog, name, now).is_ok() {
-                return Err(Error::new(
-                    ErrorKind::SnapshotExists,
-                    format!("snapshot {name} exists already"),
-                ));
+                let message = format!("snapshot {name} exists already");
+                return Err(Error::new(ErrorKind::SnapshotExists, message));
             }
             let ttl_ms = ttl_ms.filter(|&ttl| ttl > 0);
             let info = SnapshotInfo::new(name, table, now, ttl_ms);
@@ -249,10 +233,8 @@ impl Admin for Engine {
 fn find_snapshot(catalog: &Catalog, name: &str, now: Timestamp) -> Result<Snapshot> {
     let snapshot = catalog.snapshots.get(name).ok_or_else(|| no_snapshot(name))?;
     if snapshot.has_expired(now) {
-        return Err(Error::new(
-            ErrorKind::SnapshotExpired,
-            format!("snapshot {name} has outlived its TTL"),
-        ));
+        let message = format!("snapshot {name} has outlived its TTL");
+        return Err(Error::new(ErrorKind::SnapshotExpired, message));
     }
     Ok(snapshot.clone())
 }

@@ -12,8 +12,7 @@ use std::sync::Arc;
 use easy_ext::ext;
 use rowhouse_model::{Error, ErrorKind, Result};
 
-use crate::db::recovery;
-use crate::db::recovery::BACKUP_MARKER;
+use crate::db::recovery::{self, BACKUP_MARKER};
 use crate::env::{DiskFolder, Folder};
 use crate::faults::Faults;
 use crate::manifest::Catalog;
@@ -88,10 +87,7 @@ pub impl Engine {
     fn back_up_in(&self, to: Arc<dyn Folder>) -> Result<Copied> {
         let names = to.names()?;
         if !has(&names, BACKUP_MARKER) && names.iter().any(|name| name != "lost+found") {
-            return Err(Error::invalid(format!(
-                "{} is not a backup, and not empty: choose a new folder",
-                to.path("")
-            )));
+            return Err(refusal(&*to, "is not a backup, and not empty: choose a new folder"));
         }
         let _lock = to.locked(false)?;
         let moment = self.database.checkpoint()?;
@@ -104,10 +100,10 @@ pub impl Engine {
             let differs =
                 |file: &Arc<SsTable>| kept.get(&file.meta.id).is_some_and(|it| *it != file.meta);
             if earlier.id != moment.id || moment.files().any(differs) {
-                return Err(Error::invalid(format!(
-                    "{} is the backup of another database: choose a new folder",
-                    to.path("")
-                )));
+                return Err(refusal(
+                    &*to,
+                    "is the backup of another database: choose a new folder",
+                ));
             }
         }
         mark(&*to)?;
@@ -124,12 +120,13 @@ fn has(names: &[String], wanted: &str) -> bool {
     names.iter().any(|name| name == wanted)
 }
 
+fn refusal(folder: &dyn Folder, why: &str) -> Error {
+    Error::invalid(format!("{} {why}", folder.path("")))
+}
+
 fn open_backup(folder: Arc<dyn Folder>) -> Result<Engine> {
     if !has(&folder.names()?, BACKUP_MARKER) {
-        return Err(Error::invalid(format!(
-            "{} is not a backup: it has no file {BACKUP_MARKER}",
-            folder.path("")
-        )));
+        return Err(refusal(&*folder, &format!("is not a backup: it has no file {BACKUP_MARKER}")));
     }
     Engine::open_in(folder, Options::default().read_only())
 }

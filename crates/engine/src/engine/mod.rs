@@ -45,12 +45,10 @@ impl Engine {
     /// Opens the database in a folder, and makes both if they are not there.
     pub fn open(path: impl AsRef<Path>, options: Options) -> Result<Self> {
         let path = path.as_ref();
-        let folder = if options.read_only {
-            Arc::new(DiskFolder::at(path))
-        } else {
-            DiskFolder::made(path)?
-        };
-        Self::open_in(folder, options)
+        match options.read_only {
+            true => Self::open_in(Arc::new(DiskFolder::at(path)), options),
+            false => Self::open_in(DiskFolder::made(path)?, options),
+        }
     }
 
     /// Makes a database of which nothing is kept.
@@ -112,22 +110,14 @@ pub impl Engine {
                 };
                 format!("{}. Otherwise {advice}", error.fault())
             });
-        let mut engine = Self {
-            database,
-            workers: Workers::default(),
-            is_open,
-            is_trusted: false,
-            recovery_warning,
-        };
+        let workers = Workers::default();
+        let mut engine = Self { database, workers, is_open, is_trusted: false, recovery_warning };
         if is_open {
-            engine
-                .database
-                .torn_segments
-                .get_or_init(|| torn.map(|(name, _)| name.clone()).collect());
+            let database = &engine.database;
+            database.torn_segments.get_or_init(|| torn.map(|(name, _)| name.clone()).collect());
             faults.found.iter().for_each(|(_, error)| tracing::warn!("{}", error.fault()));
             // After a crash the log may end torn. A flush replaces it, and the manifest too. If the
             // disk is full, reads are served and each write tries that again.
-            let database = &engine.database;
             if !faults.found.is_empty()
                 || database.pipeline.with_log(|log| Ok(log.end()))? > database.catalog().log_end
             {
@@ -166,9 +156,8 @@ impl Drop for Engine {
 
 impl std::fmt::Debug for Engine {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_struct("Engine")
-            .field("folder", &self.database.files.folder.path(""))
-            .finish_non_exhaustive()
+        let folder = self.database.files.folder.path("");
+        out.debug_struct("Engine").field("folder", &folder).finish_non_exhaustive()
     }
 }
 

@@ -5,14 +5,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use easy_ext::ext;
-use rowhouse_model::{ErrorExt, ErrorKind, Escaped, Result};
+use rowhouse_model::{Bytes, ErrorExt, ErrorKind, Escaped, Result};
 
 use super::verify::owners;
 use crate::db::{Database, recovery};
 use crate::env::{DiskFolder, Folder};
 use crate::faults::Faults;
 use crate::manifest::Tree;
-use crate::sstable::{Run, RunWriter, SsTable};
+use crate::sstable::{Run, SsTable};
 use crate::{Engine, Options, OptionsExt, manifest};
 
 impl Engine {
@@ -57,11 +57,9 @@ impl Database {
         for tree in catalog.all_tables().flat_map(|table| &table.trees) {
             for file in tree.files().filter(|file| seen.insert(file.meta.id)) {
                 let error = match file.check() {
+                    Ok(()) => continue,
                     Err(error) if error.kind() == ErrorKind::Corrupt => error,
-                    other => {
-                        other?;
-                        continue;
-                    }
+                    Err(error) => return Err(error),
                 };
                 let (files, outcome) = self.rescue(file, tree)?;
                 let error = error.at(owners(&catalog, file.meta.id));
@@ -87,12 +85,11 @@ impl Database {
     /// Returns files with what is left of one, and a sentence on what is not.
     fn rescue(&self, file: &SsTable, tree: &Tree) -> Result<(Vec<Arc<SsTable>>, String)> {
         let bytes = self.files.folder.set_aside(&file.meta.id.to_string())?;
-        let mut writer = RunWriter::new(&self.files, &tree.settings, &self.options.sizes);
+        let mut writer = self.run_writer(&tree.settings);
         let gaps = file.rescue(&bytes, &mut writer)?;
-        let gaps: Vec<_> = gaps
-            .iter()
-            .map(|(from, to)| format!("from {:?} to {:?}", Escaped(from), Escaped(to)))
-            .collect();
+        let describe =
+            |(from, to): &(Bytes, Bytes)| format!("from {:?} to {:?}", Escaped(from), Escaped(to));
+        let gaps: Vec<_> = gaps.iter().map(describe).collect();
         let outcome = match &gaps[..] {
             [] => "Nothing was lost".to_owned(),
             gaps => format!("What it had of the rows {} is lost", gaps.join(" and ")),

@@ -47,9 +47,8 @@ impl Engine {
             verified.bytes += file.meta.bytes;
             match file.check() {
                 Err(error) if error.kind() == ErrorKind::Corrupt => {
-                    verified
-                        .damage
-                        .push(error.at(owners(&catalog, file.meta.id)).fault().to_owned());
+                    let error = error.at(owners(&catalog, file.meta.id));
+                    verified.damage.push(error.fault().to_owned());
                 }
                 other => other?,
             }

@@ -40,10 +40,8 @@ impl DiskFolder {
         let path = std::path::absolute(&self.path)?;
         let missing: Vec<&Path> = path.ancestors().take_while(|path| !path.exists()).collect();
         DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
-        missing
-            .iter()
-            .filter_map(|path| path.parent())
-            .try_for_each(|parent| File::open(parent)?.sync_all())
+        let mut parents = missing.iter().filter_map(|path| path.parent());
+        parents.try_for_each(|parent| File::open(parent)?.sync_all())
     }
 }
 
@@ -61,12 +59,9 @@ impl Folder for DiskFolder {
     }
 
     fn create(&self, name: &str) -> io::Result<Box<dyn WriteFile>> {
-        let file = File::options()
-            .write(true)
-            .create(true)
-            .truncate(true)
-            .mode(0o600)
-            .open(self.path.join(name))?;
+        let path = self.path.join(name);
+        let file =
+            File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
         Ok(Box::new(Appender { file, length: 0 }))
     }
 

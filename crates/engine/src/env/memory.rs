@@ -26,7 +26,7 @@ struct Shared {
     power: Arc<Power>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Names {
     current: BTreeMap<String, Inode>,
     durable: BTreeMap<String, Inode>,
@@ -74,10 +74,8 @@ struct Handle {
 impl MemoryFolder {
     /// Lets this many more calls change something. Every one after them fails.
     pub fn cut_power_after(&self, calls: u64) {
-        let power = &self.0.power;
-        power
-            .cut_at
-            .store(power.calls.load(Ordering::SeqCst).saturating_add(calls), Ordering::SeqCst);
+        let Power { calls: made, cut_at, .. } = &*self.0.power;
+        cut_at.store(made.load(Ordering::SeqCst).saturating_add(calls), Ordering::SeqCst);
     }
 
     /// Lets this many more bytes be written. The disk is then full, until this is called again.
@@ -111,11 +109,8 @@ impl MemoryFolder {
         let share = [0.0, 0.5, 0.9, 1.0][rng.usize(..4)];
         let names = self.0.names.lock();
         let mut files = names.durable.clone();
-        names
-            .unsynced
-            .iter()
-            .filter(|_| rng.f64() < share)
-            .for_each(|call| apply(&mut files, call));
+        let surviving = names.unsynced.iter().filter(|_| rng.f64() < share);
+        surviving.for_each(|call| apply(&mut files, call));
         for inode in files.values_mut() {
             let Contents { mut bytes, synced, unwritten, .. } = inode.read().clone();
             unwritten.into_iter().for_each(|range| bytes[range].fill(0));
@@ -124,12 +119,8 @@ impl MemoryFolder {
             }
             let lost = bytes[synced..].chunks_mut(SECTOR_BYTES).filter(|_| rng.f64() >= share);
             lost.for_each(|sector| sector.fill(0));
-            *inode = Arc::new(RwLock::new(Contents {
-                spoiled: None,
-                synced: bytes.len(),
-                bytes,
-                unwritten: Vec::new(),
-            }));
+            let contents = Contents { synced: bytes.len(), bytes, ..Contents::default() };
+            *inode = Arc::new(RwLock::new(contents));
         }
         Self::with(Names { current: files.clone(), durable: files, unsynced: Vec::new() })
     }
@@ -138,23 +129,14 @@ impl MemoryFolder {
     /// nothing is lost, and what was not synced still is not.
     pub fn after_kill(&self) -> Self {
         self.cut_power_after(0);
-        let names = self.0.names.lock();
-        let Names { current, durable, unsynced } = &*names;
-        Self::with(Names {
-            current: current.clone(),
-            durable: durable.clone(),
-            unsynced: unsynced.clone(),
-        })
+        Self::with(self.0.names.lock().clone())
     }
 
     /// Every file's name and size.
     pub fn sizes(&self) -> BTreeMap<String, u64> {
         let names = self.0.names.lock();
-        names
-            .current
-            .iter()
-            .map(|(name, inode)| (name.clone(), inode.read().bytes.len() as u64))
-            .collect()
+        let size = |inode: &Inode| inode.read().bytes.len() as u64;
+        names.current.iter().map(|(name, inode)| (name.clone(), size(inode))).collect()
     }
 
     /// Damages a file.
@@ -250,16 +232,13 @@ impl WriteFile for Handle {
         self.power.spend()?;
         let wanted = bytes.len() as u64;
         let mut contents = self.inode.write();
-        let room = self
-            .power
-            .room
-            .update(Ordering::SeqCst, Ordering::SeqCst, |room| room.saturating_sub(wanted));
+        let take = |room: u64| room.saturating_sub(wanted);
+        let room = self.power.room.update(Ordering::SeqCst, Ordering::SeqCst, take);
         contents.bytes.truncate(self.length);
         contents.synced = contents.synced.min(self.length);
-        contents
-            .unwritten
-            .iter_mut()
-            .for_each(|range| *range = range.start.min(self.length)..range.end.min(self.length));
+        for range in &mut contents.unwritten {
+            *range = range.start.min(self.length)..range.end.min(self.length);
+        }
         contents.bytes.extend_from_slice(&bytes[..wanted.min(room) as usize]);
         if room < wanted {
             return Err(io::ErrorKind::StorageFull.into());

@@ -53,10 +53,8 @@ pub(crate) fn prepare(folder: &(dyn Folder + 'static), catalog: &Catalog) -> Res
 
 /// Puts the prepared manifest in force. After a failure, either may be.
 pub(crate) fn switch(folder: &(dyn Folder + 'static)) -> Result<()> {
-    folder
-        .rename(NEXT_NAME, NAME)
-        .and_then(|()| folder.sync())
-        .map_err(|error| folder.failed("replace", NAME, &error))
+    let switched = folder.rename(NEXT_NAME, NAME).and_then(|()| folder.sync());
+    switched.map_err(|error| folder.failed("replace", NAME, &error))
 }
 
 pub(crate) fn read(files: &Arc<Files>, faults: &mut Faults) -> Result<Catalog> {

@@ -116,10 +116,8 @@ impl Catalog {
     pub(crate) fn disabled_table(&self, name: &TableName) -> Result<&Arc<Table>> {
         let table = self.table(name)?;
         if table.enabled {
-            return Err(Error::new(
-                ErrorKind::TableNotDisabled,
-                format!("table {name} is enabled: disable it first"),
-            ));
+            let message = format!("table {name} is enabled: disable it first");
+            return Err(Error::new(ErrorKind::TableNotDisabled, message));
         }
         Ok(table)
     }
@@ -127,9 +125,8 @@ impl Catalog {
     pub(crate) fn writable_table(&self, name: &TableName) -> Result<&Table> {
         let table = self.enabled_table(name)?;
         if table.settings.read_only {
-            return Err(Error::invalid(format!(
-                "table {name} is read only: set READONLY to false first"
-            )));
+            let message = format!("table {name} is read only: set READONLY to false first");
+            return Err(Error::invalid(message));
         }
         Ok(table)
     }
@@ -174,10 +171,8 @@ impl Catalog {
 
     pub(crate) fn check_namespace(&self, name: &str) -> Result<()> {
         if !self.namespaces.contains_key(name) {
-            return Err(Error::new(
-                ErrorKind::NamespaceNotFound,
-                format!("there is no namespace {name}"),
-            ));
+            let message = format!("there is no namespace {name}");
+            return Err(Error::new(ErrorKind::NamespaceNotFound, message));
         }
         Ok(())
     }
@@ -190,9 +185,8 @@ impl Catalog {
         }
         if name.namespace() == SYSTEM_NAMESPACE && ["meta", "namespace"].contains(&name.qualifier())
         {
-            return Err(Error::invalid(format!(
-                "table {name} cannot be made: HBase keeps that name for itself"
-            )));
+            let message = format!("table {name} cannot be made: HBase keeps that name for itself");
+            return Err(Error::invalid(message));
         }
         Ok(())
     }
@@ -242,11 +236,8 @@ impl Catalog {
         now: Timestamp,
     ) -> Result<Table> {
         let settings = descriptor.settings()?;
-        let trees = descriptor
-            .families()
-            .iter()
-            .map(|family| self.new_tree(family, now))
-            .collect::<Result<_>>()?;
+        let trees = descriptor.families().iter().map(|family| self.new_tree(family, now));
+        let trees = trees.collect::<Result<_>>()?;
         Ok(Table {
             descriptor: Arc::new(descriptor.clone()),
             settings,
@@ -267,11 +258,9 @@ impl Catalog {
         let mut descriptor = TableDescriptor::clone(&source.descriptor);
         descriptor.name = name.clone();
         let mut table = self.new_table(&descriptor, source.regions.renewed(now), now)?;
-        table
-            .trees
-            .iter_mut()
-            .zip(&source.trees)
-            .for_each(|(tree, source)| tree.runs = source.runs.clone());
+        for (tree, source) in table.trees.iter_mut().zip(&source.trees) {
+            tree.runs = source.runs.clone();
+        }
         Ok(table)
     }
 

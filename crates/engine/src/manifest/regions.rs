@@ -44,10 +44,6 @@ impl Regions {
         self.0.len()
     }
 
-    pub(crate) fn get(&self, index: usize) -> &RegionState {
-        &self.0[index]
-    }
-
     pub(crate) fn range(&self, index: usize) -> KeyRange {
         let stop = self.0.get(index + 1).map(|next| next.start.clone());
         KeyRange::new(self.0[index].start.clone(), stop.unwrap_or_default())
@@ -74,16 +70,13 @@ impl Regions {
 
     #[inline]
     pub(crate) fn holding(&self, row: &[u8]) -> &RegionState {
-        self.get(self.index_of(row))
+        &self.0[self.index_of(row)]
     }
 
     pub(crate) fn starting_at(&self, start: &[u8]) -> Result<usize> {
-        Some(self.index_of(start)).filter(|&index| self.0[index].start == start).ok_or_else(|| {
-            Error::new(
-                ErrorKind::RegionNotFound,
-                format!("no region starts at {:?}", Escaped(start)),
-            )
-        })
+        let found = Some(self.index_of(start)).filter(|&index| self.0[index].start == start);
+        let why = || format!("no region starts at {:?}", Escaped(start));
+        found.ok_or_else(|| Error::new(ErrorKind::RegionNotFound, why()))
     }
 
     pub(crate) fn split(&mut self, row: &[u8], now: Timestamp) -> Result<()> {
@@ -91,11 +84,8 @@ impl Regions {
         if self.0[index].start == row {
             return Err(Error::invalid(format!("a region starts at {:?} already", Escaped(row))));
         }
-        self.replace(
-            index..index + 1,
-            &[self.0[index].start.clone(), Bytes::copy_from_slice(row)],
-            now,
-        );
+        let starts = [self.0[index].start.clone(), Bytes::copy_from_slice(row)];
+        self.replace(index..index + 1, &starts, now);
         Ok(())
     }
 

@@ -110,11 +110,8 @@ impl Tree {
     /// Those that hold anything.
     #[inline]
     pub(crate) fn memtables(&self) -> impl Iterator<Item = &Memtable> {
-        [&self.active]
-            .into_iter()
-            .chain(&self.frozen)
-            .map(|memtable| &**memtable)
-            .filter(|memtable| !memtable.is_empty())
+        let all = [&self.active].into_iter().chain(&self.frozen);
+        all.map(|memtable| &**memtable).filter(|memtable| !memtable.is_empty())
     }
 
     pub(crate) fn files(&self) -> impl Iterator<Item = &Arc<SsTable>> {
@@ -162,10 +159,8 @@ pub(crate) fn check_supported(descriptor: &TableDescriptor) -> Result<()> {
         } else {
             continue;
         };
-        return Err(Error::new(
-            ErrorKind::Unsupported,
-            format!("Rowhouse does not support {what}"),
-        ));
+        let message = format!("Rowhouse does not support {what}");
+        return Err(Error::new(ErrorKind::Unsupported, message));
     }
     Ok(())
 }

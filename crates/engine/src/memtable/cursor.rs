@@ -56,11 +56,8 @@ impl<'a> MemoryCursor<'a> {
     pub(crate) fn seek_below(&mut self, stop: &[u8]) {
         self.reversed = true;
         self.batch_rows = 2;
-        self.fetch(if stop.is_empty() {
-            Bound::Unbounded
-        } else {
-            Bound::Excluded(RowKey::new(stop))
-        });
+        let stop = (!stop.is_empty()).then(|| RowKey::new(stop));
+        self.fetch(stop.map_or(Bound::Unbounded, Bound::Excluded));
     }
 
     /// Goes on by a row in the direction of the last seek.
@@ -78,18 +75,11 @@ impl<'a> MemoryCursor<'a> {
         self.batch_rows = (self.batch_rows * 2).min(MAX_BATCH_ROWS);
         let rows = self.memtable.rows.read();
         if self.reversed {
-            self.ahead.extend(
-                rows.range((Bound::Unbounded, from))
-                    .rev()
-                    .take(self.batch_rows)
-                    .map(|(_, row)| row.head()),
-            );
+            let below = rows.range((Bound::Unbounded, from)).rev();
+            self.ahead.extend(below.take(self.batch_rows).map(|(_, row)| row.head()));
         } else {
-            self.ahead.extend(
-                rows.range((from, Bound::Unbounded))
-                    .take(self.batch_rows)
-                    .map(|(_, row)| row.head()),
-            );
+            let above = rows.range((from, Bound::Unbounded));
+            self.ahead.extend(above.take(self.batch_rows).map(|(_, row)| row.head()));
         }
         drop(rows);
         self.ahead.reverse();
@@ -145,11 +135,8 @@ impl<'a> MemoryCursor<'a> {
     /// Looks `target` up in the row as it is now, since writers may have cut its chunks anew.
     fn jump(&mut self, target: &OwnedPlace) {
         let Some(key) = self.row().map(RowKey::new) else { return };
-        let Some((holder, next)) =
-            self.memtable.rows.read().get(&key).map(|row| row.chunks_at(target))
-        else {
-            return;
-        };
+        let found = self.memtable.rows.read().get(&key).map(|row| row.chunks_at(target));
+        let Some((holder, next)) = found else { return };
         for chunk in [holder].into_iter().chain(next) {
             chunk::prefetch(&chunk);
             self.current = Some(Head { chunk, has_more: true, is_plain: false });

@@ -139,13 +139,14 @@ impl Memtable {
             let rows = self.rows.read();
             let batch = rows.range((from, Bound::Unbounded)).take(4096);
             let in_range = batch.take_while(|(key, _)| range.stop.is_empty() || **key < stop);
-            match in_range
-                .inspect(|(_, row)| (count, bytes) = (count + 1, bytes + row.bytes()))
-                .last()
-            {
-                Some((_, last)) => from = Bound::Excluded(RowKey::new(last.key())),
-                None => return (count, bytes),
+            let mut last = None;
+            for (_, row) in in_range {
+                count += 1;
+                bytes += row.bytes();
+                last = Some(row);
             }
+            let Some(last) = last else { return (count, bytes) };
+            from = Bound::Excluded(RowKey::new(last.key()));
         }
     }
 }

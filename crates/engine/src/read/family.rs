@@ -50,12 +50,10 @@ pub(crate) fn plan<'a>(
     if selection.columns.is_empty() {
         return Ok(table.trees.iter().map(|tree| read(tree, None)).collect());
     }
-    let named = selection.columns.iter();
-    named
-        .map(|(family, qualifiers)| {
-            Ok(read(table.tree(family)?, Some(qualifiers).filter(|set| !set.is_empty())))
-        })
-        .collect()
+    let named = selection.columns.iter().map(|(family, qualifiers)| {
+        Ok(read(table.tree(family)?, Some(qualifiers).filter(|set| !set.is_empty())))
+    });
+    named.collect()
 }
 
 impl FamilyRead<'_> {

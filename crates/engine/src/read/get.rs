@@ -139,11 +139,8 @@ struct FirstCells {
 impl FirstCells {
     fn keep(&mut self, cell: &Cell<'_>, ttl_ms: Option<u64>) {
         if self.cells.len() < self.count {
-            self.cells.push(Found {
-                timestamp: cell.timestamp,
-                ttl_ms,
-                value: cell.value.to_vec(),
-            });
+            let value = cell.value.to_vec();
+            self.cells.push(Found { timestamp: cell.timestamp, ttl_ms, value });
         }
     }
 }
@@ -181,23 +178,16 @@ impl Get<'_> {
         for row in rows {
             reader.filter =
                 filter.map(|filter| Evaluator::new(filter, false, self.view.seed_for(row)));
-            if reader
-                .filter
-                .as_mut()
-                .map_or(Ok(RowVerdict::Enter), |filter| filter.start_row(row))?
-                != RowVerdict::Enter
+            if let Some(filter) = &mut reader.filter
+                && filter.start_row(row)? != RowVerdict::Enter
             {
                 continue;
             }
             for family::FamilyRead { rules, merge } in &mut families {
                 let runs = if self.memory_only { &[] } else { &rules.tree.runs[..] };
                 let probe = Probe::new(row, rules.qualifiers);
-                merge.find(
-                    rules.tree.memtables(),
-                    runs,
-                    rules.access(&everywhere, &tally),
-                    &probe,
-                )?;
+                let access = rules.access(&everywhere, &tally);
+                merge.find(rules.tree.memtables(), runs, access, &probe)?;
             }
             if families.iter().any(|family| family.merge.has_row()) {
                 stats.rows_scanned += 1;

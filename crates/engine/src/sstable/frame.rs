@@ -7,8 +7,7 @@
 //! The checksum is seeded with the frame's offset, so a frame in the wrong place fails it too.
 
 use std::cmp::Ordering;
-use std::io;
-use std::io::Read;
+use std::io::{self, Read};
 use std::ops::Range;
 
 use rowhouse_model::Compression;

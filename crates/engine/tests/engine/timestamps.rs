@@ -77,9 +77,9 @@ fn quick_puts_each_make_a_version_and_a_busy_counter_stays_near_the_clock() {
         engine.get(&name, b"r", &Selection::all().versions(9)).unwrap().unwrap().cells.len(),
         3
     );
-    let counted =
-        (0..5000).map(|_| engine.mutate(&name, Mutation::new("r").increment("f", "n", 1)));
-    let last = &counted.last().unwrap().unwrap().unwrap().cells[0];
+    let count = |_| engine.mutate(&name, Mutation::new("r").increment("f", "n", 1)).unwrap();
+    let counted: Vec<_> = (0..5000).map(count).collect();
+    let last = &counted[4999].as_ref().unwrap().cells[0];
     assert_eq!(
         (&last.value[..], last.timestamp),
         (&5000_i64.to_be_bytes()[..], engine.now() + 100)

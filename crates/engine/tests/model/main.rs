@@ -23,8 +23,8 @@ fn the_engine_answers_as_the_model_does() {
     for seed in seeds(0..40) {
         let mut world = World::new(seed);
         (0..STEPS).for_each(|_| world.step());
-        crashes = crashes + world.machine.crashes;
-        dropped = dropped + world.dropped;
+        crashes += world.machine.crashes;
+        dropped += world.dropped;
     }
     assert!(crashes > 0 && dropped > 0, "the programs never crashed, or never compacted");
 }

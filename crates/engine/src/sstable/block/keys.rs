@@ -8,8 +8,7 @@
 use rowhouse_model::short;
 use smallvec::SmallVec;
 
-use super::ints;
-use super::ints::Ints;
+use super::ints::{self, Ints};
 use crate::codec::{Decoded, Decoder, Encode, Span};
 use crate::entry::partition_point;
 

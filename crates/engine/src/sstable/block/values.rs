@@ -11,8 +11,7 @@
 //! The engine does not know the values' types. Java's `Bytes.toBytes` makes numbers that the second
 //! form packs, and so does any short text of a fixed length.
 
-use super::ints;
-use super::ints::{Ints, Packing, word_at};
+use super::ints::{self, Ints, Packing, word_at};
 use crate::codec::{Decoded, Decoder, Encode, Malformed, Span};
 use crate::hash::xxh3;
 
