@@ -90,9 +90,8 @@ impl<'a> Multi<'a> {
 
     fn send(&mut self) {
         for (server, groups) in self.group() {
-            let mut regions = Vec::new();
             let mut block = Vec::new();
-            regions.extend(groups.iter().map(|group| self.actions(group, &mut block)));
+            let regions = groups.iter().map(|group| self.actions(group, &mut block)).collect();
             let nonce_group = Some(self.session.nonce_group);
             let request = MultiRequest { regions, nonce_group, condition: None };
             match self.session.pool.send((&server, Service::Client), "Multi", &request, &block) {
@@ -133,8 +132,7 @@ impl<'a> Multi<'a> {
     /// An action's index is its place in the group.
     fn actions(&self, group: &Group, block: &mut Vec<u8>) -> RegionActions {
         let region = specifier(&group.region.name);
-        let atomic = Some(group.is_atomic);
-        let mut all = RegionActions { region, atomic, ..RegionActions::default() };
+        let mut all = RegionActions { region, atomic: Some(group.is_atomic), ..Default::default() };
         let mut add = |get, mutation| {
             all.actions.push(Action { index: all.actions.len() as u32, get, mutation, call: None });
         };
@@ -200,11 +198,12 @@ impl<'a> Multi<'a> {
             |task: &&Task| matches!(task.work, Work::Write { is_repeatable: false, .. });
         self.note(match tasks.find(once_only).filter(|_| fault.is_outcome_unknown()) {
             Some(Task { row, .. }) => {
-                let error = &fault.error;
-                let row = Escaped(row);
-                let message =
-                    format!("{error}, so the write to {row} may or may not have been applied");
-                Error::new(error.kind(), message).into()
+                let message = format!(
+                    "{}, so the write to {} may or may not have been applied",
+                    fault.error,
+                    Escaped(row)
+                );
+                Error::new(fault.error.kind(), message).into()
             }
             None => fault.clone(),
         });

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rowhouse_hbase_proto::convert::request;
-use rowhouse_hbase_proto::convert::request::Mutations;
+use rowhouse_hbase_proto::convert::request::{self, Mutations};
 use rowhouse_model::{
     Batch, Bytes, Change, Condition, Error, ErrorKind, Mutation, Op, Outcome, Result, Row,
     TableName,

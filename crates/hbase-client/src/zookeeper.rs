@@ -1,12 +1,10 @@
 //! Reads one node from ZooKeeper, in a session of its own. That is needed only at the start, and
 //! when the master or `hbase:meta` has moved.
 
-use std::io;
-use std::io::{ErrorKind, Write};
+use std::io::{self, ErrorKind, Write};
 
 use rowhouse_hbase_proto::frame;
-use rowhouse_hbase_proto::zookeeper::client;
-use rowhouse_hbase_proto::zookeeper::client::Answer;
+use rowhouse_hbase_proto::zookeeper::client::{self, Answer};
 
 use crate::Options;
 use crate::address::Endpoint;

@@ -28,9 +28,8 @@ impl Cluster {
             let regions = load.regions.into_iter().map(|load| load.region.name);
             (format!("{}:{}", server.host, server.port), regions.collect())
         });
-        let dead = status.dead_servers.len();
         let backup_masters = status.backup_masters.len();
-        Ok(Servers { live: live.collect(), dead, backup_masters })
+        Ok(Servers { live: live.collect(), dead: status.dead_servers.len(), backup_masters })
     }
 }
 
@@ -57,23 +56,17 @@ impl Admin for Cluster {
     fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()> {
         let schema = descriptor_message(descriptor);
         let splits = splits::checked(splits)?;
-        self.change(&descriptor.name, "CreateTable", |nonce_group, nonce| proto::CreateTable {
-            schema,
-            splits,
-            nonce_group,
-            nonce,
-        })
+        let (nonce_group, nonce) = self.nonces();
+        let request = proto::CreateTable { schema, splits, nonce_group, nonce };
+        self.change(&descriptor.name, "CreateTable", &request)
     }
 
     fn alter_table(&self, descriptor: &TableDescriptor) -> Result<()> {
         let table = table_name_message(&descriptor.name);
         let schema = descriptor_message(descriptor);
-        self.change(&descriptor.name, "ModifyTable", |nonce_group, nonce| proto::ModifyTable {
-            table,
-            schema,
-            nonce_group,
-            nonce,
-        })
+        let (nonce_group, nonce) = self.nonces();
+        let request = proto::ModifyTable { table, schema, nonce_group, nonce };
+        self.change(&descriptor.name, "ModifyTable", &request)
     }
 
     fn disable_table(&self, table: &TableName) -> Result<()> {
@@ -84,13 +77,11 @@ impl Admin for Cluster {
         self.on_table(table, "EnableTable")
     }
 
-    fn truncate_table(&self, table: &TableName, keep_splits: bool) -> Result<()> {
-        self.change(table, "truncateTable", |nonce_group, nonce| proto::TruncateTable {
-            table: table_name_message(table),
-            keep_splits,
-            nonce_group,
-            nonce,
-        })
+    fn truncate_table(&self, name: &TableName, keep_splits: bool) -> Result<()> {
+        let (nonce_group, nonce) = self.nonces();
+        let table = table_name_message(name);
+        let request = proto::TruncateTable { table, keep_splits, nonce_group, nonce };
+        self.change(name, "truncateTable", &request)
     }
 
     fn drop_table(&self, table: &TableName) -> Result<()> {
@@ -138,11 +129,9 @@ impl Admin for Cluster {
     }
 
     fn drop_namespace(&self, name: &str) -> Result<()> {
-        self.procedure("DeleteNamespace", |nonce_group, nonce| proto::OnNamespace {
-            name: name.to_owned(),
-            nonce_group,
-            nonce,
-        })
+        let (nonce_group, nonce) = self.nonces();
+        let request = proto::OnNamespace { name: name.to_owned(), nonce_group, nonce };
+        self.procedure("DeleteNamespace", &request)
     }
 
     fn snapshots(&self) -> Result<Vec<SnapshotInfo>> {
@@ -159,14 +148,10 @@ impl Admin for Cluster {
         let info = SnapshotInfo::new(name, table, 0, ttl_ms);
         let request = self.on_snapshot(&info);
         let started: proto::SnapshotStarted = self.session.call_master("Snapshot", &request)?;
+        let ask = || self.session.call_master::<proto::SnapshotDone>("IsSnapshotDone", &request);
         match started.procedure {
             Some(id) => self.await_procedure(id),
-            None => poll(|| {
-                Ok(self
-                    .session
-                    .call_master::<proto::SnapshotDone>("IsSnapshotDone", &request)?
-                    .done)
-            }),
+            None => poll(|| Ok(ask()?.done)),
         }
     }
 
@@ -175,12 +160,10 @@ impl Admin for Cluster {
         info.table = table.clone();
         // The same call would restore a table that exists.
         if self.session.retry().run(|| self.session.is_enabled(table))?.is_some() {
-            return Err(Error::new(
-                ErrorKind::TableExists,
-                format!("there is a table {table} already"),
-            ));
+            let message = format!("there is a table {table} already");
+            return Err(Error::new(ErrorKind::TableExists, message));
         }
-        self.change(table, "RestoreSnapshot", |_, _| self.on_snapshot(&info))
+        self.change(table, "RestoreSnapshot", &self.on_snapshot(&info))
     }
 
     fn restore_snapshot(&self, name: &str) -> Result<()> {
@@ -189,7 +172,7 @@ impl Admin for Cluster {
             let message = format!("the table {} must be disabled to be restored", info.table);
             return Err(Error::new(ErrorKind::TableNotDisabled, message));
         }
-        self.change(&info.table, "RestoreSnapshot", |_, _| self.on_snapshot(&info))
+        self.change(&info.table, "RestoreSnapshot", &self.on_snapshot(&info))
     }
 
     fn drop_snapshot(&self, name: &str) -> Result<()> {
@@ -221,44 +204,38 @@ impl Cluster {
     }
 
     fn on_snapshot(&self, info: &SnapshotInfo) -> OnSnapshot {
-        let nonce_group = self.session.nonce_group;
-        let nonce = self.session.nonce();
+        let (nonce_group, nonce) = self.nonces();
         OnSnapshot { snapshot: convert::snapshot_message(info), nonce_group, nonce }
     }
 
     fn put_namespace(&self, method: &'static str, namespace: &Namespace) -> Result<()> {
-        self.procedure(method, |group, nonce| proto::OneNamespace {
-            namespace: namespace_message(namespace),
-            nonce_group: Some(group),
-            nonce: Some(nonce),
-        })
+        let (group, nonce) = self.nonces();
+        let namespace = namespace_message(namespace);
+        let request =
+            proto::OneNamespace { namespace, nonce_group: Some(group), nonce: Some(nonce) };
+        self.procedure(method, &request)
     }
 
     fn on_table(&self, name: &TableName, method: &'static str) -> Result<()> {
         let table = Some(table_name_message(name));
-        self.change(name, method, |nonce_group, nonce| OnTable { table, nonce_group, nonce })
+        let (nonce_group, nonce) = self.nonces();
+        self.change(name, method, &OnTable { table, nonce_group, nonce })
     }
 
     /// Runs a procedure after which a table's regions may be others, or elsewhere.
-    fn change<M: Message>(
-        &self,
-        table: &TableName,
-        method: &'static str,
-        request: impl FnOnce(u64, u64) -> M,
-    ) -> Result<()> {
-        let outcome = self.procedure(method, request);
+    fn change(&self, table: &TableName, method: &'static str, sent: &impl Message) -> Result<()> {
+        let outcome = self.procedure(method, sent);
         self.session.regions.forget_table(table);
         outcome.map_err(|error| error.at(format_args!("table {table}")))
     }
 
-    /// `request` is given the nonce, by which the master knows a repeat.
-    fn procedure<M: Message>(
-        &self,
-        method: &'static str,
-        request: impl FnOnce(u64, u64) -> M,
-    ) -> Result<()> {
-        let request = request(self.session.nonce_group, self.session.nonce());
-        self.await_procedure(self.session.call_master::<Number>(method, &request)?.value)
+    /// The group and a new nonce, by which the master knows a repeat.
+    fn nonces(&self) -> (u64, u64) {
+        (self.session.nonce_group, self.session.nonce())
+    }
+
+    fn procedure(&self, method: &'static str, request: &impl Message) -> Result<()> {
+        self.await_procedure(self.session.call_master::<Number>(method, request)?.value)
     }
 
     fn await_procedure(&self, id: i64) -> Result<()> {

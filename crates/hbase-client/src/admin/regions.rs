@@ -80,12 +80,8 @@ impl Cluster {
         }
         let region = region_message(table, &range, id);
         let row = point.map(Bytes::copy_from_slice);
-        self.change(table, "SplitRegion", |nonce_group, nonce| proto::SplitRegion {
-            region,
-            row,
-            nonce_group,
-            nonce,
-        })
+        let (nonce_group, nonce) = self.nonces();
+        self.change(table, "SplitRegion", &proto::SplitRegion { region, row, nonce_group, nonce })
     }
 
     pub(super) fn split_in_half(&self, table: &TableName, start: &[u8]) -> Result<bool> {
@@ -102,11 +98,9 @@ impl Cluster {
             regions.push(encoded(&self.starting_at(table, start)?));
             self.make_whole(table, start)?;
         }
-        self.change(table, "MergeTableRegions", |nonce_group, nonce| proto::MergeRegions {
-            regions,
-            nonce_group,
-            nonce,
-        })
+        let (nonce_group, nonce) = self.nonces();
+        let request = proto::MergeRegions { regions, nonce_group, nonce };
+        self.change(table, "MergeTableRegions", &request)
     }
 
     /// A region that still reads its parent's files can neither split nor merge. A compaction ends
@@ -159,12 +153,8 @@ impl Cluster {
         request: &impl Message,
     ) -> Try<M> {
         let pool = &self.session.pool;
-        pool.call(
-            (&region.server, Service::RegionAdmin),
-            method,
-            request,
-            pool.options.call_timeout,
-        )
+        let to = (&region.server, Service::RegionAdmin);
+        pool.call(to, method, request, pool.options.call_timeout)
     }
 
     fn on_region<T>(
@@ -201,13 +191,11 @@ impl Cluster {
         let no_key = Bytes::new();
         let starts = regions.iter().map(|region| &region.range.start).chain([&no_key]);
         let stops = [&no_key].into_iter().chain(regions.iter().map(|region| &region.range.stop));
-        let is_whole = starts.eq(stops) && !regions.is_empty();
-        match is_whole {
-            true => Ok(regions),
-            false => {
-                Err(Cause::Busy.because(format!("the regions of {table} overlap or leave a gap")))
-            }
+        if !starts.eq(stops) || regions.is_empty() {
+            let message = format!("the regions of {table} overlap or leave a gap");
+            return Err(Cause::Busy.because(message));
         }
+        Ok(regions)
     }
 
     fn holding(&self, table: &TableName, row: &[u8]) -> Result<Listed> {
@@ -219,12 +207,9 @@ impl Cluster {
     }
 
     fn starting_at(&self, table: &TableName, start: &[u8]) -> Result<Listed> {
-        Some(self.holding(table, start)?).filter(|region| region.range.start == start).ok_or_else(
-            || {
-                let message = format!("no region of {table} starts at {:?}", Escaped(start));
-                Error::new(ErrorKind::RegionNotFound, message)
-            },
-        )
+        let found = Some(self.holding(table, start)?).filter(|region| region.range.start == start);
+        let why = || format!("no region of {table} starts at {:?}", Escaped(start));
+        found.ok_or_else(|| Error::new(ErrorKind::RegionNotFound, why()))
     }
 }
 
@@ -240,9 +225,8 @@ pub impl Cluster {
     /// Moves the region of a row to a server of the master's choice.
     fn move_region(&self, table: &TableName, row: &[u8]) -> Result<()> {
         let region = encoded(&self.holding(table, row)?);
-        self.session
-            .call_master("MoveRegion", &proto::MoveRegion { region, server: None })
-            .map(|Empty {}| ())
+        let request = proto::MoveRegion { region, server: None };
+        self.session.call_master("MoveRegion", &request).map(|Empty {}| ())
     }
 }
 

@@ -114,15 +114,15 @@ impl LoadStream for Stream<'_> {
             self.send()?;
         }
         let &LoadCell { family, qualifier, timestamp, kind, ttl_ms, value } = cell;
-        // A tombstone that expired would show what it hid.
         let start = self.block.len();
+        // A tombstone that expired would show what it hid.
         let ttl_ms = ttl_ms.filter(|_| kind == CellKind::Put);
         let cell = Cell { row: &self.row, family, qualifier, timestamp, kind, value };
         cells::encode(&cell, &mut self.block);
         let end = self.block.len();
         match self.runs.last_mut() {
             Some(run) if start > self.row_start && run.ttl_ms == ttl_ms => {
-                run.count = run.count + 1;
+                run.count += 1;
                 run.bytes.end = end;
             }
             _ => self.runs.push(Run { row: self.row.clone(), ttl_ms, count: 1, bytes: start..end }),

@@ -3,13 +3,13 @@
 mod load;
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use load::ClusterLoad;
 use rowhouse_hbase_proto::convert::request;
-use rowhouse_hbase_proto::proto;
 use rowhouse_hbase_proto::proto::{GetRequest, GetResponse};
 use rowhouse_hbase_proto::region::META_NAME;
+use rowhouse_hbase_proto::{cells, proto};
 use rowhouse_model::{
     Backend, Batch, Bytes, Guarantees, Load, Outcome, ReadStats, Result, RowSink, Scan, Scanner,
     Selection, Servers, Store, TableName, Terms, Ticket, Timestamp, check_row,
@@ -96,9 +96,7 @@ impl Store for Cluster {
     }
 
     fn now(&self) -> Timestamp {
-        SystemTime::now()
-            .duration_since(UNIX_EPOCH)
-            .map_or(0, |since| since.as_millis() as Timestamp)
+        UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Timestamp)
     }
 
     fn read_rows(
@@ -118,10 +116,7 @@ impl Store for Cluster {
                 Multi::start(&self.session, table, rows.iter().map(task).collect()).finish()?;
             for (row, answer) in rows.iter().zip(answers).filter(|(_, a)| !a.cells.is_empty()) {
                 let mut rest = &answer.cells[..];
-                while !rest.is_empty()
-                    && rowhouse_hbase_proto::cells::deliver(&mut rest, sink).is_ok()
-                {
-                }
+                while !rest.is_empty() && cells::deliver(&mut rest, sink).is_ok() {}
                 sink.end_row(row);
                 stats.rows_scanned += 1;
             }

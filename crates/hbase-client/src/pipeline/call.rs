@@ -74,7 +74,7 @@ impl<T> Job<T> {
         };
         self.regions.push(session.locate(table, Spot::At(first))?);
         let to = &self.regions[0];
-        let region = specifier(&self.regions[0].name);
+        let region = specifier(&to.name);
         Ok(match &self.call {
             Call::Get(row) => {
                 let get = proto::Get { row: row.clone(), ..Default::default() };

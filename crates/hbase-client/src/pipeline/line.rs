@@ -1,12 +1,10 @@
 //! A connection that one thread both writes and reads.
 
 use std::collections::VecDeque;
-use std::io;
-use std::io::{BufReader, Write};
+use std::io::{self, BufReader, Write};
 
 use rowhouse_hbase_proto::proto::RequestHeader;
-use rowhouse_hbase_proto::rpc;
-use rowhouse_hbase_proto::rpc::Response;
+use rowhouse_hbase_proto::rpc::{self, Response};
 
 use super::call::Request;
 use crate::address::Endpoint;

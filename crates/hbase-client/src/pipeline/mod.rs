@@ -90,10 +90,11 @@ impl<T> Pipeline<T> {
                 self.lines.rotate_left(next % count);
             }
             match self.lines[0].receive() {
-                Ok((job, reply)) => match self.advance(job, reply) {
-                    Some(done) => return Some((done.tag, Ok(Rows(done.rows)))),
-                    None => continue,
-                },
+                Ok((job, reply)) => {
+                    if let Some(done) = self.advance(job, reply) {
+                        return Some((done.tag, Ok(Rows(done.rows))));
+                    }
+                }
                 Err(fault) => {
                     let jobs = self.lines.pop_front().into_iter().flat_map(Line::abandon);
                     self.failed.extend(jobs.map(|job| (job, fault.clone())));

@@ -4,8 +4,7 @@
 //! each to its caller. Once a connection is broken every call on it fails, and it is never mended.
 
 use std::collections::HashMap;
-use std::io;
-use std::io::{BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::net::Shutdown;
 use std::sync::mpsc::{Receiver, Sender};
 use std::sync::{Arc, mpsc};
@@ -25,7 +24,7 @@ use crate::tls::Stream;
 
 /// A server queues 300 calls by default, of all its clients together.
 const MOST_WAITING: usize = 64;
-/// HBase's largest row, and some room.
+/// HBase's largest row, and a margin.
 const LARGEST_REPLY: usize = (1 << 30) + (16 << 20);
 /// The version of HBase's own client whose part this one plays. Servers choose features by it.
 const PLAYED_VERSION: &str = "2.6.0";

@@ -1,8 +1,7 @@
 //! One connection to each service of each server, made when it is first needed.
 
 use std::collections::{HashMap, HashSet};
-use std::io;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::Duration;
 

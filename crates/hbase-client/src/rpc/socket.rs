@@ -1,7 +1,6 @@
 //! Opens a byte stream to a server.
 
-use std::io;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -20,13 +19,14 @@ pub(crate) fn dial(
     let socket = connect(endpoint, timeout)?;
     let Some(tls) = tls else { return Ok(Stream::plain(Arc::new(socket))) };
     socket.set_read_timeout(Some(timeout))?;
-    let stream =
-        tls.connect(socket.into(), &endpoint.host).map_err(|error| match error.kind() {
-            ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset => {
-                io::Error::new(ErrorKind::Unsupported, "it hung up on TLS, which it may not speak")
-            }
-            _ => error,
-        })?;
+    let why = "it hung up on TLS, which it may not speak";
+    let explain = |error: io::Error| match error.kind() {
+        ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset => {
+            io::Error::new(ErrorKind::Unsupported, why)
+        }
+        _ => error,
+    };
+    let stream = tls.connect(socket.into(), &endpoint.host).map_err(explain)?;
     stream.socket().set_read_timeout(None).map(|()| stream)
 }
 

@@ -1,7 +1,6 @@
 //! What went wrong in TLS, in words that say at which end and what mends it.
 
-use std::io;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 
 use rustls::{AlertDescription as Alert, CertificateError as Flaw, Error, InvalidMessage};
 

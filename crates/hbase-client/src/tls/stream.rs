@@ -3,8 +3,7 @@
 //! The lock on the TLS state is never held across a system call, so a read that waits holds up no
 //! write, nor the other way round.
 
-use std::io;
-use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::TcpStream;
 use std::sync::Arc;
 
