@@ -192,15 +192,12 @@ pub(crate) fn replay(
         }
     }
     active.sort_unstable();
+    let is_dead = |region: &&Region| region.was_written && region.alive == 0;
     Writes {
         active_regions: active[active.len() / 2],
         regions: replay.regions.len(),
         bytes: weight * table.record_bytes * timeline.len() as f64,
-        dead_regions: replay
-            .regions
-            .iter()
-            .filter(|region| region.was_written && region.alive == 0)
-            .count(),
+        dead_regions: replay.regions.iter().filter(is_dead).count(),
         ..judge(&windows)
     }
 }
@@ -211,19 +208,14 @@ impl<'a> Replay<'a> {
             table.cuts.iter().map(|cut| Region { start: cut.rank, ..Region::default() }).collect();
         // An empty region takes no writes, and would crowd the others onto fewer servers.
         let ends = table.cuts.iter().skip(1).map(|cut| cut.rank).chain([keyed.len()]);
-        let mut used: Vec<_> = regions
-            .iter_mut()
-            .zip(ends)
-            .filter(|(region, end)| region.start < *end)
-            .map(|(region, _)| region)
-            .collect();
+        let filled = regions.iter_mut().zip(ends).filter(|(region, end)| region.start < *end);
+        let mut used: Vec<_> = filled.map(|(region, _)| region).collect();
         let period = |region: &Region| keyed.entries[region.start].period;
         for of_table in used.chunk_by_mut(|a, b| period(a) == period(b)) {
             let count = of_table.len();
-            of_table
-                .iter_mut()
-                .enumerate()
-                .for_each(|(index, region)| region.server = index * cluster.servers / count);
+            for (index, region) in of_table.iter_mut().enumerate() {
+                region.server = index * cluster.servers / count;
+            }
         }
         Replay { cluster, keyed, regions, alive: vec![false; keyed.len()] }
     }
@@ -237,8 +229,8 @@ impl<'a> Replay<'a> {
     fn write(&mut self, rank: usize) -> usize {
         self.alive[rank] = true;
         let region = self.region_of(rank);
-        region.alive = region.alive + 1;
-        region.recent = region.recent + 1;
+        region.alive += 1;
+        region.recent += 1;
         region.was_written = true;
         region.server
     }
@@ -277,11 +269,8 @@ impl<'a> Replay<'a> {
         let mut held = vec![0; self.cluster.servers];
         self.regions.iter().for_each(|region| held[region.server] += 1);
         let emptiest = (0..held.len()).min_by_key(|server| held[*server]).unwrap_or(grown);
-        let coldest = self
-            .regions
-            .iter_mut()
-            .filter(|region| region.server == grown)
-            .min_by_key(|region| region.recent);
+        let own = self.regions.iter_mut().filter(|region| region.server == grown);
+        let coldest = own.min_by_key(|region| region.recent);
         if let Some(region) = coldest.filter(|_| held[grown] > held[emptiest] + 1) {
             region.server = emptiest;
         }
@@ -325,11 +314,8 @@ fn judge(windows: &[Vec<usize>]) -> Writes {
         } else {
             Vec::new()
         };
-        if let Some(worst) = shown
-            .into_iter()
-            .max_by(|a, b| top_share(a).total_cmp(&top_share(b)))
-            .filter(|_| writes.hot_spot.is_none())
-        {
+        let worst = shown.into_iter().max_by(|a, b| top_share(a).total_cmp(&top_share(b)));
+        if let Some(worst) = worst.filter(|_| writes.hot_spot.is_none()) {
             writes.busiest =
                 worst.iter().map(|count| *count as f64 / top(worst).1 as f64).collect();
             let how_often = hot.len() as f64 / runs.len() as f64;

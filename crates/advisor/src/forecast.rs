@@ -133,11 +133,8 @@ impl<'a> Bench<'a> {
     pub(crate) fn forecast(&self, design: &Design) -> Forecast {
         let tables: Vec<TableForecast> =
             (0..design.orders().len()).map(|order| self.trial(design, order)).collect();
-        let drawn = self
-            .draws
-            .iter()
-            .map(|draws| draws.iter().map(|draw| draw.sql.clone()).collect())
-            .collect();
+        let texts = |draws: &Vec<Draw>| draws.iter().map(|draw| draw.sql.clone()).collect();
+        let drawn = self.draws.iter().map(texts).collect();
         Forecast { queries: cheapest(tables.iter().map(|table| &table.queries[..])), tables, drawn }
     }
 
@@ -157,19 +154,13 @@ impl<'a> Bench<'a> {
         let (key_bytes, record_bytes, key_share) = sizes(own, keyed, self.records);
         let cuts = keyed.cuts(presplit);
         let spread = Spread { keyed, timeline: &self.timeline, cluster: self.cluster };
-        let (mut writes, mut heat) = spread.of(
-            presplit,
-            design.auto_split(),
-            design.ttl_ms(),
-            record_bytes,
-            &KeyLabels::under(design, order),
-        );
+        let labels = KeyLabels::under(design, order);
+        let (mut writes, mut heat) =
+            spread.of(presplit, design.auto_split(), design.ttl_ms(), record_bytes, &labels);
         let aging = Aging { design, sample: Some(self.sample) };
         writes.note_stream(aging.largest_stream(own, keyed), keyed.len());
-        heat.times = (
-            self.sample.time_label(self.timeline.at(0)),
-            self.sample.time_label(self.timeline.last()),
-        );
+        let label = |time| self.sample.time_label(time);
+        heat.times = (label(self.timeline.at(0)), label(self.timeline.last()));
         let stage = Stage { design, order, keyed, records: self.records, timeline: &self.timeline };
         let queries = self.draws.iter().map(|draws| stage.cost(draws)).collect();
         let region_rows =
@@ -183,12 +174,9 @@ pub(crate) fn cheapest<'a>(
     tables: impl Iterator<Item = &'a [QueryCost]> + Clone,
 ) -> Vec<QueryCost> {
     let queries = tables.clone().next().map_or(0, <[_]>::len);
-    (0..queries)
-        .filter_map(|query| {
-            tables.clone().map(|costs| &costs[query]).min_by(|a, b| a.work.total_cmp(&b.work))
-        })
-        .cloned()
-        .collect()
+    let of_query = |query: usize| tables.clone().map(move |costs| &costs[query]);
+    let lowest = |query| of_query(query).min_by(|a, b| a.work.total_cmp(&b.work));
+    (0..queries).filter_map(lowest).cloned().collect()
 }
 
 pub(crate) fn region_sizes(cuts: &[Cut], keyed: &Keyed) -> impl Iterator<Item = usize> {
@@ -219,10 +207,8 @@ impl Spread<'_> {
             if splits && *presplit == Presplit::At(Vec::new()) { &grown } else { presplit };
         let cuts = self.keyed.cuts(presplit);
         let table = Table { cuts: &cuts, splits, ttl_ms, record_bytes };
-        (
-            replay(self.cluster, self.keyed, self.timeline, table),
-            HeatMap::new(self.keyed, self.timeline, &cuts, labels),
-        )
+        let writes = replay(self.cluster, self.keyed, self.timeline, table);
+        (writes, HeatMap::new(self.keyed, self.timeline, &cuts, labels))
     }
 }
 
@@ -233,13 +219,8 @@ fn sizes(order: &KeyOrder, keyed: &Keyed, records: &[Row]) -> (f64, f64, f64) {
     let mut keys_in_hbase = 0;
     let mut measured = 0;
     let mut value = Vec::new();
-    for entry in keyed
-        .ranks
-        .iter()
-        .take(RECORDS_MEASURED)
-        .flatten()
-        .map(|rank| &keyed.entries[*rank as usize])
-    {
+    for rank in keyed.ranks.iter().take(RECORDS_MEASURED).flatten() {
+        let entry = &keyed.entries[*rank as usize];
         measured += 1;
         for column in order.columns() {
             value.clear();
@@ -247,20 +228,14 @@ fn sizes(order: &KeyOrder, keyed: &Keyed, records: &[Row]) -> (f64, f64, f64) {
                 let bytes = entry.key.column.len() + value.len();
                 own += bytes;
                 keys_in_hbase += entry.key.row.len();
-                in_hbase += bytes
-                    + entry.key.row.len()
-                    + column.family().len()
-                    + column.qualifier().len()
-                    + HBASE_CELL_BYTES;
+                let column_bytes = column.family().len() + column.qualifier().len();
+                in_hbase += bytes + entry.key.row.len() + column_bytes + HBASE_CELL_BYTES;
             }
         }
     }
     let (rows, row_bytes) =
         keyed.rows().fold((0, 0), |(rows, bytes), row| (rows + 1, bytes + row[0].key.row.len()));
     let ratio = |a: usize, b: usize| a as f64 / b.max(1) as f64;
-    (
-        ratio(row_bytes, rows),
-        ratio(row_bytes, keyed.len()) + ratio(own, measured),
-        ratio(keys_in_hbase, in_hbase),
-    )
+    let record_bytes = ratio(row_bytes, keyed.len()) + ratio(own, measured);
+    (ratio(row_bytes, rows), record_bytes, ratio(keys_in_hbase, in_hbase))
 }

@@ -110,11 +110,8 @@ impl fmt::Display for HeatMap {
             writeln!(f, "  │{blocks}│ {label}")?;
         }
         let (first, last) = &self.times;
-        writeln!(
-            f,
-            "   {first}{last:>width$}",
-            width = (wide * columns).saturating_sub(first.chars().count()).max(last.len() + 1)
-        )?;
+        let width = (wide * columns).saturating_sub(first.chars().count()).max(last.len() + 1);
+        writeln!(f, "   {first}{last:>width$}")?;
         writeln!(f, "   time runs to the right, keys run down; ░ few  ▒ even  ▓ busy  █ hot")
     }
 }

@@ -4,8 +4,7 @@
 //! is dealt out again by the next ones.
 
 use std::fs::File;
-use std::io;
-use std::io::{BufReader, BufWriter, Read, Seek, Write};
+use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 
 use rowhouse_table::TableErrorExt;
 

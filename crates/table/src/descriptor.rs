@@ -150,10 +150,8 @@ pub(crate) fn family_changes(old: &TableDescriptor, new: &TableDescriptor) -> Ve
     }
     for family in new.families().iter().filter(|family| old.family(&family.name).is_none()) {
         let versions = family.settings().map_or(1, |settings| settings.max_versions);
-        changes.push(format!(
-            "the family `{}` is new, with VERSIONS {versions}",
-            Escaped(&family.name)
-        ));
+        let name = Escaped(&family.name);
+        changes.push(format!("the family `{name}` is new, with VERSIONS {versions}"));
     }
     changes
 }

@@ -98,7 +98,8 @@ impl fmt::Display for SqlError {
 impl std::error::Error for SqlError {}
 
 /// Why a request was turned down, and what to do instead.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}; {help}")]
 pub struct Refusal {
     message: String,
     help: String,
@@ -115,14 +116,6 @@ impl Refusal {
         &self.help
     }
 }
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}; {}", self.message, self.help)
-    }
-}
-
-impl std::error::Error for Refusal {}
 
 impl Error {
     /// The failure to write a file.

@@ -22,10 +22,8 @@ pub fn hbase_shell(design: &Design, now: i64, sampled: &HashMap<TableName, Vec<B
         script += &format!("create_namespace {}\n", text(design.table().namespace().as_bytes()));
     }
     let Some(per) = design.table_per() else {
-        return design
-            .orders()
-            .iter()
-            .fold(script, |s, order| s + &create(design, order, order.table(), presplit(order)));
+        let of_order = |order: &KeyOrder| create(design, order, order.table(), presplit(order));
+        return design.orders().iter().fold(script, |script, order| script + &of_order(order));
     };
     script += &create(design, design.main(), design.table(), None);
     script += "# The tables of the current period. Each other period has the same, under its own number.\n";

@@ -78,14 +78,9 @@ impl Catalog {
                 Some(Ok(Role::Designed(stored))) if has_copies(&stored));
         let unfinished = entry.writer(&**store)?;
         lock.expected = self.versions(table);
-        lock.shared = Some(Shared {
-            table: table.clone(),
-            entry,
-            lease,
-            has_copies,
-            unfinished,
-            has_begun: false.into(),
-        });
+        let table = table.clone();
+        let has_begun = AtomicBool::new(false);
+        lock.shared = Some(Shared { table, entry, lease, has_copies, unfinished, has_begun });
         Ok(lock)
     }
 
@@ -98,13 +93,8 @@ impl Catalog {
             }
         };
         let is_atomic = self.store().guarantees().atomic_loads;
-        Ok(WriteLock {
-            catalog: self,
-            shared: None,
-            expected: self.versions(table),
-            is_atomic,
-            local,
-        })
+        let expected = self.versions(table);
+        Ok(WriteLock { catalog: self, shared: None, expected, is_atomic, local })
     }
 
     fn versions(&self, table: &TableName) -> Vec<(TableName, Option<TableVersion>)> {
@@ -129,9 +119,7 @@ impl WriteLock<'_> {
 
     /// Whether an earlier write to the copies was interrupted.
     pub(crate) fn finds_stale_copies(&self) -> bool {
-        self.shared
-            .as_ref()
-            .is_some_and(|shared| shared.has_copies && !shared.unfinished.is_empty())
+        self.shared.as_ref().is_some_and(|it| it.has_copies && !it.unfinished.is_empty())
     }
 
     /// Comes before each write, and returns only while the lock is still this job's.

@@ -70,7 +70,7 @@ fn share_blocks(regions: &mut [RegionSummary]) {
         for region in sharers {
             region.bytes = (bytes as f64 * region.rows as f64 / rows.max(1) as f64) as u64;
             bytes = bytes.saturating_sub(region.bytes);
-            rows = rows - region.rows;
+            rows -= region.rows;
         }
     }
 }
@@ -102,7 +102,7 @@ impl Catalog {
     /// The regions of a table in key order, or of each of its periods. This reads all its keys.
     pub fn regions(&self, name: &str) -> Result<Vec<RegionSummary>> {
         let names = match self.designed(name)? {
-            Ok(table) => table.physical(0).iter().map(|table| table.name.clone()).collect(),
+            Ok(table) => table.mains().cloned().collect(),
             Err(name) => vec![name],
         };
         let mut regions = Vec::new();

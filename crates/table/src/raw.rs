@@ -111,9 +111,8 @@ impl RawTable {
         };
         let mut next = sent.clone();
         // `copy` gives a table its design last.
-        for attribute in
-            [DESIGN, OWNER, CREATED, ADDED_FIELDS].iter().filter(|_| Incoming::of(stored).is_none())
-        {
+        let is_incoming = Incoming::of(stored).is_some();
+        for attribute in [DESIGN, OWNER, CREATED, ADDED_FIELDS].iter().filter(|_| !is_incoming) {
             match (stored.attributes.get(attribute), sent.attributes.get(attribute)) {
                 (Some(kept), None) => next.attributes.set(attribute, kept),
                 (kept, new) if kept != new => {
@@ -171,11 +170,8 @@ fn check_key(order: &KeyOrder, row: &[u8]) -> Result<(), String> {
         && key.row != row
         && !order.row_key().placements(&key.row).iter().any(|placed| placed == row)
     {
-        return Err(format!(
-            "the values in the row key {} give the key {}",
-            Escaped(row),
-            Escaped(&key.row)
-        ));
+        let built = Escaped(&key.row);
+        return Err(format!("the values in the row key {} give the key {built}", Escaped(row)));
     }
     Ok(())
 }

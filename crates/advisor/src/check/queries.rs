@@ -32,10 +32,8 @@ pub(super) fn findings(
         None => (0..design.orders().len()).map(|order| guessed(design, order, demands)).collect(),
     };
     let costs = cheapest(by_order.iter().map(Vec::as_slice));
-    let scans = demands
-        .iter()
-        .zip(&costs)
-        .filter_map(|(demand, cost)| full_scan(aging, demand, cost, cluster));
+    let costed = demands.iter().zip(&costs);
+    let scans = costed.filter_map(|(demand, cost)| full_scan(aging, demand, cost, cluster));
     scans.chain(field_order(design, demands, &by_order, tried)).collect()
 }
 
@@ -50,10 +48,8 @@ fn full_scan(
     cluster: &Cluster,
 ) -> Option<Finding> {
     let records = aging.sample.map(|sample| sample.total as f64);
-    let stops_early = demand
-        .example
-        .enough()
-        .is_some_and(|enough| cost.rows_read <= 2.0 * enough as f64 + cost.ranges);
+    let enough = demand.example.enough();
+    let stops_early = enough.is_some_and(|rows| cost.rows_read <= 2.0 * rows as f64 + cost.ranges);
     let reads_all =
         cost.rows_read >= 0.9 * records.unwrap_or(crate::cost::ASSUMED_ROWS) && !cost.is_served();
     if stops_early || cost.access != Access::Full && !reads_all {
@@ -69,17 +65,10 @@ fn full_scan(
         Some(CopyDraft { name, key, .. }) => format!("under `[copies]`, add `{name} = {}`", toml_string(&key)),
         None => "no one key can narrow it: that takes a field that is compared with a literal, on every side of any OR".to_owned(),
     };
-    let level = if demand.example.has_condition() || demand.example.enough().is_some() {
-        Level::Warning
-    } else {
-        Level::Note
-    };
-    Some(Finding::new(
-        "full-scan",
-        level,
-        format!("`{}` {figure}", clipped(&demand.sql, 120)),
-        remedy,
-    ))
+    let is_narrow = demand.example.has_condition() || enough.is_some();
+    let level = if is_narrow { Level::Warning } else { Level::Note };
+    let message = format!("`{}` {figure}", clipped(&demand.sql, 120));
+    Some(Finding::new("full-scan", level, message, remedy))
 }
 
 /// A copy that is made for the query, if the planner could do anything with one.
@@ -94,10 +83,8 @@ fn copy_for(aging: Aging<'_>, demand: &Demand, cluster: &Cluster) -> Option<Copy
         .is_some_and(|sample| sample.profile[lead].heaviest.1 > 1.0 / cluster.servers as f64);
     let salt = (aging.field_rises(lead) || is_heavy)
         .then(|| format!("salt({})", cluster.enough_regions()));
-    let key: Vec<String> = salt
-        .into_iter()
-        .chain(parts.iter().map(|(field, form)| spell(&fields[*field], *form)))
-        .collect();
+    let spelled = parts.iter().map(|(field, form)| spell(&fields[*field], *form));
+    let key: Vec<String> = salt.into_iter().chain(spelled).collect();
     let copy = CopyDraft::new(copy_name(&fields[lead].name().to_lowercase()), key.join(", "));
     let mut draft = aging.design.draft().clone();
     draft.copies = vec![copy.clone()];
@@ -141,12 +128,8 @@ fn field_order(
     let means = |main: &[QueryCost]| {
         let costs = cheapest(std::iter::once(main).chain(by_order[1..].iter().map(Vec::as_slice)));
         let mean = |figure: fn(&QueryCost) -> f64| {
-            demands
-                .iter()
-                .zip(&costs)
-                .map(|(demand, cost)| demand.weight * figure(cost))
-                .sum::<f64>()
-                / weight
+            let costed = demands.iter().zip(&costs);
+            costed.map(|(demand, cost)| demand.weight * figure(cost)).sum::<f64>() / weight
         };
         (mean(|cost| cost.work), mean(|cost| cost.rows_read), mean(|cost| cost.ranges))
     };
@@ -157,20 +140,17 @@ fn field_order(
         let other = draft.build().ok()?;
         let Some((bench, tables)) = tried else {
             let leads_with_time = |design: &Design| {
-                design
-                    .main()
-                    .row_key()
-                    .lead()
-                    .is_some_and(|(_, lead)| Aging { design, sample: None }.moves(lead))
+                let lead = design.main().row_key().lead();
+                lead.is_some_and(|(_, lead)| Aging { design, sample: None }.moves(lead))
             };
             return (leads_with_time(design) || !leads_with_time(&other))
                 .then(|| (means(&guessed(&other, 0, demands)), key));
         };
         let keyed = crate::keyed::Keyed::new(&other, other.main(), bench.records);
-        let table = keyed
-            .refusals
-            .is_empty()
-            .then(|| bench.trial_of(&other, 0, &keyed, other.main().presplit()))?;
+        if !keyed.refusals.is_empty() {
+            return None;
+        }
+        let table = bench.trial_of(&other, 0, &keyed, other.main().presplit());
         (tables[0].writes.hot_spot.is_some() || table.writes.hot_spot.is_none())
             .then(|| (means(&table.queries), key))
     };
@@ -179,11 +159,8 @@ fn field_order(
         *other_work <= WORTHWHILE * work
             || *other_ranges <= WORTHWHILE * ranges && *other_work <= work
     };
-    let candidates = reordered(design)
-        .into_iter()
-        .filter(|_| !demands.is_empty())
-        .filter_map(candidate)
-        .filter(helps);
+    let keys = reordered(design).into_iter().filter(|_| !demands.is_empty());
+    let candidates = keys.filter_map(candidate).filter(helps);
     let ((other_work, other_rows, other_ranges), key) =
         candidates.min_by(|a, b| a.0.0.total_cmp(&b.0.0))?;
     let figure = match tried {

@@ -28,14 +28,10 @@ struct Rows {
 
 impl RowSink for Rows {
     fn cell(&mut self, cell: &Cell<'_>) {
-        if let Some((_, bytes)) =
-            self.family_bytes.iter_mut().find(|(name, _)| name.as_bytes() == cell.family)
-        {
-            *bytes += (cell.row.len()
-                + cell.family.len()
-                + cell.qualifier.len()
-                + cell.value.len()
-                + HBASE_CELL_BYTES) as f64;
+        let own = self.family_bytes.iter_mut().find(|(name, _)| name.as_bytes() == cell.family);
+        if let Some((_, bytes)) = own {
+            let key = cell.row.len() + cell.family.len() + cell.qualifier.len();
+            *bytes += (key + cell.value.len() + HBASE_CELL_BYTES) as f64;
         }
         self.key_bytes += cell.row.len() as f64;
         self.current = (self.current.0 + 1, self.current.1.max(cell.timestamp));
@@ -54,11 +50,7 @@ pub(super) fn review(
     cluster: &Cluster,
 ) -> Result<Review> {
     let name = &descriptor.name;
-    let family_bytes = descriptor
-        .families()
-        .iter()
-        .map(|family| (String::from_utf8_lossy(&family.name).into_owned(), 0.0))
-        .collect();
+    let family_bytes = shape::empty_sizes(descriptor.families());
     let mut rows =
         Rows { kept: Reservoir::new(1), family_bytes, key_bytes: 0.0, current: (0, 0), widest: 0 };
     let mut scanner = db.store().scan(name, Scan::new(KeyRange::all(), Selection::all()))?;
@@ -72,41 +64,25 @@ pub(super) fn review(
     let (keys, times): (Vec<Vec<u8>>, Vec<i64>) = rows.kept.finish().into_iter().unzip();
     let keyed = Keyed::of_rows(keys);
     review.add(name, shape::many_families(&rows.family_bytes));
-    review.add(
-        name,
-        (rows.widest as f64 >= shape::WIDE_ROW).then(|| {
-            let message = format!(
-                "the widest row holds {}, and a row is never split",
-                counted(rows.widest as f64, "cell")
-            );
-            Finding::new(
-                "wide-row",
-                Level::Warning,
-                message,
-                "move a period, or the start of the qualifier, into the row key",
-            )
-        }),
-    );
+    if rows.widest as f64 >= shape::WIDE_ROW {
+        let cells = counted(rows.widest as f64, "cell");
+        let message = format!("the widest row holds {cells}, and a row is never split");
+        let remedy = "move a period, or the start of the qualifier, into the row key";
+        review.add(name, [Finding::new("wide-row", Level::Warning, message, remedy)]);
+    }
     if total > 0 {
         let lengths = keys::extremes(&keyed);
         let remedy = "store numbers in binary, and a digest in the place of long text".to_owned();
-        review.add(
-            name,
-            keys::length(lengths, lengths.0 != lengths.1, Some(rows.key_bytes / bytes), remedy),
-        );
+        let share = Some(rows.key_bytes / bytes);
+        review.add(name, keys::length(lengths, lengths.0 != lengths.1, share, remedy));
     }
     if keyed.len() < cluster.fewest_records() {
         review.add(name, [crate::check::too_small(total, cluster)]);
         return Ok(review);
     }
     let timeline = Timeline::new(times, true, total);
-    raw_spread(
-        &Spread { keyed: &keyed, timeline: &timeline, cluster },
-        descriptor,
-        &split_points(db, name)?,
-        bytes / total as f64,
-        &mut review,
-    );
+    let spread = Spread { keyed: &keyed, timeline: &timeline, cluster };
+    raw_spread(&spread, descriptor, &split_points(db, name)?, bytes / total as f64, &mut review);
     Ok(review)
 }
 
@@ -124,19 +100,12 @@ fn raw_spread(
     heat.times = (utc(timeline.at(0)), utc(timeline.last()));
     let sizes: Vec<usize> = region_sizes(&spread.keyed.cuts(presplit), spread.keyed).collect();
     review.add(name, spread::hot_spot(&writes, "", salt_by_hand(cluster)));
-    review.add(
-        name,
-        spread::lopsided(&sizes, "merge the empty regions, and split the largest".to_owned()),
-    );
-    review.add(
-        name,
-        spread::active_regions(writes.active_regions, descriptor.families().len(), cluster)
-            .filter(|_| sizes.len() > 1),
-    );
-    let expires = descriptor
-        .families()
-        .iter()
-        .all(|family| family.settings().is_ok_and(|settings| settings.ttl_ms.is_some()));
+    let remedy = "merge the empty regions, and split the largest".to_owned();
+    review.add(name, spread::lopsided(&sizes, remedy));
+    let families = descriptor.families();
+    let active = spread::active_regions(writes.active_regions, families.len(), cluster);
+    review.add(name, active.filter(|_| sizes.len() > 1));
+    let expires = families.iter().all(|it| it.settings().is_ok_and(|it| it.ttl_ms.is_some()));
     let dead = sizes.iter().take_while(|rows| **rows == 0).count();
     review.add(name, (expires && dead > 0 && writes.hot_spot.is_some()).then(|| {
         let message = format!("the first {} of {} regions are empty, and under a TTL a rising key never refills them", whole(dead as f64), sizes.len());
@@ -146,12 +115,8 @@ fn raw_spread(
     if are_many(&timeline.times) {
         review.notes.push("Rows are replayed in the order of their timestamps.".to_owned());
     } else {
-        review.add(
-            name,
-            [crate::check::unknown_order(
-                "describe the table in a design that names its time, and `apply` that",
-            )],
-        );
+        let remedy = "describe the table in a design that names its time, and `apply` that";
+        review.add(name, [crate::check::unknown_order(remedy)]);
     }
 }
 

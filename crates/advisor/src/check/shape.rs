@@ -2,6 +2,7 @@
 
 use rowhouse_design::parts::{Segment, Term};
 use rowhouse_design::{DesignExpiry, DesignExt, quote_name};
+use rowhouse_model::FamilyDescriptor;
 use rowhouse_types::format_duration;
 
 use super::{Finding, Level, Subject};
@@ -21,11 +22,8 @@ pub(super) fn findings(subject: &Subject<'_>) -> Vec<Finding> {
 fn dead_regions(subject: &Subject<'_>) -> Option<Finding> {
     let design = subject.design;
     let ttl_ms = design.ttl_ms().filter(|_| subject.aging().leaves_dead_regions(subject.order))?;
-    let figure = match subject
-        .tried
-        .map(|(_, table)| &table.writes)
-        .filter(|writes| writes.dead_regions > 0)
-    {
+    let writes = subject.tried.map(|(_, table)| &table.writes);
+    let figure = match writes.filter(|writes| writes.dead_regions > 0) {
         Some(writes) => format!(
             "{} of {} regions are dead by the end of the sample",
             writes.dead_regions, writes.regions
@@ -41,11 +39,8 @@ fn wide_row(subject: &Subject<'_>) -> Option<Finding> {
     let design = subject.design;
     let order = subject.order;
     let rising = |segment: &&Segment| subject.aging().rises(segment);
-    let growing = order
-        .column_key()
-        .segments()
-        .iter()
-        .find(|segment| rising(segment) || matches!(segment.term, Term::Unique { .. }));
+    let after_bar = order.column_key().segments();
+    let growing = after_bar.iter().find(|it| rising(it) || matches!(it.term, Term::Unique { .. }));
     let bounded = design.ttl_ms().is_some()
         || design.table_per().is_some()
         || order.row_key().segments().iter().any(|segment| rising(&segment));
@@ -63,13 +58,8 @@ fn wide_row(subject: &Subject<'_>) -> Option<Finding> {
         ),
         None => figure.filter(|_| order.is_wide() && widest >= Some(WIDE_ROW))?,
     };
-    let time = order
-        .column_key()
-        .segments()
-        .iter()
-        .flat_map(|segment| segment.term.fields())
-        .map(|field| &design.fields()[field])
-        .find(|field| field.ty().is_time());
+    let fields = after_bar.iter().flat_map(|segment| segment.term.fields());
+    let time = fields.map(|field| &design.fields()[field]).find(|field| field.ty().is_time());
     let key = match time.filter(|_| !bounded) {
         Some(time) => {
             order.key_text().replacen(" | ", &format!(", day({}) | ", quote_name(time.name())), 1)
@@ -81,11 +71,7 @@ fn wide_row(subject: &Subject<'_>) -> Option<Finding> {
 
 fn families(subject: &Subject<'_>) -> Option<Finding> {
     let order = subject.order;
-    let mut sizes: Vec<(String, f64)> = order
-        .families()
-        .iter()
-        .map(|family| (String::from_utf8_lossy(&family.name).into_owned(), 0.0))
-        .collect();
+    let mut sizes = empty_sizes(order.families());
     let records =
         subject.sample.map_or(&[][..], |sample| &sample.records[..sample.records.len().min(4096)]);
     let mut value = Vec::new();
@@ -101,6 +87,10 @@ fn families(subject: &Subject<'_>) -> Option<Finding> {
     many_families(&sizes).filter(|_| order.name().is_none())
 }
 
+pub(super) fn empty_sizes(families: &[FamilyDescriptor]) -> Vec<(String, f64)> {
+    families.iter().map(|it| (String::from_utf8_lossy(&it.name).into_owned(), 0.0)).collect()
+}
+
 /// `sizes` are the names and bytes of the families; all 0 if those are not known.
 pub(super) fn many_families(sizes: &[(String, f64)]) -> Option<Finding> {
     let (smallest, least) = sizes.iter().min_by(|a, b| a.1.total_cmp(&b.1))?;
@@ -110,21 +100,18 @@ pub(super) fn many_families(sizes: &[(String, f64)]) -> Option<Finding> {
             "the table has {} families, and each has its own buffers and files in every region",
             sizes.len()
         );
-        (
-            message,
-            format!("keep at most {MAX_FAMILIES}, and put fields that are read together in one"),
-        )
+        let remedy =
+            format!("keep at most {MAX_FAMILIES}, and put fields that are read together in one");
+        (message, remedy)
     } else if *most > UNEVEN * least.max(1.0) {
         let message = format!(
             "family `{largest}` holds {} times the bytes of `{smallest}`, which is then cut into as many small pieces",
             whole(most / least.max(1.0))
         );
-        (
-            message,
-            format!(
-                "move the fields of `{smallest}` to `{largest}`, unless queries often read them alone"
-            ),
-        )
+        let remedy = format!(
+            "move the fields of `{smallest}` to `{largest}`, unless queries often read them alone"
+        );
+        (message, remedy)
     } else {
         return None;
     };

@@ -13,19 +13,11 @@ use crate::keyed::Keyed;
 use crate::words::{counted, percent};
 
 pub(super) fn findings(subject: &Subject<'_>) -> Vec<Finding> {
-    let hashes = subject
-        .order
-        .row_key()
-        .segments()
-        .iter()
-        .enumerate()
-        .filter_map(|(index, segment)| skewed(subject, index, segment));
+    let segments = subject.order.row_key().segments().iter().enumerate();
+    let hashes = segments.filter_map(|(index, segment)| skewed(subject, index, segment));
     let writes = subject.tried.map(|(_, table)| &table.writes);
-    [hot(subject, writes), splits(subject), active(subject)]
-        .into_iter()
-        .flatten()
-        .chain(hashes)
-        .collect()
+    let others = [hot(subject, writes), splits(subject), active(subject)];
+    others.into_iter().flatten().chain(hashes).collect()
 }
 
 fn lead<'a>(subject: &Subject<'a>) -> Option<&'a Segment> {
@@ -71,12 +63,8 @@ pub(super) fn hot(subject: &Subject<'_>, writes: Option<&Writes>) -> Option<Find
         ),
     };
     if let Some(writes) = writes {
-        let cause = if rises {
-            format!(", since {} in front rises with time", lead.label)
-        } else {
-            String::new()
-        };
-        return hot_spot(writes, &cause, remedy);
+        let cause = rises.then(|| format!(", since {} in front rises with time", lead.label));
+        return hot_spot(writes, &cause.unwrap_or_default(), remedy);
     }
     let message = match has {
         _ if rises && servers > 2 => {
@@ -121,10 +109,8 @@ fn skewed(subject: &Subject<'_>, index: usize, segment: &Segment) -> Option<Find
                 let field = &subject.design.fields()[field];
                 field.values().map(<[_]>::len).or((field.ty() == Type::Bool).then_some(2))
             };
-            let values = segment
-                .term
-                .fields()
-                .try_fold(1usize, |values, field| values.checked_mul(size(field)?));
+            let mut fields = segment.term.fields();
+            let values = fields.try_fold(1usize, |values, field| values.checked_mul(size(field)?));
             let values = values.filter(|values| !is_salt && *values < enough)?;
             format!(
                 "at most {values} of its {buckets} buckets can be in use, since its fields have no more values"
@@ -132,12 +118,8 @@ fn skewed(subject: &Subject<'_>, index: usize, segment: &Segment) -> Option<Find
         }
     };
     let remedy = format!("hash a field with more values as well, or set `{}`", salted(subject));
-    Some(Finding::new(
-        "skewed-buckets",
-        Level::Warning,
-        format!("{}: {message}", segment.label),
-        remedy,
-    ))
+    let message = format!("{}: {message}", segment.label);
+    Some(Finding::new("skewed-buckets", Level::Warning, message, remedy))
 }
 
 fn skew_in_sample(
@@ -184,12 +166,8 @@ fn splits(subject: &Subject<'_>) -> Option<Finding> {
         let message = format!(
             "the table has one region, so one of {servers} servers takes every write until it splits"
         );
-        return Some(Finding::new(
-            "splits-mismatch",
-            Level::Note,
-            message,
-            format!("regions = {}", subject.cluster.enough_regions()),
-        ));
+        let remedy = format!("regions = {}", subject.cluster.enough_regions());
+        return Some(Finding::new("splits-mismatch", Level::Note, message, remedy));
     }
     let sizes: Vec<usize> = match (subject.presplit, subject.tried, &lead.term) {
         // A cycle leaves regions empty for a while by design.

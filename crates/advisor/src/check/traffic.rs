@@ -59,12 +59,9 @@ pub(crate) fn of_traffic(
         _ => Presplit::Quantiles(cluster.servers as u32),
     };
     // One hot row makes its server hot too, but no other key would mend that.
-    review.add(
-        table,
-        written.or_else(|| {
-            judges_writes.then(|| hot_range(&rows.writes, labels, &presplit, &cluster))?
-        }),
-    );
+    let in_range =
+        || judges_writes.then(|| hot_range(&rows.writes, labels, &presplit, &cluster))?;
+    review.add(table, written.or_else(in_range));
     let stored = if judges_reads { rows_in(db, table, KeyRange::all())? } else { 0.0 };
     if stored >= FEWEST_ROWS_READ {
         let finding = match read {

@@ -24,7 +24,7 @@ impl Stage<'_> {
         // A merge has by then read each other stream up to its next match, or else to its end.
         let streams = route.stages.first().map_or(1, Vec::len).max(1) as f64;
         let further = matching - enough;
-        let gap = (last - met) / (matching - enough);
+        let gap = (last - met) / further;
         let has_none = (-further / streams).exp();
         let in_vain = gap * (1.0 - has_none) + has_none * (1.0 - last) / streams;
         (met + (streams - 1.0) * in_vain).min(1.0) * all
@@ -43,10 +43,7 @@ impl Stage<'_> {
         let first = place(0)?;
         let last = place(matches.len() - 1)?;
         // The sampled matches cut the real ones into one more piece than they are.
-        let piece = match self.timeline.weight > 1.0 {
-            true => share * (count + 1.0),
-            false => share * count,
-        };
+        let piece = share * if self.timeline.weight > 1.0 { count + 1.0 } else { count };
         let met = if piece >= 1.0 {
             let below = place(piece as usize - 1)?;
             below + piece.fract() * (place(piece as usize).unwrap_or(last) - below)
@@ -66,10 +63,8 @@ impl Stage<'_> {
                 let entries =
                     &self.keyed.entries[self.keyed.ranks_in(stream.period.unwrap_or(0), range)];
                 let low_end = entries.partition_point(|entry| {
-                    let own = entry.record as usize;
-                    let other = record as usize;
-                    sorted.compare(&self.records[own], &self.records[other]).is_le()
-                        != sorted.reversed
+                    let own = &self.records[entry.record as usize];
+                    sorted.compare(own, &self.records[record as usize]).is_le() != sorted.reversed
                 });
                 before += if sorted.reversed { entries.len() - low_end } else { low_end };
                 all += entries.len();
@@ -86,17 +81,14 @@ impl Stage<'_> {
             self.keyed.ranks[record as usize].map(|rank| self.keyed.row(rank as usize))
         };
         let whole_rows = sorted.reversed && self.design.orders()[self.order].is_wide();
-        let tied = |other: &&u32| {
-            whole_rows && row(**other) == row(anchor)
-                || !sorted.complete
-                    && sorted
-                        .compare(&self.records[**other as usize], &self.records[anchor as usize])
-                        .is_eq()
-        };
         if sorted.complete && !whole_rows {
-            0.0
-        } else {
-            draw.scaled(draw.matching.iter().filter(tied).count(), self.timeline.weight)
+            return 0.0;
         }
+        let record = |at: u32| &self.records[at as usize];
+        let tied = |&&other: &&u32| {
+            whole_rows && row(other) == row(anchor)
+                || !sorted.complete && sorted.compare(record(other), record(anchor)).is_eq()
+        };
+        draw.scaled(draw.matching.iter().filter(tied).count(), self.timeline.weight)
     }
 }

@@ -74,14 +74,8 @@ impl QueryCost {
         let backwards = outline.route.sorted.as_ref().is_some_and(|sorted| sorted.reversed);
         let work = (rows_read + SEEK_ROWS * (ranges + probes).max(1.0))
             * if backwards { BACKWARDS } else { 1.0 };
-        QueryCost {
-            table: design.orders()[order].table().to_string(),
-            access: outline.route.access,
-            rows_read,
-            rows_needed,
-            ranges,
-            work,
-        }
+        let table = design.orders()[order].table().to_string();
+        QueryCost { table, access: outline.route.access, rows_read, rows_needed, ranges, work }
     }
 
     /// A guess from the shape of the key alone.
@@ -159,23 +153,15 @@ impl Stage<'_> {
         for stream in route.streams() {
             let period = stream.period.unwrap_or(0);
             for ranks in stream.ranges.iter().map(|range| self.keyed.ranks_in(period, range)) {
-                match &route.skip_filter {
-                    Some(skip_filter) => {
-                        let stretches = STRETCHES.div_ceil(route.range_count());
-                        let border =
-                            |stretch: usize| ranks.start + ranks.len() * stretch / stretches;
-                        let mut at = ranks.start;
-                        for stretch in 1..=stretches {
-                            at = self.sift(
-                                skip_filter,
-                                period,
-                                at..border(stretch),
-                                route,
-                                &mut passage,
-                            );
-                        }
-                    }
-                    None => passage.records += self.stored_in(ranks, route),
+                let Some(filter) = &route.skip_filter else {
+                    passage.records += self.stored_in(ranks, route);
+                    continue;
+                };
+                let stretches = STRETCHES.div_ceil(route.range_count());
+                let border = |stretch: usize| ranks.start + ranks.len() * stretch / stretches;
+                let mut at = ranks.start;
+                for stretch in 1..=stretches {
+                    at = self.sift(filter, period, at..border(stretch), route, &mut passage);
                 }
             }
         }
@@ -189,17 +175,11 @@ impl Stage<'_> {
             return ranks.len() as f64;
         }
         let selected = |column: &[u8]| {
-            route
-                .qualifiers
-                .as_ref()
-                .is_none_or(|ranges| ranges.iter().any(|range| range.contains(column)))
+            route.qualifiers.as_ref().is_none_or(|all| all.iter().any(|it| it.contains(column)))
         };
         let entries = self.keyed.entries[ranks].iter();
-        entries
-            .filter(|entry| {
-                self.timeline.times[entry.record as usize] > expired && selected(&entry.key.column)
-            })
-            .count() as f64
+        let live = entries.filter(|entry| self.timeline.times[entry.record as usize] > expired);
+        live.filter(|entry| selected(&entry.key.column)).count() as f64
     }
 
     /// Returns where the scan goes on, which a seek may have put past the end of `ranks`.

@@ -7,8 +7,7 @@ use rowhouse_design::DesignExt;
 use rowhouse_types::clipped;
 
 use crate::advice::{Advice, Ranked};
-use crate::draw;
-use crate::draw::prose;
+use crate::draw::{self, prose};
 use crate::words::{counted, percent, whole};
 
 impl Advice {

@@ -99,8 +99,8 @@ impl Scale {
             logs += weight
                 * (0.5 * (cost.work / cost.least_work()).max(1.0).ln()
                     + UNSERVED * f64::from(!cost.is_served()));
-            work = work + weight * cost.work;
-            least = least + weight * cost.least_work();
+            work += weight * cost.work;
+            least += weight * cost.least_work();
         }
         let queries = logs / self.weights.iter().sum::<f64>() + 0.5 * (work / least).max(1.0).ln();
         let bytes: f64 = trials.iter().map(|trial| trial.table.record_bytes).sum();

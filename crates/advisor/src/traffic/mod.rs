@@ -102,8 +102,8 @@ impl<'a> Traffic<'a> {
         for row in self.rows(flow).iter().filter(|row| row.time > last - HOTTEST_MS) {
             let own = uses.entry(&row.key).or_default();
             *own = (own.0 + row.weight, own.1 + 1);
-            weight = weight + row.weight;
-            samples = samples + 1;
+            weight += row.weight;
+            samples += 1;
         }
         let mut uses: Vec<_> =
             uses.into_iter().filter(|(_, own)| own.1 >= FEWEST_SAMPLES).collect();

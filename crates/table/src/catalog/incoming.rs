@@ -20,12 +20,9 @@ pub(crate) struct Incoming {
 
 impl Incoming {
     pub(crate) fn new(source: &str, original: &TableDescriptor) -> Self {
-        let design = text_of(original, DESIGN).unwrap_or("none".to_owned());
         // HBase takes an empty attribute for none.
-        Self {
-            source: if source.is_empty() { "another database" } else { source }.to_owned(),
-            design,
-        }
+        let source = if source.is_empty() { "another database" } else { source }.to_owned();
+        Self { source, design: text_of(original, DESIGN).unwrap_or("none".to_owned()) }
     }
 
     pub(crate) fn of(descriptor: &TableDescriptor) -> Option<Self> {
@@ -54,11 +51,7 @@ pub(crate) fn arrived(
 ) -> TableDescriptor {
     [INCOMING, INCOMING_DESIGN].iter().for_each(|name| descriptor.attributes.remove(name));
     for name in WITHHELD {
-        source
-            .attributes
-            .get(name)
-            .into_iter()
-            .for_each(|value| descriptor.attributes.set(name, value));
+        source.attributes.get(name).inspect(|value| descriptor.attributes.set(name, value));
     }
     descriptor
 }

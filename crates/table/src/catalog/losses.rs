@@ -34,11 +34,11 @@ impl Consent {
         if losses.is_empty() || self != Self::Withheld {
             return Ok(());
         }
+        let table = design.table();
         Err(Error::refused(
-            format!("this design would delete from `{}` {}", design.table(), losses.join(", and ")),
+            format!("this design would delete from `{table}` {}", losses.join(", and ")),
             format!(
-                "if that is meant, give --yes; `rowhouse tables --design {}` prints the stored design",
-                design.table()
+                "if that is meant, give --yes; `rowhouse tables --design {table}` prints the stored design"
             ),
         ))
     }

@@ -200,9 +200,8 @@ impl Catalog {
             for name in design.copies().iter().map(|copy| copy.table()) {
                 let owner = self.view.descriptor(name)?.and_then(|found| descriptor::owner(&found));
                 let is_there = owner.as_ref() == Some(design.table());
-                physical.push(Vec::from_iter(
-                    is_there.then(|| Physical { name: name.clone(), period: None }),
-                ));
+                let table = is_there.then(|| Physical { name: name.clone(), period: None });
+                physical.push(Vec::from_iter(table));
             }
             return Ok(Table { design, physical, created: None });
         };
@@ -211,10 +210,8 @@ impl Catalog {
         let periods = |order| {
             let names = tables.iter().map(|table| &table.name);
             let period = |name: &TableName| {
-                Some(Physical {
-                    name: name.clone(),
-                    period: Some(per.period_of_table(order, name)?),
-                })
+                let period = Some(per.period_of_table(order, name)?);
+                Some(Physical { name: name.clone(), period })
             };
             names.filter_map(period).collect()
         };
@@ -278,15 +275,12 @@ impl Catalog {
 
     pub(crate) fn unknown_table(&self, name: &str) -> Error {
         let tables = self.store().tables().unwrap_or_default();
-        let whole = tables.iter().filter(|table| {
-            descriptor::owner(&table.descriptor).is_none()
-                && !journal::is_journal(&table.descriptor.name)
+        let whole = tables.iter().map(|table| &table.descriptor).filter(|table| {
+            descriptor::owner(table).is_none() && !journal::is_journal(&table.name)
         });
         let help = match tables.is_empty() {
             true => "the database has no tables yet: `load` makes one".to_owned(),
-            false => {
-                did_you_mean(name, whole.map(|table| table.descriptor.name.as_str()), "tables")
-            }
+            false => did_you_mean(name, whole.map(|table| table.name.as_str()), "tables"),
         };
         Error::refused(format!("there is no table called `{name}`"), help)
     }

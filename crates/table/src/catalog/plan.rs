@@ -230,9 +230,8 @@ impl Plan {
                     let is_new = |point: &&Bytes| {
                         regions.binary_search_by(|r| r.range.start.cmp(point)).is_err()
                     };
-                    self.splits.extend(
-                        points.iter().filter(is_new).map(|point| (name.clone(), point.clone())),
-                    );
+                    let added = points.iter().filter(is_new);
+                    self.splits.extend(added.map(|point| (name.clone(), point.clone())));
                 }
             }
             let note = format!("{} {done} until a `rekey`", new.table());
@@ -301,12 +300,9 @@ pub(super) fn refuse_rewrites(design: &Design, changes: &[Change]) -> Result<()>
     if rewrites.is_empty() {
         return Ok(());
     }
+    let table = design.table();
     Err(Error::refused(
-        format!(
-            "the table `{}` is stored under another design: {}",
-            design.table(),
-            rewrites.join("; ")
-        ),
+        format!("the table `{table}` is stored under another design: {}", rewrites.join("; ")),
         "to rewrite the table under this one, run `rowhouse rekey` with it",
     ))
 }

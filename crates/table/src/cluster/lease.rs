@@ -57,8 +57,8 @@ impl Lease {
             }
             let pause = (its_term / BEATS).min(Duration::from_millis(50));
             std::thread::sleep(pause);
-            silent = silent + pause;
-            looks = looks + 1;
+            silent += pause;
+            looks += 1;
             if looks == SILENT_LOOKS {
                 tracing::warn!(
                     "waiting for another writer to finish, or to be silent for {its_term:?}"

@@ -55,7 +55,7 @@ impl<'a> Cursor<'a> {
                 self.prefix = [u64::MAX; 3].into();
                 return Ok(());
             }
-            self.next_block = self.next_block + 1;
+            self.next_block += 1;
             start = 0;
         }
         let entry = Entry::read(&self.block[start..]);

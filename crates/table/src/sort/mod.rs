@@ -98,11 +98,11 @@ impl Sorted {
         let mut seen = 0_u64;
         let mut step = 1;
         while let Some(entry) = merge.next()? {
-            if seen % step == 0 {
+            if seen.is_multiple_of(step) {
                 rows.push(entry.row.to_vec());
                 if rows.len() == 2 * least {
                     rows = rows.into_iter().step_by(2).collect();
-                    step = 2 * step;
+                    step *= 2;
                 }
             }
             seen += 1;

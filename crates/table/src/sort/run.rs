@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io;
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use parking_lot::Mutex;
 

@@ -56,15 +56,11 @@ impl Intakes {
     /// field was added has another key than it has with that field, and would be there twice. This
     /// makes each record take the place of such an earlier form of itself.
     pub fn supersede_earlier_forms(&mut self, catalog: &Catalog, plan: &Plan) -> Result<()> {
-        let mains = || {
-            plan.kept
-                .keys()
-                .filter(|name| plan.design.order_in(name).is_some_and(|it| it.name().is_none()))
-        };
+        let is_main = |name: &&_| plan.design.order_in(name).is_some_and(|it| it.name().is_none());
         for added in BTreeSet::from_iter(plan.added_fields.values().copied()) {
             let older = Selection::all().during(TimeRange { from: 0, to: added + 1 });
             let mut has_older = false;
-            for name in mains() {
+            for name in plan.kept.keys().filter(is_main) {
                 has_older = has_older || !scan::is_empty(&**catalog.store(), name, older.clone())?;
             }
             let later = plan.added_fields.iter().filter(|(_, when)| **when >= added);
@@ -106,14 +102,13 @@ pub struct Intake {
 
 impl Intake {
     fn new(design: &Design, slots: Arc<Slots>, now: Timestamp, sorter: Sorter) -> Self {
-        let design = design.clone();
         Self {
             slots,
             earlier_forms: Vec::new(),
             now,
             known_slots: HashMap::new(),
             fallible_cells: design.fields().iter().any(|field| field.stored() == Stored::Formatted),
-            design,
+            design: design.clone(),
             key: RecordKey::default(),
             copy_key: RecordKey::default(),
             payload: Vec::new(),
@@ -189,11 +184,8 @@ impl Intake {
         if let Err(unfit) = self.encode(intent, history, values) {
             return Ok(Err(unfit));
         }
-        if self
-            .design
-            .expires_at(values, intent.written.unwrap_or(self.now))
-            .is_some_and(|at| at <= self.now)
-        {
+        let expiry = self.design.expires_at(values, intent.written.unwrap_or(self.now));
+        if expiry.is_some_and(|at| at <= self.now) {
             self.expired += 1;
             self.latest_expired = self.latest_expired.max(self.design.record_time(values));
             return Ok(Ok(()));
@@ -255,8 +247,7 @@ impl Intake {
             },
         };
         let RecordKey { row, column } = &self.key;
-        self.sorter
-            .push(&Entry { table, row, column, origin, payload: &self.payload })
-            .map_err(Error::spill)
+        let entry = Entry { table, row, column, origin, payload: &self.payload };
+        self.sorter.push(&entry).map_err(Error::spill)
     }
 }

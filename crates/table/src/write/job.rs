@@ -107,14 +107,8 @@ impl<'a> Job<'a> {
     /// The plan must have been made under the lock.
     pub fn new(db: &'a Catalog, plan: Plan, lock: WriteLock<'a>, consent: Consent) -> Self {
         let slots = Arc::new(Slots::new(&plan.design));
-        Self {
-            db,
-            lock,
-            slots,
-            plan,
-            now: db.store().now(),
-            is_dry_run: consent == Consent::DryRun,
-        }
+        let is_dry_run = consent == Consent::DryRun;
+        Self { db, lock, slots, plan, now: db.store().now(), is_dry_run }
     }
 
     /// The same, for records that were taken in before.
@@ -375,11 +369,8 @@ impl<'a> Job<'a> {
             }
             let main =
                 self.slots.main(design.table_per().and_then(|per| per.period_of(found.record)))?;
-            let intent = Intent {
-                unique: found.record.unique,
-                written: Some(found.written),
-                ..Intent::default()
-            };
+            let written = Some(found.written);
+            let intent = Intent { unique: found.record.unique, written, ..Intent::default() };
             copies.iter().try_for_each(|&at| {
                 let copy = (&design.orders()[at], main + at as u16);
                 output.followers.candidate(copy, BACKFILLED, intent, found.record)

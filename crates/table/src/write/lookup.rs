@@ -66,9 +66,8 @@ impl Lookup<'_> {
         let mut homes: HashMap<Vec<u8>, &[u8]> = HashMap::new();
         if self.everywhere {
             for home in std::mem::take(&mut rows) {
-                homes.extend(
-                    self.order.row_key().placements(home).into_iter().map(|row| (row, home)),
-                );
+                let placements = self.order.row_key().placements(home);
+                homes.extend(placements.into_iter().map(|row| (row, home)));
             }
             rows = homes.keys().map(Vec::as_slice).collect();
             rows.sort_unstable();
@@ -79,9 +78,11 @@ impl Lookup<'_> {
                 |key: &RecordKey| (&key.row[..], &key.column[..]).cmp(&(home, found.column));
             if let Ok(at) = keys.binary_search_by(by_key) {
                 let elsewhere = (home != found.row).then(|| found.row.to_vec());
-                let values = found.record.clone();
-                let written = found.written;
-                out[at].records.push(Found { elsewhere, values, written });
+                out[at].records.push(Found {
+                    elsewhere,
+                    values: found.record.clone(),
+                    written: found.written,
+                });
             }
             Ok(())
         })
@@ -96,10 +97,8 @@ impl Lookup<'_> {
         let future = TimeRange { from: if self.repairs { 0 } else { self.now }, ..TimeRange::ALL };
         let selection = Selection::all().raw().versions(u32::MAX).during(future);
         let mut sink = NewestSink { order: self.order, keys, out, newest: 0 };
-        Ok(self
-            .store
-            .read_rows(self.table, &distinct_rows(keys), &selection, &mut sink)
-            .map(drop)?)
+        self.store.read_rows(self.table, &distinct_rows(keys), &selection, &mut sink)?;
+        Ok(())
     }
 }
 

@@ -12,7 +12,7 @@
 //!   have been judged, and queries leave the copies alone until the commit: see [`lock`](crate::lock).
 //! - A key belongs to one identity. An unexpired record is never overwritten by another's.
 //! - A write is stamped later than every cell and tombstone of its key, so nothing hides it.
-//! - A record that is stored already as it is claimed is not written.
+//! - A record that is stored already as it is proposed is not written.
 //! - The rows that step 2 reads are locked, so what it reads still holds at the commit. Step 1, which
 //!   may wait for its input, needs no lock.
 

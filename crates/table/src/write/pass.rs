@@ -95,16 +95,11 @@ impl Pass<'_> {
         let rules = Rules { design: self.job.design(), order, slot: table.slot, now, judged };
         let out = CellWriter::new(self.load, &table.descriptor, order);
         let mut reconciler = Reconciler::new(rules, out, output);
+        let numbers = self.leads && self.policy.numbers_repeats && order.has_unique();
+        let key = RecordKey::default;
         let mut feed = Feed {
             merge: self.candidates.merge(range).map_err(Error::spill)?,
-            numbering: (self.leads && self.policy.numbers_repeats && order.has_unique()).then(
-                || Numbering {
-                    order,
-                    last: RecordKey::default(),
-                    key: RecordKey::default(),
-                    number: 0,
-                },
-            ),
+            numbering: numbers.then(|| Numbering { order, last: key(), key: key(), number: 0 }),
             taken: 0,
             lock: &self.job.lock,
             report: &|| self.report(done),
@@ -116,11 +111,8 @@ impl Pass<'_> {
         } else {
             let store = self.job.store();
             let table = &table.descriptor.name;
-            reconcile_in_batches(
-                &mut feed,
-                &Lookup { store, table, order, everywhere, now, repairs: self.repairs },
-                &mut reconciler,
-            )?;
+            let lookup = Lookup { store, table, order, everywhere, now, repairs: self.repairs };
+            reconcile_in_batches(&mut feed, &lookup, &mut reconciler)?;
         }
         reconciler.finish()
     }

@@ -14,7 +14,7 @@ use crate::sort::{Entry, Sorter};
 use crate::{Error, Result, TableErrorExt};
 
 /// The origins of the candidates that follow from others. Of those for one key, the highest stands.
-const DOUBTED: u64 = 0;
+const RECHECKED: u64 = 0;
 pub(super) const BACKFILLED: u64 = 1;
 const VACATED: u64 = 2;
 const OCCUPIED: u64 = 3;
@@ -50,10 +50,8 @@ impl Followers {
         values: &[Value<'_>],
     ) -> Result<()> {
         order.encode_key(values, intent.unique, &mut self.key).map_err(|error| {
-            Error::refused(
-                format!("a stored record has no key in `{}`", order.table()),
-                error.to_string(),
-            )
+            let message = format!("a stored record has no key in `{}`", order.table());
+            Error::refused(message, error.to_string())
         })?;
         self.push(table, origin, intent, if intent.erase { &[] } else { values })
     }
@@ -62,7 +60,7 @@ impl Followers {
     pub(super) fn recheck(&mut self, table: u16, found: &Decoded<'_>) -> Result<()> {
         found.row.clone_into(&mut self.key.row);
         found.column.clone_into(&mut self.key.column);
-        self.push(table, DOUBTED, Intent { erase: true, ..Intent::default() }, &[])
+        self.push(table, RECHECKED, Intent { erase: true, ..Intent::default() }, &[])
     }
 
     fn push(
@@ -74,9 +72,8 @@ impl Followers {
     ) -> Result<()> {
         pack(intent, &[], values, &mut self.payload);
         let RecordKey { row, column } = &self.key;
-        self.sorter
-            .push(&Entry { table, row, column, origin, payload: &self.payload })
-            .map_err(Error::spill)
+        let entry = Entry { table, row, column, origin, payload: &self.payload };
+        self.sorter.push(&entry).map_err(Error::spill)
     }
 }
 
@@ -109,17 +106,16 @@ pub(super) struct Reconciler<'a> {
 impl<'a> Reconciler<'a> {
     pub(super) fn new(rules: Rules<'a>, out: CellWriter<'a>, output: &'a mut PassOutput) -> Self {
         let candidate = || Candidate::new(rules.design.fields().len());
-        let (key, existing, repeats) = Default::default();
         Self {
             rules,
             out,
             output,
-            key,
-            existing,
+            key: RecordKey::default(),
+            existing: Existing::default(),
             standing: candidate(),
             stands: false,
             incoming: candidate(),
-            repeats,
+            repeats: Vec::new(),
         }
     }
 

@@ -73,22 +73,17 @@ impl Catalog {
         watch: Watch<'_>,
     ) -> Result<CopiesVerified> {
         // Whoever only checks may have no right to write, even to the journal.
-        let lock = if repair {
-            self.lock(table)?
-        } else {
-            self.lock_locally(&self.existing(table)?.name)?
+        let lock = match repair {
+            true => self.lock(table)?,
+            false => self.lock_locally(&self.existing(table)?.name)?,
         };
         let table = self.table(table)?;
         let was_interrupted = self.copies_may_be_stale(table.design())?;
         if table.design().copies().is_empty() {
             return Ok(CopiesVerified::default());
         }
-        let job = Job::new(
-            self,
-            Plan::keeping(self, &table)?,
-            lock,
-            if repair { Consent::Given } else { Consent::DryRun },
-        );
+        let consent = if repair { Consent::Given } else { Consent::DryRun };
+        let job = Job::new(self, Plan::keeping(self, &table)?, lock, consent);
         job.lock_all_rows()?;
         let copies = job.verify(repair, &Policy::new(Duplicates::Refuse, &Stock, watch))?;
         Ok(CopiesVerified { copies, was_interrupted })

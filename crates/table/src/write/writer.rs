@@ -49,9 +49,8 @@ impl Catalog {
 
 impl std::fmt::Debug for Writer<'_> {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_struct("Writer")
-            .field("table", self.table.design().table())
-            .finish_non_exhaustive()
+        let table = self.table.design().table();
+        out.debug_struct("Writer").field("table", table).finish_non_exhaustive()
     }
 }
 
@@ -164,10 +163,8 @@ impl Writer<'_> {
     fn refusal(&self, unfit: Unfit, values: &[Value<'_>]) -> Error {
         let fields = Vec::from_iter(unfit.field);
         let value = crate::write::describe(self.table.design(), &fields, values);
-        Error::refused(
-            format!("{} cannot have {value}", Numbered.locate(self.records)),
-            unfit.problem,
-        )
+        let message = format!("{} cannot have {value}", Numbered.locate(self.records));
+        Error::refused(message, unfit.problem)
     }
 }
 
