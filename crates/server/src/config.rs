@@ -56,9 +56,8 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        let bind = Ipv4Addr::LOCALHOST.into();
         Self {
-            bind,
+            bind: Ipv4Addr::LOCALHOST.into(),
             tls: None,
             users: None,
             insecure: false,
@@ -84,15 +83,13 @@ impl Default for Config {
 impl Config {
     /// The defaults, but with any free port for each protocol.
     pub fn on_free_ports() -> Self {
-        let [zookeeper_port, rpc_port, thrift_port, thrift2_port, rest_port, console_port] =
-            [Some(0); _];
         Self {
-            zookeeper_port,
-            rpc_port,
-            thrift_port,
-            thrift2_port,
-            rest_port,
-            console_port,
+            zookeeper_port: Some(0),
+            rpc_port: Some(0),
+            thrift_port: Some(0),
+            thrift2_port: Some(0),
+            rest_port: Some(0),
+            console_port: Some(0),
             ..Self::default()
         }
     }

@@ -84,10 +84,10 @@ impl Server {
             let take = move |socket: Socket, span, connections: &_| {
                 let (serve, timeout) = protocol(name, node.clone(), &console);
                 socket.set_read_timeout(timeout)?;
-                let authenticator = authenticator.clone();
+                let tcp = socket.into();
                 scheduler.park(Connection::new(
-                    authenticator,
-                    socket.into(),
+                    authenticator.clone(),
+                    tcp,
                     serve,
                     span,
                     connections,
@@ -100,11 +100,7 @@ impl Server {
         Ok(Self {
             _sweeper: Sweeper::start(node.clone(), console, scheduler, ports)?,
             _watcher: watcher,
-            relay: config
-                .folder
-                .as_deref()
-                .map(|folder| relay(node.clone(), folder))
-                .transpose()?,
+            relay: config.folder.as_deref().map(|path| relay(node.clone(), path)).transpose()?,
             listeners,
             node,
         })
@@ -143,10 +139,8 @@ fn console_protocol(node: Arc<Node>, console: Arc<Console>) -> Serve {
 
 fn relay(node: Arc<Node>, folder: &Path) -> io::Result<(PathBuf, Listener)> {
     let (socket, path) = relay::listen(folder).map_err(|error| {
-        io::Error::new(
-            error.kind(),
-            format!("cannot make a socket in {}: {error}", folder.display()),
-        )
+        let why = format!("cannot make a socket in {}: {error}", folder.display());
+        io::Error::new(error.kind(), why)
     })?;
     let take = move |socket: Socket, span: tracing::Span, connections: &Arc<Connections>| {
         let node = node.clone();

@@ -1,8 +1,7 @@
 //! Answers as a ZooKeeper whose few nodes never change, so that clients find this server.
 
 use std::collections::HashMap;
-use std::io;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
@@ -117,11 +116,8 @@ fn nodes(node: &Node) -> HashMap<String, zookeeper::Node> {
     let mut nodes = HashMap::<String, zookeeper::Node>::new();
     for (path, data) in paths_and_data {
         if let Some((parent, name)) = path.rsplit_once('/').filter(|(_, name)| !name.is_empty()) {
-            nodes
-                .entry(if parent.is_empty() { "/" } else { parent }.to_owned())
-                .or_default()
-                .children
-                .push(name.to_owned());
+            let parent = if parent.is_empty() { "/" } else { parent };
+            nodes.entry(parent.to_owned()).or_default().children.push(name.to_owned());
         }
         nodes.entry(path).or_default().data = data;
     }

@@ -47,12 +47,8 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
     }
     let name = visit.table()?.descriptor.name;
     let labels = KeyLabels::of(visit.state.service.db.as_ref(), &name)?;
-    Ok(frame::of_table(
-        visit,
-        &name,
-        &labels,
-        form(labels.order().map(|(design, _)| design.table().to_string())),
-    ))
+    let table = labels.order().map(|(design, _)| design.table().to_string());
+    Ok(frame::of_table(visit, &name, &labels, form(table)))
 }
 
 pub(super) fn would_write(visit: Visit<'_>) -> bool {
@@ -66,10 +62,8 @@ fn writes(statement: &Statement) -> bool {
 fn statement(visit: Visit<'_>) -> Result<Statement> {
     let script = visit.parameter("sql");
     let [sql] = Statement::split(&script)[..] else {
-        return Err(Error::refused(
-            "the box takes exactly one statement",
-            "`rowhouse query --file` runs several",
-        ));
+        let help = "`rowhouse query --file` runs several";
+        return Err(Error::refused("the box takes exactly one statement", help));
     };
     Ok(Statement::parse(sql.trim())?)
 }
@@ -167,11 +161,8 @@ fn key_space(db: &Database, plan: &Explanation) -> Result<Markup> {
     let drawn: Vec<&KeyRange> =
         ranges.iter().copied().step_by(ranges.len().div_ceil(MAX_RANGES_DRAWN)).collect();
     let regions = db.store().regions(table)?;
-    let borders = regions
-        .iter()
-        .skip(1)
-        .map(|region| &region.range.start)
-        .filter(|_| regions.len() <= MAX_REGIONS_DRAWN);
+    let starts = regions.iter().skip(1).map(|region| &region.range.start);
+    let borders = starts.filter(|_| regions.len() <= MAX_REGIONS_DRAWN);
     let ends = drawn.iter().flat_map(|range| [&range.start, &range.stop]);
     let mut keys: Vec<Bytes> = ends.chain(borders.clone()).cloned().collect();
     keys.sort_unstable();

@@ -63,18 +63,13 @@ fn is_unseen(c: char) -> bool {
 
 /// Text as it is, and other bytes in `\xNN` notation.
 fn as_text(bytes: &[u8]) -> String {
-    let (text, is_cut): (String, _) =
-        match str::from_utf8(bytes).ok().filter(|text| !text.contains(is_unseen)) {
-            Some(text) => (
-                text.chars().take(MAX_CHARACTERS).collect(),
-                text.chars().nth(MAX_CHARACTERS).is_some(),
-            ),
-            None => (
-                Escaped(&bytes[..bytes.len().min(MAX_CHARACTERS)]).to_string(),
-                bytes.len() > MAX_CHARACTERS,
-            ),
-        };
-    if is_cut { format!("{text}… ({})", size(bytes.len() as u64)) } else { text }
+    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains(is_unseen));
+    let length = text.map_or(bytes.len(), |text| text.chars().take(MAX_CHARACTERS + 1).count());
+    let text = match text {
+        Some(text) => text.chars().take(MAX_CHARACTERS).collect(),
+        None => Escaped(&bytes[..length.min(MAX_CHARACTERS)]).to_string(),
+    };
+    if length > MAX_CHARACTERS { format!("{text}… ({})", size(bytes.len() as u64)) } else { text }
 }
 
 /// Eight bytes that start with a zero are likely to be a counter.
@@ -91,21 +86,16 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
     let labels = KeyLabels::of(visit.state.service.db.as_ref(), &name)?;
     let mut selection = Selection::all().versions(MAX_VERSIONS);
     selection.limit = Some(MAX_CELLS);
-    let mut scanner = visit
-        .state
-        .engine
-        .scan(&name, Scan::new(KeyRange::new(unescape(&start), ""), selection))?;
+    let scan = Scan::new(KeyRange::new(unescape(&start), ""), selection);
+    let mut scanner = visit.state.engine.scan(&name, scan)?;
     let mut shown = Shown {
         labels: &labels,
         rows: Vec::new(),
         current: Vec::new(),
         column: Default::default(),
     };
-    while shown.rows.len() <= ROWS
-        && !scanner
-            .next(Budget::rows((ROWS + 1 - shown.rows.len()) as u64), &mut shown)?
-            .is_finished()
-    {}
+    let left = |shown: &Shown<'_>| Budget::rows((ROWS + 1 - shown.rows.len()) as u64);
+    while shown.rows.len() <= ROWS && !scanner.next(left(&shown), &mut shown)?.is_finished() {}
     let content = html! {
         form.inline action="/rows" {
             input type="hidden" name="table" value=(name);

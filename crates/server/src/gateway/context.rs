@@ -146,7 +146,7 @@ pub(crate) fn read(
     cells.check_size()
 }
 
-/// Finds room for each row as it is read, and keeps no more once there is none.
+/// Takes each row from the memory budget as it is read, and keeps no more once that is spent.
 struct Counted<'a> {
     cells: &'a mut Cells,
     counted: usize,

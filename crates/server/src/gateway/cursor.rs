@@ -78,9 +78,7 @@ impl Cursor {
             }
         };
         if count == 0 {
-            self.scanner = Ok(None);
-            self.ahead = Cells::default();
-            self.next = 0;
+            self.stop(Ok(None));
             return Ok(None);
         }
         self.next += count;
@@ -92,11 +90,15 @@ impl Cursor {
     /// After rows that it handed out were lost. It must not go on as if they had been sent.
     pub(crate) fn spoil(&mut self, why: impl std::fmt::Display) -> Fault {
         let fault = Fault::from(SCANNER_RESET.because(format!("{why} with a new scanner")));
-        self.scanner = Err(fault.clone());
-        self.ahead = Cells::default();
-        self.next = 0;
+        self.stop(Err(fault.clone()));
         self.rows_left = usize::MAX;
         fault
+    }
+
+    fn stop(&mut self, end: Result<Option<Box<dyn Scanner>>>) {
+        self.scanner = end;
+        self.ahead = Cells::default();
+        self.next = 0;
     }
 
     /// Says whether there was anything left to read.
@@ -113,7 +115,7 @@ impl Cursor {
         match progress.and_then(|progress| self.ahead.check_size().map(|()| progress)) {
             Ok(progress) if progress.is_finished() => self.scanner = Ok(None),
             Ok(_) => {}
-            Err(fault) => (self.scanner, self.ahead) = (Err(fault), Cells::default()),
+            Err(fault) => self.stop(Err(fault)),
         }
         Ok(true)
     }

@@ -19,6 +19,7 @@ mod transport;
 use std::cell::{Cell, RefCell};
 use std::convert::Infallible;
 use std::io::{self, Read, Write};
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
@@ -103,7 +104,7 @@ impl Handler<'_> {
             .auto_date_header(false)
             .max_buf_size(if is_known { MAX_HEAD_BYTES } else { MAX_FIRST_HEAD_BYTES })
             .serve_connection(Io(transport), service);
-        let woken = Woken::new();
+        let woken = Arc::new(Woken::default());
         let waker = Waker::from(woken.clone());
         let started = Instant::now();
         let mut head_bytes = 0;
@@ -124,12 +125,10 @@ impl Handler<'_> {
                 Poll::Pending => {}
             }
             let transport = &mut *transport.borrow_mut();
-            let Some(received) = transport
-                .receive()?
-                .filter(|_| stage.get() != Stage::Head || started.elapsed() < TIMEOUT)
-            else {
-                return transport
-                    .refuse(408, format!("the request did not arrive within {TIMEOUT:?}"));
+            let is_in_time = |_: &usize| stage.get() != Stage::Head || started.elapsed() < TIMEOUT;
+            let Some(received) = transport.receive()?.filter(is_in_time) else {
+                let why = format!("the request did not arrive within {TIMEOUT:?}");
+                return transport.refuse(408, why);
             };
             if is_known && stage.get() == Stage::Head {
                 head_bytes += received;
@@ -160,10 +159,7 @@ impl Handler<'_> {
         let response =
             self.origins.refusal(&request).unwrap_or_else(|| (self.answer)(request, user));
         self.caller.permit().resize(response.held_bytes());
-        Ok(if takes_chunks || !response.is_streamed() {
-            response
-        } else {
-            response.header("Connection", "close")
-        })
+        let ends_by_closing = response.is_streamed() && !takes_chunks;
+        Ok(if ends_by_closing { response.header("Connection", "close") } else { response })
     }
 }

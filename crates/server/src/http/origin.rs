@@ -12,7 +12,7 @@ pub(crate) struct OriginCheck {
 }
 
 impl OriginCheck {
-    /// A guard for a server that also goes by these host names.
+    /// For a server that also goes by these host names.
     pub(crate) fn new(names: impl IntoIterator<Item = String>) -> Self {
         Self { names: names.into_iter().collect() }
     }

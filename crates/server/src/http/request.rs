@@ -43,10 +43,8 @@ impl Request {
 
     /// The first header of that name. One that is not text counts as empty.
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
-        self.head
-            .headers
-            .get(name)
-            .map(|value| str::from_utf8(value.as_bytes()).unwrap_or_default())
+        let value = self.head.headers.get(name)?;
+        Some(str::from_utf8(value.as_bytes()).unwrap_or_default())
     }
 
     /// The comma-separated items of every header of that name.
@@ -97,10 +95,8 @@ fn hold(caller: &Caller, packed_bytes: usize, body_bytes: usize) -> Result<(), R
         let why = format!("the body is over the limit of {MAX_BODY_BYTES} bytes: send it in parts");
         return Err(Response::text(413, why));
     }
-    caller
-        .permit()
-        .hold_request(packed_bytes + body_bytes)
-        .map_err(|busy| Response::text(503, busy))
+    let held = caller.permit().hold_request(packed_bytes + body_bytes);
+    held.map_err(|busy| Response::text(503, busy))
 }
 
 fn gunzip(packed: &[u8], caller: &Caller) -> Result<Vec<u8>, Response> {

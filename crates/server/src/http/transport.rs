@@ -107,13 +107,10 @@ impl<S: Write> hyper::rt::Write for Io<'_, S> {
 }
 
 /// Whether hyper has more to do without further input.
+#[derive(Default)]
 pub(super) struct Woken(AtomicBool);
 
 impl Woken {
-    pub(super) fn new() -> Arc<Self> {
-        Arc::new(Self(false.into()))
-    }
-
     pub(super) fn take(&self) -> bool {
         self.0.swap(false, Ordering::Relaxed)
     }

@@ -1,7 +1,6 @@
 //! One connection from its handshake to its end, in turns that different threads may take.
 
-use std::io;
-use std::io::Read;
+use std::io::{self, Read};
 use std::net::{Shutdown, TcpStream};
 use std::sync::Arc;
 
@@ -67,10 +66,8 @@ impl Connection {
             }
         };
         if was_refused && self.socket.tcp.shutdown(Shutdown::Write).is_ok() {
-            drop(io::copy(
-                &mut Stream::plain(self.socket.clone()).take(DRAIN_BYTES),
-                &mut io::sink(),
-            ));
+            let mut rest = Stream::plain(self.socket.clone()).take(DRAIN_BYTES);
+            drop(io::copy(&mut rest, &mut io::sink()));
         }
         None
     }

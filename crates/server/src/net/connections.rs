@@ -75,10 +75,8 @@ impl Connections {
 
     pub(crate) fn evict_overdue(&self, now: Instant, lack_memory: bool) {
         for own in self.open.lock().values() {
-            own.session
-                .as_ref()
-                .and_then(|session| session.eviction_reason(now, lack_memory))
-                .inspect(|why| own.evict(why));
+            let Some(session) = &own.session else { continue };
+            session.eviction_reason(now, lack_memory).inspect(|why| own.evict(why));
         }
     }
 

@@ -71,9 +71,8 @@ fn prepare(name: &str, socket: &Socket, peer: &SockAddr) -> io::Result<Span> {
         socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(Duration::from_secs(120)))?;
     }
     let peer = peer.as_socket().map_or("a local command".to_owned(), |peer| peer.to_string());
-    Ok(
-        tracing::warn_span!("connection", to = %name, from = %peer, certificate = tracing::field::Empty),
-    )
+    let certificate = tracing::field::Empty;
+    Ok(tracing::warn_span!("connection", to = %name, from = %peer, certificate))
 }
 
 impl Drop for Listener {

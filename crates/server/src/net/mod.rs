@@ -8,7 +8,7 @@ mod scheduler;
 mod socket;
 
 use std::io;
-use std::io::ErrorKind;
+use std::io::ErrorKind::{self, InvalidData, PermissionDenied};
 use std::net::{SocketAddr, TcpListener};
 
 pub(crate) use authenticator::Authenticator;
@@ -23,15 +23,11 @@ const BACKLOG: i32 = 1024;
 
 pub(crate) fn bind(what: &str, address: SocketAddr) -> io::Result<(SocketAddr, Socket)> {
     let socket = TcpListener::bind(address).map_err(|error| {
-        let remedy = if error.kind() == io::ErrorKind::AddrInUse {
-            format!(". Give --{what}-port another port, 0 for any free one, or off")
-        } else {
-            String::new()
-        };
-        io::Error::new(
-            error.kind(),
-            format!("cannot listen for {what} on {address}: {error}{remedy}"),
-        )
+        let mut why = format!("cannot listen for {what} on {address}: {error}");
+        if error.kind() == ErrorKind::AddrInUse {
+            why += &format!(". Give --{what}-port another port, 0 for any free one, or off");
+        }
+        io::Error::new(error.kind(), why)
     })?;
     let address = socket.local_addr()?;
     let socket = Socket::from(socket);
@@ -40,9 +36,7 @@ pub(crate) fn bind(what: &str, address: SocketAddr) -> io::Result<(SocketAddr, S
 
 pub(crate) fn log_end(outcome: io::Result<()>) {
     match outcome {
-        Err(error)
-            if matches!(error.kind(), ErrorKind::InvalidData | ErrorKind::PermissionDenied) =>
-        {
+        Err(error) if matches!(error.kind(), InvalidData | PermissionDenied) => {
             tracing::warn!("closed: {error}")
         }
         Err(error) => tracing::debug!("lost: {error}"),

@@ -1,7 +1,6 @@
 //! A client's socket, which tells its session whenever the client keeps it waiting.
 
-use std::io;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;

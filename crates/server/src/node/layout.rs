@@ -10,8 +10,7 @@ use rowhouse_hbase_proto::exception::{
 use rowhouse_hbase_proto::{Exception, Result, convert, proto, region};
 use rowhouse_model::{Bytes, Escaped, KeyRange, Region, TableDescriptor, TableName, Timestamp};
 
-use super::system;
-use super::system::SystemTables;
+use super::system::{self, SystemTables};
 
 pub(crate) struct Layout {
     /// The engine's version, or an earlier one.
@@ -68,12 +67,8 @@ impl Layout {
     fn add(&mut self, table: ServedTable, regions: Vec<Region>) {
         let table = Arc::new(table);
         let serve = |Region { range, id, .. }| {
-            Arc::new(ServedRegion {
-                name: region::name(table.name(), &range.start, id),
-                table: table.clone(),
-                range,
-                id,
-            })
+            let name = region::name(table.name(), &range.start, id);
+            Arc::new(ServedRegion { name, table: table.clone(), range, id })
         };
         let regions: Vec<_> = regions.into_iter().map(serve).collect();
         let by_name = |served: &Arc<ServedRegion>| {
@@ -96,9 +91,8 @@ impl Layout {
 
     /// A region that the master is asked about.
     pub(crate) fn known(&self, name: &[u8]) -> Result<&Arc<ServedRegion>> {
-        self.regions
-            .get(region::encoded_name(name))
-            .ok_or_else(|| UNKNOWN_REGION.because(Escaped(name).to_string()))
+        let region = self.regions.get(region::encoded_name(name));
+        region.ok_or_else(|| UNKNOWN_REGION.because(Escaped(name).to_string()))
     }
 
     pub(crate) fn online_tables(&self) -> impl Iterator<Item = &Served> {
@@ -135,11 +129,9 @@ impl ServedRegion {
     pub(crate) fn check_holds(&self, row: &[u8]) -> Result<()> {
         rowhouse_model::check_row(row)?;
         if !self.range.contains(row) {
-            return Err(WRONG_REGION.because(format!(
-                "Requested row {} is out of range for {}",
-                Escaped(row),
-                Escaped(&self.name)
-            )));
+            let row = Escaped(row);
+            let why = format!("Requested row {row} is out of range for {}", Escaped(&self.name));
+            return Err(WRONG_REGION.because(why));
         }
         Ok(())
     }

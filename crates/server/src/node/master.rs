@@ -25,12 +25,11 @@ pub(crate) struct Master {
 impl Master {
     pub(crate) fn new(start_ms: u64) -> Self {
         let first_id = (start_ms << 16) as i64;
-        let (switches, compactions) = Default::default();
         Self {
             nonces: Nonces::new(10_000, []),
             finished: Mutex::new(first_id..first_id),
-            switches,
-            compactions,
+            switches: Switches::default(),
+            compactions: Compactions::default(),
         }
     }
 
@@ -51,14 +50,9 @@ impl Master {
     }
 
     pub(crate) fn result(&self, id: i64) -> proto::ProcedureResult {
-        proto::ProcedureResult {
-            state: if self.finished.lock().contains(&id) {
-                PROCEDURE_FINISHED
-            } else {
-                PROCEDURE_UNKNOWN
-            },
-            failure: None,
-        }
+        let is_finished = self.finished.lock().contains(&id);
+        let state = if is_finished { PROCEDURE_FINISHED } else { PROCEDURE_UNKNOWN };
+        proto::ProcedureResult { state, failure: None }
     }
 }
 
@@ -85,10 +79,8 @@ pub(crate) struct Compactions {
 impl Compactions {
     /// Bit 0 for a minor one, and bit 1 for a major one.
     pub(crate) fn state(&self, table: &TableName) -> i32 {
-        self.running
-            .lock()
-            .iter()
-            .filter(|(name, ..)| name == table)
-            .fold(0, |state, &(.., major)| state | 1 << u8::from(major))
+        let running = self.running.lock();
+        let of_table = running.iter().filter(|(name, ..)| name == table);
+        of_table.fold(0, |state, &(.., major)| state | 1 << u8::from(major))
     }
 }

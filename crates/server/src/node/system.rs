@@ -58,11 +58,8 @@ impl SystemTables {
         let described = layout.tables.values().filter(|served| *served.table.name() != meta.name);
         let meta_rows = described.flat_map(|served| meta_rows(served, &node.name)).collect();
         let namespace_rows = node.engine.namespaces()?.into_iter().map(|namespace| {
-            Mutation::new(namespace.name.clone()).put(
-                "info",
-                "d",
-                convert::namespace_message(&namespace).encode_to_vec(),
-            )
+            let message = convert::namespace_message(&namespace).encode_to_vec();
+            Mutation::new(namespace.name).put("info", "d", message)
         });
         let fill = |mut descriptor: TableDescriptor, mut rows: Vec<Mutation>| {
             // Clients ask for what was written before their own present, which is earlier than now.
@@ -131,9 +128,8 @@ fn meta_rows(served: &Served, server: &proto::ServerName) -> Vec<Mutation> {
             .put("info", "sn", format!("{host},{port},{start_code}"))
             .put("info", "state", if enabled { "OPEN" } else { "CLOSED" })
     });
-    regions
-        .chain([Mutation::new(served.table.name().to_string()).put("table", "state", state)])
-        .collect()
+    let own = Mutation::new(served.table.name().to_string()).put("table", "state", state);
+    regions.chain([own]).collect()
 }
 
 /// Scans one row after another, each with a fresh filter.
@@ -154,10 +150,8 @@ impl Scanner for SystemScanner {
         if !progress.is_finished() {
             return Ok(progress);
         }
-        let Some(next) = (if self.reversed { self.left.next_back() } else { self.left.next() })
-        else {
-            return Ok(Progress::Finished);
-        };
+        let next = if self.reversed { self.left.next_back() } else { self.left.next() };
+        let Some(next) = next else { return Ok(Progress::Finished) };
         self.stats += self.row.stats();
         self.row = self.row.fork(KeyRange::single(&self.keys[next]))?;
         Ok(Progress::Paused)

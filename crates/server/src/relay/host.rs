@@ -56,19 +56,15 @@ impl Host<'_> {
                 answer(stream, store.scan(&table, scan).and_then(|scanner| self.keep(scanner)))
             }
             Request::Next(id, budget) => {
-                let next = self.with_scanner(id, |scanner| {
-                    Ok((scanner.next(budget, &mut cells)?, scanner.stats()))
-                });
-                answer(
-                    stream,
-                    next.map(|(progress, stats)| (progress, stats, Bytes::from(cells.0))),
-                )
+                let next = |scanner: &mut dyn Scanner| {
+                    Ok((scanner.next(budget, &mut cells)?, scanner.stats(), Bytes::from(cells.0)))
+                };
+                answer(stream, self.with_scanner(id, next))
             }
-            Request::Fork(id, range) => answer(
-                stream,
-                self.with_scanner(id, |scanner| scanner.fork(range))
-                    .and_then(|fork| self.keep(fork)),
-            ),
+            Request::Fork(id, range) => {
+                let fork = self.with_scanner(id, |scanner| scanner.fork(range));
+                answer(stream, fork.and_then(|fork| self.keep(fork)))
+            }
             Request::Close(id) => {
                 service.scanners.close(id);
                 answer(stream, Ok(self.opened.remove(&id)))
@@ -97,12 +93,8 @@ impl Host<'_> {
     }
 
     fn keep(&mut self, scanner: Box<dyn Scanner>) -> Result<u64> {
-        let kept = self.node.service.scanners.keep(
-            OpenScan(scanner),
-            Lease::Unlimited,
-            &User::default(),
-            0,
-        );
+        let scanners = &self.node.service.scanners;
+        let kept = scanners.keep(OpenScan(scanner), Lease::Unlimited, &User::default(), 0);
         kept.inspect(|id| _ = self.opened.insert(*id)).map_err(Error::invalid)
     }
 
@@ -134,30 +126,22 @@ fn fill(stream: &UnixStream, load: &dyn Load) -> io::Result<()> {
             }
             LoadRequest::Cells(index, cells) => {
                 let target = streams.get_mut(index).and_then(Option::as_mut).ok_or_else(closed);
-                answer(
-                    stream,
-                    target.and_then(|target| {
-                        Cells::replay(&cells, |event| push(&mut **target, event))
-                    }),
-                )
+                answer(stream, target.and_then(|target| push(&mut **target, &cells)))
             }
             LoadRequest::EndStream(index, keep) => {
                 let target = streams.get_mut(index).and_then(Option::take).ok_or_else(closed);
-                answer(
-                    stream,
-                    target.and_then(|target| if keep { target.finish() } else { Ok(()) }),
-                )
+                answer(stream, target.and_then(|it| if keep { it.finish() } else { Ok(()) }))
             }
             LoadRequest::Commit => return Ok(()),
         }?;
     }
 }
 
-fn push(stream: &mut dyn LoadStream, event: Event<'_>) -> Result<()> {
-    match event {
+fn push(stream: &mut dyn LoadStream, cells: &[u8]) -> Result<()> {
+    Cells::replay(cells, |event| match event {
         Event::Row(key) => stream.row(key),
         Event::Cell(Cell { family, qualifier, timestamp, kind, value, .. }, ttl_ms) => {
             stream.cell(&LoadCell { family, qualifier, timestamp, kind, ttl_ms, value })
         }
-    }
+    })
 }

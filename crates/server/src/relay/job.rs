@@ -4,8 +4,7 @@
 //! those that ask for input. If the connection closes, the job is stopped.
 
 use std::collections::HashMap;
-use std::io;
-use std::io::{Read, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 use std::net::Shutdown;
 use std::ops::ControlFlow;
 use std::os::unix::net::UnixStream;
@@ -177,10 +176,8 @@ pub(crate) fn serve(stream: &UnixStream, db: &Database, order: Order) -> io::Res
             let outcome = run_named(&name, Served { db: &db, order, link: &link });
             let unknown =
                 || Err(Error::Unfinished(format!("this server has no job called {name}")));
-            drop(
-                link.events
-                    .send(Event::Done(outcome.unwrap_or_else(unknown).map_err(Report::from))),
-            );
+            let outcome = outcome.unwrap_or_else(unknown).map_err(Report::from);
+            drop(link.events.send(Event::Done(outcome)));
             drop(writer.join());
         });
         drop(stream.shutdown(Shutdown::Both));
@@ -248,12 +245,11 @@ struct Rows<'a> {
 
 impl Rows<'_> {
     fn send(&mut self) -> ControlFlow<()> {
-        let rows = std::mem::take(&mut self.bytes);
-        if rows.is_empty() {
-            ControlFlow::Continue(())
-        } else {
-            self.tell(Event::Rows(rows.into()))
+        if self.bytes.is_empty() {
+            return ControlFlow::Continue(());
         }
+        let rows = std::mem::take(&mut self.bytes);
+        self.tell(Event::Rows(rows.into()))
     }
 
     fn tell(&self, event: Event) -> ControlFlow<()> {

@@ -4,8 +4,7 @@
 //! the call of that name returns. After `StartLoad` it takes only [`LoadRequest`]s, and after `Job`
 //! it is [that job's](crate::relay::job).
 
-use std::io;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
@@ -119,16 +118,11 @@ impl Cells {
         mut visit: impl FnMut(Event<'_>) -> Result<()>,
     ) -> Result<()> {
         while let Some(&tag) = rest.split_off_first() {
-            let ttl = rest
-                .split_off(..if tag == CELL_WITH_TTL { 8 } else { 0 })
-                .and_then(|ttl| ttl.try_into().ok());
+            let ttl = rest.split_off(..if tag == CELL_WITH_TTL { 8 } else { 0 });
+            let ttl_ms = ttl.and_then(|ttl| ttl.try_into().ok()).map(u64::from_le_bytes);
             let cell =
                 cells::decode(&mut rest).map_err(|error| Error::invalid(error.to_string()))?;
-            visit(if tag == ROW {
-                Event::Row(cell.value)
-            } else {
-                Event::Cell(cell, ttl.map(u64::from_le_bytes))
-            })?;
+            visit(if tag == ROW { Event::Row(cell.value) } else { Event::Cell(cell, ttl_ms) })?;
         }
         Ok(())
     }

@@ -1,7 +1,6 @@
 //! Rows of cells in a body, in both directions.
 
-use std::io;
-use std::io::Write;
+use std::io::{self, Write};
 
 use prost::encoding::{encode_varint, encoded_len_varint};
 use rowhouse_hbase_proto::proto::rest;
@@ -27,10 +26,8 @@ pub(super) fn sent(exchange: &Exchange<'_>) -> Result<Vec<rest::Row>> {
         Ok(rest::Cell { row: None, column, timestamp, value: cell.bytes("$")? })
     };
     let row = move |row: &mut Tree| {
-        Ok(rest::Row {
-            key: row.bytes("key")?.unwrap_or_default(),
-            cells: row.children("Cell", cell)?,
-        })
+        let key = row.bytes("key")?.unwrap_or_default();
+        Ok(rest::Row { key, cells: row.children("Cell", cell)? })
     };
     let set =
         exchange.message("CellSet", |set| Ok(rest::CellSet { rows: set.children("Row", row)? }))?;

@@ -4,7 +4,7 @@ use std::env::consts::{ARCH, OS};
 
 use rowhouse_hbase_proto::proto::rest;
 use rowhouse_hbase_proto::{Message, region};
-use rowhouse_model::{Escaped, TableName};
+use rowhouse_model::{Escaped, KeyRange, Region, TableName};
 use serde_json::{Value, json};
 
 use super::media::{Document, to_base64};
@@ -15,12 +15,7 @@ const REST_VERSION: &str = "0.0.3";
 
 pub(super) fn name_list(root: &'static str, json: Value, names: Vec<String>) -> Document {
     let text = names.iter().map(|name| format!("{name}\n")).collect();
-    Document {
-        text,
-        json,
-        xml: (root, None),
-        protobuf: Some(rest::Names { names }.encode_to_vec()),
-    }
+    Document::new(root, text, json, &rest::Names { names })
 }
 
 pub(super) fn table_list(names: Vec<String>) -> Document {
@@ -43,14 +38,13 @@ pub(super) fn version(exchange: &Exchange<'_>) -> Answer {
         version: version.into(),
         ..Default::default()
     };
-    exchange.reply(Document {
-        text: format!("rest {REST_VERSION} [JVM: ] [OS: {os}] [Server: Rowhouse] [Jersey: ] [Version: {version}]\n"),
-        json: json!({
-            "REST": REST_VERSION, "JVM": "", "OS": os, "Server": "Rowhouse", "Jersey": "", "Version": version,
-        }),
-        xml: ("Version", None),
-        protobuf: Some(message.encode_to_vec()),
-    })
+    let text = format!(
+        "rest {REST_VERSION} [JVM: ] [OS: {os}] [Server: Rowhouse] [Jersey: ] [Version: {version}]\n"
+    );
+    let json = json!({
+        "REST": REST_VERSION, "JVM": "", "OS": os, "Server": "Rowhouse", "Jersey": "", "Version": version,
+    });
+    exchange.reply(Document::new("Version", text, json, &message))
 }
 
 pub(super) fn short_version(exchange: &Exchange<'_>) -> Answer {
@@ -66,10 +60,9 @@ pub(super) fn regions(exchange: &Exchange<'_>, table: &TableName) -> Answer {
     let mut text = String::new();
     let mut objects = Vec::new();
     let mut regions = Vec::new();
-    for found in exchange.context.node.regions(table)? {
-        let id = found.id;
-        let start = found.range.start;
-        let stop = found.range.stop;
+    for Region { id, range: KeyRange { start, stop }, .. } in
+        exchange.context.node.regions(table)?
+    {
         let name = Escaped(&region::name(table, &start, id)).to_string();
         text += &format!(
             "{name} [\n  id={id}\n  startKey='{}'\n  endKey='{}'\n  location='{location}'\n]\n\n",
@@ -84,12 +77,7 @@ pub(super) fn regions(exchange: &Exchange<'_>, table: &TableName) -> Answer {
     }
     let json = json!({ "name": table.as_str(), "Region": objects });
     let message = rest::Regions { table: table.to_string(), regions };
-    exchange.reply(Document {
-        text,
-        json,
-        xml: ("TableInfo", None),
-        protobuf: Some(message.encode_to_vec()),
-    })
+    exchange.reply(Document::new("TableInfo", text, json, &message))
 }
 
 /// It leaves out what is measured only in HBase, such as the Java heap.

@@ -24,12 +24,10 @@ pub(super) fn from_json(json: &str) -> Result<Filter> {
 /// The parser of JSON limits how deep this goes, to less than [`Filter::MAX_DEPTH`].
 fn filter(model: &mut Tree) -> Result<Filter> {
     let value = |model: &mut Tree| model.need("value", Tree::bytes);
-    let inner = |model: &mut Tree| match <[Filter; 1]>::try_from(model.children("filters", filter)?)
-    {
-        Ok([inner]) => Ok(Box::new(inner)),
-        Err(_) => {
-            Err(Refusal::bad("a SkipFilter or WhileMatchFilter has one filter in its filters"))
-        }
+    let inner = |model: &mut Tree| {
+        let why = "a SkipFilter or WhileMatchFilter has one filter in its filters";
+        let only = <[Filter; 1]>::try_from(model.children("filters", filter)?);
+        only.map(|[inner]| Box::new(inner)).map_err(|_| Refusal::bad(why))
     };
     let kind = model.need("type", Tree::text)?;
     Ok(match kind.as_str() {
@@ -83,10 +81,8 @@ fn filter(model: &mut Tree) -> Result<Filter> {
         }
         "FuzzyRowFilter" => {
             let keys_and_masks = model.children("fuzzyKeys", |key| {
-                Ok(Pair {
-                    name: key.need("key", Tree::bytes)?,
-                    value: key.need("mask", Tree::bytes)?,
-                })
+                let name = key.need("key", Tree::bytes)?;
+                Ok(Pair { name, value: key.need("mask", Tree::bytes)? })
             })?;
             as_in_rpc(&kind, &message::Fuzzy { keys_and_masks, is_second_mask_form: Some(true) })?
         }

@@ -41,6 +41,13 @@ pub(super) struct Document {
     pub(super) protobuf: Option<Vec<u8>>,
 }
 
+impl Document {
+    /// One whose XML, under `root`, has the shape of its JSON.
+    pub(super) fn new(root: &'static str, text: String, json: Value, body: &impl Message) -> Self {
+        Self { text, json, xml: (root, None), protobuf: Some(body.encode_to_vec()) }
+    }
+}
+
 impl Exchange<'_> {
     /// What the client likes best of `offered`. If it has no liking, the first.
     pub(super) fn choose(&self, offered: &[Format]) -> Result<Media> {
@@ -85,7 +92,7 @@ impl Exchange<'_> {
         MEDIA.iter().find(|media| media.1 == name).map(|media| media.0)
     }
 
-    /// Finds room for the body as a [`Tree`], whose elements each start with `mark`.
+    /// Holds memory for the body as a [`Tree`], whose elements each start with `mark`.
     fn hold_elements(&self, mark: u8) -> Result<()> {
         const MAX_ELEMENTS: usize = 1_000_000;
         const ELEMENT_BYTES: usize = 1 << 10;

@@ -84,9 +84,8 @@ fn route(exchange: &Exchange<'_>) -> Answer {
     let path = exchange.request.path().trim_start_matches('/');
     let segments: Vec<_> = path.strip_suffix('/').unwrap_or(path).splitn(3, '/').collect();
     let method = exchange.request.method();
-    exchange
-        .context
-        .authorize(format_args!("a {method} here"), || only_reads(method, &segments))?;
+    let context = exchange.context;
+    context.authorize(format_args!("a {method} here"), || only_reads(method, &segments))?;
     let text = |segment| String::from_utf8_lossy(&percent_decode(segment)).into_owned();
     let only_get = || exchange.allow("GET");
     let (table, rest) = match segments[..] {
@@ -104,10 +103,8 @@ fn route(exchange: &Exchange<'_>) -> Answer {
         [table, _, ..] => (table_name(&percent_decode(table))?, &path[table.len() + 1..]),
         _ => {
             let table = segments[0];
-            return Err(Refusal::new(
-                404,
-                format!("try /{table}/schema, /{table}/ROW or /{table}/*"),
-            ));
+            let why = format!("try /{table}/schema, /{table}/ROW or /{table}/*");
+            return Err(Refusal::new(404, why));
         }
     };
     match segments[1..] {
@@ -146,13 +143,10 @@ impl Exchange<'_> {
     fn takes(&self, known: &[&str]) -> Result<()> {
         let is_known =
             |name: &str| known.contains(&name) || ["nocache", "cacheblocks", "_"].contains(&name);
-        match self.request.parameters().find(|(name, _)| !is_known(name)) {
-            Some((name, _)) => Err(Refusal::bad(format!(
-                "there is no parameter {name:?} here; there are: {}",
-                known.join(", ")
-            ))),
-            None => Ok(()),
-        }
+        let unknown = self.request.parameters().find(|(name, _)| !is_known(name));
+        let Some((name, _)) = unknown else { return Ok(()) };
+        let known = known.join(", ");
+        Err(Refusal::bad(format!("there is no parameter {name:?} here; there are: {known}")))
     }
 
     fn parameter<T: FromStr>(&self, name: &str) -> Result<Option<T>> {

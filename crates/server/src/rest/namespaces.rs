@@ -30,7 +30,7 @@ pub(super) fn serve(exchange: &Exchange<'_>, name: &str) -> Answer {
     let method = exchange.allow("GET, PUT, POST, DELETE")?;
     exchange.takes(&[])?;
     let forbidden = |why| Err(Refusal::new(403, format!("the namespace {name:?} {why}")));
-    match (method, exchange.context.node.store().namespace(name).map_err(|_| missing(name))) {
+    match (method, store.namespace(name).map_err(|_| missing(name))) {
         ("GET", found) => return exchange.reply(describe(&found?)),
         ("DELETE", found) => store.drop_namespace(&found?.name)?,
         ("PUT", Ok(_)) => store.alter_namespace(&sent(exchange, name)?)?,

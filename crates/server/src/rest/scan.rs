@@ -102,12 +102,8 @@ pub(super) fn serve_open(exchange: &Exchange<'_>, id: &str) -> Answer {
     let media = exchange.choose(&RAW_FIRST)?;
     context.before_scanning()?;
     if media.0 == Format::Raw {
-        return Ok(scan
-            .lock()
-            .cursor
-            .next(1)
-            .map_err(gone)?
-            .map_or(Response::empty(204), cell_set::raw));
+        let mut scan = scan.lock();
+        return Ok(scan.cursor.next(1).map_err(gone)?.map_or(Response::empty(204), cell_set::raw));
     }
     let mut rows = limit(exchange.parameter("n")?);
     let mut cells = match limit(exchange.parameter("c")?) {
@@ -117,8 +113,8 @@ pub(super) fn serve_open(exchange: &Exchange<'_>, id: &str) -> Answer {
     CellSet::new(media, false).reply(Some(Ok(Response::empty(204))), move |set| {
         let mut scan = scan.lock();
         let Some(row) = scan.cursor.next(cells).map_err(gone)? else { return Ok(false) };
-        rows = rows - 1;
-        cells = cells - row.cells().len();
+        rows -= 1;
+        cells -= row.cells().len();
         set.add(row).map(|()| rows > 0 && cells > 0)
     })
 }

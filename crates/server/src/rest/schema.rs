@@ -1,6 +1,5 @@
 //! A table's schema: PUT replaces it, POST adds or replaces families, and DELETE drops the table.
 
-use rowhouse_hbase_proto::Message;
 use rowhouse_hbase_proto::convert::{attributes, pairs};
 use rowhouse_hbase_proto::proto::rest;
 use rowhouse_model::{
@@ -71,9 +70,8 @@ fn sent(exchange: &Exchange<'_>, name: &TableName) -> Result<TableDescriptor> {
         for (known, _) in FamilyDescriptor::DEFAULTS {
             let mut names = sent.attributes.iter().map(|pair| &pair.name);
             if names.any(|name| name != known && name.eq_ignore_ascii_case(known.as_bytes())) {
-                return Err(Refusal::bad(format!(
-                    "{known} has no effect unless it is in capitals"
-                )));
+                let why = format!("{known} has no effect unless it is in capitals");
+                return Err(Refusal::bad(why));
             }
         }
         let number = |number: Option<i32>| number.map(|number| number.to_string());
@@ -113,12 +111,7 @@ fn describe(table: &TableDescriptor) -> Document {
     let text = format!("{{ NAME=> '{name}'{}, COLUMNS => [ {} ] }}", listed(own), texts.join(", "));
     let read_only = own.get("READONLY").map(|_| own.is_true("READONLY"));
     let message = rest::TableSchema { name, attributes: pairs(own), families: messages, read_only };
-    Document {
-        text,
-        json: json.into(),
-        xml: ("TableSchema", None),
-        protobuf: Some(message.encode_to_vec()),
-    }
+    Document::new("TableSchema", text, json.into(), &message)
 }
 
 pub(super) fn as_text(attributes: &Attributes) -> impl Iterator<Item = (String, String)> {

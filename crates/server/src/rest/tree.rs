@@ -19,11 +19,8 @@ pub(super) struct Tree {
 
 impl Tree {
     pub(super) fn from_json(name: &str, json: &[u8]) -> Result<Self> {
-        let value = serde_json::from_slice(json);
-        Self::new(
-            name,
-            value.map_err(|error| Refusal::bad(format!("the {name} is not JSON: {error}")))?,
-        )
+        let not_json = |error| Refusal::bad(format!("the {name} is not JSON: {error}"));
+        Self::new(name, serde_json::from_slice(json).map_err(not_json)?)
     }
 
     pub(super) fn new(name: &str, value: Value) -> Result<Self> {
@@ -50,10 +47,8 @@ impl Tree {
         name: &str,
         translate: impl Fn(&mut Self) -> Result<T>,
     ) -> Result<Vec<T>> {
-        self.values(name)
-            .into_iter()
-            .map(|value| Self::new(name, value)?.whole(&translate))
-            .collect()
+        let values = self.values(name).into_iter();
+        values.map(|value| Self::new(name, value)?.whole(&translate)).collect()
     }
 
     pub(super) fn whole<T>(mut self, translate: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {

@@ -24,12 +24,10 @@ pub(super) fn delete(exchange: &Exchange<'_>, table: &TableName, path: &str) -> 
     let path = RowPath::parse(exchange, path)?;
     let empty = Mutation::new(path.row()?);
     let timestamp = path.timestamp()?;
+    let delete = |all: Mutation, column| all.delete_named(column).last_at(timestamp);
     let mutation = match path.columns.is_empty() {
         true => empty.delete_row().last_at(timestamp),
-        false => path
-            .columns
-            .into_iter()
-            .fold(empty, |all, one| all.delete_named(one).last_at(timestamp)),
+        false => path.columns.into_iter().fold(empty, delete),
     };
     write(exchange, table, None, vec![mutation])
 }
@@ -83,26 +81,20 @@ fn complete(row: rest::Row, path: &RowPath) -> Result<Sent> {
     let cell = |cell: rest::Cell| {
         let lacking = || Refusal::bad("a cell has no column, in the body or in the path");
         let column = cell.column.or_else(|| columns.pop()).ok_or_else(lacking)?;
-        Ok((
-            column,
-            cell.timestamp.map_or_else(|| path.timestamp(), Ok)?,
-            cell.value.unwrap_or_default(),
-        ))
+        let timestamp = cell.timestamp.map_or_else(|| path.timestamp(), Ok)?;
+        Ok((column, timestamp, cell.value.unwrap_or_default()))
     };
     let cells = row.cells.into_iter().map(cell).collect::<Result<_>>()?;
     Ok(Sent { key: if row.key.is_empty() { path.row()? } else { row.key }, cells })
 }
 
 fn each_cell(row: Sent, op: fn(Bytes) -> Result<Op>) -> Result<Mutation> {
-    row.cells.into_iter().try_fold(
-        Mutation::new(row.key),
-        |mutation, (column, timestamp, value)| {
-            let (family, qualifier) = one_column(column)?;
-            let op = op(value)?;
-            let timestamp = if matches!(op, Op::Put(_)) { timestamp } else { Timestamp::MAX };
-            Ok(mutation.change(family, qualifier, op).last_at(timestamp))
-        },
-    )
+    row.cells.into_iter().try_fold(Mutation::new(row.key), |all, (column, timestamp, value)| {
+        let (family, qualifier) = one_column(column)?;
+        let op = op(value)?;
+        let timestamp = if matches!(op, Op::Put(_)) { timestamp } else { Timestamp::MAX };
+        Ok(all.change(family, qualifier, op).last_at(timestamp))
+    })
 }
 
 /// The last cell is the value expected. It is taken off the row, and returned with its column.

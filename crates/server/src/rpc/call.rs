@@ -130,12 +130,8 @@ impl<'a> Call<'a> {
         });
         let Call { ticket, mut permit, .. } = call;
         permit.resize(if outcome.is_ok() { message_out.len() + cells_out.len() } else { 0 });
-        Reply {
-            call_id: header.call_id,
-            ticket,
-            permit,
-            body: outcome.map(|()| (&message_out[..], &cells_out[..])),
-        }
+        let body = outcome.map(|()| (&message_out[..], &cells_out[..]));
+        Reply { call_id: header.call_id, ticket, permit, body }
     }
 
     fn run(&mut self, method: &[u8]) -> Result<()> {
@@ -176,16 +172,15 @@ impl<'a> Call<'a> {
         self.permit.hold_unpacked(self.permit.request_bytes() + count * ACTION_BYTES).map_err(busy)
     }
 
-    /// A block does not say what it expands to, so ever more room is tried.
+    /// A block does not say what it expands to, so ever more memory is tried.
     fn expanded(&mut self, compressor: Compressor) -> Result<Bytes> {
         let packed = self.permit.request_bytes();
         let mut limit = self.cells_in.len();
         while limit < MAX_REQUEST_BYTES {
             limit = (8 * limit).min(MAX_REQUEST_BYTES);
             self.permit.hold_unpacked(packed + limit).map_err(busy)?;
-            if let Some(cells) =
-                compressor.decompress(&self.cells_in, limit).map_err(uncompressible)?
-            {
+            let cells = compressor.decompress(&self.cells_in, limit).map_err(uncompressible)?;
+            if let Some(cells) = cells {
                 return Ok(cells.into());
             }
         }

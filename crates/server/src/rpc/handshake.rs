@@ -1,7 +1,6 @@
 //! The start of a connection: its preamble and its header.
 
-use std::io;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use rowhouse_hbase_client::tls::Stream;
 use rowhouse_hbase_proto::compression::Compressor;
@@ -81,14 +80,9 @@ pub(super) fn greet(
                 tell(&SECURITY_NOT_ENABLED.because("Rowhouse does not support Kerberos"))?
             }
             Some(Preamble::ClusterId) => {
-                let id = Text { value: node.cluster_id() };
+                let id = Text { value: node.cluster_id() }.encode_length_delimited_to_vec();
                 let mut frame = Vec::new();
-                rpc::put_response(
-                    &mut frame,
-                    CONNECTION_CALL_ID,
-                    &id.encode_length_delimited_to_vec(),
-                    &[],
-                );
+                rpc::put_response(&mut frame, CONNECTION_CALL_ID, &id, &[]);
                 return outbox.write(&frame).map(|()| None);
             }
             Some(Preamble::Authenticated) => {
@@ -128,9 +122,8 @@ impl Peer {
             "AdminService" => Service::RegionAdmin,
             "ClientMetaService" => Service::Registry,
             other => {
-                return Err(
-                    FATAL.because(format!("Rowhouse does not support the service {other:?}"))
-                );
+                let why = format!("Rowhouse does not support the service {other:?}");
+                return Err(FATAL.because(why));
             }
         };
         if header.cipher.is_some() {

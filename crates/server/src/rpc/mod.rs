@@ -12,8 +12,7 @@ mod outbox;
 mod rights;
 mod timing;
 
-use std::io;
-use std::io::{BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 use std::time::Duration;
 

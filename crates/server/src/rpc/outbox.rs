@@ -3,8 +3,7 @@
 //! The connection's thread sends what is ready itself. All else is queued, and one other thread at a
 //! time empties the queue. So a client that takes no replies holds up at most those two.
 
-use std::io;
-use std::io::Write;
+use std::io::{self, Write};
 use std::net::Shutdown;
 use std::sync::Arc;
 use std::time::Instant;
@@ -100,10 +99,9 @@ impl Outbox {
             tracing::error!("{error}");
             let exception = error.into();
             replies.frames.clear();
-            replies
-                .call_ids
-                .iter()
-                .for_each(|&id| rpc::put_exception(&mut replies.frames, id, &exception));
+            for &id in &replies.call_ids {
+                rpc::put_exception(&mut replies.frames, id, &exception);
+            }
         }
         let ready = Instant::now();
         let sent = self.write(&replies.frames);

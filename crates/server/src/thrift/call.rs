@@ -132,10 +132,8 @@ impl<'a> Call<'a> {
                 let before = out.bytes.len();
                 write(out, piece);
                 // A reply that is cut short would pass for the scan's end with some clients.
-                caller
-                    .permit()
-                    .add_reply(out.bytes.len() - before)
-                    .map_err(|why| cursor.spoil(why))?;
+                let added = caller.permit().add_reply(out.bytes.len() - before);
+                added.map_err(|why| cursor.spoil(why))?;
                 written += 1;
             }
             Ok(written)

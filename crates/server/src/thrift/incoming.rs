@@ -1,7 +1,6 @@
 //! Cuts a connection's bytes into messages.
 
-use std::io;
-use std::io::{ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 
 use rowhouse_hbase_client::tls::Stream;
 use rowhouse_model::Bytes;
@@ -18,7 +17,7 @@ pub(super) const HEAD_BYTES: usize = 512;
 
 pub(super) enum Message {
     Whole(Bytes),
-    /// The start of one for which there was no room. The rest has been passed over.
+    /// The start of one for which there was no memory. The rest has been passed over.
     Dropped(Vec<u8>),
 }
 
@@ -98,11 +97,9 @@ impl<'a> Incoming<'a> {
             self.discard_taken();
             if count > HEAD_BYTES {
                 let passed = io::copy(&mut Read::take(&mut *self, count as u64), &mut io::sink())?;
-                return if passed == count as u64 {
-                    Ok(0)
-                } else {
-                    Err(ErrorKind::UnexpectedEof.into())
-                };
+                return (passed == count as u64)
+                    .then_some(0)
+                    .ok_or(ErrorKind::UnexpectedEof.into());
             }
         }
         self.fill(self.taken + count).map(|()| count)

@@ -17,8 +17,7 @@ mod v2;
 mod value;
 mod writer;
 
-use std::io;
-use std::io::Write;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 pub(crate) use call::{Call, Service, Thrown};

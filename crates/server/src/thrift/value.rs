@@ -160,7 +160,7 @@ impl<V: Value> Value for Map<V> {
         out.begin_map(Kind::Binary, V::KIND, self.0.len());
         for (key, value) in &self.0 {
             out.binary(key);
-            out.value(value);
+            value.encode(out);
         }
     }
 }

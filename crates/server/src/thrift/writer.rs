@@ -40,7 +40,7 @@ impl<'a> Writer<'a> {
     #[inline]
     pub(crate) fn field<T: Value>(&mut self, id: i16, value: &T) {
         let header = self.bytes.len();
-        self.begin_field(id, T::KIND).value(value);
+        value.encode(self.begin_field(id, T::KIND));
         if self.compact && T::KIND == Kind::Bool {
             // The truth, 1 or 2, takes the place of the type in the header.
             self.bytes[header] += self.bytes.pop().unwrap_or(1) - 1;
@@ -63,11 +63,6 @@ impl<'a> Writer<'a> {
             self.int(id.into(), 2);
         }
         self
-    }
-
-    #[inline]
-    pub(crate) fn value<T: Value>(&mut self, value: &T) {
-        value.encode(self);
     }
 
     pub(crate) fn begin_list(&mut self, kind: Kind, size: usize) {

@@ -3,7 +3,7 @@
 //! - A request may bring the sum to three quarters of the limit, so that there is room for replies.
 //!   One of over a quarter may bring it to half, so that a slow upload leaves room for others.
 //! - One call at a time may go outside the limit. So the largest request gets in, and replies that
-//!   wait for each other's room cannot all be stuck.
+//!   wait for each other's memory cannot all be stuck.
 //! - A reply that cannot be taken back is counted even past the limit. No scan goes on until the sum
 //!   is under it again.
 
@@ -41,7 +41,7 @@ pub(crate) struct State {
     waiters: usize,
 }
 
-/// There is no room for a call now. Nothing of it has been done.
+/// There is no memory for a call now. Nothing of it has been done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Busy;
 
@@ -77,7 +77,7 @@ impl MemoryBudget {
         self.refusals.fetch_add(1, Relaxed);
     }
 
-    /// Whether any call has lacked room since this was last asked.
+    /// Whether any call has lacked memory since this was last asked.
     pub fn was_short(&self) -> bool {
         self.was_short.swap(false, Relaxed) || self.state.lock().waiters > 0
     }

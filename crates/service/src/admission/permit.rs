@@ -40,7 +40,7 @@ impl Permit {
         self.was_refused
     }
 
-    /// Waits for room for a request of `bytes` in all, before they are read.
+    /// Waits until the budget has enough for a request of `bytes` in all, before they are read.
     #[inline]
     pub fn hold_request(&mut self, bytes: usize) -> Result<(), Busy> {
         self.request = self.request.max(bytes);
@@ -52,14 +52,14 @@ impl Permit {
         if bytes > limit / 4 { self.grow(limit / 2, true) } else { self.grow(limit / 4 * 3, false) }
     }
 
-    /// Waits for room for a request that has been read, and will take `bytes` in all once it is
-    /// unpacked. It may use the replies' part, or requests could all wait for each other's room.
+    /// Waits for memory for a request that has been read, and will take `bytes` in all once it is
+    /// unpacked. It may use the replies' part, or requests could all wait for each other.
     pub fn hold_unpacked(&mut self, bytes: usize) -> Result<(), Busy> {
         self.request = self.request.max(bytes);
         self.add_reply(0)
     }
 
-    /// Waits for room for more `bytes` of a reply that can still be given up.
+    /// Waits for memory for more `bytes` of a reply that can still be given up.
     #[inline]
     pub fn add_reply(&mut self, bytes: usize) -> Result<(), Busy> {
         self.reply += bytes;
@@ -81,7 +81,7 @@ impl Permit {
         Ok(granted.max(wanted.min(FREE_BYTES)))
     }
 
-    /// Holds exactly the request and a finished reply of `bytes`, whether or not there is room.
+    /// Holds exactly the request and a finished reply of `bytes`, even beyond the budget.
     #[inline]
     pub fn resize(&mut self, bytes: usize) {
         self.reply = bytes;
@@ -113,8 +113,8 @@ impl Permit {
         let more = (self.request + self.reply).next_multiple_of(FREE_BYTES) - *counted;
         let take = |state: &mut State| {
             if state.used + more <= limit {
-                state.used = state.used + more;
-                *counted = *counted + more;
+                state.used += more;
+                *counted += more;
             } else if may_go_outside && !state.is_overdrawn {
                 state.is_overdrawn = true;
                 *is_outside = true;

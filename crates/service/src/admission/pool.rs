@@ -83,13 +83,13 @@ impl Pool {
 pub fn block_in_place<T>(wait: impl FnOnce() -> T) -> T {
     let Some(pool) = OWN_POOL.with(|own| own.get().cloned()) else { return wait() };
     let mut state = pool.state.lock();
-    state.working = state.working - 1;
-    state.blocked = state.blocked + 1;
+    state.working -= 1;
+    state.blocked += 1;
     let wanted = state.waiting.len();
     pool.staff(&mut state, wanted);
     let outcome = MutexGuard::unlocked(&mut state, wait);
-    state.working = state.working + 1;
-    state.blocked = state.blocked - 1;
+    state.working += 1;
+    state.blocked -= 1;
     outcome
 }
 
@@ -119,12 +119,12 @@ impl Shared {
             let is_idle = |state: &mut State| state.waiting.is_empty() && !state.is_dropped;
             self.job_came.wait_while_for(&mut state, is_idle, IDLE);
             let Some(job) = state.waiting.pop_front() else { break };
-            state.idle = state.idle - 1;
-            state.working = state.working + 1;
+            state.idle -= 1;
+            state.working += 1;
             // The panic has been printed, and the counts must stay right.
             MutexGuard::unlocked(&mut state, || drop(catch_unwind(AssertUnwindSafe(job))));
-            state.idle = state.idle + 1;
-            state.working = state.working - 1;
+            state.idle += 1;
+            state.working -= 1;
             self.job_ended.notify_all();
         }
         state.idle -= 1;

@@ -26,13 +26,15 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 const TRUSTED_FOR: Duration = Duration::from_secs(1);
 const MOST_CACHED: usize = 10_000;
 
+/// A table that was found to take raw writes, and on a cluster when.
+type Writable = (Arc<RawTable>, Option<Instant>);
+
 /// A store that refuses what would break a design.
 pub(crate) struct GuardedStore {
     /// Keeps the store open.
     catalog: Catalog,
     locks: Arc<TableLocks>,
-    /// The tables that were found to take raw writes, and on a cluster when.
-    writable: RwLock<HashMap<TableName, (Arc<RawTable>, Option<Instant>)>>,
+    writable: RwLock<HashMap<TableName, Writable>>,
 }
 
 impl GuardedStore {

@@ -70,9 +70,8 @@ impl RemoteStream<'_> {
     }
 
     fn end(&mut self, keep: bool) -> Result<()> {
-        self.index
-            .take()
-            .map_or(Ok(()), |index| self.load.call(LoadRequest::EndStream(index, keep)))
+        let Some(index) = self.index.take() else { return Ok(()) };
+        self.load.call(LoadRequest::EndStream(index, keep))
     }
 }
 
@@ -84,14 +83,10 @@ impl LoadStream for RemoteStream<'_> {
         Ok(())
     }
 
-    fn cell(
-        &mut self,
-        &LoadCell { family, qualifier, timestamp, kind, ttl_ms, value }: &LoadCell<'_>,
-    ) -> Result<()> {
-        self.cells.push(Event::Cell(
-            Cell { row: &[], family, qualifier, timestamp, kind, value },
-            ttl_ms,
-        ));
+    fn cell(&mut self, cell: &LoadCell<'_>) -> Result<()> {
+        let LoadCell { family, qualifier, timestamp, kind, ttl_ms, value } = *cell;
+        let cell = Cell { row: &[], family, qualifier, timestamp, kind, value };
+        self.cells.push(Event::Cell(cell, ttl_ms));
         if self.cells.0.len() >= SEND_AT_BYTES { self.send() } else { Ok(()) }
     }
 

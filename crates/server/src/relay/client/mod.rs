@@ -4,6 +4,7 @@ mod load;
 mod scanner;
 
 use std::io;
+use std::io::ErrorKind::{ConnectionRefused, ConnectionReset, NotFound, UnexpectedEof};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -33,14 +34,7 @@ impl Relay {
     pub fn connect(folder: &Path) -> Result<Option<Self>> {
         let link = Link { folder: folder.to_owned(), idle: Mutex::default() };
         let stream = match socket::connect(folder) {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused
-                ) =>
-            {
-                return Ok(None);
-            }
+            Err(error) if matches!(error.kind(), NotFound | ConnectionRefused) => return Ok(None),
             connected => link.greet(connected)?,
         };
         link.idle.lock().push(stream);
@@ -89,26 +83,18 @@ impl Link {
     }
 
     fn ask<T: DeserializeOwned>(&self, stream: &UnixStream, request: &impl Serialize) -> Result<T> {
-        let answer: Answer<T> = send(stream, request)
-            .and_then(|()| receive(stream))
-            .map_err(|error| self.lost(&error))?;
+        let answer = send(stream, request).and_then(|()| receive(stream));
+        let answer: Answer<T> = answer.map_err(|error| self.lost(&error))?;
         answer.map_err(|(kind, message)| Error::new(kind, message))
     }
 
     fn lost(&self, error: &io::Error) -> Error {
-        let folder = self.folder.display();
-        match error.kind() {
-            io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset => Error::new(
-                ErrorKind::OutcomeUnknown,
-                format!(
-                    "the server that holds {folder} has stopped, so the outcome of any change is unknown"
-                ),
-            ),
-            _ => Error::new(
-                ErrorKind::Io,
-                format!("cannot talk to the server that holds {folder}: {error}"),
-            ),
+        let server = format!("the server that holds {}", self.folder.display());
+        if matches!(error.kind(), UnexpectedEof | ConnectionReset) {
+            let why = format!("{server} has stopped, so the outcome of any change is unknown");
+            return Error::new(ErrorKind::OutcomeUnknown, why);
         }
+        Error::new(ErrorKind::Io, format!("cannot talk to {server}: {error}"))
     }
 }
 
@@ -164,11 +150,9 @@ impl Store for Relay {
         selection: &Selection,
         sink: &mut dyn RowSink,
     ) -> Result<ReadStats> {
-        let (stats, cells): (_, Bytes) = self.0.call(Request::ReadRows(
-            table.clone(),
-            rows.iter().copied().map(Bytes::copy_from_slice).collect(),
-            selection.clone(),
-        ))?;
+        let rows = rows.iter().copied().map(Bytes::copy_from_slice).collect();
+        let request = Request::ReadRows(table.clone(), rows, selection.clone());
+        let (stats, cells): (_, Bytes) = self.0.call(request)?;
         deliver(&cells, &mut { Budget::UNLIMITED }, sink).map(|()| stats)
     }
 

@@ -17,11 +17,8 @@ struct RemoteScanner {
 }
 
 pub(super) fn open(link: &Arc<Link>, request: Request) -> Result<Box<dyn Scanner>> {
-    Ok(Box::new(RemoteScanner {
-        id: link.call(request)?,
-        link: link.clone(),
-        stats: ReadStats::default(),
-    }))
+    let id = link.call(request)?;
+    Ok(Box::new(RemoteScanner { id, link: link.clone(), stats: ReadStats::default() }))
 }
 
 impl rowhouse_model::ScannerBackend for RemoteScanner {}

@@ -15,10 +15,8 @@ pub(super) fn exec_service(
     let layout = call.node.layout();
     let region = layout.online(&request.region.name)?;
     let value = run_service(call, region, request.call)?;
-    Ok(proto::ServiceResponse {
-        region: proto::RegionSpecifier { kind: 1, name: region.name.clone() },
-        value,
-    })
+    let region = proto::RegionSpecifier { kind: 1, name: region.name.clone() };
+    Ok(proto::ServiceResponse { region, value })
 }
 
 pub(super) fn run_service(
@@ -48,8 +46,6 @@ pub(super) fn run_service(
         })?;
     let class =
         "org.apache.hadoop.hbase.protobuf.generated.MultiRowMutationProtos$MutateRowsResponse";
-    Ok(proto::Pair {
-        name: Bytes::from(class),
-        value: proto::Flag { value: applied }.encode_to_vec().into(),
-    })
+    let value = proto::Flag { value: applied }.encode_to_vec().into();
+    Ok(proto::Pair { name: Bytes::from(class), value })
 }

@@ -51,10 +51,8 @@ impl Multi<'_, '_> {
     fn run(&mut self, actions: proto::RegionActions) -> Result<proto::RegionResults> {
         let region = self.layout.online(&actions.region.name);
         if let (Ok(region), false, None) = (&region, actions.atomic(), &actions.condition) {
-            return Ok(proto::RegionResults {
-                results: self.run_each(region, actions.actions),
-                ..Default::default()
-            });
+            let results = self.run_each(region, actions.actions);
+            return Ok(proto::RegionResults { results, ..Default::default() });
         }
         let count = actions.actions.len() as u32;
         let mut step = Step::default();
@@ -72,11 +70,8 @@ impl Multi<'_, '_> {
             let cells = if index == 0 { report(&rows, None) } else { proto::Cells::default() };
             proto::ActionResult { index, result: Some(cells), ..Default::default() }
         };
-        Ok(proto::RegionResults {
-            results: (0..count).map(result).collect(),
-            exception: None,
-            processed: Some(applied),
-        })
+        let results = (0..count).map(result).collect();
+        Ok(proto::RegionResults { results, exception: None, processed: Some(applied) })
     }
 
     /// As in HBase, puts and deletes wait for the next increment or append, so a get does not see
@@ -127,10 +122,9 @@ impl Multi<'_, '_> {
             return Err(busy(Busy));
         }
         // It does see what this call has applied so far.
-        self.call
-            .ticket
-            .map_or(Ok(()), |ticket| self.call.node.engine.wait(ticket))
-            .map_err(in_region)?;
+        if let Some(ticket) = self.call.ticket {
+            self.call.node.engine.wait(ticket).map_err(in_region)?;
+        }
         let in_block = self.call.peer.takes_blocks;
         let (cells, weight) = get::read(self.call, self.layout, region, get, in_block)?;
         self.weight += weight;
@@ -144,28 +138,22 @@ impl Multi<'_, '_> {
         results: &mut Vec<proto::ActionResult>,
     ) {
         if steps.is_empty() || Step::apply_together(&mut steps, self.call, region) {
-            let done = |index| proto::ActionResult {
-                index,
-                result: Some(proto::Cells::default()),
-                ..Default::default()
-            };
-            results.extend(indexes.into_iter().map(done));
-        } else {
+            let done =
+                proto::ActionResult { result: Some(Default::default()), ..Default::default() };
             results.extend(
-                indexes
-                    .into_iter()
-                    .zip(steps)
-                    .map(|(index, step)| self.mutate(region, index, step)),
+                indexes.into_iter().map(|index| proto::ActionResult { index, ..done.clone() }),
             );
+        } else {
+            let each = indexes.into_iter().zip(steps);
+            results.extend(each.map(|(index, step)| self.mutate(region, index, step)));
         }
     }
 
     fn mutate(&mut self, region: &ServedRegion, index: u32, step: Step) -> proto::ActionResult {
-        let (result, exception) = match step.apply_to_row(self.call, region, self.nonce_group) {
-            Ok((_, rows)) => (
-                Some(report(&rows, self.call.peer.takes_blocks.then_some(self.call.cells_out))),
-                None,
-            ),
+        let outcome = step.apply_to_row(self.call, region, self.nonce_group);
+        let block = self.call.peer.takes_blocks.then_some(&mut *self.call.cells_out);
+        let (result, exception) = match outcome {
+            Ok((_, rows)) => (Some(report(&rows, block)), None),
             Err(exception) => (None, Some(exception.to_pair())),
         };
         proto::ActionResult { index, result, exception, service_result: None }

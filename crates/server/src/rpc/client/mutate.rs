@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rowhouse_hbase_proto::{Exception, Result, convert, proto};
 use rowhouse_model::{
-    Batch, Bytes, Error, ErrorKind, Mutation, Outcome, Row, RowSink, Selection, Store,
+    Batch, Bytes, Change, Error, ErrorKind, Mutation, Outcome, Row, RowSink, Selection, Store,
 };
 
 use super::in_region;
@@ -69,15 +69,11 @@ impl Step {
         region: &ServedRegion,
         group: u64,
     ) -> Result<(bool, Vec<Row>)> {
-        let mut rows = self
-            .conditions
-            .iter()
-            .map(|condition| &condition.row)
-            .chain(self.mutations.iter().map(|(m, _)| &m.row));
+        let checked = self.conditions.iter().map(|condition| &condition.row);
+        let mut rows = checked.chain(self.mutations.iter().map(|(mutation, _)| &mutation.row));
         if rows.next().is_some_and(|first| rows.any(|row| row != first)) {
-            self.fail(Exception::invalid(
-                "the condition and the mutations of one step must be of one row",
-            ));
+            let why = "the condition and the mutations of one step must be of one row";
+            self.fail(Exception::invalid(why));
         }
         self.apply(call, region, group)
     }
@@ -98,9 +94,7 @@ impl Step {
         }
         let Ok(mut batch) = Self::default().into_batch(region) else { return false };
         let mutations = steps.iter_mut().filter_map(|step| step.mutations.pop());
-        batch
-            .mutations
-            .extend(mutations.map(|(mutation, _)| (region.table.name().clone(), mutation)));
+        batch.mutations.extend(mutations.map(|(it, _)| (region.table.name().clone(), it)));
         let Err(error) = submit(call, &batch, None) else { return true };
         for (step, (_, mutation)) in steps.iter_mut().zip(batch.mutations) {
             step.mutations.push((mutation, false));
@@ -120,12 +114,8 @@ impl Step {
     ) -> Result<(bool, Vec<Row>)> {
         let nonce = Some(u128::from(group) << 64 | u128::from(self.nonce))
             .filter(|_| self.nonce != 0 && self.is_relative());
-        let wanted: Vec<_> = self
-            .mutations
-            .iter()
-            .filter(|(mutation, _)| is_relative(mutation))
-            .map(|(_, wanted)| *wanted)
-            .collect();
+        let relative = self.mutations.iter().filter(|(mutation, _)| is_relative(mutation));
+        let wanted: Vec<_> = relative.map(|(_, wanted)| *wanted).collect();
         let batch = self.into_batch(region)?;
         let node = call.node;
         let first = || {
@@ -133,18 +123,10 @@ impl Step {
             let kept = outcome.applied.then_some(());
             Ok((outcome, kept))
         };
-        let Outcome { applied, rows, .. } = node
-            .service
-            .nonces
-            .once(nonce, first, |()| read_back(&*node.engine, &batch))
-            .map_err(in_region)?;
-        Ok((
-            applied,
-            rows.into_iter()
-                .zip(wanted)
-                .filter_map(|(row, wanted)| wanted.then_some(row))
-                .collect(),
-        ))
+        let repeat = |()| read_back(&*node.engine, &batch);
+        let outcome = node.service.nonces.once(nonce, first, repeat).map_err(in_region)?;
+        let rows = outcome.rows.into_iter().zip(wanted);
+        Ok((outcome.applied, rows.filter_map(|(row, wanted)| wanted.then_some(row)).collect()))
     }
 
     fn into_batch(self, region: &ServedRegion) -> Result<Batch> {
@@ -153,12 +135,8 @@ impl Step {
         let table = region.table.name();
         let mut batch = Batch::default();
         region.table.check_writable()?;
-        batch
-            .conditions
-            .extend(self.conditions.into_iter().map(|condition| (table.clone(), condition)));
-        batch
-            .mutations
-            .extend(self.mutations.into_iter().map(|(mutation, _)| (table.clone(), mutation)));
+        batch.conditions.extend(self.conditions.into_iter().map(|it| (table.clone(), it)));
+        batch.mutations.extend(self.mutations.into_iter().map(|(it, _)| (table.clone(), it)));
         Ok(batch)
     }
 }
@@ -178,16 +156,13 @@ fn is_relative(mutation: &Mutation) -> bool {
 fn read_back(store: &dyn Store, batch: &Batch) -> rowhouse_model::Result<Outcome> {
     // An empty batch waits for all before it, and fails if the first try does.
     store.write(&Batch::default())?;
-    let rows = batch.mutations.iter().filter(|(_, mutation)| is_relative(mutation)).map(
-        |(table, mutation)| {
-            let columns = mutation
-                .changes
-                .iter()
-                .fold(Selection::all(), |all, c| all.column(c.family.clone(), c.qualifier.clone()));
-            Ok(store.get(table, &mutation.row, &columns)?.unwrap_or_default())
-        },
-    );
-    Ok(Outcome::new(true, rows.collect::<rowhouse_model::Result<_>>()?))
+    let mut rows = Vec::new();
+    for (table, mutation) in batch.mutations.iter().filter(|(_, mutation)| is_relative(mutation)) {
+        let add = |all: Selection, it: &Change| all.column(it.family.clone(), it.qualifier.clone());
+        let columns = mutation.changes.iter().fold(Selection::all(), add);
+        rows.push(store.get(table, &mutation.row, &columns)?.unwrap_or_default());
+    }
+    Ok(Outcome::new(true, rows))
 }
 
 /// The cells of increments and appends of one row, as one result.

@@ -7,6 +7,7 @@ use rowhouse_model::{Cell, RowSink};
 const MAX_PIECE_BYTES: u64 = 1 << 30;
 
 /// Each piece is a row, or part of one.
+#[derive(Default)]
 pub(super) struct Results<'a> {
     /// Where the cells go, unless they go within the pieces.
     block: Option<&'a mut Vec<u8>>,
@@ -22,17 +23,7 @@ pub(super) struct Results<'a> {
 
 impl<'a> Results<'a> {
     pub(super) fn new(block: Option<&'a mut Vec<u8>>) -> Self {
-        Self {
-            block,
-            with_tags: false,
-            pieces: Vec::new(),
-            inline: Vec::new(),
-            cells_in_piece: 0,
-            piece_start: 0,
-            weight: 0,
-            whole_rows: 0,
-            overflowed: false,
-        }
+        Self { block, ..Self::default() }
     }
 
     pub(super) fn with_tags(self, with_tags: bool) -> Self {
@@ -44,11 +35,9 @@ impl<'a> Results<'a> {
         self.piece_start = self.weight;
         if self.cells_in_piece > 0 {
             let count = std::mem::take(&mut self.cells_in_piece) as i32;
-            let cells = std::mem::take(&mut self.inline);
-            let count_in_block = self.block.is_some().then_some(count);
             self.pieces.push(proto::Cells {
-                cells,
-                count_in_block,
+                cells: std::mem::take(&mut self.inline),
+                count_in_block: self.block.is_some().then_some(count),
                 exists: None,
                 partial: partial.then_some(true),
             });

@@ -72,12 +72,8 @@ pub(super) fn scan(call: &mut Call<'_>, mut request: ScanRequest) -> Result<Scan
             kept.map_err(|why| QUEUE_FULL.because(why))?
         };
         let lease_ms = Some(LEASE.as_millis() as u32);
-        return Ok(ScanResponse {
-            scanner_id: Some(id),
-            lease_ms,
-            read_point: Some(id),
-            ..response
-        });
+        let id = Some(id);
+        return Ok(ScanResponse { scanner_id: id, lease_ms, read_point: id, ..response });
     };
     let open = match scanners.find::<OpenScan>(id, &call.peer.user) {
         Ok(open) => open,
@@ -208,11 +204,9 @@ fn advance(
         response.cursor = row.map(|row| proto::Cursor { row: Bytes::copy_from_slice(row) });
     }
     if call.peer.takes_blocks {
-        (response.cell_counts, response.partial_flags) = results
-            .pieces
-            .iter()
-            .map(|piece| (piece.count_in_block() as u32, piece.partial()))
-            .unzip();
+        let pieces = results.pieces.iter();
+        (response.cell_counts, response.partial_flags) =
+            pieces.map(|piece| (piece.count_in_block() as u32, piece.partial())).unzip();
     } else {
         response.results = results.pieces;
     }
@@ -272,9 +266,7 @@ fn metrics(open: &mut OpenScan) -> proto::Metrics {
         ("ROWS_SCANNED", stats.rows_scanned - before.rows_scanned),
         ("ROWS_FILTERED", stats.rows_filtered - before.rows_filtered),
     ];
-    proto::Metrics {
-        metrics: metrics
-            .map(|(name, value)| proto::Metric { name: name.into(), value: value as i64 })
-            .into(),
-    }
+    let metric =
+        |(name, value): (&str, u64)| proto::Metric { name: name.into(), value: value as i64 };
+    proto::Metrics { metrics: metrics.map(metric).into() }
 }

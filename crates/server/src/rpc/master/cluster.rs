@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering;
 
 use rowhouse_hbase_proto::proto::{Empty, Text};
 use rowhouse_hbase_proto::{Result, convert, proto, region};
-use rowhouse_model::{Admin, Region, Store, TableName};
+use rowhouse_model::{Region, Store, TableName};
 
 use crate::node::layout::Served;
-use crate::node::{Node, VERSION, system};
+use crate::node::{Node, VERSION};
 use crate::rpc::Call;
 
 pub(super) const SIMPLE_AUTHENTICATION: i64 = 0;
@@ -82,15 +82,9 @@ pub(super) fn region_loads(node: &Node, only: Option<TableName>) -> Result<Vec<p
     let layout = node.layout();
     let mut loads = Vec::new();
     let megabytes = |bytes: u64| bytes.div_ceil(1 << 20) as u32;
-    for Served { table, .. } in layout
-        .online_tables()
-        .filter(|served| only.as_ref().is_none_or(|only| only == served.table.name()))
-    {
-        let regions = if table.is_system {
-            vec![system::only_region()]
-        } else {
-            node.engine.regions(table.name())?
-        };
+    let is_asked = |it: &&Served| only.as_ref().is_none_or(|only| only == it.table.name());
+    for Served { table, .. } in layout.online_tables().filter(is_asked) {
+        let regions = node.regions(table.name())?;
         loads.extend(regions.into_iter().map(
             |Region { range, id, file_bytes, memory_bytes, reads, writes, .. }| proto::RegionLoad {
                 region: proto::RegionSpecifier {

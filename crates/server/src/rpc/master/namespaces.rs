@@ -1,5 +1,6 @@
 //! Namespaces.
 
+use rowhouse_engine::Engine;
 use rowhouse_hbase_proto::convert::{namespace, namespace_message};
 use rowhouse_hbase_proto::proto::{Empty, Number, OneNamespace, Text};
 use rowhouse_hbase_proto::{Result, proto};
@@ -10,37 +11,27 @@ use crate::rpc::Call;
 
 pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
     Some(match method {
-        "CreateNamespace" => call
-            .on_node(|node, request| put(node, request, |new| node.engine.create_namespace(new))),
+        "CreateNamespace" => {
+            call.on_node(|node, request| put(node, request, Engine::create_namespace))
+        }
         "ModifyNamespace" => {
-            call.on_node(|node, request| put(node, request, |new| node.engine.alter_namespace(new)))
+            call.on_node(|node, request| put(node, request, Engine::alter_namespace))
         }
-        "DeleteNamespace" => {
-            call.on_node(|node, proto::OnNamespace { name, nonce_group, nonce }| {
-                node.master
-                    .procedure((nonce_group, nonce), || Ok(node.engine.drop_namespace(&name)?))
-            })
-        }
+        "DeleteNamespace" => call.on_node(|node, request: proto::OnNamespace| {
+            let nonce = (request.nonce_group, request.nonce);
+            node.master.procedure(nonce, || Ok(node.engine.drop_namespace(&request.name)?))
+        }),
         "GetNamespaceDescriptor" => call.on_node(|node, name: Text| {
-            Ok(OneNamespace {
-                namespace: namespace_message(&node.engine.namespace(&name.value)?),
-                ..Default::default()
-            })
+            let namespace = namespace_message(&node.engine.namespace(&name.value)?);
+            Ok(OneNamespace { namespace, ..Default::default() })
         }),
         "ListNamespaceDescriptors" => call.on_node(|node, Empty {}| {
-            Ok(proto::Namespaces {
-                namespaces: node.engine.namespaces()?.iter().map(namespace_message).collect(),
-            })
+            let namespaces = node.engine.namespaces()?.iter().map(namespace_message).collect();
+            Ok(proto::Namespaces { namespaces })
         }),
         "ListNamespaces" => call.on_node(|node, Empty {}| {
-            Ok(proto::Names {
-                names: node
-                    .engine
-                    .namespaces()?
-                    .into_iter()
-                    .map(|namespace| namespace.name)
-                    .collect(),
-            })
+            let names = node.engine.namespaces()?.into_iter().map(|namespace| namespace.name);
+            Ok(proto::Names { names: names.collect() })
         }),
         _ => return None,
     })
@@ -49,8 +40,9 @@ pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
 fn put(
     node: &Node,
     request: OneNamespace,
-    work: impl FnOnce(&Namespace) -> rowhouse_model::Result<()>,
+    work: fn(&Engine, &Namespace) -> rowhouse_model::Result<()>,
 ) -> Result<Number> {
     let namespace = namespace(&request.namespace)?;
-    node.master.procedure((request.nonce_group(), request.nonce()), || Ok(work(&namespace)?))
+    let nonce = (request.nonce_group(), request.nonce());
+    node.master.procedure(nonce, || Ok(work(&node.engine, &namespace)?))
 }

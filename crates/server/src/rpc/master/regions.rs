@@ -38,15 +38,11 @@ pub(super) fn serve_master(call: &mut Call<'_>, method: &str) -> Option<Result<(
         "IsProcedureDone" => call.reply(Flag { value: true }),
         "MoveRegion" => call.on_node(|node, proto::MoveRegion { region, server }| {
             node.layout().known(&region.name)?;
-            match server
-                .filter(|server| (&server.host, server.port) != (&node.name.host, node.name.port))
-            {
-                Some(other) => Err(Exception::invalid(format!(
-                    "there is one server, and it is not {}:{}",
-                    other.host, other.port
-                ))),
-                None => Ok(Empty {}),
-            }
+            let is_own =
+                |it: &proto::ServerName| it.host == node.name.host && it.port == node.name.port;
+            let Some(other) = server.filter(|server| !is_own(server)) else { return Ok(Empty {}) };
+            let why = format!("there is one server, and it is not {}:{}", other.host, other.port);
+            Err(Exception::invalid(why))
         }),
         "AssignRegion" => call.on_node(|node, OnRegion { region }| {
             node.layout().known(&region.name).map(|_| Empty {})
@@ -75,22 +71,13 @@ pub(crate) fn serve_region_admin(call: &mut Call<'_>, method: &str) -> Option<Re
             })
         }),
         "GetOnlineRegion" => call.on_node(|node, Empty {}| {
-            Ok(proto::Regions {
-                regions: node
-                    .layout()
-                    .online_tables()
-                    .flat_map(|table| &table.regions)
-                    .map(|region| region.message())
-                    .collect(),
-            })
+            let layout = node.layout();
+            let regions = layout.online_tables().flat_map(|table| &table.regions);
+            Ok(proto::Regions { regions: regions.map(|region| region.message()).collect() })
         }),
         "GetRegionLoad" => call.on_node(|node, request: proto::OnTable| {
-            Ok(proto::RegionLoads {
-                regions: cluster::region_loads(
-                    node,
-                    request.table.as_ref().map(convert::table_name).transpose()?,
-                )?,
-            })
+            let table = request.table.as_ref().map(convert::table_name).transpose()?;
+            Ok(proto::RegionLoads { regions: cluster::region_loads(node, table)? })
         }),
         "GetServerInfo" => call
             .reply(proto::ServerInfo { info: proto::OneServer { server: call.node.name.clone() } }),
@@ -107,10 +94,8 @@ pub(crate) fn serve_region_admin(call: &mut Call<'_>, method: &str) -> Option<Re
 fn split(node: &Arc<Node>, request: proto::SplitRegion) -> Result<Number> {
     let table = convert::table_name(&request.region.table)?;
     node.master.procedure((request.nonce_group, request.nonce), || {
-        let region = node
-            .layout()
-            .known(&region::name(&table, &request.region.start, request.region.id))?
-            .clone();
+        let name = region::name(&table, &request.region.start, request.region.id);
+        let region = node.layout().known(&name)?.clone();
         let refuse = |why| {
             Err(Exception::invalid(format!("{} is NOT splittable: {why}", Escaped(&region.name))))
         };
@@ -132,25 +117,18 @@ fn split(node: &Arc<Node>, request: proto::SplitRegion) -> Result<Number> {
 fn merge(node: &Arc<Node>, request: proto::MergeRegions) -> Result<Number> {
     node.master.procedure((request.nonce_group, request.nonce), || {
         let layout = node.layout();
-        let regions = request
-            .regions
-            .iter()
-            .map(|region| layout.known(&region.name))
-            .collect::<Result<Vec<_>>>()?;
-        let Some(table) = regions
-            .first()
-            .map(|first| &first.table)
-            .filter(|&table| regions.iter().all(|region| Arc::ptr_eq(table, &region.table)))
-        else {
+        let regions = request.regions.iter().map(|region| layout.known(&region.name));
+        let regions = regions.collect::<Result<Vec<_>>>()?;
+        let has_all = |table: &&_| regions.iter().all(|region| Arc::ptr_eq(table, &region.table));
+        let Some(table) = regions.first().map(|first| &first.table).filter(has_all) else {
             return Err(CANNOT_MERGE.because("the regions must be of one table"));
         };
         if table.is_system
             || !table.descriptor.settings()?.auto_merge
             || !node.engine.is_on(Maintenance::Merges)
         {
-            return Err(
-                CANNOT_MERGE.because("merges are switched off for the table or for the server")
-            );
+            let why = "merges are switched off for the table or for the server";
+            return Err(CANNOT_MERGE.because(why));
         }
         let starts: Vec<_> = regions.iter().map(|region| &region.range.start[..]).collect();
         node.engine
@@ -159,15 +137,12 @@ fn merge(node: &Arc<Node>, request: proto::MergeRegions) -> Result<Number> {
     })
 }
 
-fn files(
-    node: &Arc<Node>,
-    proto::RegionFamilies { region, mut families }: proto::RegionFamilies,
-) -> Result<proto::Paths> {
+fn files(node: &Arc<Node>, request: proto::RegionFamilies) -> Result<proto::Paths> {
+    let proto::RegionFamilies { region, mut families } = request;
     let region = node.layout().online(&region.name)?.clone();
     let mut paths = Vec::new();
     if families.is_empty() {
-        families
-            .extend(region.table.descriptor.families().iter().map(|family| family.name.clone()));
+        families.extend(region.table.descriptor.families().iter().map(|it| it.name.clone()));
     }
     for family in families.iter().filter(|_| !region.table.is_system) {
         paths.extend(node.engine.files(region.table.name(), family, &region.range)?);
@@ -184,15 +159,10 @@ fn flush(node: &Node, table: &TableName, families: &[Bytes]) -> Result<()> {
     }?)
 }
 
-fn flush_for_old_client(
-    node: &Arc<Node>,
-    proto::OnNamedProcedure { procedure }: proto::OnNamedProcedure,
-) -> Result<Number> {
+fn flush_for_old_client(node: &Arc<Node>, request: proto::OnNamedProcedure) -> Result<Number> {
+    let procedure = request.procedure;
     if procedure.signature != "flush-table-proc" {
-        return Err(Exception::unsupported(format_args!(
-            "the procedure {:?}",
-            procedure.signature
-        )));
+        return Err(Exception::unsupported(format!("the procedure {:?}", procedure.signature)));
     }
     let lists = procedure.configuration.iter().filter(|pair| pair.name == "family");
     let families: Vec<_> = lists
@@ -202,10 +172,8 @@ fn flush_for_old_client(
         .map(|()| Number { value: EXPECTED_TIMEOUT_MS })
 }
 
-fn compact(
-    node: &Arc<Node>,
-    proto::CompactRegion { region, major, family }: proto::CompactRegion,
-) -> Result<Empty> {
+fn compact(node: &Arc<Node>, request: proto::CompactRegion) -> Result<Empty> {
+    let proto::CompactRegion { region, major, family } = request;
     let table = node.layout().online(&region.name)?.table.clone();
     family.iter().try_for_each(|family| table.descriptor.family_index(family).map(drop))?;
     let job = (table.name().clone(), family, major);

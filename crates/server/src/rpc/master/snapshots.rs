@@ -21,18 +21,15 @@ pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
         "Snapshot" => call.on_node(take),
         "RestoreSnapshot" => call.with(restore_or_clone),
         "IsSnapshotDone" => call.on_node(|node, request: OnSnapshot| {
-            Ok(proto::SnapshotDone {
-                done: true,
-                snapshot: snapshot_message(&find(node, &request, UNKNOWN_SNAPSHOT)?),
-            })
+            let snapshot = snapshot_message(&find(node, &request, UNKNOWN_SNAPSHOT)?);
+            Ok(proto::SnapshotDone { done: true, snapshot })
         }),
         "DeleteSnapshot" => call.on_node(|node, request: OnSnapshot| {
             Ok(node.engine.drop_snapshot(&request.snapshot.name).map(|()| Empty {})?)
         }),
         "GetCompletedSnapshots" => call.on_node(|node, Empty {}| {
-            Ok(proto::Snapshots {
-                snapshots: node.engine.snapshots()?.iter().map(snapshot_message).collect(),
-            })
+            let snapshots = node.engine.snapshots()?.iter().map(snapshot_message).collect();
+            Ok(proto::Snapshots { snapshots })
         }),
         _ => return None,
     })
@@ -44,21 +41,16 @@ fn find(node: &Node, request: &OnSnapshot, missing: Class) -> Result<SnapshotInf
     found.ok_or_else(|| missing.because(format!("there is no snapshot {name}")))
 }
 
-fn take(
-    node: &Arc<Node>,
-    OnSnapshot { snapshot, nonce_group, nonce }: OnSnapshot,
-) -> Result<proto::SnapshotStarted> {
+fn take(node: &Arc<Node>, request: OnSnapshot) -> Result<proto::SnapshotStarted> {
+    let OnSnapshot { snapshot, nonce_group, nonce } = request;
     let ttl_ms =
         u64::try_from(snapshot.ttl_seconds).ok().and_then(|seconds| seconds.checked_mul(1000));
     let taken = node.master.procedure((nonce_group, nonce), || {
         Ok(node.engine.snapshot(&snapshot.name, &snapshot.table.parse()?, ttl_ms)?)
     });
-    let id = taken.map_err(|exception| {
-        if exception.class() == TABLE_NOT_FOUND {
-            exception.reclassed(CANNOT_SNAPSHOT)
-        } else {
-            exception
-        }
+    let id = taken.map_err(|exception| match exception.class() {
+        TABLE_NOT_FOUND => exception.reclassed(CANNOT_SNAPSHOT),
+        _ => exception,
     })?;
     Ok(proto::SnapshotStarted { timeout_ms: EXPECTED_TIMEOUT_MS, procedure: Some(id.value) })
 }

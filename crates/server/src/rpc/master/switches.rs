@@ -36,12 +36,8 @@ pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
             call.with(|_, code: Number| Ok(Flag { value: engine.is_on(task(code.value)) }))
         }
         "SetSplitOrMergeEnabled" => call.with(|_, proto::SetSwitches { on, switches }| {
-            Ok(proto::Flags {
-                values: switches
-                    .into_iter()
-                    .map(|code| engine.switch(task(code.into()), on))
-                    .collect(),
-            })
+            let values = switches.into_iter().map(|code| engine.switch(task(code.into()), on));
+            Ok(proto::Flags { values: values.collect() })
         }),
         _ => return None,
     })

@@ -18,32 +18,23 @@ use crate::rpc::Call;
 pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
     Some(match method {
         "CreateTable" => call.with(create),
-        "DeleteTable" => call
-            .with(|call, request| on_table(call, request, |store, table| store.drop_table(table))),
-        "EnableTable" => call.with(|call, request| {
-            on_table(call, request, |store, table| store.enable_table(table))
-        }),
-        "DisableTable" => call.with(|call, request| {
-            on_table(call, request, |store, table| store.disable_table(table))
-        }),
+        "DeleteTable" => on_table(call, |store, table| store.drop_table(table)),
+        "EnableTable" => on_table(call, |store, table| store.enable_table(table)),
+        "DisableTable" => on_table(call, |store, table| store.disable_table(table)),
         "truncateTable" => call.with(truncate),
-        "ModifyTable" => {
-            call.with(|call, proto::ModifyTable { table, schema, nonce_group, nonce }| {
-                let sent =
-                    convert::descriptor(&proto::TableSchema { name: table.clone(), ..schema })?;
-                alter(call, &table, (nonce_group, nonce), |_| Ok(sent.clone()))
-            })
-        }
+        "ModifyTable" => call.with(|call, request: proto::ModifyTable| {
+            let proto::ModifyTable { table, schema, nonce_group, nonce } = request;
+            let sent = convert::descriptor(&proto::TableSchema { name: table.clone(), ..schema })?;
+            alter(call, &table, (nonce_group, nonce), |_| Ok(sent.clone()))
+        }),
         "AddColumn" => call.with(|call, request| put_family(call, request, false)),
         "ModifyColumn" => call.with(|call, request| put_family(call, request, true)),
         "DeleteColumn" => call.with(delete_family),
         "ModifyTableStoreFileTracker" => call.with(file_tracker::set_for_table),
         "ModifyColumnStoreFileTracker" => call.with(file_tracker::set_for_family),
         "GetSchemaAlterStatus" => call.on_node(|node, request| {
-            Ok(proto::AlterStatus {
-                regions_left: 0,
-                regions: node.layout().table(&named(&request)?)?.regions.len() as u32,
-            })
+            let regions = node.layout().table(&named(&request)?)?.regions.len() as u32;
+            Ok(proto::AlterStatus { regions_left: 0, regions })
         }),
         "GetTableState" => call.on_node(|node, request| {
             let state = i32::from(!node.layout().table(&named(&request)?)?.table.enabled);
@@ -52,15 +43,11 @@ pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
         "GetTableDescriptors" => {
             call.on_node(|node, request| list_asked(node, request).map(schemas))
         }
-        "GetTableNames" => {
-            call.on_node(|node, proto::ListNames { pattern, with_system, namespace }| {
-                list_asked(
-                    node,
-                    proto::ListSchemas { names: Vec::new(), pattern, with_system, namespace },
-                )
-                .map(names)
-            })
-        }
+        "GetTableNames" => call.on_node(|node, request: proto::ListNames| {
+            let proto::ListNames { pattern, with_system, namespace } = request;
+            let asked = proto::ListSchemas { names: Vec::new(), pattern, with_system, namespace };
+            list_asked(node, asked).map(names)
+        }),
         "ListTableDescriptorsByNamespace" => {
             call.on_node(|node, name: Text| in_namespace(node, &name.value).map(schemas))
         }
@@ -98,12 +85,13 @@ fn truncate(call: &mut Call<'_>, request: proto::TruncateTable) -> Result<Number
     })
 }
 
-fn on_table(
-    call: &Call<'_>,
-    request: proto::OnTable,
-    work: fn(&dyn Store, &TableName) -> rowhouse_model::Result<()>,
-) -> Result<Number> {
-    change(call, &table_name_message(&named(&request)?), (request.nonce_group, request.nonce), work)
+type Change = fn(&dyn Store, &TableName) -> rowhouse_model::Result<()>;
+
+fn on_table(call: &mut Call<'_>, work: Change) -> Result<()> {
+    call.with(|call, request: proto::OnTable| {
+        let table = table_name_message(&named(&request)?);
+        change(call, &table, (request.nonce_group, request.nonce), work)
+    })
 }
 
 fn change(
@@ -144,12 +132,8 @@ fn delete_family(call: &mut Call<'_>, request: proto::OnFamilies) -> Result<Numb
 type Tables = Vec<Arc<ServedTable>>;
 
 fn list(node: &Node, wanted: impl Fn(&ServedTable) -> bool) -> Tables {
-    node.layout()
-        .tables
-        .values()
-        .map(|served| served.table.clone())
-        .filter(|table| wanted(table))
-        .collect()
+    let layout = node.layout();
+    layout.tables.values().map(|it| it.table.clone()).filter(|table| wanted(table)).collect()
 }
 
 fn in_namespace(node: &Node, namespace: &str) -> Result<Tables> {
@@ -178,13 +162,11 @@ fn list_asked(node: &Node, request: proto::ListSchemas) -> Result<Tables> {
 }
 
 fn schemas(tables: Tables) -> proto::Schemas {
-    proto::Schemas {
-        schemas: tables.iter().map(|table| descriptor_message(&table.descriptor)).collect(),
-    }
+    let schemas = tables.iter().map(|table| descriptor_message(&table.descriptor)).collect();
+    proto::Schemas { schemas }
 }
 
 fn names(tables: Tables) -> proto::TableNames {
-    proto::TableNames {
-        names: tables.iter().map(|table| table_name_message(table.name())).collect(),
-    }
+    let names = tables.iter().map(|table| table_name_message(table.name())).collect();
+    proto::TableNames { names }
 }

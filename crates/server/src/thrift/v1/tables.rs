@@ -125,18 +125,15 @@ fn region_of_meta_row(call: &mut Call<'_>) -> Result {
 }
 
 fn describe(call: &Call<'_>, table: &TableName, Region { range, id, .. }: Region) -> TRegionInfo {
-    let server = call.context.node.name.clone();
-    let name = region::name(table, &range.start, id);
-    let host = server.host;
-    let port = server.port as i32;
+    let server = &call.context.node.name;
     TRegionInfo {
+        name: region::name(table, &range.start, id),
         start: range.start,
         stop: range.stop,
         id: id as i64,
-        name,
         version: 1,
-        host,
-        port,
+        host: server.host.clone(),
+        port: server.port as i32,
     }
 }
 

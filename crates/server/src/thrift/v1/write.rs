@@ -83,19 +83,14 @@ fn mutate_row(call: &mut Call<'_>, method: &str) -> Result {
     if let (Some(puts), Some(_)) = (&puts, &deletes) {
         check_families(call, &table, puts)?;
     }
-    [deletes, puts]
-        .into_iter()
-        .flatten()
-        .try_for_each(|mutation| call.context.write(&table, None, [mutation]).map(drop))
+    let mut steps = [deletes, puts].into_iter().flatten();
+    steps.try_for_each(|mutation| call.context.write(&table, None, [mutation]).map(drop))
 }
 
 /// So that a misspelt family does not leave a row with its deletes and without its puts.
 fn check_families(call: &Call<'_>, table: &TableName, mutation: &Mutation) -> Result {
     let table = call.context.node.table(table)?.descriptor;
-    Ok(mutation
-        .changes
-        .iter()
-        .try_for_each(|change| table.family_index(&change.family).map(drop))?)
+    Ok(mutation.changes.iter().try_for_each(|it| table.family_index(&it.family).map(drop))?)
 }
 
 fn check_and_put(call: &mut Call<'_>) -> Result {
@@ -148,9 +143,8 @@ fn increment(call: &mut Call<'_>, increments: Vec<TIncrement>) -> Result {
 fn append(call: &mut Call<'_>) -> Result {
     let TAppend { table, row, columns, values } = call.next()?;
     if columns.len() != values.len() {
-        let columns = columns.len();
-        let values = values.len();
-        return Err(Fault::illegal(format!("there are {columns} columns and {values} values")));
+        let why = format!("there are {} columns and {} values", columns.len(), values.len());
+        return Err(Fault::illegal(why));
     }
     let mut mutation = Mutation::new(row);
     for (column, value) in columns.into_iter().zip(values) {

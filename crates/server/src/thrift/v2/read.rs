@@ -146,10 +146,8 @@ fn open(call: &mut Call<'_>) -> Result<Cursor> {
     }
     let start = scan.start.unwrap_or_default();
     let stop = scan.stop.unwrap_or_default();
-    let rows = limit(scan.rows);
-    let batch = limit(scan.batch);
-    let scan = Scan::between(start, stop, scan.reversed == Some(true), selection);
-    Ok(Cursor::open(call.context.node, &table, scan, rows, batch))
+    let rows = Scan::between(start, stop, scan.reversed == Some(true), selection);
+    Ok(Cursor::open(call.context.node, &table, rows, limit(scan.rows), limit(scan.batch)))
 }
 
 fn more(call: &mut Call<'_>) -> Result {

@@ -47,8 +47,7 @@ fn location(call: &Call<'_>, table: &TableName, region: Region) -> THRegionLocat
     let port = Some(server.port as i32);
     let start_code = Some(server.start_code as i64);
     let id = region.id as i64;
-    let start = region.range.start;
-    let stop = region.range.stop;
+    let rowhouse_model::KeyRange { start, stop } = region.range;
     THRegionLocation {
         server: TServerName { host: server.host, port, start_code },
         region: THRegionInfo { id, table: table.to_string(), start, stop, ..Default::default() },

@@ -36,14 +36,11 @@ structs! {
 pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<(), Thrown>> {
     let outcome = match method {
         "put" => write(call, |one| put(one).map(|one| [one])),
-        "putMultiple" => {
-            write(call, |all: Vec<_>| all.into_iter().map(put).collect::<Result<Vec<_>>>())
-        }
+        "putMultiple" => write(call, |all| each(all, put)),
         "deleteSingle" => write(call, |one| delete(one).map(|one| [one])),
         // It returns those that failed, and all fail or none does.
         "deleteMultiple" => {
-            write(call, |all: Vec<_>| all.into_iter().map(delete).collect::<Result<Vec<_>>>())
-                .and_then(|()| call.reply(Vec::<TDelete>::new()))
+            write(call, |all| each(all, delete)).and_then(|()| call.reply(Vec::<TDelete>::new()))
         }
         "mutateRow" => write(call, of_one_row),
         "checkAndPut" => check_and(call, false, |one| put(one).map(|one| vec![one])),
@@ -54,6 +51,10 @@ pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<(), Thro
         _ => return None,
     };
     Some(outcome.map_err(Thrown::from))
+}
+
+fn each<T>(all: Vec<T>, translate: fn(T) -> Result<Mutation>) -> Result<Vec<Mutation>> {
+    all.into_iter().map(translate).collect()
 }
 
 fn write<T: Value, M: IntoIterator<Item = Mutation>>(
@@ -164,8 +165,10 @@ fn of_one_row(sent: TRowMutations) -> Result<Vec<Mutation>> {
 
 fn check_rows(row: &[u8], mutations: &[Mutation]) -> Result {
     let Some(other) = mutations.iter().find(|mutation| mutation.row != row) else { return Ok(()) };
-    let row = Escaped(row);
-    let other = Escaped(&other.row);
-    Err(Exception::invalid(format!("the call is on row {row:?}, and a mutation on {other:?}"))
-        .into())
+    let why = format!(
+        "the call is on row {:?}, and a mutation on {:?}",
+        Escaped(row),
+        Escaped(&other.row)
+    );
+    Err(Exception::invalid(why).into())
 }
