@@ -117,9 +117,8 @@ impl Options {
 
     /// Every pair, as text or else `nil`.
     pub(crate) fn pairs(self) -> impl Iterator<Item = (String, Option<Bytes>)> {
-        self.pairs
-            .into_iter()
-            .map(|(name, value)| (name, (value != Value::Nil).then(|| value.to_bytes())))
+        let text = |value: Value| (value != Value::Nil).then(|| value.to_bytes());
+        self.pairs.into_iter().map(move |(name, value)| (name, text(value)))
     }
 
     pub(crate) fn finish(self) -> Result<()> {

@@ -63,12 +63,8 @@ impl Completer for Completion {
 
 impl Completion {
     fn tables(&self) -> Vec<String> {
-        self.0
-            .tables()
-            .unwrap_or_default()
-            .iter()
-            .map(|table| table.descriptor.name.to_string())
-            .collect()
+        let tables = self.0.tables().unwrap_or_default();
+        tables.iter().map(|table| table.descriptor.name.to_string()).collect()
     }
 
     fn families(&self, table: &str, is_bare: bool) -> Vec<String> {

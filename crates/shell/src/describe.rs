@@ -82,10 +82,9 @@ fn listed(mut attributes: Attributes, known: impl Iterator<Item = &'static str>)
 }
 
 fn hash(name: &str, attributes: &Attributes) -> Option<String> {
-    let pairs = attributes
-        .iter()
-        .map(|(name, value)| format!("'{}' => '{}'", Escaped(name), Escaped(value)));
-    let pairs: Vec<_> = pairs.collect();
+    let pair =
+        |(name, value): (&Bytes, &Bytes)| format!("'{}' => '{}'", Escaped(name), Escaped(value));
+    let pairs: Vec<_> = attributes.iter().map(pair).collect();
     (!pairs.is_empty()).then(|| format!("{name} => {{{}}}", pairs.join(", ")))
 }
 
@@ -130,7 +129,7 @@ fn edit(
     for name in known {
         let Some(value) = options.get::<Bytes>(name)? else { continue };
         let text = String::from_utf8_lossy(&value);
-        let upper = String::from_utf8_lossy(&value).to_uppercase();
+        let upper = text.to_uppercase();
         let stored = match name {
             "TTL" if upper == "FOREVER" => FOREVER.to_string(),
             "TTL" => amount(name, &upper, &TIME_UNITS)?,
@@ -162,12 +161,9 @@ pub(crate) fn merge(attributes: &mut Attributes, pairs: Option<Options>) {
 
 /// A number, or numbers with units, such as `1 DAY 2 HOURS`. What follows in brackets repeats it.
 fn amount(name: &str, text: &str, units: &[(&str, u64)]) -> Result<String> {
-    let wrong = || {
-        Stop::usage(format!(
-            "{name} is '{text}', and must be a number, or such as '2 {}'",
-            units[1].0
-        ))
-    };
+    let unit = units[1].0;
+    let wrong =
+        || Stop::usage(format!("{name} is '{text}', and must be a number, or such as '2 {unit}'"));
     let mut rest = text.split('(').next().unwrap_or_default().replace(' ', "");
     let mut sum = 0u64;
     while !rest.is_empty() {

@@ -140,11 +140,8 @@ fn of_class(class: &str, method: &str, arguments: &[Value]) -> Result<Value> {
 
 fn of_value(receiver: &Value, method: &str, arguments: &[Value]) -> Result<Value> {
     use Value::{Float, Integer, List, Text};
-    let checked = |number: Option<i64>| {
-        number
-            .map(Integer)
-            .ok_or_else(|| Stop::Failed(format!("`{method}` gives no 64-bit number here")))
-    };
+    let overflow = || Stop::Failed(format!("`{method}` gives no 64-bit number here"));
+    let checked = |number: Option<i64>| number.map(Integer).ok_or_else(overflow);
     let floor =
         |a: i64, b: i64| Some(a.checked_div(b)? - i64::from(a % b != 0 && (a < 0) != (b < 0)));
     Ok(match (receiver, method, arguments) {

@@ -91,25 +91,21 @@ fn big_decimal(bytes: &[u8]) -> Option<String> {
     let text = BigInt::from_signed_bytes_be(digits).to_string();
     let (sign, digits) = text.split_at(usize::from(text.starts_with('-')));
     let power = digits.len() as i64 - 1 - scale;
-    let (digits, whole, suffix) = match scale >= 0 && power >= -6 {
-        true => (
-            "0".repeat((-power).max(0) as usize) + digits,
-            power.max(0) as usize + 1,
-            String::new(),
-        ),
-        false => (digits.to_owned(), 1, format!("E{power:+}")),
-    };
-    let (whole, fraction) = digits.split_at(whole);
+    let is_plain = scale >= 0 && power >= -6;
+    let digits =
+        if is_plain { "0".repeat((-power).max(0) as usize) + digits } else { digits.into() };
+    let suffix = if is_plain { String::new() } else { format!("E{power:+}") };
+    let (whole, fraction) = digits.split_at(if is_plain { power.max(0) as usize + 1 } else { 1 });
     Some(format!("{sign}{whole}{}{fraction}{suffix}", if fraction.is_empty() { "" } else { "." }))
 }
 
 /// As Java's `LocalDateTime.toString`, which leaves out the parts at the end that are zero. A
 /// timestamp beyond the calendar stays a number.
 pub(crate) fn local_time(timestamp: Timestamp, zone: &TimeZone) -> String {
-    let Ok(time) = jiff::Timestamp::from_millisecond(timestamp).map(|time| zone.to_datetime(time))
-    else {
+    let Ok(time) = jiff::Timestamp::from_millisecond(timestamp) else {
         return timestamp.to_string();
     };
+    let time = zone.to_datetime(time);
     let format = match (time.second(), time.millisecond()) {
         (0, 0) => "%Y-%m-%dT%H:%M",
         (_, 0) => "%Y-%m-%dT%H:%M:%S",

@@ -1,8 +1,7 @@
 //! Gathers lines into what is run at once.
 
 use std::collections::VecDeque;
-use std::io;
-use std::io::BufRead;
+use std::io::{self, BufRead};
 use std::path::PathBuf;
 
 use rowhouse_sql::{Kind, Statement};
@@ -78,10 +77,8 @@ impl Input {
         let is_sql = is_sql(&text);
         let mut nesting = ruby::Nesting::default();
         if is_sql && !self.rest_of_sql(&mut text)? {
-            return Ok(Some((
-                number,
-                Entry::Unfinished("the DELETE was not run: end it with a semicolon"),
-            )));
+            let why = "the DELETE was not run: end it with a semicolon";
+            return Ok(Some((number, Entry::Unfinished(why))));
         }
         while !is_sql && !nesting.is_complete(&text) {
             let Some(line) = self.line(Some('*'))? else {
@@ -220,4 +217,51 @@ fn starts_anew(line: &[u8], after_whole: bool) -> bool {
     is_surely_ruby
         || (after_whole
             && (is_command || is_sql(line) || (!word.is_empty() && rest.starts_with(['=', '.']))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn input(script: &str) -> Input {
+        let lines = Lines::Script(io::Cursor::new(script.into()));
+        Input { lines, ahead: VecDeque::new(), lines_taken: 0 }
+    }
+
+    fn entries(mut input: Input) -> Vec<String> {
+        let describe = |(line, entry)| match entry {
+            Entry::Ruby(text) => format!("{line} ruby {}", String::from_utf8(text).unwrap()),
+            Entry::Sql(text) => format!("{line} sql {text}"),
+            Entry::Unfinished(_) => format!("{line} unfinished"),
+        };
+        std::iter::from_fn(|| input.entry().unwrap()).map(describe).collect()
+    }
+
+    #[test]
+    fn sql_ends_at_a_semicolon_or_the_next_command() {
+        let script = "SELECT a\nFROM t\nscan 't'\nSELECT ';\nlist' FROM t;\nlist";
+        let sql = "4 sql SELECT ';\nlist' FROM t;\n";
+        let expected = ["1 sql SELECT a\nFROM t\n", "3 ruby scan 't'\n", sql, "6 ruby list\n"];
+        assert_eq!(entries(input(script)), expected);
+    }
+
+    #[test]
+    fn ruby_that_starts_with_a_word_of_sql_is_ruby() {
+        let ruby = ["delete 't', 'r', 'f:q'", "delete from, 'r'", "select = 1", "drop table"];
+        assert_eq!(ruby.map(|line| is_sql(line.as_bytes())), [false; 4]);
+        assert!(is_sql(b" Delete FROM t") && is_sql(b"drop table t"));
+    }
+
+    #[test]
+    fn a_script_runs_from_its_byte_order_mark_to_its_end() {
+        assert_eq!(entries(input("\u{FEFF}list\n__END__\ndrop 't'\n")), ["1 ruby list\n"]);
+        assert_eq!(entries(input("list\nscan 't', {\n")), ["1 ruby list\n", "2 unfinished"]);
+    }
+
+    #[test]
+    fn an_answer_is_no_entry() {
+        let mut input = input(" Y\nlist\n");
+        assert_eq!(input.answer().unwrap(), Some(true));
+        assert_eq!(entries(input), ["2 ruby list\n"]);
+    }
 }

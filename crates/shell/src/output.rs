@@ -1,8 +1,7 @@
 //! Prints as HBase's shell does: in padded columns on a terminal, and otherwise plainly.
 
 use std::fmt::Display;
-use std::io;
-use std::io::{BufWriter, IsTerminal, Stdout, Write};
+use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
 use crate::Front;
 

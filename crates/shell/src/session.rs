@@ -69,9 +69,8 @@ impl Shell<'_> {
             self.out.lines(&format!("\nERROR: {why}\n"))?;
             if !input.borrow().is_terminal() {
                 ending.failures += 1;
-                ending
-                    .first_failure
-                    .get_or_insert((line, why.lines().next().unwrap_or_default().to_owned()));
+                let first_line = why.lines().next().unwrap_or_default();
+                ending.first_failure.get_or_insert((line, first_line.to_owned()));
             }
             if input.borrow().is_script() || (was_guard && !input.borrow().is_terminal()) {
                 return self.out.flush().map(|()| ending);

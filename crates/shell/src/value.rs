@@ -1,7 +1,6 @@
 //! Ruby's values, as far as commands take and return them.
 
-use std::fmt;
-use std::fmt::{Display, Write};
+use std::fmt::{self, Display, Write};
 
 use rowhouse_model::{Bytes, TableName};
 
@@ -102,13 +101,7 @@ fn float(number: f64) -> String {
         return if number < 0.0 { "-Infinity" } else { "Infinity" }.to_owned();
     }
     let text = format!("{number:?}");
-    match text
-        .split_once('e')
-        .and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)))
-    {
-        Some((digits, power)) => {
-            format!("{digits}{}e{power:+03}", if digits.contains('.') { "" } else { ".0" })
-        }
-        None => text,
-    }
+    let Some((digits, power)) = text.split_once('e') else { return text };
+    let Ok(power) = power.parse::<i32>() else { return text };
+    format!("{digits}{}e{power:+03}", if digits.contains('.') { "" } else { ".0" })
 }

@@ -13,33 +13,22 @@ use crate::shell::Shell;
 use crate::value::Value;
 
 pub(super) const COMMANDS: &[Command] = &[
-    command(
-        "help",
-        0..=1,
-        help,
-        "['COMMAND' or 'GROUP' or 'sql']\nLists the commands, or explains one.",
-    )
-    .untimed(),
-    command("table_help", 0..=0, table_help, "\nExplains how a table is kept in a variable.")
+    command("help", 0..=1, help)
+        .help("['COMMAND' or 'GROUP' or 'sql']\nLists the commands, or explains one.")
         .untimed(),
-    command(
-        "status",
-        0..=1,
-        status,
-        "['summary' or 'simple' or 'detailed']\nCounts the servers and their regions.",
-    ),
-    command("version", 0..=0, version, "\nPrints the version of Rowhouse."),
-    command("whoami", 0..=0, whoami, "\nPrints the user's name."),
-    command(
-        "show_filters",
-        0..=0,
-        show_filters,
-        "\nLists the filters that FILTER can name, with their arguments.",
-    ),
-    command("puts", 0..=MANY, puts, "VALUE, …\nPrints each value on a line.").untimed(),
-    command("sleep", 1..=1, sleep, "SECONDS\nWaits.").untimed(),
-    command("exit", 0..=1, exit, "[STATUS]\nEnds the shell, as Ctrl-D does."),
-    command("quit", 0..=1, exit, "[STATUS]\nThe same as exit."),
+    command("table_help", 0..=0, table_help)
+        .help("\nExplains how a table is kept in a variable.")
+        .untimed(),
+    command("status", 0..=1, status)
+        .help("['summary' or 'simple' or 'detailed']\nCounts the servers and their regions."),
+    command("version", 0..=0, version).help("\nPrints the version of Rowhouse."),
+    command("whoami", 0..=0, whoami).help("\nPrints the user's name."),
+    command("show_filters", 0..=0, show_filters)
+        .help("\nLists the filters that FILTER can name, with their arguments."),
+    command("puts", 0..=MANY, puts).help("VALUE, …\nPrints each value on a line.").untimed(),
+    command("sleep", 1..=1, sleep).help("SECONDS\nWaits.").untimed(),
+    command("exit", 0..=1, exit).help("[STATUS]\nEnds the shell, as Ctrl-D does."),
+    command("quit", 0..=1, exit).help("[STATUS]\nThe same as exit."),
 ];
 
 const OVERVIEW: &str = r#"

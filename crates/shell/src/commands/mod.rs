@@ -31,13 +31,8 @@ pub(crate) struct Command {
 
 type Run = fn(&mut Shell<'_>, Arguments) -> Result<Value>;
 
-const fn command(
-    name: &'static str,
-    arguments: RangeInclusive<usize>,
-    run: Run,
-    help: &'static str,
-) -> Command {
-    Command { name, arguments, run, is_timed: true, help }
+const fn command(name: &'static str, arguments: RangeInclusive<usize>, run: Run) -> Command {
+    Command { name, arguments, run, is_timed: true, help: "" }
 }
 
 static GROUPS: [(&str, &[&[Command]]); 6] = [
@@ -68,9 +63,8 @@ pub(crate) fn find(name: &str) -> Option<&'static Command> {
 
 impl Command {
     pub(crate) fn usage(&self) -> String {
-        format!("{} {}", self.name, self.help.lines().next().unwrap_or_default())
-            .trim_end()
-            .to_owned()
+        let arguments = self.help.lines().next().unwrap_or_default();
+        format!("{} {arguments}", self.name).trim_end().to_owned()
     }
 
     /// The options that its help shows in use.
@@ -78,6 +72,11 @@ impl Command {
         let before_arrows = self.help.rsplit(" =>").skip(1);
         let words = before_arrows.filter_map(|text| text.rsplit([' ', '{', '\n']).next());
         words.filter(|word| crate::ruby::is_constant(word))
+    }
+
+    const fn help(mut self, help: &'static str) -> Self {
+        self.help = help;
+        self
     }
 
     const fn untimed(mut self) -> Self {

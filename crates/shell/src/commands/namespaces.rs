@@ -11,36 +11,22 @@ use crate::shell::Shell;
 use crate::value::Value;
 
 pub(super) const COMMANDS: &[Command] = &[
-    command(
-        "create_namespace",
-        1..=MANY,
-        create,
+    command("create_namespace", 1..=MANY, create).help(
         "'NAMESPACE'[, {'KEY' => 'VALUE'}]\nCreates a namespace, for tables named NAMESPACE:TABLE.",
     ),
-    command(
-        "alter_namespace",
-        2..=MANY,
-        alter,
+    command("alter_namespace", 2..=MANY, alter).help(
         "'NAMESPACE', CHANGE, …
 Sets or removes properties.
 
   alter_namespace 'sales', {METHOD => 'set', 'team' => 'a'}
   alter_namespace 'sales', {METHOD => 'unset', NAME => 'team'}",
     ),
-    command("describe_namespace", 1..=1, describe, "'NAMESPACE'\nPrints its properties."),
-    command(
-        "drop_namespace",
-        1..=1,
-        drop,
-        "'NAMESPACE'\nRemoves a namespace, which must have no table.",
-    ),
-    command(
-        "list_namespace",
-        0..=1,
-        list,
-        "['PATTERN']\nLists the namespaces, or those whose whole name matches.",
-    ),
-    command("list_namespace_tables", 1..=1, list_tables, "'NAMESPACE'\nLists its tables."),
+    command("describe_namespace", 1..=1, describe).help("'NAMESPACE'\nPrints its properties."),
+    command("drop_namespace", 1..=1, drop)
+        .help("'NAMESPACE'\nRemoves a namespace, which must have no table."),
+    command("list_namespace", 0..=1, list)
+        .help("['PATTERN']\nLists the namespaces, or those whose whole name matches."),
+    command("list_namespace_tables", 1..=1, list_tables).help("'NAMESPACE'\nLists its tables."),
 ];
 
 fn named(shell: &Shell<'_>, arguments: &mut Arguments) -> Result<Namespace> {
@@ -97,10 +83,8 @@ fn list(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
 fn list_tables(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
     let namespace = named(shell, &mut arguments)?.name;
     let tables = shell.store.tables()?;
-    let within = tables
-        .iter()
-        .map(|table| &table.descriptor.name)
-        .filter(|name| name.namespace() == namespace);
+    let names = tables.iter().map(|table| &table.descriptor.name);
+    let within = names.filter(|name| name.namespace() == namespace);
     let names: Vec<_> = within.map(|name| name.qualifier().to_owned()).collect();
     shell.out.list("TABLE", &names)?;
     Ok(Value::texts(names))

@@ -49,10 +49,8 @@ impl Style {
         let content = match cell.kind {
             CellKind::Put => {
                 let value = own.map_or(self.formatter, |own| own.1).value(cell.value);
-                format!(
-                    "value={}",
-                    value.map_err(|why| format!("{column} of row {}: {why}", Escaped(cell.row)))?
-                )
+                let wrong = |why| format!("{column} of row {}: {why}", Escaped(cell.row));
+                format!("value={}", value.map_err(wrong)?)
             }
             CellKind::DeleteVersion => "type=Delete".to_owned(),
             tombstone => format!("type={tombstone:?}"),
@@ -121,7 +119,7 @@ impl RowSink for Printer {
     }
 
     fn end_row(&mut self, _: &[u8]) {
-        self.rows = self.rows + 1;
+        self.rows += 1;
         self.cells_in_row = 0;
     }
 }

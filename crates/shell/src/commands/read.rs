@@ -15,10 +15,7 @@ use crate::shell::Shell;
 use crate::value::Value;
 
 pub(super) const COMMANDS: &[Command] = &[
-    command(
-        "get",
-        2..=MANY,
-        get,
+    command("get", 2..=MANY, get).help(
         r#"'TABLE', 'ROW'[, 'COLUMN', …][, {OPTIONS}]
 Prints a row. A column is 'FAMILY', 'FAMILY:QUALIFIER' or 'FAMILY:QUALIFIER:FORMATTER', where a
 formatter is toLong, toInt, toShort, toDouble, toFloat, toBigDecimal, toBoolean, toString or toHex.
@@ -28,10 +25,7 @@ formatter is toLong, toInt, toShort, toDouble, toFloat, toBigDecimal, toBoolean,
   get 't', 'ann', {TIMESTAMP => 1000, FORMATTER => 'toString', MAXLENGTH => 80}
   get 't', 'ann', {FILTER => "ValueFilter(=, 'binary:Oslo')"}"#,
     ),
-    command(
-        "scan",
-        1..=MANY,
-        scan,
+    command("scan", 1..=MANY, scan).help(
         r#"'TABLE'[, {OPTIONS}]
 Prints rows in key order. It takes the options of get too. DECODE shows a designed table's keys
 as their fields, RAW shows tombstones and what they hide, and show_filters lists the filters.
@@ -42,22 +36,15 @@ as their fields, RAW shows tombstones and what they hide, and show_filters lists
   scan 't', {RAW => true, ALL_METRICS => true}
   scan 'calls', {DECODE => true, LIMIT => 5}"#,
     ),
-    command(
-        "count",
-        1..=MANY,
-        count,
+    command("count", 1..=MANY, count).help(
         r#"'TABLE'[, {OPTIONS}]
 Counts the rows that a scan would give, and says where it is after each INTERVAL of them.
 
   count 't', INTERVAL => 100000
   count 't', {STARTROW => 'a', STOPROW => 'c', FILTER => "ValueFilter(=, 'binary:Oslo')"}"#,
     ),
-    command(
-        "get_counter",
-        3..=3,
-        get_counter,
-        "'TABLE', 'ROW', 'COLUMN'\nPrints a counter that incr made.",
-    ),
+    command("get_counter", 3..=3, get_counter)
+        .help("'TABLE', 'ROW', 'COLUMN'\nPrints a counter that incr made."),
 ];
 
 pub(super) fn attributes(options: &mut Options) -> Result<Vec<Pair>> {
@@ -241,12 +228,8 @@ fn get_counter(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value>
     let table = arguments.table()?;
     let row = arguments.need::<Bytes>("the row")?;
     let (family, qualifier) = split_column(arguments.need("the column")?);
-    let row = shell.store.get(
-        &table,
-        &row,
-        &Selection::all().column(family, qualifier.unwrap_or_default()),
-    )?;
-    report_counter(shell, row)
+    let column = Selection::all().column(family, qualifier.unwrap_or_default());
+    report_counter(shell, shell.store.get(&table, &row, &column)?)
 }
 
 pub(super) fn report_counter(shell: &mut Shell<'_>, row: Option<Row>) -> Result<Value> {

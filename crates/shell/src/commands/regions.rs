@@ -10,47 +10,17 @@ use crate::shell::Shell;
 use crate::value::Value;
 
 pub(super) const COMMANDS: &[Command] = &[
-    command("get_splits", 1..=1, get_splits, "'TABLE'\nLists the keys at which its regions start."),
-    command(
-        "list_regions",
-        1..=3,
-        list,
-        "'TABLE'[, {SERVER_NAME => 'PREFIX'}[, ['COLUMN', …]]]
-Lists its regions, with their sizes in MiB and their requests.",
-    ),
-    command("locate_region", 2..=2, locate, "'TABLE', 'ROW'\nNames the region that holds a row."),
-    command(
-        "flush",
-        1..=2,
-        flush,
-        "'TABLE or REGION'[, 'FAMILY']\nWrites the table's cells that are in memory to files.",
-    ),
-    command(
-        "compact",
-        1..=3,
-        |shell, arguments| compact(shell, arguments, Compaction::Minor),
-        "'TABLE or REGION'[, 'FAMILY']\nMerges the table's files, and returns when that is done.",
-    ),
-    command(
-        "major_compact",
-        1..=3,
-        |shell, arguments| compact(shell, arguments, Compaction::Major),
-        "'TABLE or REGION'[, 'FAMILY']\nRewrites the table's files without what is deleted or expired.",
-    ),
-    command(
-        "split",
-        1..=2,
-        split,
-        "'TABLE or REGION'[, 'ROW']
-Starts a new region at a row. With no row, it halves the region, or each one of the table.",
-    ),
-    command(
-        "merge_region",
-        1..=MANY,
-        merge,
-        "'REGION', 'REGION', …
-Merges regions that are neighbours. A region goes by its name, or by the digest that ends it.",
-    ),
+    command("get_splits", 1..=1, get_splits).help("'TABLE'\nLists the keys at which its regions start."),
+    command("list_regions", 1..=3, list).help("'TABLE'[, {SERVER_NAME => 'PREFIX'}[, ['COLUMN', …]]]
+Lists its regions, with their sizes in MiB and their requests."),
+    command("locate_region", 2..=2, locate).help("'TABLE', 'ROW'\nNames the region that holds a row."),
+    command("flush", 1..=2, flush).help("'TABLE or REGION'[, 'FAMILY']\nWrites the table's cells that are in memory to files."),
+    command("compact", 1..=3, |shell, arguments| compact(shell, arguments, Compaction::Minor)).help("'TABLE or REGION'[, 'FAMILY']\nMerges the table's files, and returns when that is done."),
+    command("major_compact", 1..=3, |shell, arguments| compact(shell, arguments, Compaction::Major)).help("'TABLE or REGION'[, 'FAMILY']\nRewrites the table's files without what is deleted or expired."),
+    command("split", 1..=2, split).help("'TABLE or REGION'[, 'ROW']
+Starts a new region at a row. With no row, it halves the region, or each one of the table."),
+    command("merge_region", 1..=MANY, merge).help("'REGION', 'REGION', …
+Merges regions that are neighbours. A region goes by its name, or by the digest that ends it."),
 ];
 
 /// Stands for the server where there is none.
@@ -81,11 +51,8 @@ fn find(shell: &Shell<'_>, wanted: &Value) -> Result<(TableName, Vec<Region>)> {
             }
         }
         if !as_table.as_ref().is_ok_and(|table| shell.store.table(table).is_ok()) {
-            return Err(format!(
-                "Unknown region {}! `list_regions` has their names",
-                Escaped(&bytes)
-            )
-            .into());
+            let why = format!("Unknown region {}! `list_regions` has their names", Escaped(&bytes));
+            return Err(why.into());
         }
     }
     as_table.and_then(|table| Ok((table.clone(), shell.store.regions(&table)?)))
@@ -119,9 +86,8 @@ fn list(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
     server = options.get("SERVER_NAME")?.or(server);
     options.finish()?;
     let index = |name: &Value| {
-        let found = COLUMNS
-            .iter()
-            .position(|column| name.to_bytes().eq_ignore_ascii_case(column.0.as_bytes()));
+        let wanted = name.to_bytes();
+        let found = COLUMNS.iter().position(|it| wanted.eq_ignore_ascii_case(it.0.as_bytes()));
         found.ok_or_else(|| {
             Stop::usage(format!("{name} is not among {}", COLUMNS.map(|it| it.0).join(", ")))
         })

@@ -6,8 +6,7 @@ use rowhouse_model::{
 
 use super::{Command, MANY, command};
 use crate::arguments::{Argument, Arguments, Options, unescaped};
-use crate::describe;
-use crate::describe::{edit_family, edit_table};
+use crate::describe::{self, edit_family, edit_table};
 use crate::error::{Result, Stop};
 use crate::shell::Shell;
 use crate::value::Value;
@@ -15,10 +14,7 @@ use crate::value::Value;
 const MAX_REGIONS: u64 = 1 << 20;
 
 pub(super) const COMMANDS: &[Command] = &[
-    command(
-        "create",
-        2..=MANY,
-        create,
+    command("create", 2..=MANY, create).help(
         r"'TABLE', FAMILY, …[, {OPTIONS}]
 Creates a table. A family is its name, or a hash with NAME.
 
@@ -30,10 +26,7 @@ Creates a table. A family is its name, or a hash with NAME.
   create 't', 'f', {NUMREGIONS => 16, SPLITALGO => 'HexStringSplit'}
   create 't', 'f', {MAX_FILESIZE => '1GB', DURABILITY => 'ASYNC_WAL', METADATA => {'team' => 'a'}}",
     ),
-    command(
-        "alter",
-        2..=MANY,
-        alter,
+    command("alter", 2..=MANY, alter).help(
         "'TABLE', CHANGE, …
 Adds, changes or deletes families, and sets the table's options, in one step.
 
@@ -42,24 +35,13 @@ Adds, changes or deletes families, and sets the table's options, in one step.
   alter 't', READONLY => true, CONFIGURATION => {'hbase.hregion.majorcompaction' => 0}
   alter 't', METHOD => 'table_att_unset', NAME => 'READONLY'",
     ),
-    command(
-        "alter_async",
-        2..=MANY,
-        alter_async,
-        "'TABLE', CHANGE, …\nAs alter, but says nothing.",
-    ),
-    command(
-        "alter_status",
-        1..=1,
-        alter_status,
-        "'TABLE'\nCounts the regions that have the table's schema.",
-    ),
-    command("describe", 1..=1, describe, "'TABLE'\nPrints the table's options and families."),
-    command("desc", 1..=1, describe, "'TABLE'\nThe same as describe."),
-    command(
-        "clone_table_schema",
-        2..=3,
-        clone_schema,
+    command("alter_async", 2..=MANY, alter_async)
+        .help("'TABLE', CHANGE, …\nAs alter, but says nothing."),
+    command("alter_status", 1..=1, alter_status)
+        .help("'TABLE'\nCounts the regions that have the table's schema."),
+    command("describe", 1..=1, describe).help("'TABLE'\nPrints the table's options and families."),
+    command("desc", 1..=1, describe).help("'TABLE'\nThe same as describe."),
+    command("clone_table_schema", 2..=3, clone_schema).help(
         "'TABLE', 'NEW'[, false]
 Creates an empty table like another. With false, it has one region.",
     ),
@@ -102,39 +84,31 @@ fn create(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
 
 fn split_points(options: &mut Options) -> Result<Option<Vec<Bytes>>> {
     let given = (options.get::<Vec<Bytes>>("SPLITS")?, options.get::<String>("SPLITS_FILE")?);
-    Ok(Some(
-        match (given, options.get::<u64>("NUMREGIONS")?, options.get::<String>("SPLITALGO")?) {
-            ((None, None), None, None) => return Ok(None),
-            ((Some(points), None), None, None) => {
-                points.iter().map(|point| unescaped(point)).collect()
+    let generated = (options.get::<u64>("NUMREGIONS")?, options.get::<String>("SPLITALGO")?);
+    Ok(Some(match (given, generated) {
+        ((None, None), (None, None)) => return Ok(None),
+        ((Some(points), None), (None, None)) => points.iter().map(|it| unescaped(it)).collect(),
+        ((None, Some(file)), (None, None)) => {
+            let text = std::fs::read(&file).map_err(|why| format!("cannot read {file}: {why}"))?;
+            let lines = text.split(|&byte| byte == b'\n');
+            let lines = lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+            lines.filter(|line| !line.is_empty()).map(unescaped).collect()
+        }
+        ((None, None), (Some(regions @ 2..=MAX_REGIONS), Some(algorithm))) => {
+            let why = "SPLITALGO must be HexStringSplit, DecimalStringSplit or UniformSplit";
+            match algorithm.rsplit(['.', '$']).next() {
+                Some("HexStringSplit") => splits::hex(regions as u32),
+                Some("DecimalStringSplit") => splits::decimal(regions as u32),
+                Some("UniformSplit") => splits::uniform(regions as u32),
+                _ => return Err(Stop::usage(why)),
             }
-            ((None, Some(file)), None, None) => {
-                let text =
-                    std::fs::read(&file).map_err(|error| format!("cannot read {file}: {error}"))?;
-                let lines = text
-                    .split(|&byte| byte == b'\n')
-                    .map(|line| line.strip_suffix(b"\r").unwrap_or(line));
-                lines.filter(|line| !line.is_empty()).map(unescaped).collect()
-            }
-            ((None, None), Some(regions @ 2..=MAX_REGIONS), Some(algorithm)) => {
-                match algorithm.rsplit(['.', '$']).next() {
-                    Some("HexStringSplit") => splits::hex(regions as u32),
-                    Some("DecimalStringSplit") => splits::decimal(regions as u32),
-                    Some("UniformSplit") => splits::uniform(regions as u32),
-                    _ => {
-                        return Err(Stop::usage(
-                            "SPLITALGO must be HexStringSplit, DecimalStringSplit or UniformSplit",
-                        ));
-                    }
-                }
-            }
-            _ => {
-                return Err(Stop::usage(format!(
-                    "give SPLITS, or SPLITS_FILE, or both SPLITALGO and NUMREGIONS from 2 to {MAX_REGIONS}"
-                )));
-            }
-        },
-    ))
+        }
+        _ => {
+            return Err(Stop::usage(format!(
+                "give SPLITS, or SPLITS_FILE, or both SPLITALGO and NUMREGIONS from 2 to {MAX_REGIONS}"
+            )));
+        }
+    }))
 }
 
 fn alter(shell: &mut Shell<'_>, arguments: Arguments) -> Result<Value> {
@@ -160,10 +134,8 @@ fn report_altered(shell: &mut Shell<'_>, table: &TableName) -> Result<Value> {
 
 fn apply_changes(shell: &Shell<'_>, mut arguments: Arguments) -> Result<TableName> {
     let stored = shell.store.table(&arguments.table()?)?.descriptor;
-    let table = arguments
-        .rest()
-        .into_iter()
-        .try_fold(stored, |table, one| change(table, as_options(one)?))?;
+    let mut changes = arguments.rest().into_iter();
+    let table = changes.try_fold(stored, |table, one| change(table, as_options(one)?))?;
     shell.store.alter_table(&table)?;
     let kept = shell.store.table(&table.name)?.descriptor.attributes;
     if let Some((name, _)) = kept.iter().find(|(name, _)| table.attributes.get(name).is_none()) {

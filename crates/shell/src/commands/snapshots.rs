@@ -10,49 +10,14 @@ use crate::shell::Shell;
 use crate::value::Value;
 
 pub(super) const COMMANDS: &[Command] = &[
-    command(
-        "snapshot",
-        2..=3,
-        take,
-        "'TABLE', 'SNAPSHOT'[, {TTL => SECONDS}]\nKeeps the table as it is now. No data is copied.",
-    ),
-    command(
-        "clone_snapshot",
-        2..=3,
-        clone,
-        "'SNAPSHOT', 'TABLE'\nCreates a table from a snapshot.",
-    ),
-    command(
-        "restore_snapshot",
-        1..=2,
-        restore,
-        "'SNAPSHOT'\nReturns the snapshot's table, which must be disabled or dropped, to what it was.",
-    ),
-    command("delete_snapshot", 1..=1, delete, "'SNAPSHOT'\nRemoves a snapshot."),
-    command(
-        "list_snapshots",
-        0..=1,
-        |shell, arguments| list(shell, arguments, false),
-        "['PATTERN']\nLists the snapshots, or those whose whole name matches.",
-    ),
-    command(
-        "list_table_snapshots",
-        1..=2,
-        |shell, arguments| list(shell, arguments, true),
-        "'TABLE PATTERN'[, 'PATTERN']\nLists the snapshots of the tables that match.",
-    ),
-    command(
-        "delete_all_snapshot",
-        1..=1,
-        |shell, arguments| delete_all(shell, arguments, false),
-        "'PATTERN'\nRemoves the snapshots that match, after asking.",
-    ),
-    command(
-        "delete_table_snapshots",
-        1..=2,
-        |shell, arguments| delete_all(shell, arguments, true),
-        "'TABLE PATTERN'[, 'PATTERN']\nRemoves the snapshots of the tables that match, after asking.",
-    ),
+    command("snapshot", 2..=3, take).help("'TABLE', 'SNAPSHOT'[, {TTL => SECONDS}]\nKeeps the table as it is now. No data is copied."),
+    command("clone_snapshot", 2..=3, clone).help("'SNAPSHOT', 'TABLE'\nCreates a table from a snapshot."),
+    command("restore_snapshot", 1..=2, restore).help("'SNAPSHOT'\nReturns the snapshot's table, which must be disabled or dropped, to what it was."),
+    command("delete_snapshot", 1..=1, delete).help("'SNAPSHOT'\nRemoves a snapshot."),
+    command("list_snapshots", 0..=1, |shell, arguments| list(shell, arguments, false)).help("['PATTERN']\nLists the snapshots, or those whose whole name matches."),
+    command("list_table_snapshots", 1..=2, |shell, arguments| list(shell, arguments, true)).help("'TABLE PATTERN'[, 'PATTERN']\nLists the snapshots of the tables that match."),
+    command("delete_all_snapshot", 1..=1, |shell, arguments| delete_all(shell, arguments, false)).help("'PATTERN'\nRemoves the snapshots that match, after asking."),
+    command("delete_table_snapshots", 1..=2, |shell, arguments| delete_all(shell, arguments, true)).help("'TABLE PATTERN'[, 'PATTERN']\nRemoves the snapshots of the tables that match, after asking."),
 ];
 
 fn take(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
@@ -63,11 +28,8 @@ fn take(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
     // It allows the snapshot to lack the latest writes, and does not ask for that.
     options.get::<bool>("SKIP_FLUSH")?;
     options.finish()?;
-    shell.store.snapshot(
-        &name,
-        &table,
-        seconds.map(|seconds| (seconds as u64).saturating_mul(1000)),
-    )?;
+    let ttl_ms = seconds.map(|seconds| (seconds as u64).saturating_mul(1000));
+    shell.store.snapshot(&name, &table, ttl_ms)?;
     Ok(Value::Nil)
 }
 

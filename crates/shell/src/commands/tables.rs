@@ -9,79 +9,38 @@ use crate::shell::Shell;
 use crate::value::Value;
 
 pub(super) const COMMANDS: &[Command] = &[
-    command(
-        "list",
-        0..=1,
-        list,
+    command("list", 0..=1, list).help(
         "['PATTERN']\nLists the tables, or those whose whole name matches.\n\n  list 'sales:.*'",
     ),
-    command("exists", 1..=1, exists, "'TABLE'\nSays whether there is such a table."),
-    command(
-        "get_table",
-        1..=1,
-        get_table,
-        "'TABLE'\nReturns the table, for a variable.\n\n  t = get_table 'users'\n  t.scan",
-    ),
-    command(
-        "is_enabled",
-        1..=1,
-        |shell, arguments| is(shell, arguments, true),
-        "'TABLE'\nSays whether the table is in service.",
-    ),
-    command(
-        "is_disabled",
-        1..=1,
-        |shell, arguments| is(shell, arguments, false),
-        "'TABLE'\nSays whether the table is out of service.",
-    ),
-    command(
-        "enable",
-        1..=1,
-        |shell, arguments| on_one(shell, arguments, enable),
-        "'TABLE'\nPuts a table back into service.",
-    ),
-    command(
-        "disable",
-        1..=1,
-        |shell, arguments| on_one(shell, arguments, disable),
-        "'TABLE'\nTakes a table out of service.",
-    ),
-    command(
-        "drop",
-        1..=1,
-        |shell, arguments| on_one(shell, arguments, drop),
-        "'TABLE'\nRemoves a table, which must be disabled.",
-    ),
-    command(
-        "enable_all",
-        1..=1,
-        |shell, arguments| on_all(shell, arguments, ["Enable", "enabled"], enable),
-        "'PATTERN'\nEnables the tables that match, after asking.",
-    ),
-    command(
-        "disable_all",
-        1..=1,
-        |shell, arguments| on_all(shell, arguments, ["Disable", "disabled"], disable),
-        "'PATTERN'\nDisables the tables that match, after asking.",
-    ),
-    command(
-        "drop_all",
-        1..=1,
-        |shell, arguments| on_all(shell, arguments, ["Drop", "dropped"], drop),
-        "'PATTERN'\nDrops the disabled tables that match, after asking.",
-    ),
-    command(
-        "truncate",
-        1..=1,
-        |shell, arguments| truncate(shell, arguments, false),
-        "'TABLE'\nEmpties a table, and leaves it one region.",
-    ),
-    command(
-        "truncate_preserve",
-        1..=1,
-        |shell, arguments| truncate(shell, arguments, true),
-        "'TABLE'\nEmpties a table, and keeps its regions.",
-    ),
+    command("exists", 1..=1, exists).help("'TABLE'\nSays whether there is such a table."),
+    command("get_table", 1..=1, get_table)
+        .help("'TABLE'\nReturns the table, for a variable.\n\n  t = get_table 'users'\n  t.scan"),
+    command("is_enabled", 1..=1, |shell, arguments| is(shell, arguments, true))
+        .help("'TABLE'\nSays whether the table is in service."),
+    command("is_disabled", 1..=1, |shell, arguments| is(shell, arguments, false))
+        .help("'TABLE'\nSays whether the table is out of service."),
+    command("enable", 1..=1, |shell, arguments| on_one(shell, arguments, enable))
+        .help("'TABLE'\nPuts a table back into service."),
+    command("disable", 1..=1, |shell, arguments| on_one(shell, arguments, disable))
+        .help("'TABLE'\nTakes a table out of service."),
+    command("drop", 1..=1, |shell, arguments| on_one(shell, arguments, drop))
+        .help("'TABLE'\nRemoves a table, which must be disabled."),
+    command("enable_all", 1..=1, |shell, arguments| {
+        on_all(shell, arguments, ["Enable", "enabled"], enable)
+    })
+    .help("'PATTERN'\nEnables the tables that match, after asking."),
+    command("disable_all", 1..=1, |shell, arguments| {
+        on_all(shell, arguments, ["Disable", "disabled"], disable)
+    })
+    .help("'PATTERN'\nDisables the tables that match, after asking."),
+    command("drop_all", 1..=1, |shell, arguments| {
+        on_all(shell, arguments, ["Drop", "dropped"], drop)
+    })
+    .help("'PATTERN'\nDrops the disabled tables that match, after asking."),
+    command("truncate", 1..=1, |shell, arguments| truncate(shell, arguments, false))
+        .help("'TABLE'\nEmpties a table, and leaves it one region."),
+    command("truncate_preserve", 1..=1, |shell, arguments| truncate(shell, arguments, true))
+        .help("'TABLE'\nEmpties a table, and keeps its regions."),
 ];
 
 type Change = fn(&dyn Store, &TableName) -> rowhouse_model::Result<()>;
@@ -100,9 +59,8 @@ fn drop(store: &dyn Store, table: &TableName) -> rowhouse_model::Result<()> {
 
 fn matching(shell: &Shell<'_>, pattern: &NamePattern) -> Result<Vec<TableName>> {
     let names = shell.store.tables()?.into_iter().map(|table| table.descriptor.name);
-    Ok(names
-        .filter(|name| name.namespace() != SYSTEM_NAMESPACE && pattern.matches_table(name))
-        .collect())
+    let of_users = names.filter(|name| name.namespace() != SYSTEM_NAMESPACE);
+    Ok(of_users.filter(|name| pattern.matches_table(name)).collect())
 }
 
 fn list(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
@@ -147,22 +105,17 @@ fn on_all(
     let tables = matching(shell, &arguments.need("the pattern")?)?;
     tables.iter().try_for_each(|table| shell.out.line(table))?;
     if tables.is_empty() {
-        shell.out.line(format_args!(
-            "No tables matched the regex {}",
-            String::from_utf8_lossy(&source)
-        ))?;
+        let source = String::from_utf8_lossy(&source);
+        shell.out.line(format_args!("No tables matched the regex {source}"))?;
     } else if shell.confirm(format_args!("{verb} the above {} tables", tables.len()))? {
         let failures = tables.iter().filter_map(|table| change(shell.store, table).err());
         // A dropped table takes its copies and periods with it.
         let failures = failures.filter(|error| error.kind() != ErrorKind::TableNotFound);
         let failures: Vec<_> = failures.map(|error| error.to_string()).collect();
-        shell
-            .out
-            .line(format_args!("{} tables successfully {done}", tables.len() - failures.len()))?;
-        if !failures.is_empty() {
-            return Err(
-                format!("{} tables not {done}: {}", failures.len(), failures.join("; ")).into()
-            );
+        let count = failures.len();
+        shell.out.line(format_args!("{} tables successfully {done}", tables.len() - count))?;
+        if count > 0 {
+            return Err(format!("{count} tables not {done}: {}", failures.join("; ")).into());
         }
     }
     Ok(Value::Nil)

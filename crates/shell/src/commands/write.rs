@@ -14,44 +14,19 @@ use crate::shell::Shell;
 use crate::value::Value;
 
 pub(super) const COMMANDS: &[Command] = &[
-    command(
-        "put",
-        4..=6,
-        put,
-        r#"'TABLE', 'ROW', 'FAMILY:QUALIFIER', VALUE[, TIMESTAMP][, {TTL => MILLISECONDS}]
+    command("put", 4..=6, put).help(r#"'TABLE', 'ROW', 'FAMILY:QUALIFIER', VALUE[, TIMESTAMP][, {TTL => MILLISECONDS}]
 Writes a cell. A number is written as its digits, and Bytes.toBytes(42) as eight bytes.
 
   put 't', 'ann', 'f:city', 'Oslo'
-  put 't', "\x00\xFF", 'f:q', 'old', 1000"#,
-    ),
-    command(
-        "delete",
-        3..=5,
-        |shell, arguments| delete(shell, arguments, false),
-        "'TABLE', 'ROW', 'COLUMN'[, TIMESTAMP]\nDeletes one version: the newest, or that of the timestamp.",
-    ),
-    command(
-        "deleteall",
-        2..=5,
-        |shell, arguments| delete(shell, arguments, true),
-        "'TABLE', 'ROW'[, 'COLUMN'[, TIMESTAMP]]
+  put 't', "\x00\xFF", 'f:q', 'old', 1000"#),
+    command("delete", 3..=5, |shell, arguments| delete(shell, arguments, false)).help("'TABLE', 'ROW', 'COLUMN'[, TIMESTAMP]\nDeletes one version: the newest, or that of the timestamp."),
+    command("deleteall", 2..=5, |shell, arguments| delete(shell, arguments, true)).help("'TABLE', 'ROW'[, 'COLUMN'[, TIMESTAMP]]
 Deletes every version up to the timestamp, of a column, a family or a whole row.
 
   deleteall 't', 'ann'
-  deleteall 't', {ROWPREFIXFILTER => 'a', CACHE => 1000}, 'f:city'",
-    ),
-    command(
-        "incr",
-        3..=5,
-        increment,
-        "'TABLE', 'ROW', 'COLUMN'[, AMOUNT]\nAdds to a counter of eight bytes, 1 unless told otherwise.",
-    ),
-    command(
-        "append",
-        4..=5,
-        append,
-        "'TABLE', 'ROW', 'COLUMN', VALUE\nAdds to the end of a value.",
-    ),
+  deleteall 't', {ROWPREFIXFILTER => 'a', CACHE => 1000}, 'f:city'"),
+    command("incr", 3..=5, increment).help("'TABLE', 'ROW', 'COLUMN'[, AMOUNT]\nAdds to a counter of eight bytes, 1 unless told otherwise."),
+    command("append", 4..=5, append).help("'TABLE', 'ROW', 'COLUMN', VALUE\nAdds to the end of a value."),
 ];
 
 fn empty(row: Bytes, mut options: Options) -> Result<Mutation> {
@@ -91,11 +66,8 @@ fn put(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
     let (table, row, family, qualifier) = place(&mut arguments)?;
     let value = arguments.need::<Bytes>("the value")?;
     let timestamp = timestamp(&mut arguments)?;
-    write(
-        shell,
-        &table,
-        [empty(row, arguments.options()?)?.put(family, qualifier, value).at(timestamp)],
-    )?;
+    let put = empty(row, arguments.options()?)?.put(family, qualifier, value);
+    write(shell, &table, [put.at(timestamp)])?;
     Ok(Value::Nil)
 }
 
@@ -133,9 +105,8 @@ fn delete_by_prefix(
     let prefix =
         prefix.ok_or_else(|| Stop::usage("give a row, or {ROWPREFIXFILTER => 'PREFIX'}"))?;
     let keys = Filter::All(vec![Filter::FirstKeyOnly, Filter::KeyOnly { length_as_value: false }]);
-    let mut scanner = shell
-        .store
-        .scan(table, Scan::new(KeyRange::prefix(&prefix), Selection::all().filtered(keys)))?;
+    let scan = Scan::new(KeyRange::prefix(&prefix), Selection::all().filtered(keys));
+    let mut scanner = shell.store.scan(table, scan)?;
     loop {
         let mut rows: Vec<Row> = Vec::new();
         let progress =
@@ -156,12 +127,8 @@ fn delete_by_prefix(
 fn increment(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {
     let (table, row, family, qualifier) = place(&mut arguments)?;
     let amount = arguments.maybe("the amount")?.unwrap_or(1);
-    let row = write(
-        shell,
-        &table,
-        [empty(row, arguments.options()?)?.increment(family, qualifier, amount)],
-    )?;
-    report_counter(shell, row)
+    let increment = empty(row, arguments.options()?)?.increment(family, qualifier, amount);
+    report_counter(shell, write(shell, &table, [increment])?)
 }
 
 fn append(shell: &mut Shell<'_>, mut arguments: Arguments) -> Result<Value> {

@@ -1,7 +1,6 @@
 //! Cuts Ruby into tokens, and tells whether it has come to an end.
 
-use super::strings;
-use super::strings::Part;
+use super::strings::{self, Part};
 use crate::value::Value;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,10 +49,8 @@ pub(super) fn tokens(mut rest: &[u8]) -> Option<Vec<Lexed>> {
             rest = &rest[blank..];
             after_space = true;
         } else {
-            all.push(Lexed {
-                token: token(&mut rest)?,
-                after_space: std::mem::take(&mut after_space),
-            });
+            let after_space = std::mem::take(&mut after_space);
+            all.push(Lexed { token: token(&mut rest)?, after_space });
         }
     }
     Some(all)
@@ -115,11 +112,8 @@ fn token(rest: &mut &[u8]) -> Option<Token> {
             }
             None => {
                 let found = take(rest, run(rest, |byte| !byte.is_ascii()).max(1));
-                let hint = if found.contains(['‘', '’', '“', '”']) {
-                    ": use straight quotes"
-                } else {
-                    ""
-                };
+                let is_quote = found.contains(['‘', '’', '“', '”']);
+                let hint = if is_quote { ": use straight quotes" } else { "" };
                 Token::Wrong(format!("`{found}` is not expected{hint}"))
             }
         },
@@ -144,10 +138,8 @@ fn number(text: &str) -> Option<Value> {
 /// Whether the text may end the shell, were it run.
 pub(crate) fn mentions_exit(text: &[u8]) -> bool {
     let ends = |word: &str| ["exit", "quit", "abort", "raise"].contains(&word);
-    tokens(text)
-        .into_iter()
-        .flatten()
-        .any(|it| matches!(&it.token, Token::Word(word) if ends(word)))
+    let tokens = tokens(text).unwrap_or_default();
+    tokens.iter().any(|it| matches!(&it.token, Token::Word(word) if ends(word)))
 }
 
 /// Follows lines to find where a statement ends. Loops and conditions are taken whole, although

@@ -3,6 +3,8 @@
 mod lexer;
 mod parser;
 mod strings;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use lexer::{Nesting, mentions_exit};
 pub(crate) use parser::parse;

@@ -122,8 +122,7 @@ impl Parser {
         let mut left = operand(self)?;
         while let Some(operator) = operators.iter().find(|operator| self.eat(operator)) {
             self.skip_line_ends();
-            left =
-                Expression::Call(Some(left.into()), (*operator).to_owned(), vec![operand(self)?]);
+            left = method(left, operator, vec![operand(self)?]);
         }
         Ok(left)
     }
@@ -144,15 +143,13 @@ impl Parser {
                     {
                         Expression::Name(format!("{path}.{name}"))
                     }
-                    (value, Some(Token::Word(method))) => Expression::Call(
-                        Some(value.into()),
-                        method,
-                        self.arguments()?.unwrap_or_default(),
-                    ),
+                    (value, Some(Token::Word(name))) => {
+                        method(value, &name, self.arguments()?.unwrap_or_default())
+                    }
                     (_, other) => return Err(unexpected(other, "a method's name")),
                 }
             } else if self.eat_attached("[") {
-                Expression::Call(Some(value.into()), "[]".to_owned(), self.items(Some("]"))?)
+                method(value, "[]", self.items(Some("]"))?)
             } else {
                 return Ok(value);
             };
@@ -179,9 +176,7 @@ impl Parser {
                     None => Expression::Name(word),
                 },
             },
-            Some(Token::Mark("-")) => {
-                Expression::Call(Some(self.operand()?.into()), "-@".to_owned(), Vec::new())
-            }
+            Some(Token::Mark("-")) => method(self.operand()?, "-@", Vec::new()),
             Some(Token::Mark("[")) => Expression::List(self.items(Some("]"))?),
             Some(Token::Mark("{")) => match <[_; 1]>::try_from(self.items(Some("}"))?) {
                 Ok([hash @ Expression::Hash(_)]) => hash,
@@ -231,9 +226,9 @@ impl Parser {
                 self.skip_line_ends();
                 pairs.push((item, self.expression()?));
             } else {
-                items.extend(
-                    (!pairs.is_empty()).then(|| Expression::Hash(std::mem::take(&mut pairs))),
-                );
+                if !pairs.is_empty() {
+                    items.push(Expression::Hash(std::mem::take(&mut pairs)));
+                }
                 items.push(item);
             }
             if close.is_some() {
@@ -248,6 +243,10 @@ impl Parser {
         items.extend((!pairs.is_empty()).then_some(Expression::Hash(pairs)));
         Ok(items)
     }
+}
+
+fn method(receiver: Expression, name: &str, arguments: Vec<Expression>) -> Expression {
+    Expression::Call(Some(receiver.into()), name.to_owned(), arguments)
 }
 
 fn unexpected(found: Option<Token>, wanted: &str) -> Stop {
