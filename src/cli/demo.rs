@@ -106,12 +106,8 @@ fn show_plan(db: &Database, sql: &str, out: &mut impl Write) -> Result {
     for line in plan.lines().take_while(|line| *line != "Ranges:") {
         writeln!(out, "    {line}")?;
     }
-    Ok(writeln!(
-        out,
-        "    It read {} to return {}.",
-        counted(cost.rows_read, "row"),
-        cost.rows_returned
-    )?)
+    let read = counted(cost.rows_read, "row");
+    Ok(writeln!(out, "    It read {read} to return {}.", cost.rows_returned)?)
 }
 
 fn region_of(design: &Design, regions: &[Region], line: &str) -> Result<usize> {
@@ -120,9 +116,6 @@ fn region_of(design: &Design, regions: &[Region], line: &str) -> Result<usize> {
     let values =
         values.collect::<std::result::Result<Vec<_>, _>>().map_err(|error| unfit(&error))?;
     let mut key = RecordKey::default();
-    design
-        .main()
-        .encode_key(&values, Default::default(), &mut key)
-        .map_err(|error| unfit(&error))?;
+    design.main().encode_key(&values, Default::default(), &mut key).map_err(|why| unfit(&why))?;
     Ok(regions.partition_point(|region| !region.range.ends_after(&key.row)))
 }

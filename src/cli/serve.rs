@@ -116,11 +116,8 @@ impl Serve {
         }
         let mut signals = Signals::new([SIGTERM, SIGINT]).map_err(failed)?;
 
-        let sync = if self.ephemeral || self.sync == Some(Acknowledge::Os) {
-            SyncMode::Os
-        } else {
-            SyncMode::Disk
-        };
+        let skips_disk = self.ephemeral || self.sync == Some(Acknowledge::Os);
+        let sync = if skips_disk { SyncMode::Os } else { SyncMode::Disk };
         let options = Options::default().with_sync(sync).with_memory(self.engine_memory());
         super::frugality::watch(self.memory).map_err(failed)?;
         let engine = Arc::new(match &config.folder {
@@ -199,13 +196,8 @@ fn warn_if_open(path: &Path, bits: u32, what: &str) {
 }
 
 fn port(text: &str) -> Parsed<Port> {
-    match text {
-        "off" => Ok(Port(None)),
-        _ => text
-            .parse()
-            .map(|port| Port(Some(port)))
-            .map_err(|_| "give a number up to 65535, or off"),
-    }
+    let number = (text != "off").then(|| text.parse());
+    number.transpose().map(Port).map_err(|_| "give a number up to 65535, or off")
 }
 
 fn address(text: &str) -> Parsed<IpAddr> {

@@ -133,13 +133,8 @@ const RATES: [(&str, Type); 4] = [
 fn line(table: &TableName, rate: Rate, regions: &[Region], last: String) -> [Value<'static>; 5] {
     let bytes: u64 = regions.iter().map(|region| region.file_bytes + region.memory_bytes).sum();
     let whole = |rate: f64| Value::Int(rate.round() as i64);
-    [
-        table.to_string().into(),
-        whole(rate.writes),
-        whole(rate.reads),
-        Value::Int(bytes as i64),
-        last.into(),
-    ]
+    let name = table.to_string().into();
+    [name, whole(rate.writes), whole(rate.reads), Value::Int(bytes as i64), last.into()]
 }
 
 fn columns(last: &str) -> Vec<Column> {
@@ -149,12 +144,8 @@ fn columns(last: &str) -> Vec<Column> {
 fn regions(looks: &[Look], output: &OutputArgs) -> Result {
     let lines = looks.iter().flat_map(|look| {
         look.regions.iter().zip(&look.rates).map(|(region, rate)| {
-            line(
-                &look.table,
-                *rate,
-                std::slice::from_ref(region),
-                Escaped(&region.range.start).to_string(),
-            )
+            let start = Escaped(&region.range.start).to_string();
+            line(&look.table, *rate, std::slice::from_ref(region), start)
         })
     });
     output.print(columns("start"), lines)
@@ -196,24 +187,15 @@ fn show(db: &Database, looks: &[Look], clears: bool) -> Result {
     if !rows.is_empty() {
         writeln!(out, "\nThe hottest rows")?;
         let line = |(table, flow, row): (&TableName, Flow, rowhouse_advisor::traffic::HotRow)| {
-            [
-                table.to_string(),
-                format!("{} of the {}", percent(row.share), flow.name()),
-                clipped(&row.label, 60),
-            ]
-            .map(Value::from)
+            let share = format!("{} of the {}", percent(row.share), flow.name());
+            [table.to_string(), share, clipped(&row.label, 60)].map(Value::from)
         };
         let columns = Column::all(&["table", "share", "row"].map(|name| (name, Type::Text)));
         output.print(columns, rows.into_iter().take(LINES).map(line))?;
     }
     for finding in findings {
-        writeln!(
-            out,
-            "\n{}: {}\n  remedy: {}",
-            finding.table,
-            inert(&finding.message),
-            inert(&finding.remedy)
-        )?;
+        let message = inert(&finding.message);
+        writeln!(out, "\n{}: {message}\n  remedy: {}", finding.table, inert(&finding.remedy))?;
     }
     Ok(writeln!(out)?)
 }

@@ -86,11 +86,8 @@ impl Verify {
 
 fn report(table: &str, copy: &CopyVerified) {
     if copy.agrees() {
-        return tell(format_args!(
-            "{} agrees with {table}: {}",
-            copy.table,
-            counted(copy.same, "record")
-        ));
+        let records = counted(copy.same, "record");
+        return tell(format_args!("{} agrees with {table}: {records}", copy.table));
     }
     let faults = [
         (copy.missing, "record", "missing"),

@@ -5,8 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use rowhouse::store;
-use rowhouse::store::{Batch, Budget, KeyRange, RowSink, Scan, Selection, Store, TableName};
+use rowhouse::store::{self, Batch, Budget, KeyRange, RowSink, Scan, Selection, Store, TableName};
 use rowhouse_hbase_client::{Call, Cluster, Pipeline};
 
 use super::latencies::Latencies;

@@ -125,13 +125,11 @@ impl Bench {
         let allowed = (self.seconds * rate).as_secs();
         let timed = self.workloads.iter().filter(|&&workload| workload != Workload::Load);
         let per_call = timed.map(|it| if it.only_writes() { self.batch() } else { 1 }).max();
-        match per_call.filter(|&operations| operations > allowed) {
-            Some(operations) => Err(Failure::usage(format!(
-                "--rate and --seconds allow {allowed} operations, and one call has {operations}"
-            ))
-            .help("raise one of them, or lower --batch")),
-            None => Ok(()),
-        }
+        let Some(operations) = per_call.filter(|&count| count > allowed) else { return Ok(()) };
+        let why = format!(
+            "--rate and --seconds allow {allowed} operations, and one call has {operations}"
+        );
+        Err(Failure::usage(why).help("raise one of them, or lower --batch"))
     }
 
     fn batch(&self) -> u64 {

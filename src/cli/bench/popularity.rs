@@ -14,12 +14,8 @@ impl Zipf {
     pub(super) const SCRAMBLED_ITEMS: u64 = 10_000_000_000;
 
     pub(super) fn new(items: u64) -> Self {
-        let (zeta, first_two, items) = (zeta(items), zeta(2), items as f64);
-        Self {
-            items,
-            zeta,
-            eta: (1.0 - (2.0 / items).powf(1.0 - THETA)) / (1.0 - first_two / zeta),
-        }
+        let eta = (1.0 - (2.0 / items as f64).powf(1.0 - THETA)) / (1.0 - zeta(2) / zeta(items));
+        Self { items: items as f64, zeta: zeta(items), eta }
     }
 
     /// The rank for a number from 0 to 1. The most popular is 0.

@@ -26,7 +26,7 @@ impl Schedule {
         Self { rate, warm_up, end, booked: AtomicU64::new(0) }
     }
 
-    /// The turn of a call, or `None` if the time is used up.
+    /// When a call is due, or `None` if the time is used up.
     pub(super) fn book(&self, operations: u64, now: Duration) -> Option<Assignment> {
         if self.end.is_some_and(|end| now >= end) {
             return None;
@@ -44,10 +44,8 @@ impl Schedule {
         };
         let booked = after(self.booked.update(Ordering::Relaxed, Ordering::Relaxed, after));
         let Some(measured) = booked.checked_sub(of_warm_up).filter(|&count| count > 0) else {
-            return Some(Assignment {
-                due: Duration::from_secs(booked) / rate,
-                is_measured: false,
-            });
+            let due = Duration::from_secs(booked) / rate;
+            return Some(Assignment { due, is_measured: false });
         };
         let fits = self.end.is_none_or(|end| measured <= allowed(end - self.warm_up));
         let due = self.warm_up + Duration::from_secs(measured) / rate;
