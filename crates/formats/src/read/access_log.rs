@@ -89,12 +89,36 @@ fn quoted(text: &str) -> Option<(&str, &str)> {
     }
 }
 
-fn unescape(mut value: &str, out: &mut String) {
-    while let Some((before, after)) = value.split_once('\\') {
-        out.push_str(before);
-        let escapes = after.starts_with(['"', '\\']);
-        out.push_str(if escapes { &after[..1] } else { "\\" });
-        value = &after[usize::from(escapes)..];
+/// Both servers write a byte as `\xHH`, and Apache has C's escapes too. A value whose bytes are
+/// not UTF-8, such as a TLS handshake sent to a plain port, stays as the log has it.
+fn unescape(value: &str, out: &mut String) {
+    let decoded = value.contains('\\').then(|| String::from_utf8(unescaped_bytes(value)));
+    out.push_str(decoded.and_then(Result::ok).as_deref().unwrap_or(value));
+}
+
+fn unescaped_bytes(value: &str) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let mut rest = value.as_bytes();
+    while let [first, after @ ..] = rest {
+        let escape = if *first == b'\\' { escaped_byte(after) } else { None };
+        let (byte, length) = escape.unwrap_or((*first, 0));
+        bytes.push(byte);
+        rest = &after[length..];
     }
-    out.push_str(value);
+    bytes
+}
+
+/// The byte that the text after a backslash stands for, and the length of that text.
+fn escaped_byte(text: &[u8]) -> Option<(u8, usize)> {
+    let digit = |byte: u8| char::from(byte).to_digit(16).map(|digit| digit as u8);
+    match *text {
+        [b'x', high, low, ..] => Some((digit(high)? << 4 | digit(low)?, 3)),
+        [byte @ (b'"' | b'\\'), ..] => Some((byte, 1)),
+        [b'b', ..] => Some((0x08, 1)),
+        [b't', ..] => Some((b'\t', 1)),
+        [b'n', ..] => Some((b'\n', 1)),
+        [b'v', ..] => Some((0x0B, 1)),
+        [b'r', ..] => Some((b'\r', 1)),
+        _ => None,
+    }
 }

@@ -5,6 +5,9 @@ use std::io::{BufReader, Read};
 
 use super::source::{Stream, peek};
 
+/// The longest window that `zstd --long` writes. By default the library stops at 2^27 bytes.
+const ZSTD_WINDOW_LOG: u32 = if usize::BITS < 64 { 30 } else { 31 };
+
 /// Unpacks `stream` if it is compressed, and says how it was.
 pub(crate) fn unpack(stream: Stream) -> io::Result<(Stream, Option<&'static str>)> {
     let (head, stream) = peek(stream, 4)?;
@@ -14,7 +17,9 @@ pub(crate) fn unpack(stream: Stream) -> io::Result<(Stream, Option<&'static str>
             (Box::new(flate2::bufread::MultiGzDecoder::new(buffered(stream))), "gzip")
         }
         [0x28, 0xB5, 0x2F, 0xFD] | [0x50..=0x5F, 0x2A, 0x4D, 0x18] => {
-            (Box::new(zstd::Decoder::with_buffer(buffered(stream))?), "zstd")
+            let mut decoder = zstd::Decoder::with_buffer(buffered(stream))?;
+            decoder.window_log_max(ZSTD_WINDOW_LOG)?;
+            (Box::new(decoder), "zstd")
         }
         _ => return Ok((stream, None)),
     };

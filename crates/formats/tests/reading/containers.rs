@@ -18,6 +18,14 @@ fn compressed_files_are_read_to_their_last_member() {
 }
 
 #[test]
+fn zstd_may_have_a_long_window() {
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    encoder.window_log(30).unwrap();
+    encoder.write_all(b"a,b\n1,2\n").unwrap();
+    assert_eq!(read(encoder.finish().unwrap()), ["a|b", "1|2"]);
+}
+
+#[test]
 fn a_file_cut_short_is_refused() {
     for packed in [gzip("a,b\n1,2\n"), zstd::encode_all(&b"a,b\n1,2\n"[..], 1).unwrap()] {
         assert!(refusal(&packed[..packed.len() - 3]).contains("damaged or cut short"));

@@ -46,6 +46,17 @@ fn bad_records_say_why() {
 }
 
 #[test]
+fn access_logs_lose_their_escapes() {
+    let url = |url: &str| {
+        let lines = read(format!("::1 - - [17/May/2015:10:05:03 +0000] \"{url}\" 400 0\n"));
+        lines[1].split('|').nth(5).unwrap().to_owned()
+    };
+    assert_eq!(url(r"/caf\xC3\xa9\x22\x5C"), "/café\"\\");
+    assert_eq!(url(r"/a\tb\\x41\xZZ"), "/a\tb\\x41\\xZZ");
+    assert_eq!(url(r"\x16\x03\xFC"), r"\x16\x03\xFC");
+}
+
+#[test]
 fn access_logs() {
     let lines = read(concat!(
         "10.0.0.1 - ann [17/May/2015:10:05:03 +0000] \"GET /a b HTTP/1.1\" 200 12 \"-\" \"x \\\"y\\\"\"\n",
