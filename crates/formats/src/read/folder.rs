@@ -12,6 +12,8 @@ const MAX_DEPTH: usize = 32;
 /// Adds the files under `folder` in name order, but for markers such as `_SUCCESS` and `.crc` files.
 pub(crate) fn list(folder: &Path, sources: &mut Vec<Source>) -> Result<()> {
     let before = sources.len();
+    let whole = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+    whole.ancestors().skip(1).try_for_each(|above| refuse_lake_table(folder, above))?;
     descend(folder, &[], 0, sources)?;
     if sources.len() == before {
         return Err(Error::content(folder.display().to_string(), "the folder holds no data files"));
@@ -29,6 +31,7 @@ fn descend(
     if depth > MAX_DEPTH {
         return Err(Error::content(name, format!("folders nest more than {MAX_DEPTH} deep")));
     }
+    refuse_lake_table(folder, folder)?;
     let mut entries = folder
         .read_dir()
         .and_then(|entries| entries.collect::<Result<Vec<_>, _>>())
@@ -56,6 +59,40 @@ fn descend(
         }
     }
     Ok(())
+}
+
+/// Fails if `table`, which is `folder` or above it, has a log that says which of its rows count.
+fn refuse_lake_table(folder: &Path, table: &Path) -> Result<()> {
+    let (kind, export) = if table.join("_delta_log").is_dir() {
+        ("a Delta Lake", "in DuckDB: COPY (FROM delta_scan('TABLE')) TO 'out.parquet'")
+    } else if table.join(".hoodie").is_dir() {
+        ("a Hudi", "in Spark: spark.read.format('hudi').load('TABLE').write.parquet('out')")
+    } else if has_iceberg_metadata(table) {
+        ("an Iceberg", "in Spark: spark.table('NAME').write.parquet('out')")
+    } else {
+        return Ok(());
+    };
+    let path = table.display().to_string();
+    let what = match folder == table {
+        true => format!("{kind} table"),
+        false => format!("part of {kind} table, {path}"),
+    };
+    let problem = format!(
+        "it is {what}, whose files also hold deleted and outdated rows; export the current ones \
+         and load those, as {}",
+        export.replace("TABLE", &path)
+    );
+    Err(Error::content(folder.display().to_string(), problem))
+}
+
+/// Iceberg names its versions `v3.metadata.json` or `00003-UUID.metadata.json`, and may pack them.
+fn has_iceberg_metadata(table: &Path) -> bool {
+    let is_version = |name: &str| {
+        name.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit())
+            && name.trim_end_matches(".gz").ends_with(".metadata.json")
+    };
+    let mut entries = table.join("metadata").read_dir().into_iter().flatten().flatten();
+    entries.any(|entry| is_version(&entry.file_name().to_string_lossy()))
 }
 
 /// Undoes the `%3A` escapes of a partition's folder name.
