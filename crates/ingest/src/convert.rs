@@ -1,7 +1,7 @@
 //! Turns the records of a batch into a design's values.
 
 use rowhouse_design::{Design, DesignExt, Field, FieldExt};
-use rowhouse_formats::{Batch, Malformed, Record};
+use rowhouse_formats::{Batch, Format, Malformed, Record};
 use rowhouse_model::unescape;
 use rowhouse_table::{Error, Unfit};
 use rowhouse_types::{Type, Value};
@@ -140,9 +140,24 @@ fn read<'r>(
     scratch: &mut String,
 ) -> Result<Value<'r>, Failure> {
     match binding.binary[field.index()] {
-        false => spelling::read(field, spelling_of(field, record, binding), text, scratch),
+        false => spelling::read(field, spelling_of(field, record, binding), text, scratch)
+            .or_else(|failure| read_as_shown(field, record, binding).ok_or(failure)),
         true => field.convert(Value::Bytes(unescape(text).into())).map_err(Failure::Refused),
     }
+}
+
+/// A spreadsheet shows 15 digits of a number, so its `=1.1*3` is 3.3 to a field that is exact.
+#[cold]
+fn read_as_shown(field: &Field, record: &Record<'_>, binding: &Binding) -> Option<Value<'static>> {
+    let column = binding.columns[field.index()]?;
+    let is_cell = record.part().format() == Format::Xlsx && record.is_typed(column);
+    if !is_cell || !spelling::is_number(field) {
+        return None;
+    }
+    // In a larger number the digits past the fifteenth are cents or units, and no noise.
+    let number = record.get(column).parse().ok().filter(|number: &f64| number.abs() < 1e13)?;
+    let shown = format!("{number:.14e}").parse().ok()?;
+    field.convert(Value::Float(shown)).ok()
 }
 
 #[inline]

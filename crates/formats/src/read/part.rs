@@ -49,6 +49,14 @@ pub enum Declared {
     Float,
     /// Exact numbers with this many decimals.
     Decimal(u8),
+    /// Whole numbers, even if they look like dates.
+    Int,
+    /// `true` and `false`.
+    Bool,
+    /// Days.
+    Date,
+    /// Times with this many digits of a second: 3, 6 or 9.
+    DateTime(u8),
 }
 
 /// A column of a file.

@@ -4,7 +4,7 @@ use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
 use parquet::schema::types::ColumnDescriptor;
 
-use super::meaning::{Meaning, push};
+use super::meaning::{Meaning, push, write_float};
 use super::{ENDS_EARLY, unreadable};
 use crate::read::decoder_thread::Decoding;
 
@@ -18,26 +18,20 @@ pub(super) struct FlatColumn {
 }
 
 impl FlatColumn {
-    pub(super) fn new(reader: ColumnReader, column: &ColumnDescriptor) -> Self {
+    pub(super) fn new(reader: ColumnReader, column: &ColumnDescriptor, meaning: Meaning) -> Self {
         use ColumnReader::*;
-        let meaning = Meaning::of(column);
         let optional = column.max_def_level() > 0;
         let write_next = match reader {
             BoolColumnReader(reader) => values(reader, optional, |v, out| push(out, v)),
-            Int32ColumnReader(reader) => values(reader, optional, move |&v, out| match meaning {
-                Meaning::Unsigned => push(out, v as u32),
-                _ => meaning.write_integer(v.into(), out),
-            }),
+            Int32ColumnReader(reader) => {
+                values(reader, optional, move |&v, out| meaning.write_integer(v.into(), out))
+            }
             Int64ColumnReader(reader) => {
                 values(reader, optional, move |&v, out| meaning.write_integer(v, out))
             }
-            Int96ColumnReader(reader) => values(reader, optional, Meaning::write_int96),
-            FloatColumnReader(reader) => {
-                values(reader, optional, |&v, out| push(out, format_args!("{:?}", f64::from(v))))
-            }
-            DoubleColumnReader(reader) => {
-                values(reader, optional, |v, out| push(out, format_args!("{v:?}")))
-            }
+            Int96ColumnReader(_) => unreachable!("the bare schema has bytes in its place"),
+            FloatColumnReader(reader) => values(reader, optional, |&v, out| write_float(v, out)),
+            DoubleColumnReader(reader) => values(reader, optional, |&v, out| write_float(v, out)),
             ByteArrayColumnReader(reader) => {
                 values(reader, optional, move |v, out| meaning.write_bytes(v.data(), out))
             }

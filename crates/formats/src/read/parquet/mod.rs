@@ -1,6 +1,7 @@
 //! Apache Parquet. Flat columns are read a page at a time; lists, maps and structs are assembled
 //! by the `parquet` crate and given as JSON text.
 
+mod bare;
 mod flat;
 mod meaning;
 mod nested;
@@ -9,10 +10,12 @@ use std::fs::File;
 
 use flat::FlatColumn;
 use meaning::Meaning;
+use nested::Json;
 use parquet::basic::Repetition;
 use parquet::errors::ParquetError;
-use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
-use parquet::schema::types::{SchemaDescriptor, Type};
+use parquet::file::metadata::ParquetMetaDataReader;
+use parquet::file::reader::{FileReader, RowGroupReader};
+use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use super::decoder_thread::{DecoderThread, Decoding, Outlet};
 use super::open::Feed;
@@ -27,49 +30,66 @@ pub(crate) fn open(file: File, source: &Source) -> Result<(Part, Feed)> {
     Ok((part, Feed::Decoded(thread)))
 }
 
+/// A top-level field.
+struct Field {
+    ty: TypePtr,
+    /// Its leaf column, if it is neither nested nor repeated.
+    flat: Option<(usize, Meaning)>,
+}
+
 fn decode(file: File, outlet: &mut Outlet) -> Decoding {
-    let file = SerializedFileReader::new(file).map_err(unreadable)?;
-    let schema = file.metadata().file_metadata().schema_descr();
-    let leaves = flat_leaves(schema);
-    let column = |(field, leaf): (&std::sync::Arc<Type>, &Option<usize>)| Column {
-        name: field.name().to_owned(),
-        declared: leaf
-            .map_or(Some(Declared::Text), |at| Meaning::of(&schema.column(at)).declared()),
+    let metadata = ParquetMetaDataReader::new().parse_and_finish(&file).map_err(unreadable)?;
+    let schema = metadata.file_metadata().schema_descr();
+    // Hive and Spark turn an INT96 to UTC. Impala stores the wall clock's time.
+    let writer = metadata.file_metadata().created_by().unwrap_or_default();
+    let int96_is_utc = !writer.starts_with("impala");
+    let fields = fields(schema, int96_is_utc);
+    let column = |field: &Field| Column {
+        name: field.ty.name().to_owned(),
+        declared: field.flat.map_or(Some(Declared::Text), |(_, meaning)| meaning.declared()),
     };
-    let columns = schema.root_schema().get_fields().iter().zip(&leaves).map(column).collect();
-    outlet.start(Part::new(Format::Parquet, Grammar::Decoded, columns))?;
+    outlet.start(Part::new(
+        Format::Parquet,
+        Grammar::Decoded,
+        fields.iter().map(column).collect(),
+    ))?;
+    let file = bare::open(file, schema).map_err(unreadable)?;
     let mut number = 0;
     for group in 0..file.num_row_groups() {
         let group = file.get_row_group(group).map_err(unreadable)?;
-        decode_group(&*group, schema, &leaves, &mut number, outlet)?;
+        decode_group(&*group, &fields, Json { int96_is_utc }, &mut number, outlet)?;
     }
     Ok(())
 }
 
-/// For each top-level field, its leaf column if it is flat.
-fn flat_leaves(schema: &SchemaDescriptor) -> Vec<Option<usize>> {
-    let mut leaves = vec![None; schema.root_schema().get_fields().len()];
+fn fields(schema: &SchemaDescriptor, int96_is_utc: bool) -> Vec<Field> {
+    let types = schema.root_schema().get_fields();
+    let mut fields: Vec<_> = types.iter().map(|ty| Field { ty: ty.clone(), flat: None }).collect();
     for leaf in 0..schema.num_columns() {
         let root = schema.get_column_root(leaf);
         if root.is_primitive() && root.get_basic_info().repetition() != Repetition::REPEATED {
-            leaves[schema.get_column_root_idx(leaf)] = Some(leaf);
+            let meaning = Meaning::of(root, int96_is_utc);
+            fields[schema.get_column_root_idx(leaf)].flat = Some((leaf, meaning));
         }
     }
-    leaves
+    fields
 }
 
 fn decode_group(
     group: &dyn RowGroupReader,
-    schema: &SchemaDescriptor,
-    leaves: &[Option<usize>],
+    fields: &[Field],
+    json: Json,
     number: &mut u64,
     outlet: &mut Outlet,
 ) -> Decoding {
-    let open = |leaf| Ok(FlatColumn::new(group.get_column_reader(leaf)?, &schema.column(leaf)));
-    let flat = leaves.iter().map(|leaf| leaf.map(open).transpose());
+    let schema = group.metadata().schema_descr();
+    let open = |(leaf, meaning)| {
+        Ok(FlatColumn::new(group.get_column_reader(leaf)?, &schema.column(leaf), meaning))
+    };
+    let flat = fields.iter().map(|field| field.flat.map(open).transpose());
     let mut flat = flat.collect::<Result<Vec<_>, _>>().map_err(unreadable)?;
-    let fields = schema.root_schema().get_fields().iter().zip(leaves);
-    let nested: Vec<_> = fields.filter(|(_, leaf)| leaf.is_none()).map(|f| f.0.clone()).collect();
+    let types = schema.root_schema().get_fields().iter().zip(fields);
+    let nested: Vec<_> = types.filter(|(_, f)| f.flat.is_none()).map(|f| f.0.clone()).collect();
     let mut nested_rows = None;
     if !nested.is_empty() {
         let projection = Type::group_type_builder(schema.name()).with_fields(nested).build();
@@ -77,18 +97,17 @@ fn decode_group(
         nested_rows = Some(rows.map_err(unreadable)?);
     }
     for _ in 0..group.metadata().num_rows() {
+        *number += 1;
         let row = nested_rows.as_mut().and_then(Iterator::next).transpose().map_err(unreadable)?;
         let mut nested = row.iter().flat_map(|row| row.get_column_iter());
-        for column in &mut flat {
-            outlet.field(
-                column.as_ref().is_some_and(FlatColumn::is_typed),
-                |out| match column {
-                    Some(column) => column.write_next(out),
-                    None => nested::write(nested.next().ok_or(ENDS_EARLY)?.1, out),
-                },
-            )?;
+        for (column, field) in flat.iter_mut().zip(fields) {
+            let typed = column.as_ref().is_some_and(FlatColumn::is_typed);
+            let written = outlet.field(typed, |out| match column {
+                Some(column) => column.write_next(out),
+                None => json.write(nested.next().ok_or(ENDS_EARLY)?.1, &field.ty, out),
+            });
+            written.map_err(|why| format!("row {number}, column {:?}: {why}", field.ty.name()))?;
         }
-        *number += 1;
         outlet.end_row(*number)?;
     }
     Ok(())

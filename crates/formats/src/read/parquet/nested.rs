@@ -1,33 +1,107 @@
-//! Lists, maps and structs as JSON text.
+//! Lists, maps and structs as JSON text. The values are bare, so their types are walked beside them.
 
+use parquet::basic::ConvertedType;
 use parquet::record::Field;
+use parquet::schema::types::Type;
 
-use super::meaning::{MICROSECOND_NS, MILLISECOND_NS, Meaning, push};
+use super::meaning::{Meaning, push, write_float};
 use crate::read::decoder_thread::Decoding;
 
-/// Appends the value of a top-level field, or nothing for a null.
-pub(super) fn write(field: &Field, out: &mut String) -> Decoding {
-    if *field == Field::Null { Ok(()) } else { write_json(field, out) }
+const MISMATCH: &str = "a value does not fit the file's schema; export it again";
+
+#[derive(Clone, Copy)]
+pub(super) struct Json {
+    pub int96_is_utc: bool,
 }
 
-fn write_json(field: &Field, out: &mut String) -> Decoding {
-    match field {
-        Field::Null => push(out, "null"),
-        Field::ListInternal(list) => write_all(['[', ']'], list.elements(), out, write_json),
-        Field::Group(row) => {
-            write_all(['{', '}'], row.get_column_iter(), out, |(name, value), out| {
-                write_member(name, value, out)
-            })
+impl Json {
+    /// Appends the value of a top-level field, or nothing for a null.
+    pub(super) fn write(self, field: &Field, ty: &Type, out: &mut String) -> Decoding {
+        if *field == Field::Null { Ok(()) } else { self.write_value(field, ty, out) }
+    }
+
+    fn write_value(self, field: &Field, ty: &Type, out: &mut String) -> Decoding {
+        match field {
+            Field::Null => push(out, "null"),
+            Field::ListInternal(list) => {
+                let element = element_of(ty)?;
+                write_all(['[', ']'], list.elements(), out, |item, out| {
+                    self.write_value(item, element, out)
+                })
+            }
+            Field::Group(row) => {
+                let members = row.get_column_iter().enumerate();
+                write_all(['{', '}'], members, out, |(at, (name, value)), out| {
+                    self.write_member(name, value, child(ty, at)?, out)
+                })
+            }
+            Field::MapInternal(map) => {
+                let entry = child(ty, 0)?;
+                write_all(['{', '}'], map.entries(), out, |(key, value), out| {
+                    let key = self.text(key, child(entry, 0)?)?;
+                    self.write_member(&key, value, child(entry, 1)?, out)
+                })
+            }
+            _ => {
+                use Meaning::*;
+                let text = self.text(field, ty)?;
+                match Meaning::of(ty, self.int96_is_utc) {
+                    Float | HalfFloat if text.is_empty() => push(out, "null"),
+                    Float | HalfFloat if !text.ends_with("inf") => push(out, text),
+                    Bool | Int | Unsigned32 | Unsigned64 | Decimal { .. } => push(out, text),
+                    _ => push(out, serde_json::Value::String(text)),
+                }
+            }
         }
-        Field::MapInternal(map) => {
-            write_all(['{', '}'], map.entries(), out, |(key, value), out| {
-                write_member(&scalar(key)?.0, value, out)
-            })
-        }
-        _ => match scalar(field)? {
-            (text, true) => push(out, serde_json::Value::String(text)),
-            (text, false) => push(out, text),
-        },
+    }
+
+    fn write_member(self, name: &str, value: &Field, ty: &Type, out: &mut String) -> Decoding {
+        push(out, format_args!("{}:", serde_json::Value::from(name)))?;
+        self.write_value(value, ty, out)
+    }
+
+    /// A value's text, with no quotes around it.
+    fn text(self, field: &Field, ty: &Type) -> Result<String, String> {
+        let mut text = String::new();
+        let out = &mut text;
+        let meaning =
+            || ty.is_primitive().then(|| Meaning::of(ty, self.int96_is_utc)).ok_or(MISMATCH);
+        match field {
+            Field::Bool(value) => push(out, value),
+            Field::Int(value) => meaning()?.write_integer((*value).into(), out),
+            Field::Long(value) => meaning()?.write_integer(*value, out),
+            Field::Float(value) => write_float(*value, out),
+            Field::Double(value) => write_float(*value, out),
+            Field::Bytes(value) => meaning()?.write_bytes(value.data(), out),
+            Field::Null | Field::Group(_) | Field::ListInternal(_) | Field::MapInternal(_) => {
+                self.write_value(field, ty, out)
+            }
+            _ => Err(MISMATCH.to_owned()),
+        }?;
+        Ok(text)
+    }
+}
+
+/// The type of a list's items, by the format's rules for the layouts of old writers.
+fn element_of(list: &Type) -> Result<&Type, &'static str> {
+    use ConvertedType::{LIST, MAP, MAP_KEY_VALUE};
+    let is_wrapper =
+        |ty: &Type| matches!(ty.get_basic_info().converted_type(), LIST | MAP | MAP_KEY_VALUE);
+    if !is_wrapper(list) {
+        return Ok(list);
+    }
+    let repeated = child(list, 0)?;
+    let is_element = repeated.is_primitive()
+        || repeated.get_fields().len() > 1
+        || !is_wrapper(repeated)
+            && (repeated.name() == "array" || repeated.name().ends_with("_tuple"));
+    if is_element { Ok(repeated) } else { child(repeated, 0) }
+}
+
+fn child(ty: &Type, at: usize) -> Result<&Type, &'static str> {
+    match ty {
+        Type::GroupType { fields, .. } => fields.get(at).map(|field| &**field).ok_or(MISMATCH),
+        Type::PrimitiveType { .. } => Err(MISMATCH),
     }
 }
 
@@ -43,40 +117,4 @@ fn write_all<T>(
         write_item(item, out)?;
     }
     push(out, brackets[1])
-}
-
-fn write_member(name: &str, value: &Field, out: &mut String) -> Decoding {
-    push(out, format_args!("{}:", serde_json::Value::from(name)))?;
-    write_json(value, out)
-}
-
-/// A value's text, and whether JSON needs it in quotes.
-fn scalar(field: &Field) -> Result<(String, bool), String> {
-    let mut text = String::new();
-    let out = &mut text;
-    let float = |value: f64| Ok((format!("{value:?}"), !value.is_finite()));
-    let timestamp = |unit_ns| Meaning::Timestamp { unit_ns, utc: true };
-    match field {
-        Field::Float16(value) => return float(value.to_f64()),
-        Field::Float(value) => return float(f64::from(*value)),
-        Field::Double(value) => return float(*value),
-        Field::Decimal(value) => {
-            Meaning::Decimal { scale: value.scale() }.write_bytes(value.data(), out)?;
-            return Ok((text, false));
-        }
-        Field::Str(value) => push(out, value)?,
-        Field::Bytes(value) => Meaning::Binary.write_bytes(value.data(), out)?,
-        Field::Date(days) => Meaning::Date.write_integer((*days).into(), out)?,
-        Field::TimeMillis(ms) => {
-            Meaning::Clock { unit_ns: MILLISECOND_NS }.write_integer((*ms).into(), out)?;
-        }
-        Field::TimeMicros(us) => {
-            Meaning::Clock { unit_ns: MICROSECOND_NS }.write_integer(*us, out)?
-        }
-        Field::TimestampMillis(ms) => timestamp(MILLISECOND_NS).write_integer(*ms, out)?,
-        Field::TimestampMicros(us) => timestamp(MICROSECOND_NS).write_integer(*us, out)?,
-        Field::Group(_) | Field::ListInternal(_) | Field::MapInternal(_) => write_json(field, out)?,
-        _ => return Ok((field.to_string(), false)),
-    }
-    Ok((text, true))
 }

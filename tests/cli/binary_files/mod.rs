@@ -1,0 +1,5 @@
+//! Workbooks, Parquet files and folders of them, as other programs write them.
+
+mod lakes;
+mod parquet_files;
+mod workbooks;
