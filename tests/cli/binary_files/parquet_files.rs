@@ -101,6 +101,20 @@ fn lists_maps_and_old_timestamps() {
 }
 
 #[test]
+fn the_lists_of_old_writers() {
+    let days = || Nested(&Int32(&[0, 1]), &[1, 1], &[0, 1]);
+    let place = loaded(
+        "required int32 id;
+         repeated int32 bare (DATE);
+         required group avro (LIST) { repeated int32 array (DATE); }
+         required group thrift (LIST) { repeated group thrift_tuple { required int32 d (DATE); } }",
+        &[Int32(&[1]), days(), days(), days()],
+    );
+    let lists = "1,[1970-01-01,1970-01-02],[1970-01-01,1970-01-02],[{d:1970-01-01},{d:1970-01-02}]";
+    assert_eq!(place.csv("SELECT * FROM p").replace('"', "").lines().nth(1), Some(lists));
+}
+
+#[test]
 fn microseconds_compare_as_times() {
     let micros = [1_714_554_000_100_123, 1_714_575_600_250_123, 1_714_640_400_000_123];
     let fields = "required int32 id; required int64 ts (TIMESTAMP(MICROS,false));";

@@ -19,6 +19,9 @@ use super::source::Source;
 use crate::limits::{RECORD_BYTES, TITLE_ROWS};
 use crate::{Format, Options, Part, Result};
 
+/// How much of a cell helps to find the header. Excel's own cells end near here.
+const SAMPLED_BYTES: usize = 32 << 10;
+
 pub(crate) fn open(file: File, source: &Source, options: &Options) -> Result<Option<(Part, Feed)>> {
     let options = options.clone();
     let opened = DecoderThread::spawn(&source.name, move |outlet| decode(file, &options, outlet))?;
@@ -99,7 +102,10 @@ fn sample_sheet(
 ) -> Result<Option<Sheet>, String> {
     let mut rows = Vec::new();
     let mut bytes = 0;
-    workbook.for_each_row(name, merges, |row, _| {
+    workbook.for_each_row(name, merges, |mut row, _| {
+        for cell in row.cells.iter_mut().filter(|cell| cell.len() > SAMPLED_BYTES) {
+            *cell = cell[..cell.floor_char_boundary(SAMPLED_BYTES)].to_owned();
+        }
         bytes += row.cells.iter().map(String::len).sum::<usize>();
         rows.push(row);
         Ok(rows.len() < 2 * TITLE_ROWS && bytes < RECORD_BYTES)
