@@ -1,6 +1,6 @@
 //! Lists, maps and structs as JSON text. The values are bare, so their types are walked beside them.
 
-use parquet::basic::ConvertedType;
+use parquet::basic::{ConvertedType, Repetition};
 use parquet::record::Field;
 use parquet::schema::types::Type;
 
@@ -23,12 +23,13 @@ impl Json {
     fn write_value(self, field: &Field, ty: &Type, out: &mut String) -> Decoding {
         match field {
             Field::Null => push(out, "null"),
-            Field::ListInternal(list) => {
-                let element = element_of(ty)?;
-                write_all(['[', ']'], list.elements(), out, |item, out| {
-                    self.write_value(item, element, out)
-                })
-            }
+            Field::ListInternal(list) => match (items_of(ty)?, list.elements()) {
+                // The `parquet` crate puts such a list inside another.
+                (Items::Repeated(field), [list]) => self.write_value(list, field, out),
+                (Items::Repeated(item) | Items::Each(item), items) => {
+                    write_all(['[', ']'], items, out, |each, out| self.write_value(each, item, out))
+                }
+            },
             Field::Group(row) => {
                 let members = row.get_column_iter().enumerate();
                 write_all(['{', '}'], members, out, |(at, (name, value)), out| {
@@ -82,20 +83,27 @@ impl Json {
     }
 }
 
-/// The type of a list's items, by the format's rules for the layouts of old writers.
-fn element_of(list: &Type) -> Result<&Type, &'static str> {
+/// What a list's type holds.
+enum Items<'a> {
+    Each(&'a Type),
+    /// In the two-level lists of old writers, a repeated field that is the item itself.
+    Repeated(&'a Type),
+}
+
+fn items_of(list: &Type) -> Result<Items<'_>, &'static str> {
     use ConvertedType::{LIST, MAP, MAP_KEY_VALUE};
-    let is_wrapper =
-        |ty: &Type| matches!(ty.get_basic_info().converted_type(), LIST | MAP | MAP_KEY_VALUE);
-    if !is_wrapper(list) {
-        return Ok(list);
+    if !matches!(list.get_basic_info().converted_type(), LIST | MAP | MAP_KEY_VALUE) {
+        return Ok(Items::Each(list));
     }
     let repeated = child(list, 0)?;
-    let is_element = repeated.is_primitive()
-        || repeated.get_fields().len() > 1
-        || !is_wrapper(repeated)
-            && (repeated.name() == "array" || repeated.name().ends_with("_tuple"));
-    if is_element { Ok(repeated) } else { child(repeated, 0) }
+    let has_old_name = repeated.name() == "array" || repeated.name().ends_with("_tuple");
+    let is_single = |ty: &Type| ty.get_basic_info().repetition() != Repetition::REPEATED;
+    Ok(match child(repeated, 0) {
+        Ok(only) if repeated.get_fields().len() == 1 && !(has_old_name && is_single(only)) => {
+            Items::Each(only)
+        }
+        _ => Items::Repeated(repeated),
+    })
 }
 
 fn child(ty: &Type, at: usize) -> Result<&Type, &'static str> {
