@@ -1,5 +1,7 @@
 //! Which column each field goes to.
 
+use std::collections::HashMap;
+
 use rowhouse_model::{Bytes, FamilyDescriptor, FamilyDescriptorExt, unescape};
 
 use crate::FieldExt;
@@ -44,10 +46,11 @@ impl Families {
             }
         }
         let mut places: Vec<Place> = Vec::new();
+        let mut owners = HashMap::new();
         for (field, listed_in) in fields.iter().zip(listed_in) {
             let column = draft.fields[field.index()].column.as_deref();
             let place = place(field, column, listed_in)
-                .and_then(|place| unshared(place, field, &places, fields));
+                .and_then(|place| unshared(place, field, &mut owners));
             places.push(
                 place.map_err(|problem| {
                     problem.under("column").under(field.name()).under("fields")
@@ -118,20 +121,16 @@ fn place(field: &Field, column: Option<&str>, listed_in: Option<&str>) -> Result
 }
 
 /// A column has one value, but a field that shows a cell's time may share it.
-fn unshared(
+fn unshared<'a>(
     place: Place,
-    field: &Field,
-    earlier: &[Place],
-    fields: &[Field],
+    field: &'a Field,
+    owners: &mut HashMap<(String, Bytes), &'a Field>,
 ) -> Result<Place, Problem> {
-    let has_value = |field: &Field| field.stored() != Stored::Timestamp;
-    let same = |other: &Place| other.family == place.family && other.qualifier == place.qualifier;
-    match earlier
-        .iter()
-        .zip(fields)
-        .find(|(other, owner)| same(other) && has_value(owner) && has_value(field))
-    {
-        Some((_, owner)) => Err(Problem::new(format!(
+    if field.stored() == Stored::Timestamp {
+        return Ok(place);
+    }
+    match owners.insert((place.family.clone(), place.qualifier.clone()), field) {
+        Some(owner) => Err(Problem::new(format!(
             "`{}` and `{}` have the same column",
             owner.name(),
             field.name()
