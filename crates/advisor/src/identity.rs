@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use rowhouse_design::Field;
 use rowhouse_ingest::Records;
 use rowhouse_table::Result;
 use rowhouse_types::Type;
@@ -52,6 +53,7 @@ fn unique_in_sample(sample: &Sample, preferred: &[usize]) -> Vec<Vec<usize>> {
             Type::Float | Type::Decimal(_) | Type::Bool
         );
         own.distinct > 1
+            && !is_row_number(sample.design.fields(), *field)
             && (preferred.contains(field)
                 || !is_amount && own.missing == 0.0 && own.mean_bytes <= 40.0)
     };
@@ -100,6 +102,17 @@ fn unique_in_sample(sample: &Sample, preferred: &[usize]) -> Vec<Vec<usize>> {
             .all(|record| seen.insert(combine(set.iter().map(|&field| hashes[field][record]))))
     };
     sets.into_iter().filter(is_unique).take(SETS_PROVED).collect()
+}
+
+/// Whether the field is a data frame's unnamed index, which each export counts anew.
+fn is_row_number(fields: &[Field], at: usize) -> bool {
+    let is_unnamed = |field: &Field| field.name() == format!("column{}", field.index() + 1);
+    let field = &fields[at];
+    // What pandas and R call it once they have read it back, and pandas in Parquet.
+    let is_renamed =
+        ["Unnamed: ", "__index_level_", "..."].iter().any(|it| field.name().starts_with(it));
+    // In a file with no header, no column has a name.
+    field.ty().is_integer() && (is_renamed || is_unnamed(field) && !fields.iter().all(is_unnamed))
 }
 
 /// The chance that two different records have the same value of a field.
