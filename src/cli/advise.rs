@@ -8,7 +8,7 @@ use rowhouse_formats::write::Destination;
 
 use super::cluster::ClusterArgs;
 use super::failure::{Failure, Result};
-use super::files::{InputArgs, read_text};
+use super::files::{InputArgs, TypeArgs, read_text};
 use super::terminal::tell;
 
 /// Find the best design for a sample and its queries
@@ -41,6 +41,8 @@ pub(super) struct Advise {
     /// Write a report with heat maps to this file
     #[arg(long, value_name = "R.html")]
     report: Option<PathBuf>,
+    #[command(flatten)]
+    types: TypeArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
     #[command(flatten)]
@@ -79,7 +81,8 @@ impl Advise {
         let open = |path: &PathBuf| destination(path, &inputs);
         let design = self.out.as_ref().map(open).transpose()?;
         let report = self.report.as_ref().map(open).transpose()?;
-        let advice = rowhouse_advisor::advise(&self.input.open(&self.files)?, &requirements)?;
+        let input = self.input.open_with(&self.files, self.types.into_options())?;
+        let advice = rowhouse_advisor::advise(&input, &requirements)?;
         for (file, text) in [(design, advice.to_toml()), (report, advice.to_html())] {
             let Some(mut file) = file else { continue };
             file.write_all(text.as_bytes())?;

@@ -9,7 +9,7 @@ use rowhouse_formats::write::Column;
 
 use super::cluster::ClusterArgs;
 use super::failure::{Failure, Result};
-use super::files::{InputArgs, read_text};
+use super::files::{InputArgs, TypeArgs, read_text};
 use super::location::{Access, Location};
 use super::output::{Format, OutputArgs};
 use super::summary::counted;
@@ -26,11 +26,13 @@ pub(super) struct Check {
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Review this table instead, designed or not
-    #[arg(long, conflicts_with = "design")]
+    #[arg(long, conflicts_with_all = ["design", "types", "missing"])]
     table: Option<String>,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
+    #[command(flatten)]
+    types: TypeArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
     #[command(flatten)]
@@ -55,6 +57,7 @@ impl Check {
             }
             (Some(path), _) => match Design::parse(&read_text(&path)?) {
                 Ok(design) => {
+                    let design = rowhouse_ingest::retyped(&design, &self.types.into_options())?;
                     design
                         .warnings()
                         .iter()

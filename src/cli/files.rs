@@ -61,6 +61,9 @@ pub(super) struct InputArgs {
     /// How a quote is written inside quotes, or none if quotes are plain text
     #[arg(long, value_enum, value_name = "STYLE")]
     quotes: Option<QuoteStyle>,
+    /// The text has backslash escapes and \N, as from PostgreSQL's COPY or MySQL's OUTFILE
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    escapes: Option<bool>,
     /// The sheet of a workbook
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
@@ -70,6 +73,33 @@ pub(super) struct InputArgs {
     /// The order of day and month, for dates such as 01/02/2024
     #[arg(long, value_enum, value_name = "ORDER")]
     date_order: Option<Order>,
+}
+
+/// What the user says of the fields, where they would be inferred.
+#[derive(Args)]
+pub(super) struct TypeArgs {
+    /// Give a field this type, as in a design; repeatable
+    #[arg(long = "type", value_name = "FIELD=TYPE")]
+    types: Vec<String>,
+    /// A word that stands for no value; repeatable
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true, value_parser = word)]
+    missing: Vec<String>,
+}
+
+fn word(text: &str) -> std::result::Result<String, &'static str> {
+    match text.parse::<f64>().is_ok_and(f64::is_finite) {
+        true => Err("a number is always a value; leave such cells empty in the file"),
+        false => Ok(text.to_owned()),
+    }
+}
+
+impl TypeArgs {
+    pub(super) fn into_options(self) -> Options {
+        let mut options = Options::default();
+        options.types = self.types;
+        options.missing = self.missing;
+        options
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -93,7 +123,15 @@ enum Order {
 
 impl InputArgs {
     pub(super) fn open(self, paths: &[impl AsRef<Path>]) -> Result<Input> {
-        let mut options = Options::default();
+        self.open_with(paths, Options::default())
+    }
+
+    pub(super) fn open_with(
+        self,
+        paths: &[impl AsRef<Path>],
+        mut options: Options,
+    ) -> Result<Input> {
+        options.escapes = self.escapes;
         options.encoding = self.encoding;
         options.delimiter = self.delimiter;
         options.sheet = self.sheet;

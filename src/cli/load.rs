@@ -9,7 +9,7 @@ use rowhouse_service::jobs;
 use rowhouse_service::jobs::LoadTarget;
 
 use super::failure::{Failure, Result};
-use super::files::{InputArgs, read_design};
+use super::files::{InputArgs, TypeArgs, read_design};
 use super::location::{Access, Location};
 use super::progress::Bar;
 use super::summary::{counted, outcome, tell_applied};
@@ -44,6 +44,8 @@ pub(super) struct Load {
     /// Go ahead even if the design deletes records, older versions or a copy
     #[arg(long)]
     yes: bool,
+    #[command(flatten)]
+    types: TypeArgs,
     #[command(flatten)]
     input: InputArgs,
 }
@@ -80,7 +82,7 @@ impl Load {
         };
         let bar = Bar::new();
         let mut requester = bar.requester();
-        requester.input = Some(self.input.open(&self.files)?);
+        requester.input = Some(self.input.open_with(&self.files, self.types.into_options())?);
         requester.rejects = self.rejects.clone().map(RejectsTo::Path);
         let duplicates = match self.duplicates {
             None => Duplicates::Refuse,

@@ -130,7 +130,7 @@ fn parquet_with_lists_maps_and_old_timestamps() {
 }
 
 #[test]
-fn parquet_microseconds_become_text_with_a_note() {
+fn parquet_microseconds_stay_times() {
     let schema = parse_message_type("message m { required int64 t (TIMESTAMP_MICROS); }").unwrap();
     let mut bytes = Vec::new();
     let mut file =
@@ -142,5 +142,5 @@ fn parquet_microseconds_become_text_with_a_note() {
     group.close().unwrap();
     file.close().unwrap();
     let summary = Place::new().write("f", bytes).ok(&["load", "f", "--key", "t"]).err;
-    assert!(summary.contains("00.123456Z\" (f row 1) makes it text, since"), "{summary}");
+    assert!(summary.contains("Fields: t datetime(6)"), "{summary}");
 }

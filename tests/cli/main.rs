@@ -19,6 +19,7 @@ mod misreads;
 mod protocols;
 mod serving;
 mod shell;
+mod text_exports;
 
 use std::fs;
 use std::io::Write;

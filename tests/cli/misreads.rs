@@ -108,13 +108,17 @@ fn inference_says_what_it_assumes() {
         ("c", "ann,a\nbob,b\n", "if it is a record, name the columns with --columns"),
         ("d", "ann\x01a\nbob\x01b\n", "Loaded 2 records"),
         ("e", "full name\nAnn Lee\n", "--delimiter spaces"),
-        ("g", "id,t\n1,2018-06-12 10:00:00.123456\n", "finer than a millisecond"),
+        (
+            "g",
+            "id,t\n1,2018-06-12 10:00:00\n2,2018-06-13\n3,soon\n",
+            "\"soon\" (f line 4) makes it text",
+        ),
     ] {
         let load = ["load", "f", "--key", "unique()", "--table", table];
         let summary = place.write("f", file).ok(&load).err;
         assert!(summary.contains(note), "{summary}");
     }
-    let pieces = ["\"2018-06-12 10:00:00.123456\" (f line 2)", "millisecond", "slice(t, 0, 10)"];
+    let pieces = ["needs `t` to be a datetime", "\"soon\" (f line 4)", "--type"];
     place.fails(1, &["load", "f", "--key", "day(t), id"], &pieces);
     place.fails(1, &["load", "f", "--key", "id, bucket(0, t)"], &["--key:1:", "1 │ id, bucket"]);
     place.ok(&["load", "f", "--key", "slice(t, 0, 10), id"]);

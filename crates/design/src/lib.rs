@@ -18,6 +18,7 @@ pub use cells::{
     Column, DecodeError, Decoded, Decoder, KeyOrder, Presence, RecordError, RecordKey,
 };
 pub use design::{Change, Design, TablePer};
+pub use draft::read::read_field;
 pub use draft::write::quoted as toml_string;
 pub use draft::{
     CopyDraft, Draft, ENCODING, FamilyDraft, FieldDraft, InputSettings, Split, WeightedQuery,

@@ -19,12 +19,18 @@ pub struct Options {
     pub columns: Option<Vec<String>>,
     /// How a quote is written inside quotes, or that quotes are plain text.
     pub quotes: Option<Quotes>,
+    /// Whether delimited text has backslash escapes and `\N`, as database dumps do.
+    pub escapes: Option<bool>,
     /// The sheet of a workbook.
     pub sheet: Option<String>,
     /// The decimal mark, for text such as `1,234`. A format's own numbers have none.
     pub decimal_mark: Option<DecimalMark>,
     /// The order of day and month, for dates such as `01/02/2024`.
     pub date_order: Option<DateOrder>,
+    /// Where fields are inferred, types to use instead: each `FIELD=TYPE`, with TYPE as in a design.
+    pub types: Vec<String>,
+    /// Where fields are inferred, the words that stand for no value, as a design's `missing`.
+    pub missing: Vec<String>,
     /// The columns that the caller will ask for. They tell the header from a title above it, and
     /// name the JSON objects and array items that should be columns too.
     pub(crate) expected: Vec<String>,

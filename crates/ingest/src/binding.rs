@@ -1,5 +1,7 @@
 //! Matches a design's fields with a file's columns.
 
+use std::collections::HashSet;
+
 use rowhouse_design::{Design, DesignExt, Field, FieldExt, Stored, toml_string};
 use rowhouse_formats::spelling::{DateOrder, DecimalMark};
 use rowhouse_formats::{
@@ -32,6 +34,7 @@ pub(crate) fn follow_settings(options: &mut Options, design: &Design) {
     options.encoding = options.encoding.take().or(settings.encoding.clone());
     options.delimiter = options.delimiter.take().or(settings.delimiter.clone());
     options.columns = options.columns.take().or(settings.columns.clone());
+    options.escapes = options.escapes.or(settings.escapes);
     // The design has checked these words.
     let word = |setting: &Option<String>| setting.as_deref().map(str::to_ascii_lowercase);
     options.quotes = options.quotes.or(word(&settings.quotes).map(|word| match &*word {
@@ -70,7 +73,9 @@ impl Binding {
         (options, survey): (&Options, Option<&Survey>),
         may_lack: &dyn Fn(&Field) -> Result<bool>,
     ) -> Result<Self> {
-        let exactly = |name: &str| part.columns().iter().position(|column| column.name == name);
+        let exactly = |name: &str| {
+            part.find(name).ok().flatten().filter(|&at| part.columns()[at].name == name)
+        };
         let uncut = exactly(REJECTED[1]).and(exactly(REJECTED[2]));
         let mut columns = vec![None; design.fields().len()];
         let mut is_own = vec![false; design.fields().len()];
@@ -84,21 +89,24 @@ impl Binding {
                 && (part.is_separated_by(b',') || own.is_some() && !part.is_separated_by(b';'));
         }
         // What `query` writes is headed by the fields' own names.
-        let claimed = columns.clone();
-        for field in readable(design).filter(|field| claimed[field.index()].is_none()) {
-            columns[field.index()] =
-                part.find(field.name())?.filter(|&at| !claimed.contains(&Some(at)));
+        let claimed: HashSet<usize> = columns.iter().flatten().copied().collect();
+        for field in readable(design) {
+            if columns[field.index()].is_none() {
+                columns[field.index()] =
+                    part.find(field.name())?.filter(|at| !claimed.contains(at));
+            }
         }
         let is_binary = |at: usize| part.columns()[at].declared == Some(Declared::Binary);
         let binary = columns.iter().map(|column| column.is_some_and(is_binary)).collect();
         let mut binding = Self { columns, binary, spellings: Vec::new(), uncut };
         let sparse = matches!(part.format(), Format::Json | Format::JsonLines);
+        let left_out: Vec<_> = binding.left_out(part).collect();
         for field in binding.lacking(design) {
             let in_key = design.main().key_fields().contains(&field.index());
-            let is_misspelt = || nearest(field.input_column(), binding.left_out(part)).is_some();
+            let is_misspelt = || nearest(field.input_column(), left_out.iter().copied()).is_some();
             let excused =
                 field.is_optional() || !in_key && (sparse || !is_misspelt() && may_lack(field)?);
-            if !excused || binding.is_empty() {
+            if !excused || claimed.is_empty() && binding.is_empty() {
                 return Err(binding.refusal(field, part));
             }
         }
@@ -122,9 +130,10 @@ impl Binding {
 
     /// The file's columns that no field reads.
     pub(crate) fn left_out<'a>(&self, part: &'a Part) -> impl Iterator<Item = &'a str> {
+        let read: HashSet<usize> = self.columns.iter().flatten().copied().collect();
         let columns = part.columns().iter().enumerate();
         columns
-            .filter(|(at, _)| !self.columns.contains(&Some(*at)))
+            .filter(move |(at, _)| !read.contains(at))
             .map(|(_, column)| &*column.name)
             .filter(|name| self.uncut.is_none() || !REJECTED.contains(name))
     }

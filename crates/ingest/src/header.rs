@@ -22,8 +22,9 @@ pub fn export_name(design: &Design, field: &Field) -> String {
             other.index() != field.index() && names_match(other.name(), field.input_column())
         });
     let has_comma = is(&input.decimal, "comma") && is_number(field) && !field.ty().is_integer();
-    match reads_another || has_comma || is(&input.quotes, "none") || is(&input.quotes, "backslash")
-    {
+    let changes_text =
+        is(&input.quotes, "none") || is(&input.quotes, "backslash") || input.escapes == Some(true);
+    match reads_another || has_comma || changes_text {
         true => format!("{}.{}", design.table(), field.name()),
         false => field.name().to_owned(),
     }

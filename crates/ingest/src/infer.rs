@@ -1,23 +1,30 @@
 //! Makes a design from a key and a survey of the input.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use rowhouse_design::{Design, DesignExt, Draft, Field, FieldDraft, FieldExt, quote_name};
+use rowhouse_design::{Design, DesignExt, Draft, Field, FieldDraft, FieldExt};
 use rowhouse_formats::{ColumnSurvey, Guess, Input, InputExt, OptionsExt, Survey};
 use rowhouse_model::TableName;
 use rowhouse_table::{Catalog, Error, Result, TableErrorExt};
 use rowhouse_types::{Type, nearest};
 
 use crate::binding::{follow_settings, how_it_was_read, lacks_column};
+use crate::declared;
 use crate::header::{REJECTED, export_name};
 
 /// Lets the names in the key help to find the header, and the table say how its files are read.
 pub(crate) fn prepare(db: &Catalog, table: &str, key: &str, input: &mut Input) -> Result<()> {
     let options = input.options_mut();
-    *options.expected() = names_in(key);
+    let declared = declared::fields(options)?;
+    let column = |name: String| {
+        let field = declared.iter().find(|field| field.name == name);
+        field.and_then(|field| field.from.clone()).unwrap_or(name)
+    };
+    *options.expected() = names_in(key).into_iter().map(column).collect();
     *options.all_columns() = true;
     if let Some(stored) = db.stored_design(&TableName::new(table)?)? {
         follow_settings(options, &stored);
+        options.missing.extend_from_slice(&stored.draft().missing);
     }
     Ok(())
 }
@@ -74,17 +81,56 @@ pub(crate) fn design(
         }
         known.extend(column_of(REJECTED[1]).map(|_| REJECTED).into_iter().flatten());
     }
-    let in_key: Vec<_> = names_in(key).into_iter().map(|name| (column_of(&name), name)).collect();
-    for column in survey.columns().iter().filter(|column| !known.contains(column.name())) {
-        let key_name =
-            in_key.iter().find(|(read, _)| *read == Some(column.name())).map(|(_, name)| name);
-        let ty = declared_type(column, key_name.is_some())?;
-        // The key's spelling names the field, if it differs from the header's in case or spacing.
-        let mut field = FieldDraft::new(key_name.map_or(column.name(), String::as_str), ty);
-        field.from = (field.name != column.name()).then(|| column.name().to_owned());
+    add_fields(&mut draft, input, survey, &known, false)?;
+    draft.build().map_err(|error| no_time(&draft, survey).unwrap_or_else(|| error.into()))
+}
+
+/// Adds a field for each column that is not `known`, and applies the types that the user gave.
+/// Only a key's fields need a `?` for missing values; `any_key` says that the key is yet to be chosen.
+pub(crate) fn add_fields(
+    draft: &mut Draft,
+    input: &Input,
+    survey: &Survey,
+    known: &HashSet<&str>,
+    any_key: bool,
+) -> Result<()> {
+    declared::add_missing(draft, input.options());
+    let mut given = HashMap::new();
+    for field in declared::fields(input.options())? {
+        if !declared::retype(draft, &field) {
+            let name = declared::column_of(&field);
+            let columns = survey.columns().iter().map(ColumnSurvey::name);
+            let column =
+                survey.column(name).ok_or_else(|| declared::unknown(name, columns, "columns"))?;
+            given.insert(column.name(), field);
+        }
+    }
+    let in_key = names_in(&draft.key);
+    for column in survey.columns() {
+        let given = given.remove(column.name());
+        if given.is_none() && known.contains(column.name()) {
+            continue;
+        }
+        let reads_it =
+            |name: &&String| survey.column(name).is_some_and(|read| read.name() == column.name());
+        let mut field = match given {
+            Some(field) => field,
+            None => FieldDraft::new(column.name(), type_of(column.guess()?)),
+        };
+        if field.from.is_none() {
+            // The key's spelling names the field, if it differs from the header's in case or spacing.
+            field.name =
+                in_key.iter().find(reads_it).map_or(column.name(), String::as_str).to_owned();
+            field.from = (field.name != column.name()).then(|| column.name().to_owned());
+        }
+        let lacks_values = column.has_missing(field.ty == "text");
+        let for_key = any_key || in_key.contains(&field.name);
+        if (for_key && lacks_values || !column.is_in_every_file()) && !field.ty.ends_with('?') {
+            field.ty.push('?');
+        }
         draft.fields.push(field);
     }
-    draft.build().map_err(|error| no_time(&draft, survey).unwrap_or_else(|| error.into()))
+    Ok(())
 }
 
 /// The reason for a key's failure, if it is that a column was not found to hold times.
@@ -103,35 +149,26 @@ fn no_time(draft: &Draft, survey: &Survey) -> Option<Error> {
     let ty = field.ty.trim_end_matches('?');
     let column = survey.column(field.from.as_ref().unwrap_or(name))?;
     let message = format!("the key needs `{name}` to be a datetime, but its values make it {ty}");
-    Some(match column.note(Guess::Text).filter(|_| ty == "text") {
-        Some(cause) => Error::refused(
-            format!("{message}: {cause}"),
-            format!(
-                "mend such values in the file, or key on the text, as in slice({}, 0, 10)",
-                quote_name(name)
-            ),
+    let cause = column.note(Guess::Text).filter(|_| ty == "text");
+    Some(Error::refused(
+        cause.into_iter().fold(message, |message, cause| format!("{message}: {cause}")),
+        format!(
+            "mend such values, or say how times are written, as in --type '{name}={{ type = \
+             \"datetime\", format = \"unix\" }}'"
         ),
-        None => Error::refused(
-            message,
-            "declare it as a datetime in a design, with a `format` if it needs one, and give --design",
-        ),
-    })
+    ))
 }
 
 /// What the user should know of the types that the columns came to.
-pub(crate) fn notes(design: &Design, survey: &Survey) -> Vec<String> {
+pub(crate) fn notes(design: &Design, input: &Input, survey: &Survey) -> Vec<String> {
+    let declared = declared::fields(input.options()).unwrap_or_default();
+    let given = declared.iter().filter_map(|field| survey.column(declared::column_of(field)));
+    let given: HashSet<_> = given.map(ColumnSurvey::name).collect();
     let note = |field: &Field| {
-        let column = survey.column(field.input_column())?;
+        let column = survey.column(field.input_column()).filter(|it| !given.contains(it.name()))?;
         column.note(column.guess().ok().filter(|&guess| type_of(guess) == field.ty())?)
     };
     design.fields().iter().filter_map(note).collect()
-}
-
-/// A column's type as a design spells it. Only a key's fields need a `?` for missing values.
-pub(crate) fn declared_type(column: &ColumnSurvey, for_key: bool) -> Result<String> {
-    let guess = column.guess()?;
-    let may_lack = for_key && column.has_missing(guess) || !column.is_in_every_file();
-    Ok(format!("{}{}", type_of(guess), if may_lack { "?" } else { "" }))
 }
 
 fn type_of(guess: Guess) -> Type {
@@ -144,6 +181,7 @@ fn type_of(guess: Guess) -> Type {
         Guess::Bool => Type::Bool,
         Guess::Date => Type::Date,
         Guess::DateTime => Type::DateTime,
+        Guess::FineDateTime(digits) => Type::FineDateTime(digits),
         Guess::Digits(width) => Type::Digits(width),
     }
 }

@@ -5,6 +5,7 @@
 
 mod binding;
 mod convert;
+mod declared;
 mod header;
 mod infer;
 mod options;
@@ -14,6 +15,7 @@ mod rejects;
 mod spelling;
 
 use convert::Stop;
+pub use declared::retyped;
 pub use header::export_name;
 pub use options::LoadOptions;
 use read::Reading;
@@ -129,6 +131,13 @@ impl<'a> Loader<'a> {
                 "rehearse the design with `apply`",
             ));
         }
+        let rowhouse_formats::Options { types, missing, .. } = self.input.options();
+        if !matches!(self.target, Target::Key { .. }) && types.len() + missing.len() > 0 {
+            return Err(rowhouse_table::Error::refused(
+                "--type and --missing are for inferred fields, and a design has its own",
+                "give --key, or change the design",
+            ));
+        }
         loop {
             if let Some(summary) = self.try_once()? {
                 return Ok(summary);
@@ -189,7 +198,7 @@ impl<'a> Loader<'a> {
 
         let (formats, left_out, mut notes) = reading.findings();
         if let (Target::Key { .. }, Some(survey)) = (target, &survey) {
-            notes.extend(infer::notes(&design, survey));
+            notes.extend(infer::notes(&design, &input, survey));
         }
         notes.extend(latest_expired.map(|time| expiry_note(&design, counts.expired, time)));
         Ok(Some(LoadSummary { design, applied, counts, formats, left_out, notes }))

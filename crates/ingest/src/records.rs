@@ -1,6 +1,6 @@
 //! An input's records as a load would read them, for tools that store nothing.
 
-use rowhouse_design::{Design, Draft, FieldDraft};
+use rowhouse_design::{Design, Draft};
 use rowhouse_formats::{Input, InputExt, OptionsExt, Part, Survey};
 use rowhouse_table::Result;
 use rowhouse_types::Value;
@@ -41,9 +41,7 @@ impl Records {
         let survey = Survey::of(&input, threads, &|_| {})?;
         let mut draft = Draft::new(table, "unique()");
         infer::check_columns(&input, &survey)?;
-        for column in survey.columns() {
-            draft.fields.push(FieldDraft::new(column.name(), infer::declared_type(column, true)?));
-        }
+        infer::add_fields(&mut draft, &input, &survey, &Default::default(), true)?;
         Self::new(draft.build()?, survey, input)
     }
 
@@ -61,6 +59,11 @@ impl Records {
     /// The design whose fields the values are of.
     pub fn design(&self) -> &Design {
         &self.design
+    }
+
+    /// What the user should know of the types that were inferred.
+    pub fn notes(&self) -> Vec<String> {
+        infer::notes(&self.design, &self.input, &self.survey)
     }
 
     /// Reads the input, and hands each record's values to `visit` in order.

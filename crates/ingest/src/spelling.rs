@@ -1,10 +1,10 @@
 //! Reads a field's text as people spell it, where the field itself takes only the plain spelling.
 
 use rowhouse_design::{Field, FieldExt};
-use rowhouse_formats::spelling::{DateOrder, DecimalMark};
+use rowhouse_formats::spelling::{Currency, DateOrder, DecimalMark};
 use rowhouse_formats::{FileColumn, Options, Part, spelling};
 use rowhouse_table::Result;
-use rowhouse_types::{Type, Value, ValueError};
+use rowhouse_types::{Type, Value, ValueError, bytea_digits};
 
 /// How a field's column in one file spells what has two readings.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,7 +17,13 @@ pub(crate) enum Spelling {
     Plain,
     /// Plain, and a time is ISO 8601 whatever the field's `format`.
     Printed,
-    Number(DecimalMark),
+    /// The user gave the mark. Whether amounts are of one currency is not known without a survey.
+    Stated(DecimalMark),
+    Number(DecimalMark, Option<Currency>),
+    /// Not known without a survey: `\x0012` is two bytes to PostgreSQL, and three to HBase.
+    DoubtfulBytes,
+    /// Bytes as PostgreSQL writes them.
+    Bytea,
     Time(DateOrder),
 }
 
@@ -31,12 +37,16 @@ impl Spelling {
     ) -> Result<Self> {
         Ok(match (surveyed, options.decimal_mark, options.date_order) {
             _ if is_number(field) && is_own => Self::Plain,
-            (_, Some(mark), _) if is_number(field) => Self::Number(mark),
+            (None, Some(mark), _) if is_number(field) => Self::Stated(mark),
             (_, _, Some(order)) if is_free_time(field) => Self::Time(order),
             (Some(column), ..) if is_number(field) => {
-                Self::Number(column.decimal_mark(field.ty().is_integer())?)
+                Self::Number(column.decimal_mark(field.ty().is_integer())?, column.currency())
             }
             (Some(column), ..) if is_free_time(field) => Self::Time(column.date_order()?),
+            (Some(column), ..) if field.ty() == Type::Bytes && column.holds_bytea(options)? => {
+                Self::Bytea
+            }
+            (None, ..) if field.ty() == Type::Bytes => Self::DoubtfulBytes,
             _ if is_number(field) && !part.is_separated_by(b',') => Self::Doubtful,
             _ => Self::Unsettled,
         })
@@ -53,7 +63,7 @@ impl Spelling {
     /// What the survey assumed to come to this spelling.
     pub(crate) fn note(self, field: &Field, surveyed: &FileColumn) -> Option<String> {
         match self {
-            Self::Number(_) => surveyed.number_note(field.ty().is_integer()),
+            Self::Number(..) => surveyed.number_note(field.ty().is_integer()),
             Self::Time(_) => surveyed.date_note(),
             _ => None,
         }
@@ -83,7 +93,11 @@ pub(crate) fn read<'a>(
     scratch: &mut String,
 ) -> Result<Value<'a>, Failure> {
     let stands = match spelling {
-        Spelling::Number(DecimalMark::Comma) | Spelling::Printed => false,
+        Spelling::Number(DecimalMark::Comma, _)
+        | Spelling::Stated(DecimalMark::Comma)
+        | Spelling::Printed
+        | Spelling::Bytea => false,
+        Spelling::DoubtfulBytes => bytea_digits(text).is_none_or(|digits| digits.len() == 2),
         Spelling::Doubtful => text.trim_ascii_end().bytes().nth_back(3) != Some(b'.'),
         _ => true,
     };
@@ -104,6 +118,11 @@ fn read_respelt<'a>(
     match plain {
         Ok(Value::Missing) => plain,
         _ if spelling == Spelling::Printed => field.parse_printed(text),
+        _ if spelling == Spelling::DoubtfulBytes => return Err(Failure::NeedsSurvey),
+        _ if spelling == Spelling::Bytea => match bytea_digits(text) {
+            Some(digits) => field.convert(Value::Bytes(from_hex(digits).into())),
+            None => plain,
+        },
         _ if respell(field, spelling, text, scratch)? => {
             field.parse(scratch).map(Value::into_owned)
         }
@@ -112,6 +131,11 @@ fn read_respelt<'a>(
         plain => plain,
     }
     .map_err(Failure::Refused)
+}
+
+fn from_hex(digits: &str) -> Vec<u8> {
+    let pairs = (0..digits.len()).step_by(2).map(|at| &digits[at..at + 2]);
+    pairs.filter_map(|pair| u8::from_str_radix(pair, 16).ok()).collect()
 }
 
 /// Whether `text` is a number or a time, as the field wants. If so, `out` is its plain spelling.
@@ -123,7 +147,16 @@ pub(crate) fn respell(
 ) -> Result<bool, Failure> {
     match spelling {
         _ if is_free_time(field) => respell_time(field, spelling, text, out),
-        Spelling::Number(mark) => Ok(spelling::read_number(text, mark, out)),
+        Spelling::Number(mark, currency) => {
+            let amount = spelling::split_currency(text).filter(|(sign, _)| Some(*sign) == currency);
+            Ok(spelling::read_number(amount.as_ref().map_or(text, |(_, number)| number), mark, out))
+        }
+        Spelling::Unsettled | Spelling::Doubtful | Spelling::Stated(_)
+            if is_number(field) && spelling::split_currency(text).is_some() =>
+        {
+            Err(Failure::NeedsSurvey)
+        }
+        Spelling::Stated(mark) => Ok(spelling::read_number(text, mark, out)),
         Spelling::Unsettled | Spelling::Doubtful if is_number(field) => {
             let marked = text.contains([',', '.', '，', '．']);
             if marked && spelling::read_number(text, DecimalMark::Comma, out) {

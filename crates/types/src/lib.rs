@@ -23,5 +23,6 @@ pub use time::{
 pub use value::print::ValueExt;
 pub use value::types::TypeExt;
 pub use value::{
-    Printed, Type, Value, is_usual_missing, means_missing, parse_as, parse_digits, push_padded,
+    Printed, Type, Value, bytea_digits, is_usual_missing, means_missing, parse_as, parse_digits,
+    push_padded,
 };

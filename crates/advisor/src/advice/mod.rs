@@ -144,6 +144,7 @@ pub fn advise(input: &Input, requirements: &Requirements) -> Result<Advice> {
     let leaders = search.run(PLACES.len());
     let mut advice = Ranker { space: &space, whole: &whole, search }.advice(leaders)?;
     advice.notes = notes(&space, &whole, advice.winner(), skipped);
+    advice.notes.extend(records.notes());
     advice.notes.extend(cluster.rows_per_day.map(|rate| growth(rate, advice.winner())));
     Ok(advice)
 }
@@ -159,6 +160,7 @@ fn base(sample: &Sample, requirements: &Requirements, input: &Input) -> Draft {
     draft.input.encoding = options.encoding.clone();
     draft.input.delimiter = options.delimiter.clone();
     draft.input.columns = options.columns.clone();
+    draft.input.escapes = options.escapes;
     draft
 }
 

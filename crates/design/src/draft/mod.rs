@@ -100,6 +100,8 @@ pub struct InputSettings {
     pub columns: Option<Vec<String>>,
     /// `double`, `backslash` or `none`.
     pub quotes: Option<String>,
+    /// Whether the text has backslash escapes, as database dumps do.
+    pub escapes: Option<bool>,
     /// `point` or `comma`.
     pub decimal: Option<String>,
     /// `dmy` or `mdy`.

@@ -57,9 +57,7 @@ pub(crate) fn draft(top: DeTable<'_>) -> Read<Draft> {
         key: top.required("key", string, "key = \"first_field, second_field\"")?,
         regions: top.optional("regions", count)?,
         splits: top.optional("splits", |value| list(value, split))?,
-        auto_split: top.optional("auto_split", |value| {
-            value.as_bool().ok_or_else(|| expected("true or false", value))
-        })?,
+        auto_split: top.optional("auto_split", flag)?,
         layout: top.optional("layout", string)?,
         separator: top.optional("separator", string)?,
         time_field: top.optional("time_field", string)?,
@@ -131,6 +129,16 @@ fn field(name: &str, value: &DeValue<'_>) -> Read<FieldDraft> {
     })
 }
 
+/// The field called `name`, from what follows the `=` under `[fields]`. A bare type needs no quotes.
+pub fn read_field(name: &str, ty: &str) -> Result<FieldDraft, DesignError> {
+    if !ty.starts_with(['{', '"', '\'']) {
+        return Ok(FieldDraft::new(name, ty));
+    }
+    document(&format!("{} = {ty}", super::write::name(name)), |top| {
+        Section(&top).required(name, |value| field(name, value), "a type")
+    })
+}
+
 fn misplaced(setting: &str) -> Problem {
     Problem::new(format!("`{setting}` is under [fields], so it is read as a field"))
         .help("move it above the first [section]")
@@ -162,13 +170,14 @@ fn family(name: &str, value: &DeValue<'_>) -> Read<FamilyDraft> {
 }
 
 fn input(value: &DeValue<'_>) -> Read<InputSettings> {
-    let names = &["encoding", "delimiter", "columns", "quotes", "decimal", "date_order"];
+    let names = &["encoding", "delimiter", "columns", "quotes", "escapes", "decimal", "date_order"];
     let section = Section::new(value, names, "settings")?;
     Ok(InputSettings {
         encoding: section.optional("encoding", string)?,
         delimiter: section.optional("delimiter", string)?,
         columns: section.optional("columns", strings)?,
         quotes: section.optional("quotes", string)?,
+        escapes: section.optional("escapes", flag)?,
         decimal: section.optional("decimal", string)?,
         date_order: section.optional("date_order", string)?,
     })
@@ -259,6 +268,10 @@ fn list<T>(value: &DeValue<'_>, read: impl Fn(&DeValue<'_>) -> Read<T>) -> Read<
 
 fn string(value: &DeValue<'_>) -> Read<String> {
     value.as_str().map(str::to_owned).ok_or_else(|| expected("text in quotes", value))
+}
+
+fn flag(value: &DeValue<'_>) -> Read<bool> {
+    value.as_bool().ok_or_else(|| expected("true or false", value))
 }
 
 fn strings(value: &DeValue<'_>) -> Read<Vec<String>> {

@@ -35,6 +35,7 @@ impl Draft {
             ("delimiter", text(&self.input.delimiter)),
             ("columns", self.input.columns.as_deref().map(list)),
             ("quotes", text(&self.input.quotes)),
+            ("escapes", self.input.escapes.map(|on| on.to_string())),
             ("decimal", text(&self.input.decimal)),
             ("date_order", text(&self.input.date_order)),
         ]);

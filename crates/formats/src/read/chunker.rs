@@ -5,7 +5,7 @@
 
 use std::io::Read;
 
-use memchr::{memchr_iter, memchr2, memrchr2};
+use memchr::{memchr_iter, memchr2, memchr2_iter, memrchr2};
 
 use super::batch::Body;
 use super::delimited::Dialect;
@@ -67,6 +67,14 @@ impl Chunker {
 /// The offset of the first line end at or after `start`, or the end of the bytes.
 pub(crate) fn line_end(bytes: &[u8], start: usize) -> usize {
     memchr2(b'\n', b'\r', &bytes[start..]).map_or(bytes.len(), |at| start + at)
+}
+
+/// The text between line ends, which is empty between a CR and its LF.
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> + Clone {
+    let mut start = 0;
+    memchr2_iter(b'\n', b'\r', text.as_bytes())
+        .chain([text.len()])
+        .map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])
 }
 
 /// The offset after the line end at `end`.

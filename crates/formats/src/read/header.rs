@@ -108,7 +108,7 @@ fn named(rows: &[Row], at: usize, matches: usize) -> Header {
     Header { row: Some(at), columns, width, matches, notes: title.into_iter().collect() }
 }
 
-fn numbered(first: &Row) -> Header {
+pub(crate) fn numbered(first: &Row) -> Header {
     let width = first.cells.len();
     let note = format!(
         "the first line is taken for a record, not a header, so the columns are called column1 to \
@@ -164,9 +164,13 @@ fn columns_of_values(rows: &[Row]) -> impl Iterator<Item = usize> + Clone {
     })
 }
 
-fn is_value(cell: &str) -> bool {
+/// Whether `cell` is a number, an amount or a time.
+pub(crate) fn is_value(cell: &str) -> bool {
+    let amount = spelling::split_currency(cell);
+    let cell = amount.as_ref().map_or(cell, |(_, number)| number);
     let number = |mark| spelling::read_number(cell, mark, &mut String::new());
     let time = |order| spelling::read_time(cell, order).is_some();
     [DecimalMark::Point, DecimalMark::Comma].into_iter().any(number)
         || [DateOrder::DayFirst, DateOrder::MonthFirst].into_iter().any(time)
+        || spelling::is_infinity(cell)
 }

@@ -13,6 +13,7 @@ mod header;
 pub(crate) mod input;
 mod json;
 pub(crate) mod lent;
+pub(crate) mod names;
 mod open;
 #[cfg(feature = "parquet")]
 mod parquet;

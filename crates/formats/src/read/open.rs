@@ -1,18 +1,19 @@
 //! Tells what a file is from its first bytes, and starts the reader for it.
 
 use std::io;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use super::batch::Body;
 use super::chunker::{Chunker, after_line_end, count_lines};
 use super::compression::{foreign_kind, unpack};
+use super::delimited::Backslashes;
 use super::encoding::{Settled, Utf8Stream};
 use super::json::{Discovery, OneALine, Paths};
 use super::part::Grammar;
 use super::source::{Source, Stream, peek};
-use super::{access_log, delimited, encoding, json};
+use super::{access_log, chunker, delimited, encoding, json};
 use crate::error::ErrorExt;
 use crate::limits::{BATCH_BYTES, RECORD_BYTES};
 use crate::{Error, Format, Options, Part, Result};
@@ -61,7 +62,7 @@ impl Opener<'_> {
     }
 
     fn check_idle_options(&self, part: &mut Part) -> Result<()> {
-        let Options { sheet, columns, delimiter, quotes, .. } = self.options;
+        let Options { sheet, columns, delimiter, quotes, escapes, .. } = self.options;
         if sheet.is_some() && part.format != Format::Xlsx {
             return Err(Error::content(
                 &self.source.name,
@@ -73,7 +74,12 @@ impl Opener<'_> {
             part.notes
                 .push("the format names its own columns, so `columns` does not apply".to_owned());
         }
-        for (name, is_set) in [("delimiter", delimiter.is_some()), ("quotes", quotes.is_some())] {
+        let settings = [
+            ("delimiter", delimiter.is_some()),
+            ("quotes", quotes.is_some()),
+            ("escapes", escapes.is_some()),
+        ];
+        for (name, is_set) in settings {
             if is_set && part.format != Format::Delimited {
                 part.notes.push(format!("it is not delimited text, so `{name}` does not apply"));
             }
@@ -102,7 +108,7 @@ impl Opener<'_> {
             return Err(Error::content(&self.source.name, problem));
         }
         let (mut part, chunker) = match json::detect(&head) {
-            Some(format) => self.json(format, stream)?,
+            Some(format) => self.json(format, &head, stream)?,
             None if self.options.delimiter.is_none() && access_log::is_log(&head) => {
                 let part = Part::new(Format::AccessLog, Grammar::AccessLog, access_log::columns());
                 (part, Chunker::new(stream, None, 1))
@@ -121,24 +127,64 @@ impl Opener<'_> {
                            UTF-16 with no byte order mark set --encoding";
             return Err(Error::content(&self.source.name, problem));
         }
-        let (part, start) = delimited::detect(&self.source.name, head, whole, self.options)?;
+        let backslashes = match delimited::may_be_dump(head, self.options) {
+            true => self.backslashes()?,
+            false => Backslashes::default(),
+        };
+        let (part, start) =
+            delimited::detect(&self.source.name, head, whole, backslashes, self.options)?;
         let stream = skip_lines(stream, start.lines).map_err(|cause| self.io(cause))?;
         Ok((part, Chunker::new(stream, Some(start.dialect), start.lines + 1)))
     }
 
+    /// The text from its start, for a pass ahead of the one that counts.
+    fn text_again(&self) -> Result<Stream> {
+        self.decoded(self.unpacked(Arc::default())?.0, Settled::default())
+    }
+
+    fn backslashes(&self) -> Result<Backslashes> {
+        let mut text = BufReader::new(self.text_again()?);
+        let mut backslashes = Backslashes::default();
+        let mut lines = Vec::new();
+        loop {
+            lines.clear();
+            let read =
+                text.by_ref().take(BATCH_BYTES as u64).read_to_end(&mut lines).and_then(|_| {
+                    text.by_ref().take(RECORD_BYTES as u64).read_until(b'\n', &mut lines)
+                });
+            // The pass that counts reports a fault, in its place among the records.
+            if read.is_err() || lines.is_empty() || !backslashes.observe(&lines) {
+                return Ok(backslashes);
+            }
+        }
+    }
+
     /// JSON has no header, so its columns take a pass of their own.
-    fn json(&self, format: Format, stream: Stream) -> Result<(Part, Chunker)> {
+    fn json(&self, format: Format, head: &str, stream: Stream) -> Result<(Part, Chunker)> {
         let lines = |stream: Stream| match format {
             Format::Json => Chunker::new(Box::new(OneALine::new(stream)), None, 1),
             _ => Chunker::new(stream, None, 1),
         };
         let mut part = Part::new(format, Grammar::Json(Paths::default()), Vec::new());
         part.name = self.source.name.clone();
-        let mut ahead = lines(self.decoded(self.unpacked(Arc::default())?.0, Settled::default())?);
+        let mut ahead = lines(self.text_again()?);
         let mut discovery = Discovery::new(self.options);
-        while let Some(Body::Lines { bytes, .. }) = ahead.next(&part)? {
+        let frame = || Error::content(&self.source.name, json::FRAME_PROBLEM);
+        let mut chunk = ahead.next(&part).map_err(|error| match error {
+            Error::Content { .. } if json::starts_like_frame(head) => frame(),
+            error => error,
+        })?;
+        let mut may_be_frame = head.trim_start().starts_with('{');
+        while let Some(Body::Lines { bytes, .. }) = chunk {
             let text = String::from_utf8_lossy(&bytes);
-            text.split(['\n', '\r']).for_each(|line| discovery.observe(line));
+            chunk = ahead.next(&part)?;
+            if std::mem::take(&mut may_be_frame)
+                && chunk.is_none()
+                && json::is_frame(&text, &self.options.expected)
+            {
+                return Err(frame());
+            }
+            chunker::lines(&text).for_each(|line| discovery.observe(line));
             if !discovery.wants_more() {
                 break;
             }

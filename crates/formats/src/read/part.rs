@@ -1,11 +1,13 @@
 //! What was found out about one file of the input.
 
 use std::fmt;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::delimited::Dialect;
 use super::encoding::Settled;
 use super::json::Paths;
+use super::names::NameIndex;
 use super::source::Source;
 use crate::error::ErrorExt;
 use crate::{Error, Result, limits};
@@ -91,6 +93,8 @@ pub struct Part {
     pub(crate) grammar: Grammar,
     /// The file's own columns, then those of `partition`.
     pub(crate) columns: Vec<Column>,
+    /// Made at the first search, when the columns are all known.
+    names: OnceLock<NameIndex>,
     pub(crate) partition: Vec<String>,
     pub(crate) compression: Option<&'static str>,
     pub(crate) encoding: Option<Settled>,
@@ -106,6 +110,7 @@ impl Part {
             format,
             grammar,
             columns,
+            names: OnceLock::new(),
             partition: Vec::new(),
             compression: None,
             encoding: None,
@@ -153,15 +158,13 @@ impl Part {
     /// The column called `name`, or else the one that differs only in case, spacing or punctuation.
     /// Fails if two are as good.
     pub fn find(&self, name: &str) -> Result<Option<usize>> {
-        let matching = |same: &dyn Fn(&str) -> bool| -> Vec<usize> {
-            (0..self.columns.len()).filter(|&at| same(&self.columns[at].name)).collect()
-        };
-        let mut found = matching(&|column| column == name);
-        if found.is_empty() {
-            let name = loose(name);
-            found = matching(&|column| loose(column) == name);
-        }
-        match found[..] {
+        let names = self.names.get_or_init(|| {
+            let mut names = NameIndex::default();
+            self.columns.iter().enumerate().for_each(|(at, column)| names.add(&column.name, at));
+            names
+        });
+        let found = names.all(name);
+        match *found {
             [first, second, ..] => Err(Error::content(
                 &self.name,
                 format!(
@@ -213,6 +216,16 @@ impl Part {
     pub(crate) fn encoding_name(&self) -> &'static str {
         let finding = self.encoding.as_ref().and_then(|settled| settled.get());
         finding.map_or("UTF-8", |finding| finding.encoding.name())
+    }
+
+    /// Whether it is a database's dump.
+    pub(crate) fn has_escapes(&self) -> bool {
+        matches!(&self.grammar, Grammar::Delimited { dialect, .. } if dialect.escapes)
+    }
+
+    /// Whether the format tells numbers from text.
+    pub(crate) fn has_types(&self) -> bool {
+        !matches!(self.format, Format::Delimited | Format::AccessLog)
     }
 
     /// The number of columns in the file itself.

@@ -44,6 +44,12 @@ pub fn read_number(text: &str, mark: DecimalMark, out: &mut String) -> bool {
     digits > 0 && chars.next().is_none()
 }
 
+/// Whether `text` is `inf` or `Infinity`, in any case and with any sign.
+pub(crate) fn is_infinity(text: &str) -> bool {
+    let word = text.strip_prefix(['-', '+']).unwrap_or(text);
+    word.eq_ignore_ascii_case("inf") || word.eq_ignore_ascii_case("infinity")
+}
+
 #[derive(Default)]
 struct Groups {
     separator: Option<char>,

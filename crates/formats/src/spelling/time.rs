@@ -17,7 +17,7 @@ pub enum DateOrder {
 pub struct Moment {
     date: Date,
     time: Option<Time>,
-    offset_minutes: Option<i32>,
+    offset_seconds: Option<i32>,
 }
 
 impl Moment {
@@ -26,9 +26,13 @@ impl Moment {
         self.time.is_some()
     }
 
-    /// Whether it is finer than a millisecond.
-    pub(crate) fn is_finer_than_millis(&self) -> bool {
-        self.time.is_some_and(|time| time.subsec_nanosecond() % 1_000_000 != 0)
+    /// The digits that its fraction of a second needs: 6, 9, or 0 for whole milliseconds.
+    pub(crate) fn fine_digits(&self) -> u8 {
+        match self.time.map_or(0, |time| time.subsec_nanosecond()) {
+            nanos if nanos % 1_000_000 == 0 => 0,
+            nanos if nanos % 1000 == 0 => 6,
+            _ => 9,
+        }
     }
 
     /// The same with a time of day, midnight if none was written.
@@ -39,7 +43,7 @@ impl Moment {
     /// The same without its time of day, if that is midnight, as spreadsheets write dates.
     pub fn without_midnight(self) -> Self {
         match self.time == Some(Time::midnight()) {
-            true => Self { time: None, offset_minutes: None, ..self },
+            true => Self { time: None, offset_seconds: None, ..self },
             false => self,
         }
     }
@@ -49,12 +53,16 @@ impl fmt::Display for Moment {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}", self.date)?;
         self.time.map_or(Ok(()), |time| write!(out, "T{time}"))?;
-        match self.offset_minutes {
+        match self.offset_seconds {
             None => Ok(()),
             Some(0) => out.write_str("Z"),
             Some(offset) => {
                 let sign = if offset < 0 { '-' } else { '+' };
-                write!(out, "{sign}{:02}:{:02}", offset.abs() / 60, offset.abs() % 60)
+                write!(out, "{sign}{:02}:{:02}", offset.abs() / 3600, offset.abs() / 60 % 60)?;
+                match offset.abs() % 60 {
+                    0 => Ok(()),
+                    seconds => write!(out, ":{seconds:02}"),
+                }
             }
         }
     }
@@ -69,11 +77,11 @@ pub fn read_time(text: &str, order: DateOrder) -> Option<Moment> {
     }
     let date = text.date(order)?;
     if text.0.is_empty() {
-        return Some(Moment { date, time: None, offset_minutes: None });
+        return Some(Moment { date, time: None, offset_seconds: None });
     }
     text.skip_any(&['T', 't', ' ', ':', ',', '_', '\u{A0}']);
     let time = Some(text.time()?);
-    Some(Moment { date, time, offset_minutes: text.offset()? })
+    Some(Moment { date, time, offset_seconds: text.offset()? })
 }
 
 /// Reads `20180612`, `201806121502`, `20180612150200` or `20180612T150200Z`. Such digits may as
@@ -85,13 +93,13 @@ pub fn read_compact_time(text: &str) -> Option<Moment> {
         return None;
     }
     if text.0.is_empty() {
-        return Some(Moment { date, time: None, offset_minutes: None });
+        return Some(Moment { date, time: None, offset_seconds: None });
     }
     text.skip_any(&['T', ' ']);
     let hour = text.digits(2, 2)?;
     let minute = text.digits(2, 2)?;
     let time = Some(civil_time(hour, minute, text.digits(2, 2).unwrap_or(0), 0)?);
-    Some(Moment { date, time, offset_minutes: text.offset()? })
+    Some(Moment { date, time, offset_seconds: text.offset()? })
 }
 
 const WEEKDAYS: [&str; 7] =
@@ -166,14 +174,18 @@ impl Cursor<'_> {
         (morning || afternoon).then_some(afternoon)
     }
 
-    /// The offset in minutes, which must end the text. `None` if something else does.
+    /// The offset in seconds, which must end the text. `None` if something else does.
     fn offset(&mut self) -> Option<Option<i32>> {
         let mut offset = ["z", "utc", "gmt"].iter().any(|word| self.word(word)).then_some(0);
         if let Some(sign) = self.one_of(&['+', '-']) {
             let hours = self.digits(1, 2).filter(|&hours| hours < 24)?;
             self.one_of(&[':']);
             let minutes = Some(self.digits(2, 2).unwrap_or(0)).filter(|&minutes| minutes < 60)?;
-            offset = Some((60 * hours + minutes) * if sign == '-' { -1 } else { 1 });
+            // Before standard time, a zone's offset had seconds.
+            let seconds = self.one_of(&[':']).map_or(Some(0), |_| self.digits(2, 2))?;
+            let seconds = Some(seconds).filter(|&seconds| seconds < 60)?;
+            offset =
+                Some((3600 * hours + 60 * minutes + seconds) * if sign == '-' { -1 } else { 1 });
         }
         self.0.is_empty().then_some(offset)
     }

@@ -1,7 +1,8 @@
 //! Picks the narrowest type that loses nothing of a column.
 
-use super::tally::{Cases, Numbers};
-use super::{ColumnSurvey, FileColumn};
+use super::ColumnSurvey;
+use super::cases::{Cases, Example};
+use super::tally::Numbers;
 use crate::spelling::DecimalMark;
 use crate::{Declared, Result};
 
@@ -27,12 +28,15 @@ pub enum Guess {
     Date,
     /// Instants, to the millisecond.
     DateTime,
+    /// Instants with 6 or 9 digits in the fraction of a second.
+    FineDateTime(u8),
     /// Always this many digits, at times with leading zeros.
     Digits(u8),
 }
 
 impl ColumnSurvey {
-    /// The column's type. Fails where its numbers or dates have two readings.
+    /// The column's type. Fails where its numbers or dates have two readings, and where a few
+    /// values would make text of them.
     pub fn guess(&self) -> Result<Guess> {
         let tally = &self.tally;
         let all = |count: u64| count == tally.present;
@@ -45,25 +49,44 @@ impl ColumnSurvey {
             {
                 Guess::Decimal(scale)
             }
+            _ if tally.present == 0 && tally.any_zero_date => Guess::DateTime,
+            _ if tally.present == 0 && tally.any_nan => Guess::Float,
             _ if tally.present == 0 => Guess::Text,
-            _ if all(tally.truths) => Guess::Bool,
-            _ if all(tally.times) && tally.too_fine_times.count == 0 => {
+            _ if all(tally.bytea) => Guess::Bytes,
+            _ if all(tally.truths.count) && !self.is_quoted() => Guess::Bool,
+            _ if all(tally.times.count) => {
                 self.files.iter().try_for_each(|file| file.date_order().map(drop))?;
-                if tally.any_time_of_day { Guess::DateTime } else { Guess::Date }
+                match tally.fine_digits {
+                    0 if tally.any_time_of_day => Guess::DateTime,
+                    0 => Guess::Date,
+                    digits => Guess::FineDateTime(digits),
+                }
             }
             _ if all(tally.compact_times) && names_a_time(&self.name) => {
                 if tally.digit_lengths == 1 << 8 { Guess::Date } else { Guess::DateTime }
             }
-            _ if tally.any_code => match tally.digit_lengths.trailing_zeros() as u8 {
-                length @ ..=18 if all(tally.all_digits) && tally.digit_lengths == 1 << length => {
-                    Guess::Digits(length)
+            _ if self.is_quoted() => Guess::Text,
+            _ if tally.codes.count > 0 && tally.times.count <= tally.numbers.count => {
+                match tally.digit_lengths.trailing_zeros() as u8 {
+                    length @ ..=18
+                        if all(tally.all_digits) && tally.digit_lengths == 1 << length =>
+                    {
+                        Guess::Digits(length)
+                    }
+                    _ => Guess::Text,
                 }
-                _ => Guess::Text,
-            },
+            }
             _ if self.holds_codes() => Guess::Text,
-            _ if self.files.iter().all(FileColumn::holds_numbers) => self.guess_number()?,
-            _ => Guess::Text,
+            _ if all(self.readable_numbers()) => self.guess_number()?,
+            _ => self.refuse_mixture().map(|()| Guess::Text)?,
         })
+    }
+
+    /// Whether the file says of most of what looks like numbers or truth values that it is text.
+    fn is_quoted(&self) -> bool {
+        let tally = &self.tally;
+        let lookalikes = tally.numbers.count + tally.truths.count;
+        2 * tally.quoted.count > lookalikes && lookalikes >= tally.times.count
     }
 
     /// Programs write a power of ten as `1e5`, `1E+05` or `1.0E5`, so among plain digits `1E5` is a code.
@@ -81,57 +104,80 @@ impl ColumnSurvey {
                 DecimalMark::Comma => &file.tally.with_comma,
             });
         }
-        let fits_decimal = numbers.most_whole_digits + numbers.most_decimals <= DECIMAL_DIGITS;
-        let long_ids = numbers.any_too_large && self.tally.all_digits == self.tally.present;
+        let tally = &self.tally;
+        let is_finite = tally.infinities.count == 0;
+        let fits_decimal =
+            is_finite && numbers.most_whole_digits + numbers.most_decimals <= DECIMAL_DIGITS;
+        let is_whole = is_finite && !numbers.any_fraction && !tally.any_typed_float;
+        let is_typed = self.files.iter().all(|file| file.part.has_types());
+        let long_ids = numbers.any_past_unsigned
+            && tally.all_digits == tally.present
+            && !(is_typed && fits_decimal);
         Ok(match numbers {
-            _ if numbers.count < self.tally.present || long_ids => Guess::Text,
-            _ if !numbers.any_fraction && !numbers.any_too_large => Guess::Int,
+            _ if long_ids => Guess::Text,
+            _ if numbers.count < tally.present => self.refuse_mixture().map(|()| Guess::Text)?,
+            _ if is_whole && !numbers.any_too_large => Guess::Int,
+            _ if is_whole && !numbers.any_exponent && fits_decimal => Guess::Decimal(0),
             _ if !numbers.any_too_fine => Guess::Float,
             _ if fits_decimal => Guess::Decimal(numbers.most_decimals as u8),
-            _ => Guess::Text,
+            _ => return Err(self.too_many_digits()),
         })
     }
 
-    /// Whether some record has no value here, if the column is read as `guess`.
-    pub fn has_missing(&self, guess: Guess) -> bool {
-        match guess {
-            Guess::Text | Guess::Bytes => self.tally.non_empty < self.records,
-            _ => self.tally.present < self.records,
-        }
+    /// Whether some record has no value here. In text, the likes of `NA` are values.
+    pub fn has_missing(&self, as_text: bool) -> bool {
+        let is_literal = as_text || self.declared == Some(Declared::Binary);
+        self.records > if is_literal { self.tally.non_empty } else { self.tally.present }
     }
 
     /// What the user should know of why the column's type is `guess`.
     pub fn note(&self, guess: Guess) -> Option<String> {
         let tally = &self.tally;
-        let (cases, remark) = match guess {
+        let is_mostly = |count: u64| 2 * count >= tally.present;
+        let (example, remark) = match guess {
             _ if self.declared.is_some() => return None,
-            Guess::Text if tally.times == tally.present => (
-                &tally.too_fine_times,
-                "makes it text, since a datetime holds nothing finer than a millisecond",
+            Guess::Text if self.is_quoted() && is_mostly(tally.quoted.count) => (
+                first(&tally.quoted)?,
+                "is text in the file, and stays text; --type makes it another",
             ),
             Guess::Text if self.holds_codes() => (
-                &tally.bare_exponents,
+                first(&tally.bare_exponents)?,
                 "makes it text, since it looks more like a code than a number",
             ),
-            Guess::Text if 2 * tally.words.count < tally.present => {
-                (&tally.words, "makes it text, though most of its values are not")
-            }
-            Guess::Int | Guess::Float | Guess::Decimal(_) => (
-                &tally.bare_exponents,
-                "is read as a number; if it is a code, declare the field as text in a design",
+            Guess::Text if tally.codes.count > 0 && tally.numbers.count == tally.present => (
+                first(&tally.codes).filter(|_| tally.codes.count < tally.present)?,
+                "makes it text, since it looks more like a code than a number",
             ),
+            Guess::Text if tally.all_digits == tally.present => (
+                first(&tally.too_fine).or(first(&tally.numbers))?,
+                "is text, since the column has numbers past 64 bits, which look like ids",
+            ),
+            Guess::Text => {
+                let mixture = self.mixture()?;
+                let is_notable =
+                    2 * mixture.fitting > tally.present || is_mostly(tally.numbers.count);
+                (
+                    *mixture.others.first().filter(|_| is_notable)?,
+                    "makes it text, though most of its values are not",
+                )
+            }
+            Guess::Int | Guess::Float | Guess::Decimal(_) => match tally.currencies.first() {
+                Some((_, amounts)) => {
+                    (first(amounts)?, "is read as a number, without its sign of currency")
+                }
+                None => (
+                    first(&tally.bare_exponents)?,
+                    "is read as a number; if it is a code, make the field text with --type",
+                ),
+            },
             _ => return None,
         };
-        let example = cases.first.as_ref()?;
-        let file = self.files.iter().find(|file| file.part.file == example.place.file)?;
-        Some(file.remark(example, remark))
+        Some(self.file_of(example).remark(example, remark))
     }
 }
 
-impl FileColumn {
-    fn holds_numbers(&self) -> bool {
-        self.tally.with_point.count.max(self.tally.with_comma.count) == self.tally.present
-    }
+fn first(cases: &Cases) -> Option<&Example> {
+    cases.first.as_deref()
 }
 
 /// Whether digits such as `20180612` in a column of this name are a time rather than an id.

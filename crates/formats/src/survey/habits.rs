@@ -5,10 +5,11 @@
 
 use std::sync::Arc;
 
-use super::tally::{Example, Tally};
+use super::cases::Example;
+use super::tally::Tally;
 use crate::error::{ErrorExt, excerpt};
-use crate::spelling::{DateOrder, DecimalMark};
-use crate::{Error, Format, Part, Result};
+use crate::spelling::{Currency, DateOrder, DecimalMark};
+use crate::{Error, Format, Options, Part, Result};
 
 /// What one column's values look like in one file.
 pub struct FileColumn {
@@ -23,6 +24,8 @@ pub struct FileColumn {
     pub(super) comma_elsewhere: bool,
     /// The order that the column has in the files of the same kind, where they agree.
     pub(super) order_elsewhere: Option<DateOrder>,
+    /// The commonest currency sign that the column has in all files.
+    pub(super) currency: Option<Currency>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -46,6 +49,27 @@ pub(super) fn unanimous<T: PartialEq>(mut votes: impl Iterator<Item = T>) -> Opt
 }
 
 impl FileColumn {
+    /// The currency sign that the column's amounts may have.
+    pub fn currency(&self) -> Option<Currency> {
+        self.currency
+    }
+
+    /// Whether its values are bytes as PostgreSQL writes them. Fails if they may as well be in
+    /// HBase's notation, unless `options` say so or the column's type was inferred.
+    pub fn holds_bytea(&self, options: &Options) -> Result<bool> {
+        let tally = &self.tally;
+        let is_sure = tally.any_sure_bytea || self.part.has_escapes() || options.all_columns;
+        match &tally.either_bytes.first {
+            _ if tally.bytea < tally.present => Ok(false),
+            Some(example) if !is_sure && options.escapes.is_none() => Err(self.blame(
+                example,
+                "may be PostgreSQL's hex, or one escaped byte and then text. For hex, load with \
+                 --key or from the text form of COPY; otherwise give --escapes=false",
+            )),
+            _ => Ok(is_sure),
+        }
+    }
+
     /// The decimal mark of the numbers that are text. `whole` says that they are known to be
     /// integers. Fails if the file leaves open what a value such as `1,234` means.
     pub fn decimal_mark(&self, whole: bool) -> Result<DecimalMark> {
@@ -59,7 +83,7 @@ impl FileColumn {
         let with_comma = tally.either_with_comma.first.as_deref();
         match (self.stated.mark, tally.mark(), with_point, with_comma) {
             (Some(mark), ..) => Ok(mark),
-            (_, Some(DecimalMark::Comma), Some(example), _) if tally.only_point > 0 => {
+            (_, Some(DecimalMark::Comma), Some(example), _) if tally.only_point.count > 0 => {
                 settled(None, example)
             }
             (_, Some(mark), ..) => Ok(mark),
@@ -162,12 +186,12 @@ impl FileColumn {
         format!("column {:?}: {text} ({place}) {remark}", self.name())
     }
 
-    fn blame(&self, example: &Example, problem: &str) -> Error {
+    pub(super) fn blame(&self, example: &Example, problem: &str) -> Error {
         let place = format!("{}, column {:?}", self.locate(example), self.name());
         Error::content(place, format!("{} {problem}", excerpt(&example.text)))
     }
 
-    fn locate(&self, example: &Example) -> String {
+    pub(super) fn locate(&self, example: &Example) -> String {
         self.part.locate(example.place.number)
     }
 

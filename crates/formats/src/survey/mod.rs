@@ -3,8 +3,10 @@
 //! Every value counts, so a late row widens a type as an early one does, and the order of day and
 //! month is never decided row by row. A column has one type, and a spelling in each file.
 
+mod cases;
 mod guess;
 mod habits;
+mod mixture;
 mod tally;
 
 use std::collections::HashMap;
@@ -16,7 +18,7 @@ use habits::{Habits, unanimous};
 use tally::{Held, Tally};
 
 use crate::read::input::InputExt;
-use crate::read::part::loose;
+use crate::read::names::NameIndex;
 use crate::spelling::DecimalMark;
 use crate::{Batch, Declared, Input, Part, Reader, Result};
 
@@ -24,6 +26,7 @@ use crate::{Batch, Declared, Input, Part, Reader, Result};
 pub struct Survey {
     parts: Vec<Arc<Part>>,
     columns: Vec<ColumnSurvey>,
+    names: NameIndex,
     /// By file and column, its place among `columns` and among that one's files.
     places: HashMap<u32, Vec<(usize, usize)>>,
     records: u64,
@@ -49,10 +52,11 @@ struct Worker {
 }
 
 impl Worker {
-    fn observe(&mut self, batch: &Batch) -> Result<()> {
+    fn observe(&mut self, batch: &Batch, missing: &[String]) -> Result<()> {
         let part = batch.part();
         let tallies = self.tallies.entry(part.file).or_default();
         tallies.resize_with(part.columns.len(), Tally::default);
+        let typed_columns = if part.has_types() { part.width() } else { 0 };
         batch.for_each(|record| {
             // Whoever reads the input in earnest reports the malformed records.
             let Ok(record) = record else { return Ok(()) };
@@ -61,9 +65,13 @@ impl Worker {
                 let held = match part.columns[column].declared {
                     Some(Declared::Binary) => Held::Binary,
                     _ if record.is_typed(column) => Held::Typed,
+                    _ if column < typed_columns => Held::Quoted,
                     _ => Held::Text,
                 };
-                tally.observe(record.get(column), held, record.place(), &mut self.scratch);
+                let text = record.get(column);
+                if missing.iter().all(|word| word != text.trim()) {
+                    tally.observe(text, held, record.place(), &mut self.scratch);
+                }
             }
             Ok(())
         })
@@ -76,11 +84,16 @@ impl Survey {
         let reader = input.reader();
         let mut workers: Vec<_> = (0..threads.max(1)).map(|_| Worker::default()).collect();
         reader.share_out(&mut workers, |worker, batch| {
-            worker.observe(batch).map(|()| watch(&reader))
+            worker.observe(batch, &input.options.missing).map(|()| watch(&reader))
         })?;
         let records = workers.iter().map(|worker| worker.records).sum();
-        let mut survey =
-            Self { parts: reader.parts(), columns: Vec::new(), places: HashMap::new(), records };
+        let mut survey = Self {
+            parts: reader.parts(),
+            columns: Vec::new(),
+            names: NameIndex::default(),
+            places: HashMap::new(),
+            records,
+        };
         let stated = Habits { mark: input.options.decimal_mark, order: input.options.date_order };
         for part in reader.parts() {
             let mut tallies = vec![Tally::default(); part.columns.len()];
@@ -100,7 +113,7 @@ impl Survey {
         let known = self.columns.len();
         let neighbours = Habits::shown_by(&tallies);
         for (index, (column, tally)) in part.columns.iter().zip(tallies).enumerate() {
-            let at = position(&self.columns[..known], &column.name).unwrap_or_else(|| {
+            let at = self.names.first(&column.name).unwrap_or_else(|| {
                 self.columns.push(ColumnSurvey::new(column, self.records));
                 self.columns.len() - 1
             });
@@ -116,7 +129,11 @@ impl Survey {
                 neighbours,
                 comma_elsewhere: false,
                 order_elsewhere: None,
+                currency: None,
             });
+        }
+        for (at, column) in self.columns.iter().enumerate().skip(known) {
+            self.names.add(&column.name, at);
         }
     }
 
@@ -137,7 +154,7 @@ impl Survey {
 
     /// The column called `name`, give or take case, spacing and punctuation.
     pub fn column(&self, name: &str) -> Option<&ColumnSurvey> {
-        position(&self.columns, name).map(|at| &self.columns[at])
+        self.names.first(name).map(|at| &self.columns[at])
     }
 
     /// The column at this place of a file.
@@ -145,13 +162,6 @@ impl Survey {
         let &(merged, file) = self.places.get(&part.file)?.get(column)?;
         Some(&self.columns[merged].files[file])
     }
-}
-
-fn position(columns: &[ColumnSurvey], name: &str) -> Option<usize> {
-    columns.iter().position(|column| column.name == name).or_else(|| {
-        let name = loose(name);
-        columns.iter().position(|column| loose(&column.name) == name)
-    })
 }
 
 impl ColumnSurvey {
@@ -185,7 +195,9 @@ impl ColumnSurvey {
         }
         let orders: HashMap<_, _> =
             orders.into_iter().map(|(kind, votes)| (kind, unanimous(votes.into_iter()))).collect();
+        let currency = self.tally.ranked_currencies().first().map(|(currency, _)| *currency);
         for file in &mut self.files {
+            file.currency = currency;
             file.comma_elsewhere = any_comma;
             file.order_elsewhere = orders[&file.part.kind()];
         }

@@ -32,7 +32,7 @@ fn a_late_key_is_found() {
 #[test]
 fn bad_records_say_why() {
     let deep = format!("{}1{}", "{\"a\":".repeat(1000), "}".repeat(1000));
-    let lines = read(format!("{{\"a\":1}}\n{{\"a\":NaN}}\n{{\"a\":1,\"a\":2}}\n7\n{deep}\n"));
+    let lines = read(format!("{{\"a\":1}}\n{{\"a\":nope}}\n{{\"a\":1,\"a\":2}}\n7\n{deep}\n"));
     for (line, start) in lines[2..].iter().zip([
         "!f line 2: it is not valid JSON",
         "!f line 3: it has \"a\" twice",

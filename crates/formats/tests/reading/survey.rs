@@ -33,7 +33,11 @@ fn the_narrowest_type_that_loses_nothing() {
         (&["TRUE", "false"], Guess::Bool),
         (&["2018/6/12", "2018年6月13日"], Guess::Date),
         (&["2018-06-12", "2018-06-12 15:02"], Guess::DateTime),
-        (&["2018-06-12 15:02:00.000001"], Guess::Text),
+        (&["2018-06-12 15:02:00.000001"], Guess::FineDateTime(6)),
+        (&["13/6/2018 3:02:00.0000001 PM", "13/6/2018"], Guess::FineDateTime(9)),
+        (&["18446744073709551615", "1"], Guess::Decimal(0)),
+        (&["1", "NaN", "-inf"], Guess::Float),
+        (&["t", "f"], Guess::Bool),
         (&["201806121502"], Guess::Int),
         (&["", "NA"], Guess::Text),
     ] {
@@ -43,13 +47,13 @@ fn the_narrowest_type_that_loses_nothing() {
 }
 
 #[test]
-fn a_late_row_widens_the_type_and_is_named() {
+fn a_late_word_among_numbers_is_named() {
     let mut values = vec!["1"; 300_000];
     values.push("C536379");
     let survey = survey("v", &values);
     let column = survey.column("V").unwrap();
-    assert_eq!(column.guess().unwrap(), Guess::Text);
-    assert!(column.note(Guess::Text).unwrap().contains("\"C536379\" (f line 300002)"));
+    let refusal = column.guess().unwrap_err().to_string();
+    assert!(refusal.starts_with("f line 300002, column \"v\": \"C536379\" is not a number"));
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn numbers_follow_their_whole_column() {
     assert_refused(stored("float", &["1.5", "2.5", "3,5"]), &["line 4", "\"3,5\""]);
     assert_refused(stored("float", &["1,5", "2,5", "3.5"]), &["line 4", "\"3.5\""]);
     assert_refused(stored("int", &["1.25"]), &["line 2", "whole number"]);
-    assert_refused(stored("float", &["NaN"]), &["line 2"]);
+    assert_eq!(stored("float", &["NaN", "-inf"]).unwrap(), ["", "-Inf"]);
 }
 
 #[test]

@@ -113,5 +113,18 @@ pub fn is_usual_missing(text: &str) -> bool {
 /// Whether `text` says that a number, time or truth value is missing.
 pub fn means_missing(text: &str) -> bool {
     let text = text.trim();
-    MISSING.iter().any(|word| text.eq_ignore_ascii_case(word))
+    let mut words = MISSING.iter().chain(&["NaN", "-NaN", "NaT", "<NA>"]);
+    words.any(|word| text.eq_ignore_ascii_case(word)) || is_zero_date(text)
+}
+
+/// MySQL's `0000-00-00`, with any time of zeros after it.
+fn is_zero_date(text: &str) -> bool {
+    let is_zeros = |time: &str| time.bytes().all(|byte| b"0:. TZ".contains(&byte));
+    text.strip_prefix("0000-00-00").is_some_and(is_zeros)
+}
+
+/// The digits of bytes as PostgreSQL writes them, such as `\x00ff`.
+pub fn bytea_digits(text: &str) -> Option<&str> {
+    let is_hex = |byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+    text.strip_prefix("\\x").filter(|digits| digits.len() % 2 == 0 && digits.bytes().all(is_hex))
 }

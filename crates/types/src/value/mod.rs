@@ -8,7 +8,7 @@ use crate::ValueExt;
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-pub use convert::{is_usual_missing, means_missing, parse_as, parse_digits};
+pub use convert::{bytea_digits, is_usual_missing, means_missing, parse_as, parse_digits};
 pub use print::{Printed, push_padded};
 pub use types::Type;
 

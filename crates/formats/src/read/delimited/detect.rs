@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 
+use super::backslashes::{Backslashes, Verdict};
 use super::dialect::{CTRL_A, Dialect, Separator};
 use crate::error::ErrorExt;
 use crate::limits::SAMPLE_ROWS;
@@ -21,11 +22,25 @@ pub(crate) struct Start {
     pub dialect: Dialect,
 }
 
+/// Whether the file's backslashes must be looked at to tell how it is written.
+pub(crate) fn may_be_dump(head: &str, options: &Options) -> bool {
+    let is_tab = |name| Separator::by_name(name).is_ok_and(|named| named == Separator::Byte(b'\t'));
+    let has_tabs = head.split_once('\n').is_some_and(|(first, _)| first.contains('\t'));
+    let has_null = head.starts_with("\\N\n") || head.contains("\n\\N\n");
+    options.escapes.is_none()
+        && options.quotes.is_none_or(|quotes| quotes == Quotes::None)
+        && options
+            .delimiter
+            .as_deref()
+            .map_or(has_tabs || has_null || head.contains("\\\n"), is_tab)
+}
+
 /// `head` is the start of the file, and `whole` says that it is all of it.
 pub(crate) fn detect(
     name: &str,
     head: &str,
     whole: bool,
+    backslashes: Backslashes,
     options: &Options,
 ) -> Result<(Part, Start)> {
     let (hinted, from) = separator_hint(head);
@@ -33,8 +48,10 @@ pub(crate) fn detect(
     let read = |separator| Reading::best_quoting(separator, head, from, whole, options);
     let reading = match (own_file(head, whole, options), named) {
         (Some(reading), _) => reading,
-        (None, Some(separator)) => read(separator),
-        (None, None) => choose(&read),
+        (None, named) => {
+            let plain = named.map_or_else(|| choose(&read), read);
+            plain.or_dump(backslashes.verdict(), head, whole, options)
+        }
     };
     let Reading { dialect, rows, lines, header, .. } = reading;
     let Some(header) = header else {
@@ -60,8 +77,9 @@ pub(crate) fn detect(
 
 /// The reading of a file that starts with the caller's own header, if a setting would change it.
 fn own_file(head: &str, whole: bool, options: &Options) -> Option<Reading> {
-    let Options { delimiter, columns, quotes, own_header, expected, .. } = options;
-    if own_header.is_empty() || (delimiter.is_none() && columns.is_none() && quotes.is_none()) {
+    let Options { delimiter, columns, quotes, escapes, own_header, expected, .. } = options;
+    let changes_text = quotes.is_some() || *escapes == Some(true);
+    if own_header.is_empty() || (delimiter.is_none() && columns.is_none() && !changes_text) {
         return None;
     }
     let plain = Options { expected: own_header.clone(), ..Options::default() };
@@ -69,7 +87,7 @@ fn own_file(head: &str, whole: bool, options: &Options) -> Option<Reading> {
         let reading = Reading::best_quoting(Separator::Byte(byte), head, 0, whole, &plain);
         let names = &reading.rows.first()?.cells;
         // Another program's file may have the same names, and quotes of its own.
-        let may_be_foreign = quotes.is_some() && expected.iter().all(|name| names.contains(name));
+        let may_be_foreign = changes_text && expected.iter().all(|name| names.contains(name));
         let is_own = names.starts_with(own_header) && !may_be_foreign;
         is_own.then_some(reading)
     })
@@ -104,7 +122,11 @@ fn choose(read: &dyn Fn(Separator) -> Reading) -> Reading {
     if let Separator::Byte(byte) = best.dialect.separator {
         let padded = read(Separator::Text(format!("{} ", char::from(byte))));
         let same_header = (padded.first(), padded.width()) == (best.first(), best.width());
-        if same_header && padded.misfits() <= best.misfits() {
+        // Where a quote follows the separator at once, the space must not cut inside it.
+        let opening = format!("{}\"", char::from(byte));
+        let cuts_quotes =
+            padded.rows.iter().flat_map(|row| &row.cells).any(|cell| cell.contains(&opening));
+        if same_header && padded.misfits() + usize::from(cuts_quotes) <= best.misfits() {
             return padded;
         }
     }
@@ -154,15 +176,21 @@ impl Reading {
         whole: bool,
         options: &Options,
     ) -> Self {
+        let escapes = options.escapes == Some(true);
         let read = |quotes| {
             let is_stated = options.quotes.is_some();
-            let dialect = Dialect { separator: separator.clone(), quotes, is_stated };
+            let dialect = Dialect { separator: separator.clone(), quotes, is_stated, escapes };
             Self::new(dialect, head, from, whole, options)
         };
         if let Some(quotes) = options.quotes {
             return read(quotes);
         }
         let standard = read(Quotes::Double);
+        if escapes {
+            let bare = read(Quotes::None);
+            let is_enclosed = bare.quotes_all_text() || standard.misfits() < bare.misfits();
+            return if is_enclosed { standard } else { bare };
+        }
         let other = match () {
             _ if standard.misfits() == 0 => return standard,
             _ if head.contains("\\\"") => read(Quotes::Backslash),
@@ -170,6 +198,39 @@ impl Reading {
             _ => return standard,
         };
         if other.misfits() == 0 { other } else { standard }
+    }
+
+    /// The reading as a database's dump, if the backslashes speak for it and the rows fit as well.
+    fn or_dump(mut self, verdict: Verdict, head: &str, whole: bool, options: &Options) -> Self {
+        if verdict == Verdict::Plain {
+            return self;
+        }
+        let options = Options { escapes: Some(true), ..options.clone() };
+        let dump = Self::best_quoting(Separator::Byte(b'\t'), head, 0, whole, &options);
+        let is_tabbed = self.dialect.separates_by(b'\t');
+        let is_one_column = verdict == Verdict::Escaped && self.width() == 1;
+        let fits =
+            dump.misfits() <= self.misfits() && (is_tabbed || dump.width() > 1 || is_one_column);
+        if !fits || dump.matches() < self.matches() {
+            return self;
+        }
+        // A dump has no header, unless it is asked for.
+        let is_headed = dump.is_headed() || is_tabbed && self.is_headed() && self.misfits() == 0;
+        if verdict == Verdict::Open && is_headed && dump.misfits() == self.misfits() {
+            self.note(
+                "its backslashes are read as plain text; if they are escapes, give --escapes",
+            );
+            return self;
+        }
+        dump
+    }
+
+    /// Whether every word has quotes around it, as under MySQL's `ENCLOSED BY`.
+    fn quotes_all_text(&self) -> bool {
+        let is_quoted = |cell: &str| cell.len() > 1 && cell.starts_with('"') && cell.ends_with('"');
+        let cells = self.rows.iter().flat_map(|row| &row.cells);
+        let mut words = cells.filter(|cell| !cell.is_empty() && !header::is_value(cell)).peekable();
+        words.peek().is_some() && words.all(|word| is_quoted(word))
     }
 
     fn new(dialect: Dialect, head: &str, mut start: usize, whole: bool, options: &Options) -> Self {
@@ -195,13 +256,24 @@ impl Reading {
             number += 1 + parsed.inner_lines;
             start = after_line_end(head.as_bytes(), parsed.end);
         }
-        // Hive writes no header.
-        let header = header::find(&rows, options, !dialect.separates_by(CTRL_A));
+        let has_null =
+            |line: &Line| head[line.start..line.end].split('\t').any(|cell| cell == "\\N");
+        let header = match rows.first() {
+            Some(first) if dialect.escapes && options.columns.is_none() && has_null(&lines[0]) => {
+                Some(header::numbered(first))
+            }
+            // Hive and databases write no header.
+            _ => header::find(&rows, options, !dialect.escapes && !dialect.separates_by(CTRL_A)),
+        };
         Self { dialect, rows, lines, header }
     }
 
     fn note(&mut self, note: &str) {
         self.header.iter_mut().for_each(|header| header.notes.push(note.to_owned()));
+    }
+
+    fn is_headed(&self) -> bool {
+        self.header.as_ref().is_some_and(|header| header.row.is_some())
     }
 
     /// The row at which the table starts.
@@ -229,11 +301,13 @@ impl Reading {
     fn rank(&self) -> impl Ord + use<> {
         let first = self.first();
         let fitting = self.rows.len() - first - self.misfits();
-        let headed = self.header.as_ref().is_some_and(|header| header.row.is_some())
-            || self.dialect.separates_by(CTRL_A);
+        let headed = self.is_headed() || self.dialect.separates_by(CTRL_A);
         let cuts = self.width() > 1;
         let mostly_fits = cuts && 2 * fitting > self.rows.len();
-        (self.matches(), cuts, mostly_fits, headed, Reverse(first), self.width().min(3), fitting)
+        // Values often have commas, but not the same number of tabs in every row.
+        let tabs_fit = cuts && self.dialect.separates_by(b'\t') && fitting == self.rows.len();
+        let shape = (mostly_fits, headed, Reverse(first), self.width().min(3), fitting);
+        (self.matches(), cuts, tabs_fit, shape)
     }
 }
 

@@ -12,6 +12,8 @@ pub(crate) struct Dialect {
     pub(super) quotes: Quotes,
     /// Whether the user said what the quotes are.
     pub(super) is_stated: bool,
+    /// Whether it is a database's dump, with backslash escapes.
+    pub(crate) escapes: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -85,6 +87,9 @@ impl Dialect {
 
     /// The offset of the last line end that is outside quotes. `bytes` starts with a record.
     pub(crate) fn last_record_end(&self, bytes: &[u8]) -> Option<usize> {
+        if self.escapes {
+            return super::escapes::last_record_end(bytes);
+        }
         let mut last = None;
         let mut from = 0;
         loop {
@@ -155,6 +160,7 @@ impl fmt::Display for Dialect {
             Separator::Byte(other) => write!(out, "separated by {:?}", char::from(*other)),
             Separator::Text(text) => write!(out, "separated by {text:?}"),
             Separator::Spaces => out.write_str("space-separated"),
-        }
+        }?;
+        out.write_str(if self.escapes { " with backslash escapes" } else { "" })
     }
 }

@@ -4,13 +4,16 @@
 //! exactly where `Dialect::split` ends a record, in broken files too, and a stray quote must
 //! give a malformed record, never a merged one.
 
+mod backslashes;
 mod detect;
 mod dialect;
+mod escapes;
 mod split;
 
 use std::sync::atomic::Ordering;
 
-pub(crate) use detect::detect;
+pub(crate) use backslashes::Backslashes;
+pub(crate) use detect::{detect, may_be_dump};
 pub(crate) use dialect::Dialect;
 
 use super::record::{Fields, Outcome, Parsed};
@@ -55,7 +58,8 @@ pub(crate) fn parse(
         } else {
             parsed.outcome = Outcome::Malformed(wrong_width(fields.len(), width, line));
         }
-    } else if parsed.inner_lines > 0 && dialect.may_have_swallowed(line, width) {
+    } else if parsed.inner_lines > 0 && !dialect.escapes && dialect.may_have_swallowed(line, width)
+    {
         parsed.outcome = Outcome::Malformed(format!(
             "quotes join {} lines that may each be a record, in {}; give --quotes none if the \
              quotes are plain text, or --quotes double if this is one record",

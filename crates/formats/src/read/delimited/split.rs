@@ -13,6 +13,9 @@ impl Dialect {
     /// Puts the fields of the record at `start` into `fields`.
     #[inline]
     pub(super) fn split(&self, text: &str, start: usize, fields: &mut Fields) -> Parsed {
+        if self.escapes {
+            return self.split_escaped(text, start, fields);
+        }
         let bytes = text.as_bytes();
         let stop = memchr3(b'\n', b'\r', b'"', &bytes[start..]).map_or(text.len(), |at| start + at);
         let plain = bytes.get(stop) != Some(&b'"') && stop - start <= 16 * COLUMNS;

@@ -68,6 +68,8 @@ fn write_compact(json: &str, out: &mut String) {
 pub(crate) struct Discovery<'a> {
     options: &'a Options,
     expected: HashSet<String>,
+    /// The paths under which something is expected.
+    parents: HashSet<&'a str>,
     /// In the order first seen, each with whether it ever had a value other than null.
     found: Vec<(String, bool)>,
     positions: HashMap<String, usize>,
@@ -78,8 +80,10 @@ pub(crate) struct Discovery<'a> {
 impl<'a> Discovery<'a> {
     pub(crate) fn new(options: &'a Options) -> Self {
         let expected = options.expected.iter().map(|name| loose(name)).collect();
+        let parents = |name: &'a String| name.match_indices(['.', '[']).map(|(at, _)| &name[..at]);
+        let parents = options.expected.iter().flat_map(parents).collect();
         let (found, positions, objects, arrays) = Default::default();
-        Self { options, expected, found, positions, objects, arrays }
+        Self { options, expected, parents, found, positions, objects, arrays }
     }
 
     /// A line that is not valid is passed over here, and reported when it is read.
@@ -98,10 +102,7 @@ impl<'a> Discovery<'a> {
         if is_object && !self.objects.contains(path) && self.objects.len() < COLUMNS {
             self.objects.insert(path.to_owned());
         }
-        let has_item = |name: &String| {
-            name.strip_prefix(path).is_some_and(|item| item.starts_with(['.', '[']))
-        };
-        if value.starts_with('[') && self.options.expected.iter().any(has_item) {
+        if value.starts_with('[') && self.parents.contains(path) {
             self.arrays.insert(path.to_owned());
             return true;
         }

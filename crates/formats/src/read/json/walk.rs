@@ -6,6 +6,7 @@ use std::fmt::Write;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::lexical::{objects_nest, without_bare_floats};
 use crate::error::excerpt;
 use crate::limits::NESTING;
 
@@ -18,10 +19,21 @@ pub(super) fn walk(line: &str, visit: &mut Visit<'_>) -> Result<(), String> {
     if !line.starts_with('{') {
         return Err(format!("{} is not a JSON object; a record must be one", excerpt(line)));
     }
+    // Each level is parsed anew, so a long record is measured first.
+    if line.len() > 4096 && objects_nest(line, NESTING + 1) {
+        return Err(too_deep());
+    }
+    let line = &*without_bare_floats(line);
     let mut walker = Walker { path: String::new(), depth: 0, visit, problem: None };
     walker
         .object(line)
         .map_err(|error| walker.problem.take().unwrap_or_else(|| explain(line, &error)))
+}
+
+fn too_deep() -> String {
+    format!(
+        "its objects nest more than {NESTING} deep; flatten them, or write the inner ones as a string"
+    )
 }
 
 fn explain(line: &str, error: &serde_json::Error) -> String {
@@ -53,7 +65,7 @@ impl Walker<'_, '_> {
         }
         self.depth += 1;
         if self.depth >= NESTING {
-            return Err(self.stop(format!("its objects nest more than {NESTING} deep")));
+            return Err(self.stop(too_deep()));
         }
         if text.starts_with('{') {
             self.object(text)?;

@@ -1,0 +1,79 @@
+//! Tells a database's dump from tab-separated text whose backslashes are plain.
+//!
+//! The whole file counts, since the first missing value may come late.
+
+use memchr::memchr;
+
+/// What the backslashes of a file show.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Backslashes {
+    any: bool,
+    /// One stands where no database writes it.
+    any_invalid: bool,
+    /// A field is `\N`.
+    any_null: bool,
+    /// Such as `C:\\dir`, and PostgreSQL's bytes.
+    any_doubled: bool,
+    /// Such as `C:\new` and `\\nas\backup`.
+    any_path: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Verdict {
+    Plain,
+    /// Only the likes of `a\nb`, which a path may be too.
+    Open,
+    Escaped,
+}
+
+impl Backslashes {
+    /// `lines` are whole. Returns whether more of them could change the verdict.
+    pub(crate) fn observe(&mut self, lines: &[u8]) -> bool {
+        let mut from = 0;
+        while let Some(found) = lines.get(from..).and_then(|rest| memchr(b'\\', rest)) {
+            let (before, after) = lines.split_at(from + found);
+            self.observe_one(before, &after[1..]);
+            from += found + 2;
+        }
+        !self.any_invalid
+    }
+
+    fn observe_one(&mut self, before: &[u8], after: &[u8]) {
+        let is_edge = |byte: &u8| matches!(byte, b'\t' | b'\n' | b'\r');
+        let starts_field = before.last().is_none_or(is_edge);
+        let is_field = starts_field && after.get(1).is_none_or(is_edge);
+        let follows_drive = before.strip_suffix(b":").and_then(<[u8]>::split_last).is_some_and(
+            |(drive, earlier)| {
+                drive.is_ascii_alphabetic()
+                    && !earlier.last().is_some_and(u8::is_ascii_alphanumeric)
+            },
+        );
+        self.any = true;
+        match after {
+            [b'N', ..] if is_field => self.any_null = true,
+            [b'.', ..] if is_field && before.ends_with(b"\n") => {}
+            [b'\\', rest @ ..] if starts_field => {
+                let field = rest.split(is_edge).next().unwrap_or_default();
+                let is_bytea =
+                    matches!(field, [b'x', hex @ ..] if hex.iter().all(u8::is_ascii_hexdigit));
+                self.any_doubled |= is_bytea;
+                self.any_path |= !is_bytea && field.first().is_some_and(u8::is_ascii_alphanumeric);
+            }
+            [b'\\', ..] => self.any_doubled |= follows_drive,
+            [b'n' | b'r' | b't' | b'b' | b'f' | b'v' | b'0' | b'\t' | b'\n', ..] => {
+                self.any_path |= follows_drive;
+            }
+            _ => self.any_invalid = true,
+        }
+    }
+
+    pub(super) fn verdict(self) -> Verdict {
+        match self {
+            Self { any: false, .. } | Self { any_invalid: true, .. } => Verdict::Plain,
+            Self { any_null: true, .. } => Verdict::Escaped,
+            Self { any_path: true, .. } => Verdict::Plain,
+            Self { any_doubled: true, .. } => Verdict::Escaped,
+            _ => Verdict::Open,
+        }
+    }
+}
