@@ -43,7 +43,12 @@ impl ColumnSurvey {
         Ok(match self.declared {
             Some(Declared::Binary) if tally.any_binary => Guess::Bytes,
             Some(Declared::Text | Declared::Binary) => Guess::Text,
-            Some(Declared::Float) if all(tally.with_point.count) => Guess::Float,
+            Some(Declared::Float) => Guess::Float,
+            Some(Declared::Int) => Guess::Int,
+            Some(Declared::Bool) => Guess::Bool,
+            Some(Declared::Date) => Guess::Date,
+            Some(Declared::DateTime(3)) => Guess::DateTime,
+            Some(Declared::DateTime(digits)) => Guess::FineDateTime(digits),
             Some(Declared::Decimal(scale))
                 if tally.with_point.most_whole_digits + u32::from(scale) <= DECIMAL_DIGITS =>
             {
