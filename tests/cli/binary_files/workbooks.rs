@@ -174,6 +174,15 @@ fn a_formula_that_was_never_computed_is_refused() {
 }
 
 #[test]
+fn formulas_in_a_title_or_another_sheet_need_no_result() {
+    let data = rows(&[&["Sales", "", "="], &[], &["id", "n", "m"], &["1", "2", "3"]]);
+    let place = Place::new();
+    place.write("t.xlsx", workbook(&[("Sums", &row(1, &["Total", "="])), ("Data", &data)]));
+    place.ok(&["load", "t.xlsx", "--key", "id"]);
+    assert_eq!(place.csv("SELECT * FROM t"), "id,n,m\n1,2,3\n");
+}
+
+#[test]
 fn a_decimal_takes_a_number_as_the_sheet_shows_it() {
     let place = loaded(&[&["id", "x"], &["1", "=3.3000000000000003"]], Extras::default(), "id");
     assert_eq!(place.csv("SELECT x FROM t"), "x\n3.3000000000000003\n");

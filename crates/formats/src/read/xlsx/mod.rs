@@ -40,7 +40,8 @@ fn decode(file: File, options: &Options, outlet: &mut Outlet) -> Decoding {
     let mut part = Part::new(Format::Xlsx, Grammar::Decoded, sheet.header.columns);
     part.notes = sheet.header.notes.into_iter().chain(choice).collect();
     outlet.start(part)?;
-    workbook.for_each_row(&sheet.name, &merges, |mut row, typed| {
+    let header_row = sheet.first_record - 1;
+    workbook.for_each_row(&sheet.name, &merges, header_row, |mut row, typed| {
         if row.number >= sheet.first_record {
             // A value left of the table has no column. At the end, it gets the row refused.
             let margin: Vec<_> = row.cells.drain(..sheet.margin.min(row.cells.len())).collect();
@@ -102,7 +103,7 @@ fn sample_sheet(
 ) -> Result<Option<Sheet>, String> {
     let mut rows = Vec::new();
     let mut bytes = 0;
-    workbook.for_each_row(name, merges, |mut row, _| {
+    workbook.for_each_row(name, merges, u64::MAX, |mut row, _| {
         for cell in row.cells.iter_mut().filter(|cell| cell.len() > SAMPLED_BYTES) {
             *cell = cell[..cell.floor_char_boundary(SAMPLED_BYTES)].to_owned();
         }

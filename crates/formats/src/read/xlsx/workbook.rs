@@ -54,10 +54,12 @@ impl Workbook {
     }
 
     /// Hands `visit` the rows that are not blank, and which cells are typed, while it returns true.
+    /// From the row `computed_from` on, a formula must have its result.
     pub(super) fn for_each_row(
         &mut self,
         sheet: &str,
         merges: &Merges,
+        computed_from: u64,
         mut visit: impl FnMut(Row, &[bool]) -> Result<bool, String>,
     ) -> Decoding {
         let damaged = |error| damaged(sheet, error);
@@ -89,7 +91,7 @@ impl Workbook {
             let is_placeholder = self.package.awaits_calculation && cell::is_zero(&cell.value);
             let is_uncomputed =
                 cell.formula.is_some() && (cell.value == DataRef::Empty || is_placeholder);
-            if is_uncomputed {
+            if is_uncomputed && row >= computed_from {
                 return Err(format!(
                     "row {row}, column {} of sheet {sheet:?} has a formula that was never computed; \
                      open the workbook in a spreadsheet, recalculate and save it",
