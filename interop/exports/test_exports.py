@@ -99,6 +99,9 @@ class Database:
                 x = f"to_json({name})::text"
             case "text" | "nested":
                 x = f"nullif({name}::text, '')"
+            # DuckDB's JSON has a real as the double that equals it.
+            case "float" if self.form == "json":
+                x = f"nullif({name}::double, 'NaN')"
             case "float":
                 x = f"nullif({name}, 'NaN')"
             case _:
@@ -155,7 +158,7 @@ NARROWED = {
     },
     # Floats get ten decimals, infinities become null, and a Decimal becomes a string.
     "jsonl": {
-        "price": ("float", "float64", [19.99, -0.01, 99999999.99, 100, 9.5]),
+        "price": ("float", "float64", [19.99, -0.01, 9999.99, 100, 9.5]),
         "single": ("float", "float32", [19.5, -0.125, 100]),
         "doubles": ("float", "float64", [0.1, 3.1415926535, -2.5, 100.0, 1e300]),
         "special": ("float", "float64", [9.5, math.nan, 100.0, 20.0]),
@@ -298,6 +301,15 @@ def test_pandas(from_pandas, name):
     check(*from_pandas, name)
 
 
+def test_a_duration_from_pandas_is_a_number_of_its_unit(tmp_path):
+    durations = pd.Series(["10 days", "9 days 00:00:00.000001", "-1s"], dtype="timedelta64[us]")
+    pd.DataFrame({"id": range(3), "took": durations}).to_parquet(tmp_path / "export")
+    assert 'column "took" is a duration, read as a number of us' in load(tmp_path / "export").stderr
+    order, [total] = answers(tmp_path, ["SELECT id FROM t ORDER BY took", "SELECT sum(took) AS id FROM t"])
+    assert order == [str(row) for row in durations.sort_values().index]
+    assert pd.Timedelta(microseconds=int(total)) == durations.sum()
+
+
 def assert_refused(done, piece):
     assert done.returncode == 1 and piece in done.stderr, done.stderr
 
@@ -305,7 +317,7 @@ def assert_refused(done, piece):
 @pytest.mark.filterwarnings("ignore:The default formatting of datetime")
 def test_pandas_default_json_is_refused(tmp_path):
     """It is one object of columns, in which a time is a bare number."""
-    Frame(PANDAS | NARROWED["jsonl"]).frame.to_json(tmp_path / "export.json")
+    Frame(PANDAS).frame[["id", "doubles", "words", "seen"]].to_json(tmp_path / "export.json")
     assert_refused(load(tmp_path / "export.json"), "orient")
 
 

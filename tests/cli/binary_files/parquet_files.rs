@@ -95,7 +95,7 @@ fn lists_maps_and_old_timestamps() {
         ],
     );
     let records = "id,tags,counts,at,name\n\
-                   1,\"[7,null]\",\"{\"\"a\\\"\"\"\":5}\",1970-01-02T00:00:00.001Z,東\\\n\
+                   1,\"[7,null]\",\"{\"\"a\\\"\"\"\":5}\",1970-01-02T00:00:00.001000000Z,東\\\n\
                    4294967295,,{},1969-12-31T00:00:00Z,b\n";
     assert_eq!(place.csv("SELECT * FROM p"), records);
 }

@@ -13,7 +13,7 @@ use meaning::Meaning;
 use nested::Json;
 use parquet::basic::Repetition;
 use parquet::errors::ParquetError;
-use parquet::file::metadata::ParquetMetaDataReader;
+use parquet::file::metadata::{FileMetaData, ParquetMetaDataReader};
 use parquet::file::reader::{FileReader, RowGroupReader};
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
@@ -48,11 +48,10 @@ fn decode(file: File, outlet: &mut Outlet) -> Decoding {
         name: field.ty.name().to_owned(),
         declared: field.flat.map_or(Some(Declared::Text), |(_, meaning)| meaning.declared()),
     };
-    outlet.start(Part::new(
-        Format::Parquet,
-        Grammar::Decoded,
-        fields.iter().map(column).collect(),
-    ))?;
+    let mut part =
+        Part::new(Format::Parquet, Grammar::Decoded, fields.iter().map(column).collect());
+    part.notes = duration_notes(metadata.file_metadata()).unwrap_or_default();
+    outlet.start(part)?;
     let file = bare::open(file, schema).map_err(unreadable)?;
     let mut number = 0;
     for group in 0..file.num_row_groups() {
@@ -60,6 +59,18 @@ fn decode(file: File, outlet: &mut Outlet) -> Decoding {
         decode_group(&*group, &fields, Json { int96_is_utc }, &mut number, outlet)?;
     }
     Ok(())
+}
+
+/// Parquet has no type for pandas' durations. They are integers, and only pandas' notes say of what.
+fn duration_notes(file: &FileMetaData) -> Option<Vec<String>> {
+    let pandas = file.key_value_metadata()?.iter().find(|pair| pair.key == "pandas")?;
+    let pandas: serde_json::Value = serde_json::from_str(pandas.value.as_ref()?).ok()?;
+    let note = |column: &serde_json::Value| {
+        let unit =
+            column["numpy_type"].as_str()?.strip_prefix("timedelta64[")?.strip_suffix(']')?;
+        Some(format!("column {} is a duration, read as a number of {unit}", column["field_name"]))
+    };
+    Some(pandas["columns"].as_array()?.iter().filter_map(note).collect())
 }
 
 fn fields(schema: &SchemaDescriptor, int96_is_utc: bool) -> Vec<Field> {
