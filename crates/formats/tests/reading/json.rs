@@ -32,7 +32,7 @@ fn a_late_key_is_found() {
 #[test]
 fn bad_records_say_why() {
     let deep = format!("{}1{}", "{\"a\":".repeat(1000), "}".repeat(1000));
-    let lines = read(format!("{{\"a\":1}}\n{{\"a\":NaN}}\n{{\"a\":1,\"a\":2}}\n7\n{deep}\n"));
+    let lines = read(format!("{{\"a\":1}}\n{{\"a\":nope}}\n{{\"a\":1,\"a\":2}}\n7\n{deep}\n"));
     for (line, start) in lines[2..].iter().zip([
         "!f line 2: it is not valid JSON",
         "!f line 3: it has \"a\" twice",
@@ -43,6 +43,17 @@ fn bad_records_say_why() {
     }
     assert_eq!(lines.len(), 6);
     assert!(refusal("[{\"a\":1},{\"a\":2}").contains("never closed"));
+}
+
+#[test]
+fn access_logs_lose_their_escapes() {
+    let url = |url: &str| {
+        let lines = read(format!("::1 - - [17/May/2015:10:05:03 +0000] \"{url}\" 400 0\n"));
+        lines[1].split('|').nth(5).unwrap().to_owned()
+    };
+    assert_eq!(url(r"/caf\xC3\xa9\x22\x5C"), "/café\"\\");
+    assert_eq!(url(r"/a\tb\\x41\xZZ"), "/a\tb\\x41\\xZZ");
+    assert_eq!(url(r"\x16\x03\xFC"), r"\x16\x03\xFC");
 }
 
 #[test]
