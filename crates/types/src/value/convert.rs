@@ -113,8 +113,11 @@ pub fn is_usual_missing(text: &str) -> bool {
 /// Whether `text` says that a number, time or truth value is missing.
 pub fn means_missing(text: &str) -> bool {
     let text = text.trim();
+    if text.as_bytes().first().is_some_and(u8::is_ascii_digit) {
+        return is_zero_date(text);
+    }
     let mut words = MISSING.iter().chain(&["NaN", "-NaN", "NaT", "<NA>"]);
-    words.any(|word| text.eq_ignore_ascii_case(word)) || is_zero_date(text)
+    words.any(|word| text.eq_ignore_ascii_case(word))
 }
 
 /// MySQL's `0000-00-00`, with any time of zeros after it.
