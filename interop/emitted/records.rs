@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 use rowhouse::{Decimal, Field, FineTime, Type, Value};
+use rowhouse_design::FieldExt;
 
 const DAY_MS: i64 = 86_400_000;
 

@@ -188,8 +188,7 @@ fn respell_time(
     let Some(moment) = moment.or_else(|| spelling::read_compact_time(text)) else {
         return Ok(false);
     };
-    let moment =
-        if field.ty() == Type::Date { moment.without_midnight() } else { moment.with_time() };
+    let moment = if field.ty() == Type::Date { moment.without_midnight() } else { moment };
     *out = moment.to_string();
     Ok(true)
 }

@@ -67,8 +67,8 @@ impl Decimal {
             return Decimal::new(0, 0);
         }
         while scale > 0 && units % 10 == 0 {
-            units = units / 10;
-            scale = scale - 1;
+            units /= 10;
+            scale -= 1;
         }
         if scale < 0 {
             let factor = 10i128.checked_pow(u32::try_from(-scale).ok()?)?;

@@ -241,7 +241,10 @@ impl World {
                 6 => clear(&|| run(&["drop", "t"])).and_then(|()| run(&["apply", "next.toml"])),
                 7 => clear(&|| self.command("truncate_preserve 't'", &["shell"]).map(drop)),
                 8 => self.snapshot_and_restore(&format!("s{number}")),
-                _ => Ok(self.restart()),
+                _ => {
+                    self.restart();
+                    Ok(())
+                }
             }
             .unwrap();
             *self.design.lock().unwrap() = Design::parse(&text).unwrap().into();

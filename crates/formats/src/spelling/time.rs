@@ -35,11 +35,6 @@ impl Moment {
         }
     }
 
-    /// The same with a time of day, midnight if none was written.
-    pub fn with_time(self) -> Self {
-        Self { time: self.time.or(Some(Time::midnight())), ..self }
-    }
-
     /// The same without its time of day, if that is midnight, as spreadsheets write dates.
     pub fn without_midnight(self) -> Self {
         match self.time == Some(Time::midnight()) {

@@ -114,7 +114,7 @@ impl<'a> Skipping<'a> {
             self.stretch = self.stretch.saturating_mul(2);
             return Step::Stay;
         }
-        self.probes = self.probes + 1;
+        self.probes += 1;
         self.stretch = LOOK as u64;
         match verdict {
             Verdict::Done => {}

@@ -1,5 +1,5 @@
 use super::*;
-use crate::{Clock, Type, Value};
+use crate::{Clock, Type};
 
 fn format(pattern: Option<&str>, zone: &str) -> TimeFormat {
     TimeFormat {
