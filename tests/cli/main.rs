@@ -8,6 +8,7 @@ mod clusters;
 mod commands;
 mod console;
 mod examples;
+mod fine_times;
 mod fixtures;
 mod formats;
 mod interruptions;
