@@ -237,3 +237,9 @@ fn advice_takes_given_types_and_no_row_number_for_an_identity() {
         assert!(checked.err.contains("error") && checked.status == Some(1), "{checked:?}");
     }
 }
+
+#[test]
+fn any_share_of_failed_formulas_stops_the_load() {
+    let ratios = csv(&["1.5", "#DIV/0!", "#DIV/0!", "#REF!"]);
+    Place::new().refuses(&ratios, &[], &["--missing '#DIV/0!' --missing '#REF!'"]);
+}

@@ -145,6 +145,21 @@ fn a_load_that_changes_the_design_keeps_a_family_that_is_added_meanwhile() {
 }
 
 #[test]
+fn shells_that_alter_one_table_at_once_keep_each_others_families() {
+    let place = Place::new();
+    let _server = Server::start(&place);
+    place.pipe("create 'raw', 'd'", &["shell"]);
+    thread::scope(|scope| {
+        for shell in 0..4 {
+            let commands: String =
+                (0..20).map(|n| format!("alter 'raw', 'f{shell}_{n}'\n")).collect();
+            scope.spawn(|| assert_eq!(place.pipe(commands, &["shell"]).status, Some(0)));
+        }
+    });
+    assert_eq!(place.pipe("describe 'raw'", &["shell"]).out.matches("NAME => 'f").count(), 80);
+}
+
+#[test]
 fn loads_through_the_folder_and_through_rpc_keep_a_copy_in_step() {
     let place = Place::with_records(5000);
     place.ok(&["apply", "copied.toml"]);

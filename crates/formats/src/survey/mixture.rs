@@ -8,6 +8,10 @@ use crate::error::excerpt;
 use crate::spelling::DecimalMark;
 use crate::{Error, Result};
 
+/// What a spreadsheet shows for a formula that failed.
+const SHEET_ERRORS: [&str; 7] =
+    ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"];
+
 /// A column's commonest kind of value, and what else it has.
 pub(super) struct Mixture<'a> {
     /// The type that holds that kind.
@@ -57,7 +61,8 @@ impl ColumnSurvey {
         Some(Mixture { ty, fitting, others })
     }
 
-    /// Fails if the other values are a tenth at most, or a quarter and of one or two spellings.
+    /// Fails if the other values are a tenth at most, or a quarter and of one or two spellings, or
+    /// a spreadsheet's errors.
     pub(super) fn refuse_mixture(&self) -> Result<()> {
         let tally = &self.tally;
         let Some(Mixture { ty, fitting, others }) = self.mixture() else { return Ok(()) };
@@ -65,7 +70,9 @@ impl ColumnSurvey {
         let is_few = rest * if others.len() <= 2 { 4 } else { 10 } <= tally.present;
         let is_time = ty.starts_with("date");
         let is_endless = is_time && rest == tally.infinities.count;
-        let Some(first) = others.first().filter(|_| ty != "bool" && (is_few || is_endless)) else {
+        let is_failed = others.iter().all(|other| SHEET_ERRORS.contains(&&*other.text));
+        let stops = ty != "bool" && (is_few || is_endless || is_failed);
+        let Some(first) = others.first().filter(|_| stops) else {
             return Ok(());
         };
         let mut problem =

@@ -77,6 +77,11 @@ impl Host<'_> {
                 answer(stream, store.cut_points(&table, &range, pieces))
             }
             Request::SampledRows(table) => answer(stream, store.sampled_rows(&table)),
+            Request::ReplaceTable(old, new) => {
+                let changed = || Error::new(ErrorKind::TableChanged, "the table was changed");
+                let replace = |stored| (stored == old).then(|| new.clone()).ok_or_else(changed);
+                answer(stream, store.edit_table(&old.name, &replace))
+            }
             Request::StartLoad => match store.load() {
                 Ok(load) => answer(stream, Ok(()))
                     .and_then(|()| fill(stream, &*load))

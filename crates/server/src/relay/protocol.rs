@@ -28,6 +28,8 @@ pub(crate) enum Request {
     EstimateRows(TableName, Vec<KeyRange>),
     CutPoints(TableName, KeyRange, usize),
     SampledRows(TableName),
+    /// Alters a table to the second descriptor, if it still has the first.
+    ReplaceTable(TableDescriptor, TableDescriptor),
     StartLoad,
     Job(crate::relay::job::Order),
     Admin(String, Bytes),

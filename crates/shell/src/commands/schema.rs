@@ -134,11 +134,18 @@ fn report_altered(shell: &mut Shell<'_>, table: &TableName) -> Result<Value> {
 
 fn apply_changes(shell: &Shell<'_>, mut arguments: Arguments) -> Result<TableName> {
     let stored = shell.store.table(&arguments.table()?)?.descriptor;
-    let mut changes = arguments.rest().into_iter();
-    let table = changes.try_fold(stored, |table, one| change(table, as_options(one)?))?;
-    shell.store.alter_table(&table)?;
-    let kept = shell.store.table(&table.name)?.descriptor.attributes;
-    if let Some((name, _)) = kept.iter().find(|(name, _)| table.attributes.get(name).is_none()) {
+    let changes = arguments.rest();
+    let changed = |table| {
+        changes.iter().try_fold(table, |table, one| change(table, as_options(one.clone())?))
+    };
+    let table = changed(stored)?;
+    shell.store.edit_table(&table.name, &|stored| {
+        let why = "another client has altered the table, and these changes no longer fit it";
+        changed(stored).map_err(|_| rowhouse_model::Error::invalid(why))
+    })?;
+    let kept = shell.store.table(&table.name)?.descriptor;
+    let wanted = changed(kept.clone()).unwrap_or(table.clone()).attributes;
+    if let Some((name, _)) = kept.attributes.iter().find(|(name, _)| wanted.get(name).is_none()) {
         return Err(format!("{} is needed, and stays", String::from_utf8_lossy(name)).into());
     }
     Ok(table.name)

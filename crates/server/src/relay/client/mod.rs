@@ -164,6 +164,20 @@ impl Store for Relay {
         load::start(&self.0)
     }
 
+    fn edit_table(
+        &self,
+        table: &TableName,
+        edit: &dyn Fn(TableDescriptor) -> Result<TableDescriptor>,
+    ) -> Result<()> {
+        loop {
+            let old = self.table(table)?.descriptor;
+            match self.0.call(Request::ReplaceTable(old.clone(), edit(old)?)) {
+                Err(error) if error.kind() == ErrorKind::TableChanged => {}
+                done => return done,
+            }
+        }
+    }
+
     fn estimate_rows(&self, table: &TableName, ranges: &[KeyRange]) -> Result<Option<u64>> {
         self.0.call(Request::EstimateRows(table.clone(), ranges.to_vec()))
     }
