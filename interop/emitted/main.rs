@@ -10,6 +10,8 @@
 mod designs;
 mod records;
 
+use rowhouse_design::DesignExpiry;
+use rowhouse_design::DesignExt;
 use std::fs;
 use std::fs::File;
 use std::path::{Path, PathBuf};

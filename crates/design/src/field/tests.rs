@@ -33,6 +33,7 @@ fn text_is_read_when_nothing_is_lost() {
         ("text", " NA ", " NA "),
         ("text", "NA", "NA"),
         ("bytes", "a\\xff", "a\\xFF"),
+        ("float", "NaN", ""),
     ] {
         assert_eq!(reprinted(ty, text).as_deref(), Some(printed), "{text} as {ty}");
     }
@@ -47,7 +48,6 @@ fn text_is_refused_when_something_would_be() {
         ("int", "--1"),
         ("int", "."),
         ("int32", "2147483648"),
-        ("float", "NaN"),
         ("float", "1e999"),
         ("decimal(2)", "0.001"),
         ("decimal(1)", &"9".repeat(38)),

@@ -90,11 +90,17 @@ impl Handler<'_> {
         let service = service_fn(|request| {
             Box::pin(async move {
                 stage.set(Stage::Body);
+                let version = request.version();
                 let outcome = self.respond(request).await;
                 stage.set(if outcome.is_ok() { Stage::Answered } else { Stage::Refused });
                 let response =
                     outcome.unwrap_or_else(|refusal| refusal.header("Connection", "close"));
-                Ok::<_, Infallible>(response.into_hyper())
+                let mut response = response.into_hyper();
+                // Or hyper would add `keep-alive` to the `close` for a client of HTTP/1.0.
+                if response.headers().contains_key("Connection") {
+                    *response.version_mut() = version;
+                }
+                Ok::<_, Infallible>(response)
             })
         });
         let is_known = !self.caller.session().is_unauthenticated();

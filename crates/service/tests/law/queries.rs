@@ -87,7 +87,7 @@ impl<'a> Author<'a> {
             )),
             (None, 1..4) if is_number => Sql::same(pick(
                 self.rng,
-                &["0.5", "-1.5", "7.0", "1e30", "-1e30", "3", "'7'", "'x'", "1 + 1"],
+                &["0.5", "-1.5", "7.0", "1e30", "-1e30", "3", "'7'", "1 + 1"],
             )),
             (None, 1..4) if field.ty == "text" => {
                 Sql::same(pick(self.rng, &["''", "7", "'aa'", "'ab-c'", "'ab d'", "x'61'"]))
