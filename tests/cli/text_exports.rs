@@ -174,6 +174,31 @@ fn windows_paths_stay_as_they_are() {
 }
 
 #[test]
+fn doubtful_backslashes_and_quotes_get_the_likelier_reading_and_a_note() {
+    for (text, values, flag) in [
+        ("1\tC:\\temp\\new\n2\t\\N\n", r#""C:\\temp\\new" "\\N""#, "give --escapes"),
+        ("1\t\\\\d+\n2\ta\\nb\n", r#""\\d+" "a\nb""#, "give --escapes=false"),
+        ("1\t\"a\"\n2\t\\N\n", r#""a" null"#, "give --quotes none"),
+    ] {
+        let place = Place::new();
+        let summary = place.infer(text, &ID_V);
+        assert_eq!((&*place.values(), summary.contains(flag)), (values, true), "{summary}");
+    }
+}
+
+#[test]
+fn our_own_tsv_never_passes_for_a_dump() {
+    for value in [r"\N", r"C:\\dir", r"\\x00", r"a\nb"] {
+        let place = Place::new();
+        place.infer(&format!("id,v\n1,{value}\n2,\"say \"\"hi\"\"\"\n"), &[]);
+        let stored = place.values();
+        place.ok(&["query", "SELECT * FROM t", "--output", "out.tsv"]);
+        place.ok(&["load", "out.tsv", "--table", "t"]);
+        assert_eq!(place.values(), stored);
+    }
+}
+
+#[test]
 fn a_design_may_ask_for_escapes_and_still_reads_its_own_exports() {
     let place = Place::new();
     let fields = "fields = { id = 'int', v = 'text' }";

@@ -23,6 +23,9 @@ use crate::serving::Server;
 
 const CHANGES: usize = 24;
 
+/// Each writes the records of the user with its name.
+const PROTOCOLS: [&str; 7] = ["zookeeper", "thrift", "thrift2", "rest", "shell", "sql", "load"];
+
 struct World {
     place: Place,
     server: Mutex<Option<Server>>,
@@ -46,13 +49,16 @@ fn every_answer_is_one_that_the_acknowledged_writes_allow() {
         let mut rng = Rng::with_seed(seed);
         thread::scope(|scope| {
             let _over = SetOnDrop(&world.is_over);
-            for protocol in ["zookeeper", "thrift", "thrift2", "rest", "shell", "sql", "load"] {
+            for protocol in PROTOCOLS {
                 let rng = rng.fork();
                 scope.spawn(move || world.use_table(protocol, rng));
             }
             scope.spawn(|| world.repeat(|| drop(world.count_and_put())));
             scope.spawn(|| world.repeat(|| drop(world.select("t"))));
             scope.spawn(|| world.repeat(|| drop(world.select("t WHERE v >= 'v'"))));
+            // Under a design that is out of date, a full scan fails, but key ranges come back empty.
+            let by_key = format!("t WHERE user IN ('{}')", PROTOCOLS.join("', '"));
+            scope.spawn(move || world.repeat(|| drop(world.select(&by_key))));
             world.change_table(rng);
         });
         world.select("t").unwrap();

@@ -96,10 +96,10 @@ impl RecordError {
 fn range_of(segment: &Segment) -> String {
     match (&segment.term, segment.codec) {
         (Term::Ordinal(field), Codec::Unsigned { .. }) if field.ty == Type::DateTime => {
-            "a time from the year 1100 on".to_owned()
+            "a time from the year 1100 on (or the type datetime(6), which takes any)".to_owned()
         }
         (Term::Period(_, clock, _), Codec::Unsigned { .. }) if clock.period() == Period::Minute => {
-            "a time from the year 1840 on".to_owned()
+            "a time from the year 1840 on (or the type datetime(6), which takes any)".to_owned()
         }
         (Term::MaxMinus(_), _) | (_, Codec::Fixed(_) | Codec::Terminated | Codec::Bare) => {
             "a number that is not negative and fits".to_owned()

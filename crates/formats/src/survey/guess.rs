@@ -153,7 +153,7 @@ impl ColumnSurvey {
                 first(&tally.codes).filter(|_| tally.codes.count < tally.present)?,
                 "makes it text, since it looks more like a code than a number",
             ),
-            Guess::Text if tally.all_digits == tally.present => (
+            Guess::Text if tally.all_digits == tally.present && tally.currencies.is_empty() => (
                 first(&tally.too_fine).or(first(&tally.numbers))?,
                 "is text, since the column has numbers past 64 bits, which look like ids",
             ),

@@ -16,11 +16,15 @@ pub(crate) struct Backslashes {
     any_doubled: bool,
     /// Such as `C:\new` and `\\nas\backup`.
     any_path: bool,
+    /// A field starts with the likes of `C:\new`, which outweighs a `\N`.
+    any_drive: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Verdict {
     Plain,
+    /// There are paths, though each of their backslashes could start an escape.
+    LikelyPlain,
     /// Only the likes of `a\nb`, which a path may be too.
     Open,
     Escaped,
@@ -57,11 +61,19 @@ impl Backslashes {
                 let is_bytea =
                     matches!(field, [b'x', hex @ ..] if hex.iter().all(u8::is_ascii_hexdigit));
                 self.any_doubled |= is_bytea;
-                self.any_path |= !is_bytea && field.first().is_some_and(u8::is_ascii_alphanumeric);
+                let mut steps = field.split(|byte| *byte == b'\\');
+                let mut has_step = || steps.next().is_some_and(|step| !step.is_empty());
+                self.any_path |= has_step() && has_step();
             }
-            [b'\\', ..] => self.any_doubled |= follows_drive,
+            // `COPY` never quotes, and `query` quotes such a value.
+            [b'\\', rest @ ..] if follows_drive => {
+                let field = rest.split(is_edge).next().unwrap_or_default();
+                self.any_doubled |= !field.ends_with(b"\"");
+            }
+            [b'\\', ..] => {}
             [b'n' | b'r' | b't' | b'b' | b'f' | b'v' | b'0' | b'\t' | b'\n', ..] => {
                 self.any_path |= follows_drive;
+                self.any_drive |= follows_drive && before.iter().nth_back(2).is_none_or(is_edge);
             }
             _ => self.any_invalid = true,
         }
@@ -70,8 +82,8 @@ impl Backslashes {
     pub(super) fn verdict(self) -> Verdict {
         match self {
             Self { any: false, .. } | Self { any_invalid: true, .. } => Verdict::Plain,
-            Self { any_null: true, .. } => Verdict::Escaped,
-            Self { any_path: true, .. } => Verdict::Plain,
+            Self { any_null: true, any_drive: false, .. } => Verdict::Escaped,
+            Self { any_path: true, .. } => Verdict::LikelyPlain,
             Self { any_doubled: true, .. } => Verdict::Escaped,
             _ => Verdict::Open,
         }

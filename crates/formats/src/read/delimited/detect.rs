@@ -206,7 +206,7 @@ impl Reading {
             return self;
         }
         let options = Options { escapes: Some(true), ..options.clone() };
-        let dump = Self::best_quoting(Separator::Byte(b'\t'), head, 0, whole, &options);
+        let mut dump = Self::best_quoting(Separator::Byte(b'\t'), head, 0, whole, &options);
         let is_tabbed = self.dialect.separates_by(b'\t');
         let is_one_column = verdict == Verdict::Escaped && self.width() == 1;
         let fits =
@@ -216,11 +216,22 @@ impl Reading {
         }
         // A dump has no header, unless it is asked for.
         let is_headed = dump.is_headed() || is_tabbed && self.is_headed() && self.misfits() == 0;
-        if verdict == Verdict::Open && is_headed && dump.misfits() == self.misfits() {
+        let is_open = verdict == Verdict::Open && dump.misfits() == self.misfits();
+        if verdict == Verdict::LikelyPlain || is_open && is_headed {
             self.note(
                 "its backslashes are read as plain text; if they are escapes, give --escapes",
             );
             return self;
+        }
+        if is_open {
+            dump.note(
+                "its backslashes are read as escapes; if they are plain, give --escapes=false",
+            );
+        }
+        if dump.dialect.quotes != Quotes::None && options.quotes.is_none() {
+            dump.note(
+                "its quotes are read as enclosing values; if they are text, give --quotes none",
+            );
         }
         dump
     }
