@@ -66,6 +66,10 @@ impl fmt::Display for Moment {
 /// Reads a date with a four-digit year, and any time and offset after it. `order` matters only
 /// where the year comes last and the month is a number.
 pub fn read_time(text: &str, order: DateOrder) -> Option<Moment> {
+    // A survey asks this of every word, and most are shorter than any date.
+    if text.len() < "1/1/2018".len() {
+        return None;
+    }
     let mut text = Cursor(text.trim());
     if text.name(&WEEKDAYS).is_some() {
         text.skip_any(&[',', '.', ' ']);

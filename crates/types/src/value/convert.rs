@@ -111,9 +111,13 @@ pub fn is_usual_missing(text: &str) -> bool {
 }
 
 /// Whether `text` says that a number, time or truth value is missing.
+#[inline]
 pub fn means_missing(text: &str) -> bool {
+    if let [b'1'..=b'9', ..] | [b'-', b'0'..=b'9', ..] = text.as_bytes() {
+        return false;
+    }
     let text = text.trim();
-    if text.as_bytes().first().is_some_and(u8::is_ascii_digit) {
+    if text.starts_with('0') {
         return is_zero_date(text);
     }
     let mut words = MISSING.iter().chain(&["NaN", "-NaN", "NaT", "<NA>"]);
