@@ -56,10 +56,9 @@ fn a_put_shows_after_quick_increments_and_a_restart() {
 #[test]
 fn an_idle_scanner_keeps_no_old_version_from_being_cleaned_up() {
     let (engine, table) = with_table(Engine::in_memory(Options::default()).unwrap());
-    let other = TableDescriptor::new("u".parse().unwrap()).with_family(FamilyDescriptor::new("d"));
-    engine.create_table(&other, &[]).unwrap();
-    engine.mutate(&other.name, Mutation::new("r").put("d", "v", "x")).unwrap();
-    let _idle = engine.scan(&other.name, Scan::default()).unwrap();
+    engine.mutate(&table, Mutation::new("r").put("d", "v", "x").at(0)).unwrap();
+    engine.flush(&table, None).unwrap();
+    let mut idle = engine.scan(&table, Scan::default()).unwrap();
     for timestamp in 1..=5 {
         let noise: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..)).take(100_000).collect();
         engine.mutate(&table, Mutation::new("r").put("d", "v", noise).at(timestamp)).unwrap();
@@ -67,4 +66,7 @@ fn an_idle_scanner_keeps_no_old_version_from_being_cleaned_up() {
     engine.flush(&table, None).unwrap();
     engine.compact(&table, None, Compaction::Major).unwrap();
     assert!(engine.verify().unwrap().bytes < 150_000);
+    let mut rows: Vec<Row> = Vec::new();
+    idle.next(Budget::UNLIMITED, &mut rows).unwrap();
+    assert_eq!(rows[0].value("d", "v").unwrap()[..], *b"x");
 }
