@@ -21,7 +21,8 @@ fn a_lake_table_is_refused_from_above_and_from_within() {
         ("metadata/00001-6c1f.gz.metadata.json", "an Iceberg table", "spark.table("),
     ] {
         let place = table_with(marker);
-        for folder in ["lake", "lake/t", "lake/t/day=1"] {
+        place.write("lake/t/day=1/part.parquet", "");
+        for folder in ["lake", "lake/t", "lake/t/day=1", "lake/t/day=1/part.parquet"] {
             place.fails(1, &["load", folder, "--table", "t", "--key", "id"], &[kind, export]);
         }
     }

@@ -12,8 +12,7 @@ const MAX_DEPTH: usize = 32;
 /// Adds the files under `folder` in name order, but for markers such as `_SUCCESS` and `.crc` files.
 pub(crate) fn list(folder: &Path, sources: &mut Vec<Source>) -> Result<()> {
     let before = sources.len();
-    let whole = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
-    whole.ancestors().skip(1).try_for_each(|above| refuse_lake_table(folder, above))?;
+    refuse_part_of_lake_table(folder)?;
     descend(folder, &[], 0, sources)?;
     if sources.len() == before {
         return Err(Error::content(folder.display().to_string(), "the folder holds no data files"));
@@ -59,6 +58,11 @@ fn descend(
         }
     }
     Ok(())
+}
+
+pub(crate) fn refuse_part_of_lake_table(path: &Path) -> Result<()> {
+    let whole = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    whole.ancestors().skip(1).try_for_each(|above| refuse_lake_table(path, above))
 }
 
 /// Fails if `table`, which is `folder` or above it, has a log that says which of its rows count.

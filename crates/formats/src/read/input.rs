@@ -34,6 +34,9 @@ impl Input {
             } else if path.is_dir() {
                 folder::list(path, &mut sources)?;
             } else {
+                if path.extension().is_some_and(|extension| extension == "parquet") {
+                    folder::refuse_part_of_lake_table(path)?;
+                }
                 sources.push(Source::file(path)?);
             }
         }
