@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use rowhouse_design::{Design, DesignExt, Draft, Field, FieldDraft, FieldExt};
-use rowhouse_formats::{ColumnSurvey, Guess, Input, InputExt, OptionsExt, Survey};
+use rowhouse_formats::{ColumnSurvey, Input, InputExt, OptionsExt, Survey};
 use rowhouse_model::TableName;
 use rowhouse_table::{Catalog, Error, Result, TableErrorExt};
 use rowhouse_types::{Type, nearest};
@@ -115,7 +115,7 @@ pub(crate) fn add_fields(
             |name: &&String| survey.column(name).is_some_and(|read| read.name() == column.name());
         let mut field = match given {
             Some(field) => field,
-            None => FieldDraft::new(column.name(), type_of(column.guess()?)),
+            None => FieldDraft::new(column.name(), column.guess()?),
         };
         if field.from.is_none() {
             // The key's spelling names the field, if it differs from the header's in case or spacing.
@@ -149,7 +149,7 @@ fn no_time(draft: &Draft, survey: &Survey) -> Option<Error> {
     let ty = field.ty.trim_end_matches('?');
     let column = survey.column(field.from.as_ref().unwrap_or(name))?;
     let message = format!("the key needs `{name}` to be a datetime, but its values make it {ty}");
-    let cause = column.note(Guess::Text).filter(|_| ty == "text");
+    let cause = column.note(Type::Text).filter(|_| ty == "text");
     Some(Error::refused(
         cause.into_iter().fold(message, |message, cause| format!("{message}: {cause}")),
         format!(
@@ -166,22 +166,7 @@ pub(crate) fn notes(design: &Design, input: &Input, survey: &Survey) -> Vec<Stri
     let given: HashSet<_> = given.map(ColumnSurvey::name).collect();
     let note = |field: &Field| {
         let column = survey.column(field.input_column()).filter(|it| !given.contains(it.name()))?;
-        column.note(column.guess().ok().filter(|&guess| type_of(guess) == field.ty())?)
+        column.note(column.guess().ok().filter(|&guess| guess == field.ty())?)
     };
     design.fields().iter().filter_map(note).collect()
-}
-
-fn type_of(guess: Guess) -> Type {
-    match guess {
-        Guess::Text => Type::Text,
-        Guess::Bytes => Type::Bytes,
-        Guess::Int => Type::Int,
-        Guess::Float => Type::Float,
-        Guess::Decimal(scale) => Type::Decimal(scale),
-        Guess::Bool => Type::Bool,
-        Guess::Date => Type::Date,
-        Guess::DateTime => Type::DateTime,
-        Guess::FineDateTime(digits) => Type::FineDateTime(digits),
-        Guess::Digits(width) => Type::Digits(width),
-    }
 }

@@ -119,9 +119,9 @@ fn read_respelt<'a>(
         Ok(Value::Missing) => plain,
         _ if spelling == Spelling::Printed => field.parse_printed(text),
         _ if spelling == Spelling::DoubtfulBytes => return Err(Failure::NeedsSurvey),
-        _ if spelling == Spelling::Bytea => match bytea_digits(text) {
-            Some(digits) => field.convert(Value::Bytes(from_hex(digits).into())),
-            None => plain,
+        _ if spelling == Spelling::Bytea => match bytea_digits(text).map(hex::decode) {
+            Some(Ok(bytes)) => field.convert(Value::Bytes(bytes.into())),
+            _ => plain,
         },
         _ if respell(field, spelling, text, scratch)? => {
             field.parse(scratch).map(Value::into_owned)
@@ -131,11 +131,6 @@ fn read_respelt<'a>(
         plain => plain,
     }
     .map_err(Failure::Refused)
-}
-
-fn from_hex(digits: &str) -> Vec<u8> {
-    let pairs = (0..digits.len()).step_by(2).map(|at| &digits[at..at + 2]);
-    pairs.filter_map(|pair| u8::from_str_radix(pair, 16).ok()).collect()
 }
 
 /// Whether `text` is a number or a time, as the field wants. If so, `out` is its plain spelling.

@@ -3,15 +3,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::draft::FieldDraft;
-
 use rowhouse_model::{TableName, splits, unescape};
 
 use super::expiry::Expiry;
 use super::families::Families;
 use super::orders::OrderBuilder;
 use super::{Design, Parts, TablePer};
-use crate::draft::{Draft, InputSettings, Markers, Split};
+use crate::draft::{Draft, FieldDraft, InputSettings, Markers, Split};
 use crate::error::{DesignError, Problem, choice};
 use crate::field::{Field, Layout};
 use crate::key::{Compiler, Key, Presplit};

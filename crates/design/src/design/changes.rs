@@ -1,7 +1,6 @@
 //! The differences between two designs of one table, and which of them need a rewrite.
 
 use std::collections::HashMap;
-
 use std::fmt;
 
 use easy_ext::ext;

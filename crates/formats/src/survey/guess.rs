@@ -1,5 +1,7 @@
 //! Picks the narrowest type that loses nothing of a column.
 
+use rowhouse_types::Type;
+
 use super::ColumnSurvey;
 use super::cases::{Cases, Example};
 use super::tally::Numbers;
@@ -9,81 +11,56 @@ use crate::{Declared, Result};
 /// The most digits in a decimal.
 const DECIMAL_DIGITS: u32 = 38;
 
-/// The type that holds all of a column's values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Guess {
-    /// Anything, kept as written.
-    Text,
-    /// Raw bytes.
-    Bytes,
-    /// Whole numbers of 64 bits.
-    Int,
-    /// Numbers that a double holds to the last digit written.
-    Float,
-    /// Exact numbers with this many decimals.
-    Decimal(u8),
-    /// `true` and `false`.
-    Bool,
-    /// Days.
-    Date,
-    /// Instants, to the millisecond.
-    DateTime,
-    /// Instants with 6 or 9 digits in the fraction of a second.
-    FineDateTime(u8),
-    /// Always this many digits, at times with leading zeros.
-    Digits(u8),
-}
-
 impl ColumnSurvey {
     /// The column's type. Fails where its numbers or dates have two readings, and where a few
     /// values would make text of them.
-    pub fn guess(&self) -> Result<Guess> {
+    pub fn guess(&self) -> Result<Type> {
         let tally = &self.tally;
         let all = |count: u64| count == tally.present;
         Ok(match self.declared {
-            Some(Declared::Binary) if tally.any_binary => Guess::Bytes,
-            Some(Declared::Text | Declared::Binary) => Guess::Text,
-            Some(Declared::Float) => Guess::Float,
-            Some(Declared::Int) => Guess::Int,
-            Some(Declared::Bool) => Guess::Bool,
-            Some(Declared::Date) => Guess::Date,
-            Some(Declared::DateTime(3)) => Guess::DateTime,
-            Some(Declared::DateTime(digits)) => Guess::FineDateTime(digits),
+            Some(Declared::Binary) if tally.any_binary => Type::Bytes,
+            Some(Declared::Text | Declared::Binary) => Type::Text,
+            Some(Declared::Float) => Type::Float,
+            Some(Declared::Int) => Type::Int,
+            Some(Declared::Bool) => Type::Bool,
+            Some(Declared::Date) => Type::Date,
+            Some(Declared::DateTime(3)) => Type::DateTime,
+            Some(Declared::DateTime(digits)) => Type::FineDateTime(digits),
             Some(Declared::Decimal(scale))
                 if tally.with_point.most_whole_digits + u32::from(scale) <= DECIMAL_DIGITS =>
             {
-                Guess::Decimal(scale)
+                Type::Decimal(scale)
             }
-            _ if tally.present == 0 && tally.any_zero_date => Guess::DateTime,
-            _ if tally.present == 0 && tally.any_nan => Guess::Float,
-            _ if tally.present == 0 => Guess::Text,
-            _ if all(tally.bytea) => Guess::Bytes,
-            _ if all(tally.truths.count) && !self.is_quoted() => Guess::Bool,
+            _ if tally.present == 0 && tally.any_zero_date => Type::DateTime,
+            _ if tally.present == 0 && tally.any_nan => Type::Float,
+            _ if tally.present == 0 => Type::Text,
+            _ if all(tally.bytea) => Type::Bytes,
+            _ if all(tally.truths.count) && !self.is_quoted() => Type::Bool,
             _ if all(tally.times.count) => {
                 self.files.iter().try_for_each(|file| file.date_order().map(drop))?;
                 match tally.fine_digits {
-                    0 if tally.any_time_of_day => Guess::DateTime,
-                    0 => Guess::Date,
-                    digits => Guess::FineDateTime(digits),
+                    0 if tally.any_time_of_day => Type::DateTime,
+                    0 => Type::Date,
+                    digits => Type::FineDateTime(digits),
                 }
             }
             _ if all(tally.compact_times) && names_a_time(&self.name) => {
-                if tally.digit_lengths == 1 << 8 { Guess::Date } else { Guess::DateTime }
+                if tally.digit_lengths == 1 << 8 { Type::Date } else { Type::DateTime }
             }
-            _ if self.is_quoted() => Guess::Text,
+            _ if self.is_quoted() => Type::Text,
             _ if tally.codes.count > 0 && tally.times.count <= tally.numbers.count => {
                 match tally.digit_lengths.trailing_zeros() as u8 {
                     length @ ..=18
                         if all(tally.all_digits) && tally.digit_lengths == 1 << length =>
                     {
-                        Guess::Digits(length)
+                        Type::Digits(length)
                     }
-                    _ => Guess::Text,
+                    _ => Type::Text,
                 }
             }
-            _ if self.holds_codes() => Guess::Text,
+            _ if self.holds_codes() => Type::Text,
             _ if all(self.readable_numbers()) => self.guess_number()?,
-            _ => self.refuse_mixture().map(|()| Guess::Text)?,
+            _ => self.refuse_mixture().map(|()| Type::Text)?,
         })
     }
 
@@ -101,7 +78,7 @@ impl ColumnSurvey {
             && count + self.tally.all_digits == self.tally.present
     }
 
-    fn guess_number(&self) -> Result<Guess> {
+    fn guess_number(&self) -> Result<Type> {
         let mut numbers = Numbers::default();
         for file in &self.files {
             numbers.add(match file.decimal_mark(false)? {
@@ -119,12 +96,12 @@ impl ColumnSurvey {
             && tally.all_digits == tally.present
             && !(is_typed && fits_decimal);
         Ok(match numbers {
-            _ if long_ids => Guess::Text,
-            _ if numbers.count < tally.present => self.refuse_mixture().map(|()| Guess::Text)?,
-            _ if is_whole && !numbers.any_too_large => Guess::Int,
-            _ if is_whole && !numbers.any_exponent && fits_decimal => Guess::Decimal(0),
-            _ if !numbers.any_too_fine => Guess::Float,
-            _ if fits_decimal => Guess::Decimal(numbers.most_decimals as u8),
+            _ if long_ids => Type::Text,
+            _ if numbers.count < tally.present => self.refuse_mixture().map(|()| Type::Text)?,
+            _ if is_whole && !numbers.any_too_large => Type::Int,
+            _ if is_whole && !numbers.any_exponent && fits_decimal => Type::Decimal(0),
+            _ if !numbers.any_too_fine => Type::Float,
+            _ if fits_decimal => Type::Decimal(numbers.most_decimals as u8),
             _ => return Err(self.too_many_digits()),
         })
     }
@@ -136,28 +113,28 @@ impl ColumnSurvey {
     }
 
     /// What the user should know of why the column's type is `guess`.
-    pub fn note(&self, guess: Guess) -> Option<String> {
+    pub fn note(&self, guess: Type) -> Option<String> {
         let tally = &self.tally;
         let is_mostly = |count: u64| 2 * count >= tally.present;
         let (example, remark) = match guess {
             _ if self.declared.is_some() => return None,
-            Guess::Text if self.is_quoted() && is_mostly(tally.quoted.count) => (
+            Type::Text if self.is_quoted() && is_mostly(tally.quoted.count) => (
                 first(&tally.quoted)?,
                 "is text in the file, and stays text; --type makes it another",
             ),
-            Guess::Text if self.holds_codes() => (
+            Type::Text if self.holds_codes() => (
                 first(&tally.bare_exponents)?,
                 "makes it text, since it looks more like a code than a number",
             ),
-            Guess::Text if tally.codes.count > 0 && tally.numbers.count == tally.present => (
+            Type::Text if tally.codes.count > 0 && tally.numbers.count == tally.present => (
                 first(&tally.codes).filter(|_| tally.codes.count < tally.present)?,
                 "makes it text, since it looks more like a code than a number",
             ),
-            Guess::Text if tally.all_digits == tally.present && tally.currencies.is_empty() => (
+            Type::Text if tally.all_digits == tally.present && tally.currencies.is_empty() => (
                 first(&tally.too_fine).or(first(&tally.numbers))?,
                 "is text, since the column has numbers past 64 bits, which look like ids",
             ),
-            Guess::Text => {
+            Type::Text => {
                 let mixture = self.mixture()?;
                 let is_notable =
                     2 * mixture.fitting > tally.present || is_mostly(tally.numbers.count);
@@ -166,7 +143,7 @@ impl ColumnSurvey {
                     "makes it text, though most of its values are not",
                 )
             }
-            Guess::Int | Guess::Float | Guess::Decimal(_) => match tally.currencies.first() {
+            Type::Int | Type::Float | Type::Decimal(_) => match tally.currencies.first() {
                 Some((_, amounts)) => {
                     (first(amounts)?, "is read as a number, without its sign of currency")
                 }

@@ -12,7 +12,6 @@ mod tally;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-pub use guess::Guess;
 pub use habits::FileColumn;
 use habits::{Habits, unanimous};
 use tally::{Held, Tally};

@@ -1,5 +1,6 @@
 use rowhouse_formats::spelling::{DateOrder, DecimalMark};
-use rowhouse_formats::{FileColumn, Guess, Survey};
+use rowhouse_formats::{FileColumn, Survey};
+use rowhouse_types::Type;
 
 use crate::input;
 
@@ -16,34 +17,34 @@ fn second(survey: &Survey) -> &FileColumn {
 #[test]
 fn the_narrowest_type_that_loses_nothing() {
     for (values, guess) in [
-        (&["1", "-2", "NA", "17850.0", "1e3"][..], Guess::Int),
-        (&["1", "2.5", "51.846000000000004"], Guess::Float),
-        (&["1,5", "1.234,5"], Guess::Float),
-        (&["0.12345678901234567890123"], Guess::Decimal(23)),
-        (&["9007199254740993", "0.5"], Guess::Decimal(1)),
-        (&["007", "123"], Guess::Digits(3)),
-        (&["007", "12"], Guess::Text),
-        (&["12345678901234567890123", "1"], Guess::Text),
-        (&["+4930123456"], Guess::Text),
-        (&["192.168.100.200"], Guess::Text),
-        (&["12E345", "10"], Guess::Text),
-        (&["1E5", "2E3", "123"], Guess::Text),
-        (&["1E+05", "2.5E3"], Guess::Int),
-        (&["1.5", "2,5"], Guess::Text),
-        (&["TRUE", "false"], Guess::Bool),
-        (&["2018/6/12", "2018年6月13日"], Guess::Date),
-        (&["2018-06-12", "2018-06-12 15:02"], Guess::DateTime),
-        (&["2018-06-12 15:02:00.000001"], Guess::FineDateTime(6)),
-        (&["13/6/2018 3:02:00.0000001 PM", "13/6/2018"], Guess::FineDateTime(9)),
-        (&["18446744073709551615", "1"], Guess::Decimal(0)),
-        (&["1", "NaN", "-inf"], Guess::Float),
-        (&["t", "f"], Guess::Bool),
-        (&["201806121502"], Guess::Int),
-        (&["", "NA"], Guess::Text),
+        (&["1", "-2", "NA", "17850.0", "1e3"][..], Type::Int),
+        (&["1", "2.5", "51.846000000000004"], Type::Float),
+        (&["1,5", "1.234,5"], Type::Float),
+        (&["0.12345678901234567890123"], Type::Decimal(23)),
+        (&["9007199254740993", "0.5"], Type::Decimal(1)),
+        (&["007", "123"], Type::Digits(3)),
+        (&["007", "12"], Type::Text),
+        (&["12345678901234567890123", "1"], Type::Text),
+        (&["+4930123456"], Type::Text),
+        (&["192.168.100.200"], Type::Text),
+        (&["12E345", "10"], Type::Text),
+        (&["1E5", "2E3", "123"], Type::Text),
+        (&["1E+05", "2.5E3"], Type::Int),
+        (&["1.5", "2,5"], Type::Text),
+        (&["TRUE", "false"], Type::Bool),
+        (&["2018/6/12", "2018年6月13日"], Type::Date),
+        (&["2018-06-12", "2018-06-12 15:02"], Type::DateTime),
+        (&["2018-06-12 15:02:00.000001"], Type::FineDateTime(6)),
+        (&["13/6/2018 3:02:00.0000001 PM", "13/6/2018"], Type::FineDateTime(9)),
+        (&["18446744073709551615", "1"], Type::Decimal(0)),
+        (&["1", "NaN", "-inf"], Type::Float),
+        (&["t", "f"], Type::Bool),
+        (&["201806121502"], Type::Int),
+        (&["", "NA"], Type::Text),
     ] {
         assert_eq!(survey("v", values).columns()[1].guess().unwrap(), guess, "{values:?}");
     }
-    assert_eq!(survey("time", &["201806121502"]).columns()[1].guess().unwrap(), Guess::DateTime);
+    assert_eq!(survey("time", &["201806121502"]).columns()[1].guess().unwrap(), Type::DateTime);
 }
 
 #[test]

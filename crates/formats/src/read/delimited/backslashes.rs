@@ -52,12 +52,13 @@ impl Backslashes {
                     && !earlier.last().is_some_and(u8::is_ascii_alphanumeric)
             },
         );
+        let up_to_edge = || after[1..].split(is_edge).next().unwrap_or_default();
         self.any = true;
         match after {
             [b'N', ..] if is_field => self.any_null = true,
             [b'.', ..] if is_field && before.ends_with(b"\n") => {}
-            [b'\\', rest @ ..] if starts_field => {
-                let field = rest.split(is_edge).next().unwrap_or_default();
+            [b'\\', ..] if starts_field => {
+                let field = up_to_edge();
                 let is_bytea =
                     matches!(field, [b'x', hex @ ..] if hex.iter().all(u8::is_ascii_hexdigit));
                 self.any_doubled |= is_bytea;
@@ -66,11 +67,7 @@ impl Backslashes {
                 self.any_path |= has_step() && has_step();
             }
             // `COPY` never quotes, and `query` quotes such a value.
-            [b'\\', rest @ ..] if follows_drive => {
-                let field = rest.split(is_edge).next().unwrap_or_default();
-                self.any_doubled |= !field.ends_with(b"\"");
-            }
-            [b'\\', ..] => {}
+            [b'\\', ..] => self.any_doubled |= follows_drive && !up_to_edge().ends_with(b"\""),
             [b'n' | b'r' | b't' | b'b' | b'f' | b'v' | b'0' | b'\t' | b'\n', ..] => {
                 self.any_path |= follows_drive;
                 self.any_drive |= follows_drive && before.iter().nth_back(2).is_none_or(is_edge);
