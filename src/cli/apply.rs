@@ -60,7 +60,9 @@ impl Apply {
                 requester,
             )?;
             drop(bar);
-            self.consent.report(&design, &preview);
+            self.consent.report(design.table().as_str(), &preview, || {
+                tell_applied(&design, &preview.applied)
+            });
             preview.applied
         };
         if applied == Applied::Unchanged {

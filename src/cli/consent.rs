@@ -2,15 +2,15 @@
 
 use clap::Args;
 use indicatif::HumanBytes;
-use rowhouse::{Applied, Consent, Design, Preview};
+use rowhouse::{Applied, Consent, Preview};
 
 use super::location::Access;
-use super::summary::tell_applied;
+use super::summary::tell_changes;
 use super::terminal::tell;
 
 #[derive(Args)]
 pub(super) struct ConsentArgs {
-    /// Go ahead even if that deletes records, older versions or a copy
+    /// Go ahead even if that deletes records, older versions or a copy, or changes the clients' key
     #[arg(long)]
     yes: bool,
     /// Say what would change and what it would take, and change nothing
@@ -32,19 +32,15 @@ impl ConsentArgs {
     }
 
     /// Says what a change did, or would do.
-    pub(super) fn report(&self, design: &Design, preview: &Preview) {
-        let table = design.table();
+    pub(super) fn report(&self, table: &str, preview: &Preview, tell_done: impl FnOnce()) {
         if !self.dry_run {
-            tell_applied(design, &preview.applied);
+            tell_done();
             return preview.losses.iter().for_each(|loss| tell(format_args!("Deleted {loss}")));
         }
         match &preview.applied {
             Applied::Created => tell(format_args!("It would create the table {table}")),
             Applied::Adopted(_) => tell(format_args!("It would store the design in {table}")),
-            Applied::Changed(changes) => {
-                changes.iter().for_each(|change| tell(format_args!("In {table}, {change}")))
-            }
-            _ => {}
+            other => tell_changes(table, other),
         }
         preview
             .losses

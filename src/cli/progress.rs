@@ -48,6 +48,7 @@ fn style(progress: Progress) -> ProgressStyle {
         Stage::Transferring => ("Copying", ""),
         Stage::Comparing => ("Verifying", ""),
         Stage::Checking => ("Checking", "{human_pos} records"),
+        Stage::CatchingUp => ("Catching up", "{human_pos} rows"),
         Stage::Copying => ("Copying", "{human_pos} records"),
         _ => ("Writing", "{human_pos} records"),
     };

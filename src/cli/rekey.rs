@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use clap::Args;
-use rowhouse::RekeyOptions;
+use clap::{ArgGroup, Args};
+use rowhouse::{Applied, RekeyOptions};
 use rowhouse_service::jobs;
 
 use super::consent::ConsentArgs;
@@ -9,24 +9,34 @@ use super::failure::Result;
 use super::files::read_design;
 use super::location::{Access, Location};
 use super::progress::Bar;
-use super::summary::counted;
+use super::summary::{counted, tell_changes};
 use super::terminal::tell;
 
-/// Rewrite a table under a changed design
+/// Rewrite a table under a changed design, or behind a salt
 ///
-/// The old table stays until the new one is whole, so stopping it loses nothing.
+/// In a folder, reads and writes go on meanwhile. The old table stays until the new one is whole, so
+/// stopping it loses nothing.
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, group = ArgGroup::new("what").required(true).args(["design", "table"]))]
 pub(super) struct Rekey {
     /// The new design, which names the table
     #[arg(value_name = "D.toml")]
-    design: PathBuf,
+    design: Option<PathBuf>,
+    /// The table to salt, with or without a design
+    #[arg(long, value_name = "T", requires = "salt")]
+    table: Option<String>,
+    /// Spread its stored keys over N buckets, or with 0 take that away. Its clients keep their keys
+    #[arg(long, value_name = "N", requires = "table", conflicts_with_all = ["design", "rename", "drop"])]
+    salt: Option<u32>,
     /// Carry a field's values over to a field of another name
     #[arg(long, value_name = "OLD=NEW", value_parser = pair)]
     rename: Vec<(String, String)>,
     /// Give up the stored values of a field that the new design lacks
     #[arg(long, value_name = "FIELD")]
     drop: Vec<String>,
+    /// Leave the old table as the snapshot T_before_rekey
+    #[arg(long)]
+    keep_old: bool,
     #[command(flatten)]
     consent: ConsentArgs,
 }
@@ -34,7 +44,8 @@ pub(super) struct Rekey {
 const EXAMPLES: &str = "\
 Examples:
   rowhouse rekey calls.toml
-  rowhouse rekey calls.toml --rename duration=seconds --drop callee_place";
+  rowhouse rekey calls.toml --rename duration=seconds --drop callee_place
+  rowhouse rekey --table calls --salt 16 --keep-old";
 
 fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {
     let (old, new) = text.split_once('=').ok_or("write OLD=NEW")?;
@@ -43,21 +54,48 @@ fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {
 
 impl Rekey {
     pub(super) fn run(self, location: &Location) -> Result {
-        let design = read_design(&self.design)?;
+        let design = self.design.as_deref().map(read_design).transpose()?;
         let mut options = RekeyOptions::default();
         options.renamed = self.rename;
         options.dropped = self.drop;
         options.consent = self.consent.consent();
-        let job = jobs::Rekey { design, options };
+        options.keep_old = self.keep_old;
+        let access = self.consent.access(Access::Change);
         let bar = Bar::new();
-        let preview = location.run(self.consent.access(Access::Change), &job, bar.requester())?;
+        let (table, noun, preview) = match (design.clone(), self.table.zip(self.salt)) {
+            (Some(design), _) => {
+                let table = design.table().to_string();
+                (
+                    table,
+                    "record",
+                    location.run(access, &jobs::Rekey { design, options }, bar.requester())?,
+                )
+            }
+            (None, salt) => {
+                let (table, buckets) = salt.expect("the arguments require one or the other");
+                let job = jobs::Salt { table: table.clone(), buckets, options };
+                (table, "row", location.run(access, &job, bar.requester())?)
+            }
+        };
         drop(bar);
-        self.consent.report(&job.design, &preview);
-        if preview.counts != Default::default() && !self.consent.dry_run {
+        if preview.applied == Applied::Unchanged {
+            tell(format_args!("The table {table} is so already"));
+            return Ok(());
+        }
+        self.consent.report(&table, &preview, || match &design {
+            Some(design) => super::summary::tell_applied(design, &preview.applied),
+            None => tell_changes(&table, &preview.applied),
+        });
+        if self.consent.dry_run {
+            return Ok(());
+        }
+        if preview.counts != Default::default() {
+            tell(format_args!("Rewrote {} of {table}", counted(preview.counts.added, noun)));
+        }
+        if self.keep_old {
             tell(format_args!(
-                "Rewrote {} of {}",
-                counted(preview.counts.added, "record"),
-                job.design.table()
+                "The old table is the snapshot {}_before_rekey",
+                table.replace(':', "_")
             ));
         }
         Ok(())

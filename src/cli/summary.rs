@@ -33,6 +33,13 @@ pub(super) fn outcome(counts: &Counts) -> String {
     shown.map(|(count, what)| format!("{} {what}", grouped(count))).collect::<Vec<_>>().join(", ")
 }
 
+/// Says how a table changes, a line for each difference.
+pub(super) fn tell_changes(table: &str, applied: &Applied) {
+    if let Applied::Changed(changes) = applied {
+        changes.iter().for_each(|change| tell(format_args!("In {table}, {change}")));
+    }
+}
+
 /// Says what became of a design, unless nothing did.
 pub(super) fn tell_applied(design: &Design, applied: &Applied) {
     let table = design.table();

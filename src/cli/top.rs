@@ -104,7 +104,8 @@ fn look(db: &Database, only: Option<&TableName>, before: &[Look]) -> Result<Vec<
         if only.is_some_and(|only| *only != table) {
             continue;
         }
-        let Some(regions) = unless_gone(db.store().regions(&table).map_err(Into::into))? else {
+        let Some(regions) = unless_gone(db.as_ref().store().regions(&table).map_err(Into::into))?
+        else {
             continue;
         };
         let rates = match before.iter().find(|old| old.table == table) {

@@ -3,8 +3,7 @@ use std::path::Path;
 use clap::Args;
 use indicatif::HumanBytes;
 use rowhouse::store::{Engine, Options};
-use rowhouse::{CopyVerified, Role, TableSummary};
-use rowhouse_design::DesignExt;
+use rowhouse::{CopyVerified, Misfits, Role, TableSummary};
 use rowhouse_service::jobs;
 
 use super::backup::data_files;
@@ -15,16 +14,16 @@ use super::progress::Bar;
 use super::summary::counted;
 use super::terminal::tell;
 
-/// Check every checksum, and that every copy agrees with its table
+/// Check every checksum, that every row fits its design, and that every copy agrees with its table
 ///
-/// A cluster checks its own files, so there only the copies are compared.
+/// A cluster checks its own files, so there only the rows are read.
 #[derive(Args)]
 #[command(after_help = "Examples:\n  rowhouse verify\n  rowhouse verify --db backups/calls\n  \
                         rowhouse verify --repair calls --db hbase://zk1:2181")]
 pub(super) struct Verify {
-    /// Compare only the copies of this table
+    /// Read only the rows and copies of this table
     table: Option<String>,
-    /// Rebuild from the table whatever is wrong in its copies
+    /// Move rows that do not fit into T_misfits, and rebuild whatever is wrong in the copies
     #[arg(long)]
     repair: bool,
     /// Give up what is damaged, and keep the rest. Stop the server first
@@ -52,11 +51,12 @@ impl Verify {
         for name in staged.filter_map(|table| table.name.as_str().strip_suffix(".rekey")) {
             db.as_ref().existing(name)?;
         }
-        let has_copies = |table: &TableSummary| matches!(&table.role, Role::Designed(design) if !design.copies().is_empty());
+        let is_designed = |table: &TableSummary| matches!(table.role, Role::Designed(_));
         let tables = match &self.table {
             Some(table) => vec![table.clone()],
-            None => all.into_iter().filter(has_copies).map(|t| t.name.to_string()).collect(),
+            None => all.into_iter().filter(is_designed).map(|t| t.name.to_string()).collect(),
         };
+        let mut unfit = Ok(());
         let mut compared = 0;
         let mut wrong = Vec::new();
         for table in tables {
@@ -67,6 +67,7 @@ impl Verify {
             if verified.was_interrupted {
                 tell(format_args!("A write to {table} is under way, or was interrupted"));
             }
+            unfit = unfit.and(report_misfits(&table, &verified.misfits));
             verified.copies.iter().for_each(|copy| report(&table, copy));
             compared += verified.copies.len();
             wrong.extend((!verified.agree()).then_some(table));
@@ -80,8 +81,32 @@ impl Verify {
                     .help("run this again with --repair"));
             }
         }
-        Ok(())
+        unfit
     }
+}
+
+/// Fails if they stay in the way of queries.
+fn report_misfits(table: &str, misfits: &Misfits) -> Result {
+    let rows = counted(misfits.count, "row");
+    if misfits.count == 0 {
+        return Ok(());
+    }
+    misfits.examples.iter().for_each(|example| tell(format_args!("In {table}, {example}")));
+    if misfits.count > misfits.examples.len() as u64 {
+        tell(format_args!("… and {} more", misfits.count - misfits.examples.len() as u64));
+    }
+    if misfits.are_ignored {
+        tell(format_args!("The design of {table} ignores {rows}"));
+    } else if !misfits.moved_to.is_empty() {
+        let aside = Vec::from_iter(misfits.moved_to.iter().map(|name| name.as_str())).join(", ");
+        tell(format_args!("Moved {rows} of {table} to {aside}"));
+    } else {
+        return Err(Failure::new(format!("the design of {table} does not fit {rows}")).help(match misfits.are_movable {
+            true => "run this again with --repair, which moves such rows to a table of their own",
+            false => "the table was built by hand, so its rows stay; if these are no records, set other_rows = \"ignore\" in its design",
+        }));
+    }
+    Ok(())
 }
 
 fn report(table: &str, copy: &CopyVerified) {

@@ -146,14 +146,15 @@ fn sql_ends_where_it_must_and_keys_are_decoded() {
 }
 
 #[test]
-fn a_write_that_would_leave_a_copy_stale_is_refused() {
+fn a_change_that_would_leave_a_copy_stale_is_refused() {
     let place = Place::new();
     place.write("copied.toml", format!("{PEOPLE}\n[copies]\nby_name = 'name'"));
     place.ok(&["apply", "copied.toml"]);
-    let commands = "put 'people', 'r', 'd:name', 'x'\ntruncate 'people'\n\
+    let commands = "put 'people__by_name', 'r', 'd:name', 'x'\ntruncate 'people'\n\
                     snapshot 'people', 's'\ndisable 'people'\nrestore_snapshot 's'";
     let out = shell(&place, commands).out;
-    assert_eq!(out.matches("and its copies out of step").count(), 3, "{out}");
+    assert_eq!(out.matches("and its copies or periods out of step").count(), 2, "{out}");
+    assert!(out.contains("people__by_name is a copy, which follows its table"), "{out}");
 }
 
 #[test]

@@ -25,7 +25,7 @@ pub use draft::{
 };
 pub use error::DesignError;
 pub use field::{Field, Layout, Stored};
-pub use key::{Key, MAX_BUCKETS, Presplit, fields_in_key, quote_name};
+pub use key::{Key, MAX_BUCKETS, Presplit, Salt, fields_in_key, quote_name};
 pub use record::{Record, Unique};
 
 /// A compiled key, piece by piece, for programs that describe or reproduce its bytes.
@@ -37,6 +37,7 @@ pub mod parts {
 }
 pub use design::DesignExt;
 pub use design::changes::DesignChanges;
+pub use design::client_key::DesignClients;
 pub use design::expiry::DesignExpiry;
 pub use design::stored::DesignStorage;
 pub use error::DesignErrorExt;

@@ -192,17 +192,11 @@ pub(crate) fn is_unused(db: &Catalog, design: &Design, field: &Field) -> Result<
     let mut any_value = false;
     let index = stored.field(field.name()).map(Field::index);
     for main in table.physical(0) {
-        scan::for_each_record(
-            &**db.store(),
-            &main.name,
-            stored.main(),
-            KeyRange::all(),
-            |found| {
-                any_record = true;
-                any_value |= index.is_some_and(|index| !found.record[index].is_missing());
-                Ok(())
-            },
-        )?;
+        scan::for_each_record(db.view(), &main.name, stored.main(), KeyRange::all(), |found| {
+            any_record = true;
+            any_value |= index.is_some_and(|index| !found.record[index].is_missing());
+            Ok(())
+        })?;
     }
     Ok(any_record && !any_value)
 }

@@ -23,6 +23,7 @@ pub use records::{Records, Skipped};
 pub use rejects::RejectsTo;
 use rowhouse_design::{Design, DesignExpiry, DesignExt, FieldExt, Presplit};
 use rowhouse_formats::{Input, InputExt, Survey};
+use rowhouse_model::Purpose;
 use rowhouse_table::{
     Applied, Catalog, Consent, Counts, Duplicates, Intakes, Job, Plan, Policy, Progress, Result,
     Stage, TableErrorExt,
@@ -176,9 +177,11 @@ impl<'a> Loader<'a> {
             survey = Some(self.survey(&input)?);
         };
 
-        let lock = catalog.lock_to_change(design.table(), Some(design))?;
+        let is_write = |plan: &Plan| plan.applied == Applied::Unchanged;
+        let purpose = if is_write(&first) { Purpose::Write } else { Purpose::Change };
+        let lock = catalog.lock_named(design.table(), purpose, Some(design))?;
         let plan = self.plan(&unbound, survey.as_ref())?;
-        if plan.design.draft() != design.draft() {
+        if plan.design.draft() != design.draft() || (is_write(&first) && !is_write(&plan)) {
             return Ok(None);
         }
         options.consent.check(design, &plan.losses(catalog)?)?;
@@ -194,7 +197,9 @@ impl<'a> Loader<'a> {
         let superseded = std::mem::take(&mut counts.deleted).min(counts.added);
         counts.added -= superseded;
         counts.replaced += superseded;
-        let Plan { design, applied, .. } = job.into_plan();
+        let plan = job.into_plan();
+        catalog.stamp_expiries(&plan, &watch)?;
+        let Plan { design, applied, .. } = plan;
 
         let (formats, left_out, mut notes) = reading.findings();
         if let (Target::Key { .. }, Some(survey)) = (target, &survey) {

@@ -48,7 +48,8 @@ pub use store::backend::{
     Backend, LoadBackend, ScannerBackend, Sealed, TableVersion, Terms, Ticket,
 };
 pub use store::load::{Load, LoadCell, LoadStream, check_next_row};
-pub use store::lock::{CommitPermit, TableLock, TableLocks};
+pub use store::lock::{CommitPermit, Purpose, TableLock, TableLocks, Tracker, Written};
 pub use store::rows::Rows;
+pub use store::trigger::{Commit, Derived, Effects, Expiry, Side, Trigger};
 pub use store::view::{Live, ReadView};
 pub use store::{Guarantees, Scanner, Store};

@@ -51,6 +51,17 @@ impl Op {
         matches!(self, Self::Increment(_) | Self::Append(_))
     }
 
+    /// What writes a cell of this kind. A tombstone takes no value.
+    pub fn of(kind: CellKind, value: Bytes) -> Self {
+        match kind {
+            CellKind::Put => Self::Put(value),
+            CellKind::DeleteVersion => Self::DeleteVersion,
+            CellKind::DeleteFamilyVersion => Self::DeleteFamilyVersion,
+            CellKind::DeleteColumn => Self::DeleteColumn,
+            CellKind::DeleteFamily => Self::DeleteFamily,
+        }
+    }
+
     /// The kind of the cells that this writes.
     pub fn kind(&self) -> CellKind {
         match self {

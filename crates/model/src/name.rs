@@ -43,6 +43,21 @@ impl TableName {
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with("__"))
     }
 
+    /// The name under which this table's successor is built. No client can spell it. A table of such
+    /// a name is not listed, and is gone when the store is opened again.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn staged(&self) -> Self {
+        let namespace = &self.0[..self.0.len() - self.qualifier().len()];
+        Self(format!("{namespace}~{}", self.qualifier()).into())
+    }
+
+    /// Whether it is [`staged`](Self::staged).
+    #[doc(hidden)]
+    pub fn is_staged(&self) -> bool {
+        self.qualifier().starts_with('~')
+    }
+
     /// The part after the colon.
     pub fn qualifier(&self) -> &str {
         self.0.split_once(':').map_or(&self.0, |(_, qualifier)| qualifier)

@@ -191,6 +191,12 @@ impl Budget {
     /// No limit.
     pub const UNLIMITED: Self = Self::rows(u64::MAX);
 
+    /// Whether any limit has been reached.
+    #[inline]
+    pub fn is_spent(&self) -> bool {
+        self.rows == 0 || self.cells == 0 || self.bytes == 0 || self.steps == 0
+    }
+
     /// At most this many rows, each one whole.
     pub const fn rows(rows: u64) -> Self {
         Self { rows, cells: u64::MAX, bytes: u64::MAX, steps: u64::MAX, split_rows: false }

@@ -1,4 +1,5 @@
-//! The thread that ends what has had its time: connections, jobs, scanners and nonces.
+//! The thread that ends what has had its time: connections, jobs, scanners and nonces. It also makes
+//! the tables of the periods that come next.
 
 use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, mpsc};
@@ -15,6 +16,9 @@ use crate::node::Node;
 /// As in HBase, a retry is known for one at least this long.
 const NONCE_SECONDS: u64 = 30 * 60;
 
+/// Far below an hour, which is the shortest period.
+const PERIOD_SECONDS: u64 = 5;
+
 /// Stops when dropped.
 pub(crate) struct Sweeper(Option<(mpsc::Sender<()>, JoinHandle<()>)>);
 
@@ -26,6 +30,7 @@ impl Sweeper {
         ports: Vec<Arc<Connections>>,
     ) -> io::Result<Self> {
         let (stop, stopped) = mpsc::channel();
+        let mut has_periods = node.prepare_periods();
         let sweep = move || {
             let tick = || stopped.recv_timeout(Duration::from_secs(1));
             for second in (1u64..).take_while(|_| tick() == Err(RecvTimeoutError::Timeout)) {
@@ -41,6 +46,9 @@ impl Sweeper {
                 }
                 if second.is_multiple_of(Scanners::SWEEP_PERIOD.as_secs()) {
                     node.service.scanners.sweep();
+                }
+                if !has_periods || second.is_multiple_of(PERIOD_SECONDS) {
+                    has_periods = node.prepare_periods();
                 }
                 if second.is_multiple_of(NONCE_SECONDS) {
                     node.service.nonces.end_period();

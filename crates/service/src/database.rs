@@ -21,6 +21,8 @@ use crate::guard::GuardedStore;
 pub struct Database {
     catalog: Catalog,
     store: Arc<dyn Store>,
+    /// The same as `store`, unless that guards designs itself.
+    guard: Option<Arc<GuardedStore>>,
 }
 
 impl std::fmt::Debug for Database {
@@ -39,9 +41,13 @@ impl Database {
     /// The database in `store`.
     pub fn new(store: Arc<dyn Store>) -> Self {
         let catalog = Catalog::new(store.clone());
-        let store =
-            if store.guards_designs() { store } else { Arc::new(GuardedStore::new(&catalog)) };
-        Self { catalog, store }
+        let guard = (!store.guards_designs()).then(|| Arc::new(GuardedStore::new(&catalog)));
+        Self { catalog, store: guard.clone().map_or(store, |guard| guard), guard }
+    }
+
+    /// Whether anyone has read or written the table's rows through [`store`](Self::store).
+    pub(crate) fn has_clients(&self, table: &TableName) -> bool {
+        self.guard.as_ref().is_some_and(|guard| guard.has_clients(table))
     }
 
     /// The same database with other resources.
@@ -55,7 +61,8 @@ impl Database {
         self.catalog.resources()
     }
 
-    /// The store, for raw cells. It refuses what would break a table's design, as a server does.
+    /// The store, for raw cells, as a server shows it to HBase's clients: writes keep a table's
+    /// copies, go to its periods and behind its salt, and are refused if they do not fit its design.
     pub fn store(&self) -> &Arc<dyn Store> {
         &self.store
     }
@@ -116,6 +123,7 @@ impl Database {
     }
 
     /// Rewrites the design's table under it. Fields are matched by name, and converted without loss.
+    /// In a folder, reads and writes go on meanwhile.
     ///
     /// Cells keep their versions, timestamps and TTLs, and columns that no field names are kept. Two
     /// records that the new key does not tell apart fail it, and so does a value with no field to go
@@ -127,6 +135,18 @@ impl Database {
         watch: &(dyn Fn(Progress) + Sync),
     ) -> Result<(Applied, Counts)> {
         self.catalog.rekey(design, options, watch).map(|done| (done.applied, done.counts))
+    }
+
+    /// Puts a salt of so many buckets in front of the stored keys of any table in a folder, while reads
+    /// and writes go on. Its clients keep their keys. With 0 buckets the salt is taken away.
+    pub fn salt(
+        &self,
+        table: &str,
+        buckets: u32,
+        options: &RekeyOptions,
+        watch: &(dyn Fn(Progress) + Sync),
+    ) -> Result<Preview> {
+        self.catalog.salt(table, buckets, options, watch)
     }
 
     /// Starts a write to the designed table of this name.
@@ -173,8 +193,9 @@ impl Database {
         self.catalog.copy_to(table, &target.catalog, options, watch)
     }
 
-    /// Compares each copy of a table with the table, and with `repair` makes them agree. Without
-    /// it, what others write to a cluster meanwhile can show as a difference.
+    /// Looks for rows of a table that do not fit its design, and compares each copy with the table.
+    /// With `repair` it moves those rows aside if Rowhouse made the table, and makes the copies agree.
+    /// Without it, what others write to a cluster meanwhile can show as a difference.
     ///
     /// `watch` is told of the progress, by any thread.
     pub fn verify_copies(

@@ -150,7 +150,13 @@ jobs! {
     };
     /// `rekey`
     Rekey { design: Design, options: RekeyOptions } -> Preview = |db, requester| {
-        db.as_ref().rekey(design, options, &requester.watch())
+        let mut options = options.clone();
+        options.has_clients = db.has_clients(design.table());
+        db.as_ref().rekey(design, &options, &requester.watch())
+    };
+    /// `rekey --salt`
+    Salt { table: String, buckets: u32, options: RekeyOptions } -> Preview = |db, requester| {
+        db.salt(table, *buckets, options, &requester.watch())
     };
     /// `drop`
     DropTable { table: String } -> Vec<TableName> = |db, _| db.drop_table(table);
@@ -158,7 +164,7 @@ jobs! {
     Compact { table: String } -> Compacted = |db, _| db.compact(table);
     /// `regions`
     Regions { table: String } -> Vec<RegionSummary> = |db, _| db.regions(table);
-    /// `verify`, for one table's copies
+    /// `verify`, for one table's rows and copies
     VerifyCopies { table: String, repair: bool } -> CopiesVerified = |db, requester| {
         db.verify_copies(table, *repair, &requester.watch())
     };

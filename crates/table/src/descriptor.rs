@@ -19,6 +19,17 @@ pub(crate) const CREATED: &str = "rowhouse.created";
 /// Holds [`AddedFields`] as JSON.
 pub(crate) const ADDED_FIELDS: &str = "rowhouse.added_fields";
 
+/// In a table with no design, the number of buckets in front of its clients' keys.
+pub(crate) const SALT: &str = "rowhouse.salt";
+/// In a salted table, the regions that its clients are told of.
+pub(crate) const CLIENT_REGIONS: &str = "rowhouse.client_regions";
+/// Marks a copy as [sparse](crate::life).
+pub(crate) const SPARSE: &str = "rowhouse.sparse";
+
+pub(crate) fn is_sparse(copy: &TableDescriptor) -> bool {
+    copy.attributes.get(SPARSE).is_some()
+}
+
 /// Under `unique()`, the fields that the design gained after it had records, and when.
 pub(crate) type AddedFields = BTreeMap<String, Timestamp>;
 

@@ -16,7 +16,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rowhouse_design::{Design, DesignExt};
-use rowhouse_model::{Bytes, ErrorKind, TableLock, TableName, TableVersion, Terms};
+use rowhouse_model::{
+    Bytes, ErrorKind, Purpose, TableLock, TableName, TableVersion, Terms, Tracker,
+};
 
 use crate::cluster::journal::Entry;
 use crate::cluster::lease::Lease;
@@ -31,7 +33,8 @@ pub struct WriteLock<'a> {
     shared: Option<Shared>,
     expected: Vec<(TableName, Option<TableVersion>)>,
     is_atomic: bool,
-    local: TableLock,
+    /// A job that runs [online](crate::online) has given it up.
+    local: Option<TableLock>,
 }
 
 struct Shared {
@@ -47,22 +50,23 @@ struct Shared {
 
 impl Catalog {
     /// Waits for the lock of a table that should exist.
-    pub fn lock(&self, table: &str) -> Result<WriteLock<'_>> {
+    pub fn lock(&self, table: &str, purpose: Purpose) -> Result<WriteLock<'_>> {
         let name = TableName::new(table).map_err(|_| self.unknown_table(table))?;
         // A wrong name is reported when the table is looked up, and leaves nothing in the journal.
         match self.descriptor(&name)? {
-            Some(_) => self.lock_to_change(&name, None),
-            None => self.lock_locally(&name),
+            Some(_) => self.lock_named(&name, purpose, None),
+            None => self.lock_locally(&name, purpose),
         }
     }
 
-    /// Waits for the lock to make a table or change it, to the design `coming` if that is known.
-    pub fn lock_to_change(
+    /// Waits for the lock of a table that need not exist. `coming` is the design that it is to have.
+    pub fn lock_named(
         &self,
         table: &TableName,
+        purpose: Purpose,
         coming: Option<&Design>,
     ) -> Result<WriteLock<'_>> {
-        let mut lock = self.lock_locally(table)?;
+        let mut lock = self.lock_locally(table, purpose)?;
         let store = self.store();
         let entry = Entry::of(table);
         if lock.is_atomic && !entry.has_journal(&**store) {
@@ -85,11 +89,15 @@ impl Catalog {
     }
 
     /// Waits only for this process's jobs, and writes nothing to do so.
-    pub(crate) fn lock_locally(&self, table: &TableName) -> Result<WriteLock<'_>> {
+    pub(crate) fn lock_locally(
+        &self,
+        table: &TableName,
+        purpose: Purpose,
+    ) -> Result<WriteLock<'_>> {
         let local = loop {
-            match self.locks.lock(table, PATIENCE) {
+            match self.locks.lock(table, purpose, PATIENCE) {
                 Err(error) if error.kind() == ErrorKind::Busy => self.resources.check_stop()?,
-                locked => break locked?,
+                locked => break Some(locked?),
             }
         };
         let is_atomic = self.store().guarantees().atomic_loads;
@@ -105,7 +113,20 @@ impl Catalog {
 impl WriteLock<'_> {
     /// The terms of the job's commit.
     pub(crate) fn terms(&self) -> Terms<'_> {
-        Terms { expected: &self.expected, lock: Some(&self.local), ..Terms::default() }
+        Terms { expected: &self.expected, lock: self.local.as_ref(), ..Terms::default() }
+    }
+
+    /// Lets other jobs write again, and notes from now on what anyone does.
+    pub(crate) fn trade_for_tracker(&mut self) -> Tracker {
+        let tracker = self.local.as_ref().expect("a lock is traded once").track();
+        self.release();
+        tracker
+    }
+
+    /// For a job that reads a snapshot, and commits nothing that others see.
+    pub(crate) fn release(&mut self) {
+        self.shared = None;
+        self.local = None;
     }
 
     /// Holds up all other writes to some rows, and waits until the earlier ones can be read.
@@ -113,7 +134,8 @@ impl WriteLock<'_> {
         &self,
         rows: impl Fn(&TableName, &[u8]) -> bool + Send + Sync + 'static,
     ) -> Result<()> {
-        self.local.lock_rows(rows);
+        let Some(local) = &self.local else { return Ok(()) };
+        local.lock_rows(rows);
         Ok(self.catalog.store().wait_for_all()?)
     }
 

@@ -1,8 +1,10 @@
 //! Lists, compacts and drops tables, designed or not.
 
+use std::time::Duration;
+
 use rowhouse_design::{Design, DesignExpiry, DesignExt};
 use rowhouse_model::{
-    Budget, Cell, Compaction, Filter, KeyRange, RowSink, Scan, Selection, TableName,
+    Budget, Cell, Compaction, Filter, KeyRange, Purpose, RowSink, Scan, Selection, TableName,
 };
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +12,8 @@ use crate::cluster::journal::is_journal;
 use crate::cluster::swap;
 use crate::descriptor::{drop_tables, owner};
 use crate::lock::interrupted;
+use crate::raw::RawTable;
+use crate::raw::periods::table_name;
 use crate::{
     Catalog, Error, Result, Role, RoleExt, Table, TableErrorExt, TableExt, WriteLock, parallel,
     scan,
@@ -140,7 +144,7 @@ impl Catalog {
     pub fn compact(&self, name: &str) -> Result<Compacted> {
         let mut compacted = Compacted::default();
         let names = {
-            let lock = self.lock(name)?;
+            let lock = self.lock(name, Purpose::Change)?;
             let table = self.designed(name)?;
             if lock.finds_stale_copies() {
                 return Err(interrupted(name));
@@ -160,9 +164,31 @@ impl Catalog {
         Ok(compacted)
     }
 
+    /// Makes the tables of the current and the next period for each design that has periods, so
+    /// that clients find them. It fails with `Busy` if a job is in the way of any.
+    pub fn prepare_periods(&self) -> Result<()> {
+        let store = &**self.store();
+        let mut outcome = Ok(());
+        for table in store.tables()?.into_iter().filter(|table| table.enabled) {
+            let Ok(Role::Designed(design)) = Role::of(&table.descriptor) else { continue };
+            let Some(current) = design.table_per().and_then(|per| per.period_at(store.now()))
+            else {
+                continue;
+            };
+            for name in [current, current + 1].map(|period| table_name(&design, 0, Some(period))) {
+                if store.version(&name).is_none() {
+                    let lock =
+                        |table: &TableName| self.locks.lock(table, Purpose::Write, Duration::ZERO);
+                    outcome = outcome.and(RawTable::create_period(store, &name, lock).map(drop));
+                }
+            }
+        }
+        Ok(outcome?)
+    }
+
     /// Drops a table with its copies and periods, and returns their names, its own last.
     pub fn drop_table(&self, name: &str) -> Result<Vec<TableName>> {
-        let lock = self.lock(name)?;
+        let lock = self.lock(name, Purpose::Change)?;
         // A table that `copy` has not finished can be dropped too.
         let found = TableName::new(name).ok().map(|name| self.descriptor(&name)).transpose()?;
         let descriptor = found.flatten().map_or_else(|| self.existing(name), Ok)?;
@@ -198,7 +224,10 @@ impl Catalog {
         for main in table.physical(0) {
             let is_over = match main.period.filter(|_| by_period) {
                 Some(period) => per.last_time(period).saturating_add(ttl_ms) <= store.now(),
-                None => scan::is_empty(store, &main.name, Selection::all())?,
+                None => {
+                    main.period < per.period_at(store.now())
+                        && scan::is_empty(store, &main.name, Selection::all())?
+                }
             };
             let parts = table.all_physical().filter(|part| is_over && part.period == main.period);
             expired.extend(parts.map(|part| part.name.clone()));

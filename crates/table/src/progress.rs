@@ -37,6 +37,8 @@ pub enum Stage {
     Writing,
     /// Writing the copies. Counts records.
     Copying,
+    /// Carrying over what was written meanwhile. Counts rows, anew in each round.
+    CatchingUp,
     /// Bringing a table to another database. Counts pieces of it.
     Transferring,
     /// Comparing it there with the original. Counts pieces.

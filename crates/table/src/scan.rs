@@ -1,101 +1,77 @@
 //! Reads whole records, for the writes and checks that need all that is stored.
 
 use rowhouse_design::{Decoded, Decoder, KeyOrder};
-use rowhouse_model::{Budget, Bytes, Cell, KeyRange, RowSink, Scan, Selection, Store, TableName};
+use rowhouse_model::{
+    Budget, Bytes, KeyRange, ReadView, Scan, Selection, Store, TableDescriptor, TableName,
+};
 
 use crate::Result;
-
-/// Decodes cells, and hands the records to `visit` until something fails.
-pub(crate) struct RecordSink<F> {
-    decoder: Decoder,
-    visit: F,
-    outcome: Result<()>,
-    /// Where rows that do not decode are passed over: a new decoder, and those rows.
-    tolerance: Option<(Decoder, Vec<Bytes>)>,
-}
-
-impl<F: FnMut(Decoded<'_>) -> Result<()>> RecordSink<F> {
-    pub(crate) fn new(order: &KeyOrder, visit: F) -> Self {
-        Self { decoder: order.decoder(), visit, outcome: Ok(()), tolerance: None }
-    }
-
-    /// Sets whether a row that does not decode is passed over, instead of being a failure.
-    pub(crate) fn tolerant(self, is_tolerant: bool) -> Self {
-        Self { tolerance: is_tolerant.then(|| (self.decoder.clone(), Vec::new())), ..self }
-    }
-
-    /// The rows that were passed over.
-    pub(crate) fn unreadable(self) -> impl Iterator<Item = Bytes> {
-        self.tolerance.into_iter().flat_map(|(_, rows)| rows)
-    }
-
-    /// The first failure since the last call.
-    pub(crate) fn check(&mut self) -> Result<()> {
-        std::mem::replace(&mut self.outcome, Ok(()))
-    }
-
-    fn step(&mut self, cell: Option<&Cell<'_>>, row: &[u8]) {
-        let Self { decoder, visit, outcome, tolerance } = self;
-        let last_unreadable = tolerance.as_ref().and_then(|(_, rows)| rows.last());
-        if outcome.is_err() || last_unreadable.is_some_and(|last| last == row) {
-            return;
-        }
-        let found = |record: Decoded<'_>| {
-            if outcome.is_ok() {
-                *outcome = visit(record);
-            }
-        };
-        let decoded = match cell {
-            Some(cell) => decoder.cell(cell, found),
-            None => decoder.end_row(row, found),
-        };
-        match (decoded, tolerance) {
-            (Err(_), Some((new, rows))) => {
-                decoder.clone_from(new);
-                rows.push(Bytes::copy_from_slice(row));
-            }
-            (Err(error), None) if outcome.is_ok() => *outcome = Err(error.into()),
-            _ => {}
-        }
-    }
-}
-
-impl<F: FnMut(Decoded<'_>) -> Result<()>> RowSink for RecordSink<F> {
-    fn cell(&mut self, cell: &Cell<'_>) {
-        self.step(Some(cell), cell.row);
-    }
-
-    fn end_row(&mut self, row: &[u8]) {
-        self.step(None, row);
-    }
-}
+use crate::history::{History, HistorySink};
 
 /// Hands `visit` every record in a range of one of `order`'s tables, expired or not.
 pub fn for_each_record(
-    store: &dyn Store,
+    view: &dyn ReadView,
     table: &TableName,
     order: &KeyOrder,
     range: KeyRange,
-    visit: impl FnMut(Decoded<'_>) -> Result<()>,
+    mut visit: impl FnMut(Decoded<'_>) -> Result<()>,
 ) -> Result<()> {
-    feed(store, table, range, &mut RecordSink::new(order, visit))
+    let mut decoder = order.strict_decoder();
+    for_each_history(view, table, order, Scan::new(range, Selection::all()), |history| {
+        fitting(order, &history, &mut decoder)?.map_or(Ok(()), &mut visit)
+    })
 }
 
-/// Hands `sink` every row in a range, until it fails.
-pub(crate) fn feed(
-    store: &dyn Store,
+/// The record that a query would find in these cells, by a strict decoder. If they fit none, that is
+/// an error unless the design ignores such rows.
+#[inline]
+pub(crate) fn fitting<'a>(
+    order: &KeyOrder,
+    history: &History<'a>,
+    decoder: &'a mut Decoder,
+) -> Result<Option<Decoded<'a>>> {
+    match history.decode(decoder) {
+        _ if !history.is_in_sight(order) => Ok(None),
+        found if order.ignores_misfits() => {
+            Ok(found.ok().filter(|it| order.check_record(it).is_ok()))
+        }
+        found => Ok(Some(found?)),
+    }
+}
+
+/// Hands `visit` the cells of each record that a scan finds, until it fails.
+pub(crate) fn for_each_history(
+    view: &dyn ReadView,
     table: &TableName,
-    range: KeyRange,
-    sink: &mut RecordSink<impl FnMut(Decoded<'_>) -> Result<()>>,
+    order: &KeyOrder,
+    scan: Scan,
+    visit: impl FnMut(History<'_>) -> Result<()>,
 ) -> Result<()> {
-    let mut scanner = store.scan(table, Scan::new(range, Selection::all()))?;
+    let mut scanner = view.scan(table, scan)?;
+    let mut sink = HistorySink::new(Some(order), &*descriptor(view, table)?, visit);
     loop {
-        let progress = scanner.next(Budget::rows(4096), sink)?;
+        let progress = scanner.next(Budget::rows(4096), &mut sink)?;
         sink.check()?;
         if progress.is_finished() {
             return Ok(());
         }
     }
+}
+
+/// Every version that its family keeps, of every column.
+pub(crate) fn all_versions() -> Selection {
+    Selection::all().versions(u32::MAX)
+}
+
+/// The descriptor of a table that must be there.
+pub(crate) fn descriptor(
+    view: &dyn ReadView,
+    table: &TableName,
+) -> rowhouse_model::Result<std::sync::Arc<TableDescriptor>> {
+    let missing = || format!("there is no table {table}");
+    view.descriptor(table)?.ok_or_else(|| {
+        rowhouse_model::Error::new(rowhouse_model::ErrorKind::TableNotFound, missing())
+    })
 }
 
 /// Cuts tables into enough ranges to keep `threads` busy, and their progress moving.

@@ -29,7 +29,7 @@ fn puts_beside(place: &Place, server: &Server, command: &[&str]) -> usize {
 fn a_put_beside_a_rekey_is_kept_or_refused() {
     let place = Place::with_records(50_000);
     let server = Server::start(&place);
-    let acknowledged = puts_beside(&place, &server, &["rekey", "salted.toml"]);
+    let acknowledged = puts_beside(&place, &server, &["rekey", "salted.toml", "--yes"]);
     assert_eq!(place.count("t WHERE user = 'new'"), acknowledged);
     assert_eq!(place.count("t"), 50_000 + acknowledged);
 }

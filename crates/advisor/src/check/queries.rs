@@ -135,7 +135,7 @@ fn field_order(
     };
     let candidate = |key: String| {
         let mut draft = design.draft().clone();
-        draft.key = key.clone();
+        draft.set_key(&key);
         draft.splits = None;
         let other = draft.build().ok()?;
         let Some((bench, tables)) = tried else {

@@ -91,7 +91,7 @@ pub(super) fn forecast(visit: Visit<'_>, db: &Database) -> Result<Markup> {
     let edit = (visit.parameter("key"), number(visit, "regions", 10_000)?);
     let is_edited = (edit.0.trim(), edit.1) != (draft.key.trim(), draft.regions);
     if is_edited {
-        draft.key = edit.0;
+        draft.set_key(edit.0);
         draft.regions = edit.1;
         draft.splits = None;
         // A slip of the keyboard is told at once, before any row is read.

@@ -8,6 +8,7 @@ use rowhouse_model::short::same;
 use rowhouse_model::{Bytes, Cell, Escaped, OwnedCell, Selection};
 use rowhouse_types::{Clock, Type, TypeExt, Value};
 
+use super::check::misread;
 use super::{CellTime, Column, DecodeError, KeyOrder};
 use crate::FieldExt;
 use crate::field::{Field, Stored};
@@ -41,6 +42,9 @@ pub struct Decoder {
     pending: Option<Vec<OwnedCell>>,
     record: Record,
     scratch: Vec<u8>,
+    /// The record being read, or in a wide row the row's key, does not fit and is passed over.
+    is_misfit: bool,
+    is_row_misfit: bool,
 }
 
 /// What a decoder reads. Clones share it, since a merge has a decoder for each stream.
@@ -56,6 +60,7 @@ struct Reading {
     in_key: Vec<usize>,
     cell_times: Vec<CellTime>,
     selection: Selection,
+    skips_misfits: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -71,8 +76,18 @@ impl KeyOrder {
         self.decoder_of(|_| true)
     }
 
-    /// A decoder of the fields whose places are `wanted`.
+    /// A decoder of the fields whose places are `wanted`. Under `other_rows = "ignore"` it reads them
+    /// all, since any of them can show that a row is no record.
     pub fn decoder_of(&self, wanted: impl Fn(usize) -> bool) -> Decoder {
+        self.new_decoder(|field| self.ignores_misfits || wanted(field), self.ignores_misfits)
+    }
+
+    /// A decoder of every field that fails at a row that does not fit, whatever `other_rows` says.
+    pub fn strict_decoder(&self) -> Decoder {
+        self.new_decoder(|_| true, false)
+    }
+
+    fn new_decoder(&self, wanted: impl Fn(usize) -> bool, skips_misfits: bool) -> Decoder {
         let mut unread: BTreeSet<usize> =
             (0..self.fields.len()).filter(|field| wanted(*field)).collect();
         let mut wanted_of = |key: &Key| -> Vec<bool> {
@@ -94,7 +109,7 @@ impl KeyOrder {
         let in_key = in_cells.filter(|field| self.key_fields.contains(field)).collect();
         let cell_times: Vec<CellTime> =
             self.cell_times.iter().filter(|time| wanted(time.field)).cloned().collect();
-        let selection = self.selection(&slots, !cell_times.is_empty());
+        let selection = self.selection(&slots, !cell_times.is_empty() || skips_misfits);
         Decoder {
             pending: (self.is_wide() && selection.columns.len() > 1).then(Vec::new),
             reading: Arc::new(Reading {
@@ -105,7 +120,10 @@ impl KeyOrder {
                 in_key,
                 cell_times,
                 selection,
+                skips_misfits,
             }),
+            is_misfit: false,
+            is_row_misfit: false,
             next_slot: 0,
             written: 0,
             open: None,
@@ -138,9 +156,7 @@ impl KeyOrder {
     /// # Errors
     /// If the key does not fit the design.
     pub fn decode_row_key(&self, row: &[u8]) -> Result<Record, DecodeError> {
-        let mut decoder = self.decoder();
-        decoder.read_row_key(row)?;
-        Ok(decoder.record)
+        self.strict_decoder().row_key(row).map(|found| found.record.clone())
     }
 }
 
@@ -148,6 +164,36 @@ impl Decoder {
     /// What to ask the store for. Further cells do no harm.
     pub fn selection(&self) -> &Selection {
         &self.reading.selection
+    }
+
+    /// Reads only the fields that a row key holds in full.
+    ///
+    /// # Errors
+    /// If the key does not fit the design.
+    pub fn row_key<'a>(&'a mut self, row: &'a [u8]) -> Result<Decoded<'a>, DecodeError> {
+        self.read_row_key(row)?;
+        Ok(Decoded { row, column: &[], record: &self.record, written: 0 })
+    }
+
+    /// Reads one record from its newest cells, in a scan's order and with `column` taken off their
+    /// qualifiers.
+    ///
+    /// # Errors
+    /// If they do not fit the design. The decoder can be used again.
+    pub fn record<'a, 'c>(
+        &'a mut self,
+        row: &'a [u8],
+        column: &'a [u8],
+        cells: impl IntoIterator<Item = Cell<'c>>,
+    ) -> Result<Decoded<'a>, DecodeError> {
+        self.start_record();
+        self.read_row_key(row)?;
+        self.read_column_key(row, column)?;
+        for cell in cells {
+            self.take_value(&cell, cell.qualifier)?;
+        }
+        self.complete(row, column)?;
+        Ok(Decoded { row, column, record: &self.record, written: self.written })
     }
 
     /// Takes the next cell. In a wide row this may complete a record, which goes to `found`.
@@ -161,7 +207,7 @@ impl Decoder {
         found: impl FnMut(Decoded<'_>),
     ) -> Result<(), DecodeError> {
         if !self.reading.order.is_wide() {
-            return self.take_value(cell, cell.qualifier);
+            return self.take_value(cell, cell.qualifier).or_else(|error| self.misfit(error));
         }
         self.take_wide(cell, found)
     }
@@ -191,7 +237,7 @@ impl Decoder {
         mut found: impl FnMut(Decoded<'_>),
     ) -> Result<(), DecodeError> {
         if !self.reading.order.is_wide() {
-            self.read_row_key(row)?;
+            self.read_row_key(row).or_else(|error| self.misfit(error))?;
             return self.finish(row, &[], found);
         }
         self.end_wide_row(row, &mut found)
@@ -219,30 +265,36 @@ impl Decoder {
         cell: &Cell<'_>,
         found: impl FnMut(Decoded<'_>),
     ) -> Result<(), DecodeError> {
-        let misfit = || {
-            DecodeError::new(
-                cell.row,
-                format!(
-                    "the qualifier {} does not hold the parts after the bar",
-                    Escaped(cell.qualifier)
-                ),
-            )
+        let Some((key, name)) = self.reading.order.split_qualifier(cell.qualifier) else {
+            let is_skipped = self.reading.skips_misfits;
+            return if is_skipped { Ok(()) } else { Err(no_column_key(cell.row, cell.qualifier)) };
         };
-        let (key, name) = self.reading.order.split_qualifier(cell.qualifier).ok_or_else(misfit)?;
         if self.open.as_deref() != Some(key) {
             if self.open.is_none() {
-                self.read_row_key(cell.row)?;
+                self.read_row_key(cell.row).or_else(|error| self.misfit(error))?;
+                self.is_row_misfit = self.is_misfit;
             }
             self.close(cell.row, found)?;
-            self.reading
-                .order
-                .column
-                .decode(key, &self.reading.column_wanted, &mut self.scratch, &mut self.record)
-                .map_err(|_| misfit())?;
+            self.is_misfit = self.is_row_misfit;
+            self.read_column_key(cell.row, key).or_else(|error| self.misfit(error))?;
             key.clone_into(&mut self.spare);
             self.open = Some(std::mem::take(&mut self.spare));
         }
-        self.take_value(cell, name)
+        self.take_value(cell, name).or_else(|error| self.misfit(error))
+    }
+
+    #[inline]
+    fn read_column_key(&mut self, row: &[u8], key: &[u8]) -> Result<(), DecodeError> {
+        let Reading { order, column_wanted, .. } = &*self.reading;
+        let read = order.column.decode(key, column_wanted, &mut self.scratch, &mut self.record);
+        read.map(drop).map_err(|_| no_column_key(row, key))
+    }
+
+    /// Fails, unless such records are passed over.
+    #[cold]
+    fn misfit(&mut self, error: DecodeError) -> Result<(), DecodeError> {
+        self.is_misfit = true;
+        if self.reading.skips_misfits { Ok(()) } else { Err(error) }
     }
 
     fn close(&mut self, row: &[u8], found: impl FnMut(Decoded<'_>)) -> Result<(), DecodeError> {
@@ -325,6 +377,29 @@ impl Decoder {
         column: &[u8],
         mut found: impl FnMut(Decoded<'_>),
     ) -> Result<(), DecodeError> {
+        self.complete(row, column).or_else(|error| self.misfit(error))?;
+        let record = Decoded { row, column, record: &self.record, written: self.written };
+        let Reading { order, skips_misfits, .. } = &*self.reading;
+        if !*skips_misfits || (!self.is_misfit && order.check_record(&record).is_ok()) {
+            found(record);
+        }
+        self.start_record();
+        Ok(())
+    }
+
+    #[inline]
+    fn start_record(&mut self) {
+        for time in &self.reading.cell_times {
+            self.record.set(time.field, Value::Missing);
+        }
+        self.next_slot = 0;
+        self.written = 0;
+        self.is_misfit = false;
+    }
+
+    /// Settles the fields that had no cell.
+    #[inline]
+    fn complete(&mut self, row: &[u8], column: &[u8]) -> Result<(), DecodeError> {
         for slot in &self.reading.slots[self.next_slot..] {
             self.record.set(slot.field.index(), Value::Missing);
         }
@@ -334,12 +409,6 @@ impl Decoder {
                 self.take_from_key(field, row, column)?;
             }
         }
-        found(Decoded { row, column, record: &self.record, written: self.written });
-        for time in &self.reading.cell_times {
-            self.record.set(time.field, Value::Missing);
-        }
-        self.next_slot = 0;
-        self.written = 0;
         Ok(())
     }
 
@@ -389,14 +458,10 @@ impl Decoder {
 }
 
 #[cold]
-fn misread(cell: &Cell<'_>, field: &Field) -> DecodeError {
-    let family = Escaped(cell.family);
-    let qualifier = Escaped(cell.qualifier);
-    let value = Escaped(&cell.value[..cell.value.len().min(40)]);
-    let reason = format!(
-        "{family}:{qualifier} holds \"{value}\", which is no {} for `{}`; check the field's type and `stored`",
-        field.ty(),
-        field.name()
-    );
-    DecodeError::new(cell.row, reason)
+fn no_column_key(row: &[u8], qualifier: &[u8]) -> DecodeError {
+    let qualifier = Escaped(qualifier);
+    DecodeError::new(
+        row,
+        format!("the qualifier {qualifier} does not hold the parts after the bar"),
+    )
 }

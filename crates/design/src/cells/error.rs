@@ -116,9 +116,15 @@ fn range_of(segment: &Segment) -> String {
 pub struct DecodeError(Box<(Vec<u8>, String)>);
 
 impl DecodeError {
+    /// The row is none for this reason.
     #[cold]
-    pub(super) fn new(row: &[u8], reason: String) -> DecodeError {
+    pub fn new(row: &[u8], reason: String) -> DecodeError {
         DecodeError(Box::new((row.into(), reason)))
+    }
+
+    /// Why it is no record.
+    pub fn reason(&self) -> &str {
+        &self.0.1
     }
 
     /// The row's key.

@@ -5,6 +5,7 @@
 //! and then the field's name. Each family also has a *marker*: an empty cell with no name, which
 //! keeps the record in sight when a read asks only for columns that it lacks.
 
+mod check;
 mod decoder;
 mod error;
 mod form;
@@ -49,6 +50,7 @@ pub struct KeyOrder {
     pub(crate) families: Vec<FamilyDescriptor>,
     /// The families in which every record has a marker.
     pub(crate) marked: Vec<String>,
+    pub(crate) ignores_misfits: bool,
     pub(crate) presplit: Presplit,
 }
 
@@ -129,6 +131,16 @@ impl KeyOrder {
     /// Whether the field can be read from this order, which only a narrow copy denies.
     pub fn holds(&self, field: usize) -> bool {
         self.held[field]
+    }
+
+    /// Whether every record has a marker cell.
+    pub fn has_markers(&self) -> bool {
+        !self.marked.is_empty()
+    }
+
+    /// Whether the field's value can be read back from the key.
+    pub fn holds_in_key(&self, field: usize) -> bool {
+        self.row.holds_whole(field) || self.column.holds_whole(field)
     }
 
     /// The families, by name, with the design's settings for each. The TTL is not among them.

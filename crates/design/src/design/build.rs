@@ -32,7 +32,12 @@ impl Design {
         let families = Families::build(&draft, &fields)?;
         let builder =
             OrderBuilder { draft: &draft, table, compiler, fields: &fields, families, markers };
-        let orders = builder.build()?;
+        let mut orders = builder.build()?;
+        let other_rows = choice(&draft.other_rows, &[("fail", false), ("ignore", true)]);
+        orders[0].ignores_misfits =
+            other_rows.map_err(|problem| problem.under("other_rows"))? == Some(true);
+        let salt = draft.client_key.as_ref().map(|key| super::client_key::salt(key, &orders[0]));
+        let salt = salt.transpose().map_err(|problem| problem.under("client_key"))?;
         let expiry = Expiry::build(&draft, &fields, &orders)?;
         let table_per =
             draft.table_per.as_deref().map(|text| TablePer::build(text, compiler, &orders[0]));
@@ -48,6 +53,7 @@ impl Design {
             by_name,
             expiry,
             table_per,
+            salt,
             orders,
         })))
     }

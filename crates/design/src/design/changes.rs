@@ -10,7 +10,7 @@ use rowhouse_types::format_duration;
 use super::Design;
 use crate::cells::{Column, KeyOrder};
 use crate::field::{Field, Stored};
-use crate::{DesignExpiry, DesignExt, FieldExt};
+use crate::{DesignClients, DesignExpiry, DesignExt, FieldExt};
 
 /// One difference between a stored design and a new one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -113,6 +113,9 @@ impl Diff<'_> {
             None => "none".to_owned(),
         };
         self.must_match("`table_per`", table_per(old), table_per(new));
+        if old.salt().is_some() || new.salt().is_some() {
+            self.must_match("the clients' key", old.client_key_text(), new.client_key_text());
+        }
     }
 
     /// Cells that expire by their record's time carry that expiry, which cannot be put off.

@@ -2,6 +2,7 @@
 
 mod build;
 pub(crate) mod changes;
+pub(crate) mod client_key;
 pub(crate) mod expiry;
 mod families;
 mod orders;
@@ -20,10 +21,11 @@ use rowhouse_model::TableName;
 use rowhouse_types::{Value, push_java};
 
 use crate::FieldExt;
-use crate::cells::KeyOrder;
+use crate::cells::{DecodeError, Decoded, KeyOrder};
 use crate::draft::{Draft, read};
 use crate::error::DesignError;
 use crate::field::{Field, Layout, Stored};
+use crate::key::Salt;
 use crate::record::Unique;
 
 /// A checked design. It is cheap to clone.
@@ -52,6 +54,7 @@ struct Parts {
     by_name: Vec<usize>,
     expiry: expiry::Expiry,
     table_per: Option<TablePer>,
+    salt: Option<Salt>,
     /// The table itself, and then its copies.
     orders: Vec<KeyOrder>,
 }
@@ -177,6 +180,27 @@ pub impl Design {
         }
         let digest: [u8; 16] = Md5::digest(&scratch).into();
         Unique { digest: (u128::from_be_bytes(digest) >> 64) as u64, number: 0 }
+    }
+
+    /// Refuses a record of the table itself that is not where its values say, or not in `period`.
+    fn check_record(&self, found: &Decoded<'_>, period: Option<i64>) -> Result<(), DecodeError> {
+        self.main().check_record(found)?;
+        let refuse = |reason: &str| Err(DecodeError::new(found.row, reason.to_owned()));
+        if self.table_per().and_then(|per| per.period_of(found.record)) != period {
+            return refuse("it belongs to the table of another period");
+        }
+        if self.unique(found.record, &mut Vec::new()).digest != found.record.unique.digest {
+            return refuse(
+                "`unique()` in its key is a digest of all its values, and these give another; to \
+                 change a record, delete its row and put the whole new record under its own key",
+            );
+        }
+        Ok(())
+    }
+
+    /// The fields that a copy's key names and the table's does not. Their cells can expire.
+    fn expirable_key_fields(&self, copy: &KeyOrder) -> impl Iterator<Item = usize> {
+        copy.key_fields().iter().copied().filter(|field| !self.main().key_fields().contains(field))
     }
 
     /// Whether two records agree in every field that the key names.

@@ -187,6 +187,7 @@ impl OrderBuilder<'_> {
             cell_times: timed.into_iter().map(|field| self.cell_time(field)).collect(),
             families: families.iter().map(|name| self.families.descriptor(name)).collect(),
             marked,
+            ignores_misfits: false,
             presplit: crate::Presplit::At(Vec::new()),
         })
     }

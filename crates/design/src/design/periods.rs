@@ -8,6 +8,7 @@ use crate::cells::KeyOrder;
 use crate::error::Problem;
 use crate::field::Source;
 use crate::key::{Compiler, KeySyntax, period_call};
+use crate::record::Record;
 
 /// How records are shared out among period tables. Periods are numbered as by [`Period`].
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +32,31 @@ impl TablePer {
     #[inline]
     pub fn period_of(&self, values: &[Value<'_>]) -> Option<i64> {
         Some(self.clock.number(values[self.field.index].ordinal()?))
+    }
+
+    /// The period that an instant lies in.
+    pub fn period_at(&self, instant: i64) -> Option<i64> {
+        Some(self.clock.number(self.field.ty.value_at(instant.into())?.ordinal()?))
+    }
+
+    /// Whether the row keys of `order` tell their records' period.
+    pub fn is_in_row_key(&self, order: &KeyOrder) -> bool {
+        order.row_key().tells_period(self.field(), self.period())
+    }
+
+    /// The period that a row key of `order` tells, or else a qualifier of that row.
+    pub fn period_in_key(
+        &self,
+        order: &KeyOrder,
+        row: &[u8],
+        qualifier: Option<&[u8]>,
+    ) -> Option<i64> {
+        let keys = [(order.row_key(), Some(row)), (order.column_key(), qualifier)];
+        let (key, bytes) =
+            keys.into_iter().find(|(key, _)| key.tells_period(self.field(), self.period()))?;
+        let mut record = Record::new(order.fields.len());
+        key.read_with_periods(bytes?, &mut record)?;
+        self.period_of(&record)
     }
 
     /// The table that holds one period of an order: `calls__201806`, `calls__by_callee__201806`.

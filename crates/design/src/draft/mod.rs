@@ -21,6 +21,7 @@ use std::collections::BTreeMap;
 pub struct Draft {
     pub table: String,
     pub key: String,
+    pub client_key: Option<String>,
     pub regions: Option<u32>,
     pub splits: Option<Vec<Split>>,
     pub auto_split: Option<bool>,
@@ -30,6 +31,7 @@ pub struct Draft {
     pub ttl: Option<String>,
     pub major_compaction: Option<String>,
     pub table_per: Option<String>,
+    pub other_rows: Option<String>,
     pub missing: Vec<String>,
     pub fields: Vec<FieldDraft>,
     pub copies: Vec<CopyDraft>,
@@ -121,6 +123,14 @@ impl Draft {
     /// A draft with no fields yet.
     pub fn new(table: impl Into<String>, key: impl Into<String>) -> Draft {
         Draft { table: table.into(), key: key.into(), ..Draft::default() }
+    }
+
+    /// Gives it another key. Its clients keep theirs only if the new one is that behind a salt.
+    pub fn set_key(&mut self, key: impl Into<String>) {
+        self.key = key.into();
+        if self.client_key.is_some() && self.build().is_err() {
+            self.client_key = None;
+        }
     }
 }
 

@@ -13,6 +13,7 @@ type Read<T> = Result<T, Problem>;
 const SETTINGS: &[&str] = &[
     "table",
     "key",
+    "client_key",
     "fields",
     "regions",
     "splits",
@@ -23,6 +24,7 @@ const SETTINGS: &[&str] = &[
     "ttl",
     "major_compaction",
     "table_per",
+    "other_rows",
     "missing",
     "copies",
     "families",
@@ -55,6 +57,7 @@ pub(crate) fn draft(top: DeTable<'_>) -> Read<Draft> {
     Ok(Draft {
         table: top.required("table", string, "table = \"name\"")?,
         key: top.required("key", string, "key = \"first_field, second_field\"")?,
+        client_key: top.optional("client_key", string)?,
         regions: top.optional("regions", count)?,
         splits: top.optional("splits", |value| list(value, split))?,
         auto_split: top.optional("auto_split", flag)?,
@@ -64,6 +67,7 @@ pub(crate) fn draft(top: DeTable<'_>) -> Read<Draft> {
         ttl: top.optional("ttl", duration)?,
         major_compaction: top.optional("major_compaction", duration)?,
         table_per: top.optional("table_per", string)?,
+        other_rows: top.optional("other_rows", string)?,
         missing: top.optional("missing", strings)?.unwrap_or_default(),
         fields: top.required(
             "fields",

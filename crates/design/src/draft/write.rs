@@ -58,6 +58,7 @@ impl Draft {
         vec![
             ("table", Some(quoted(&self.table))),
             ("key", Some(quoted(&self.key))),
+            ("client_key", text(&self.client_key)),
             ("regions", self.regions.map(|n| n.to_string())),
             ("splits", self.splits.as_ref().map(|splits| bracketed(splits.iter().map(split)))),
             ("auto_split", self.auto_split.map(|on| on.to_string())),
@@ -67,6 +68,7 @@ impl Draft {
             ("ttl", text(&self.ttl)),
             ("major_compaction", text(&self.major_compaction)),
             ("table_per", text(&self.table_per)),
+            ("other_rows", text(&self.other_rows)),
             ("missing", (!self.missing.is_empty()).then(|| list(&self.missing))),
         ]
     }

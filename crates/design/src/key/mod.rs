@@ -11,6 +11,7 @@ mod digest;
 mod explain;
 mod frame;
 mod names;
+mod salt;
 mod segment;
 mod shape;
 mod splits;
@@ -26,7 +27,8 @@ pub(crate) use compile::{Compiler, period_call};
 pub(crate) use digest::bucket;
 pub(crate) use frame::{Then, for_key};
 pub use names::fields_in_key;
-use rowhouse_types::Value;
+use rowhouse_types::{Period, Value};
+pub use salt::Salt;
 pub use segment::{Absence, Codec, End, Segment};
 pub use splits::Presplit;
 pub use syntax::quote_name;
@@ -80,6 +82,34 @@ impl Key {
     /// Whether the value of a field can be read back from the key.
     pub fn holds_whole(&self, field: usize) -> bool {
         self.segments.iter().any(|segment| segment.term.whole_field() == Some(field))
+    }
+
+    /// Whether the key tells which period of this length a field's value lies in.
+    pub(crate) fn tells_period(&self, field: usize, period: Period) -> bool {
+        let is_fine = |segment: &Segment| {
+            segment.term.readable_period().is_some_and(|(of, own)| of == field && own >= period)
+        };
+        self.holds_whole(field) || self.segments.iter().any(is_fine)
+    }
+
+    /// Reads the fields that the key at the start of `bytes` holds whole. For a time of which it
+    /// holds only periods, the start of the finest stands. `None` if the bytes fit no record.
+    pub(crate) fn read_with_periods(&self, bytes: &[u8], record: &mut Record) -> Option<()> {
+        let mut parts: Vec<_> = self.cut(bytes).collect();
+        if parts.len() < self.segments.len() {
+            return None;
+        }
+        let is_whole = |segment: &Segment| segment.term.whole_field().is_some();
+        parts.retain(|(segment, _)| is_whole(segment) || segment.term.readable_period().is_some());
+        parts.sort_by_key(|(segment, _)| (is_whole(segment), segment.term.readable_period()));
+        let mut scratch = Vec::new();
+        for (segment, at) in parts {
+            let body = &bytes[at.start..at.end - segment.trailer.len()];
+            if segment.read(body, &mut scratch)? != Scalar::Missing {
+                segment.recover(body, &mut scratch, record)?;
+            }
+        }
+        Some(())
     }
 
     /// Every row that the record with this row key may be in: one for each `random` bucket, or

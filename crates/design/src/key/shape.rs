@@ -1,6 +1,6 @@
 //! What can be told of a term without a record.
 
-use rowhouse_types::{Clock, Zone};
+use rowhouse_types::{Clock, Period, Zone};
 
 use super::{Numbering, Segment, Term};
 use crate::field::Source;
@@ -68,6 +68,17 @@ impl Term {
         match self {
             Term::Period(..) | Term::Slice { .. } => None,
             _ => self.source().map(|field| field.index).or_else(|| self.inner()?.whole_field()),
+        }
+    }
+
+    /// The field and the length of the period that can be read back from this term, if one can.
+    pub(crate) fn readable_period(&self) -> Option<(usize, Period)> {
+        match self {
+            Term::Period(_, _, Numbering::Cycle(_) | Numbering::MonthDay) | Term::Slice { .. } => {
+                None
+            }
+            Term::Period(field, clock, _) => Some((field.index, clock.period())),
+            _ => self.inner()?.readable_period(),
         }
     }
 

@@ -4,9 +4,6 @@ use rowhouse_model::Bytes;
 
 use super::{Key, Md5Form, Numbering, Scalar, Segment, Term};
 
-/// The regions of a bucketed key whose design does not say.
-const DEFAULT_REGIONS: u32 = 16;
-
 /// How a new table is cut into regions.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Presplit {
@@ -17,6 +14,8 @@ pub enum Presplit {
 }
 
 impl Presplit {
+    /// A key that starts with a bucket gets this many regions, unless it has fewer buckets.
+    pub(super) const DEFAULT_REGIONS: u32 = 16;
     /// The split points, given the row keys of a load or of an even sample of it, in order.
     pub fn points(&self, sorted_keys: &[impl AsRef<[u8]>]) -> Vec<Bytes> {
         let regions = match self {
@@ -49,7 +48,7 @@ impl Key {
         let Some((prefix, lead)) = self.lead() else { return Presplit::At(Vec::new()) };
         let borders = match (&lead.term, regions) {
             (term, _) if term.buckets().is_some() => {
-                borders(lead, regions.unwrap_or(DEFAULT_REGIONS))
+                borders(lead, regions.unwrap_or(Presplit::DEFAULT_REGIONS))
             }
             (_, None) => Vec::new(),
             (Term::Period(_, _, Numbering::Cycle(_) | Numbering::MonthDay), Some(regions)) => {

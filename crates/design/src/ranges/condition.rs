@@ -87,6 +87,11 @@ impl Condition {
         Condition { cases: Vec::new() }
     }
 
+    /// Whether all its records have a value in the field at this place.
+    pub fn needs(&self, field: usize) -> bool {
+        self.cases.iter().all(|case| case.get(&field).is_some_and(|domain| !domain.missing))
+    }
+
     fn on(field: &Field, domain: Domain) -> Condition {
         let case = (!domain.is_empty()).then(|| Case::from([(field.index(), Arc::new(domain))]));
         Condition { cases: case.into_iter().collect() }

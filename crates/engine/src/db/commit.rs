@@ -1,22 +1,21 @@
 //! The write path.
 //!
-//! Under one short lock a commit checks its conditions, takes its sequence numbers and timestamp,
+//! Under one short lock a commit checks its conditions, fires its trigger, takes its sequence numbers and timestamp,
 //! adds its cells to the memtables and buffers its log record. Later commits see it at once.
 //! Readers see it when the [`Pipeline`] has made it as durable as it asked and raised the watermark.
 
 use std::sync::atomic::Ordering;
 
 use rowhouse_model::{
-    Change, Condition, Durability, Mutation, Outcome, Result, TableName, Terms, Test, Ticket,
-    Timestamp,
+    Change, Condition, Durability, Effects, Expiry, Mutation, Outcome, Result, TableName, Terms,
+    Test, Ticket, Timestamp,
 };
 use smallvec::SmallVec;
 
 use super::Database;
-use crate::entry::{Entry, Stamp};
-use crate::memtable::chunk;
 use crate::read::warm_row;
 use crate::wal::Writer;
+use crate::write::pending::Pending;
 use crate::write::resolve::{Resolved, Resolver};
 use crate::{SyncMode, wal};
 
@@ -35,7 +34,7 @@ impl Database {
         self.begin_log()?;
         self.pipeline.check_room()?;
         self.wait_for_room()?;
-        self.read_ahead(conditions, mutations.clone());
+        self.read_ahead(conditions, mutations.clone(), terms.trigger.is_some());
 
         let rows = mutations.clone().map(|(table, mutation)| (table, Some(&mutation.row[..])));
         let permit = self.locks.admit(rows, terms)?;
@@ -43,19 +42,25 @@ impl Database {
         let catalog = self.catalog();
         let now = self.now();
         terms.check(|table| catalog.version_of(table))?;
+        let effects;
         let mut resolver = Resolver::new(&catalog, now, is_trusted);
         let applied = resolver.holds(conditions)?;
         let mut batch = SmallVec::<[Resolved<'_>; 1]>::new();
         for (table, mutation) in mutations {
             batch.push(resolver.resolve(table, mutation, applied)?);
         }
-        drop(resolver);
         if !applied {
             return Ok((Outcome::default(), writer.ticket()));
         }
+        let first_seq = writer.last_seq + 1;
+        if let Some(trigger) = terms.trigger {
+            let pending = Pending::new(&catalog, now, &batch, first_seq, &mut writer.scratch);
+            effects = trigger.fire(&pending)?;
+            add_effects(&effects, &mut resolver, &mut batch)?;
+        }
+        drop(resolver);
 
         // Nothing fails from here on, so the batch is applied whole.
-        let first_seq = writer.last_seq + 1;
         let bytes = batch.iter().map(|resolved| apply(&mut writer, resolved, now)).sum();
         let durability =
             batch.iter().map(|resolved| resolved.durability).max().unwrap_or(Durability::SkipLog);
@@ -85,6 +90,7 @@ impl Database {
         &self,
         conditions: &[(TableName, Condition)],
         mutations: impl Iterator<Item = (&'a TableName, &'a Mutation)>,
+        has_trigger: bool,
     ) {
         let warm = |table, row: &[u8], family: Option<&[u8]>| {
             drop(self.catalog().table(table).and_then(|table| warm_row(table, row, family)));
@@ -96,6 +102,10 @@ impl Database {
             }
         }
         for (table, mutation) in mutations {
+            if has_trigger {
+                warm(table, &mutation.row, None);
+                continue;
+            }
             let mut warmed = None;
             for Change { family, .. } in mutation.changes.iter().filter(|it| it.op.is_computed()) {
                 if warmed.replace(family) != Some(family) {
@@ -113,30 +123,44 @@ impl Database {
     }
 }
 
+fn add_effects<'a>(
+    Effects { expiries, writes }: &'a Effects,
+    resolver: &mut Resolver<'a>,
+    batch: &mut SmallVec<[Resolved<'a>; 1]>,
+) -> Result<()> {
+    let mut expiries = Vec::from_iter(expiries);
+    expiries.sort_unstable_by_key(|expiry| &expiry.row);
+    for resolved in batch.iter_mut() {
+        let Resolved { table: own_table, row: own_row, .. } = *resolved;
+        let first = expiries.partition_point(|expiry| expiry.row < own_row);
+        for Expiry { table, prefix, until, .. } in
+            expiries[first..].iter().take_while(|it| it.row == own_row)
+        {
+            if table == own_table.name() {
+                resolved.expire(prefix, *until);
+            }
+        }
+        // Trees are flushed apart, so only the log keeps them in step through a crash.
+        if !writes.is_empty() {
+            resolved.durability = resolved.durability.max(Durability::Async);
+        }
+    }
+    writes.iter().try_for_each(|derived| resolver.resolve_derived(derived).map(|it| batch.push(it)))
+}
+
 /// Gives a mutation the next sequence number, and returns how many bytes it wrote.
 fn apply(writer: &mut Writer, resolved: &Resolved<'_>, now: Timestamp) -> u64 {
     writer.last_seq += 1;
     let row = resolved.row;
-    let seq = writer.last_seq;
     let mut bytes = 0;
-    let mut entries = SmallVec::<[Entry<'_>; 20]>::new();
-    for cells in resolved.cells.chunk_by(|a, b| a.tree.id == b.tree.id) {
-        entries.clear();
-        entries.extend(cells.iter().map(|cell| Entry {
-            qualifier: &cell.qualifier,
-            kind: cell.kind,
-            stamp: Stamp::new(cell.timestamp, seq, cell.ttl_ms),
-            value: &cell.value,
-        }));
-        writer.scratch.clear();
-        chunk::encode(row, &entries, &mut writer.scratch);
-        cells[0].tree.active.insert(row, &entries, &writer.scratch, now);
+    resolved.encode(writer.last_seq, &mut writer.scratch, |tree, entries, chunk| {
+        tree.active.insert(row, entries, chunk, now);
         match resolved.durability {
             Durability::SkipLog => writer.skipped_log = true,
-            _ => writer.group.add(cells[0].tree.id, &writer.scratch),
+            _ => writer.group.add(tree.id, chunk),
         }
-        bytes += writer.scratch.len() as u64;
-    }
+        bytes += chunk.len() as u64;
+    });
     resolved.table.regions.holding(row).writes.fetch_add(1, Ordering::Relaxed);
     bytes
 }

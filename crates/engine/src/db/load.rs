@@ -27,6 +27,7 @@ enum TableChange {
     Create(TableDescriptor, Vec<Bytes>),
     Alter(TableDescriptor),
     Drop(TableName),
+    Publish(TableName),
 }
 
 struct Stream<'a> {
@@ -50,9 +51,9 @@ impl<'a> BulkLoad<'a> {
         let current = self.database.catalog();
         let mut catalog = Catalog::new(current.id);
         catalog.namespaces = current.namespaces.clone();
-        if let Some(found) = current.tables.get(table) {
+        for found in [table, &table.staged()].into_iter().filter_map(|it| current.tables.get(it)) {
             found.check_trust(self.is_trusted)?;
-            catalog.tables.insert(table.clone(), found.clone());
+            catalog.tables.insert(found.name().clone(), found.clone());
         }
         changes.iter().try_for_each(|change| change.apply(&mut catalog, self.database.now()))?;
         Ok(catalog)
@@ -73,6 +74,7 @@ impl TableChange {
         match self {
             Self::Create(descriptor, splits) => catalog.create_table(descriptor, splits, now),
             Self::Alter(descriptor) => catalog.alter_table(descriptor, now),
+            Self::Publish(table) => catalog.publish_table(table),
             Self::Drop(table) => {
                 catalog.table(table)?;
                 catalog.tables.remove(table);
@@ -113,6 +115,9 @@ impl Load for BulkLoad<'_> {
 }
 
 impl LoadBackend for BulkLoad<'_> {
+    fn publish(&self, table: &TableName) -> Result<()> {
+        self.stage(table, TableChange::Publish(table.clone()))
+    }
     fn commit_on(self: Box<Self>, terms: &Terms<'_>) -> Result<()> {
         let Self { database, is_trusted, changes, files } = *self;
         let changes = changes.into_inner();
@@ -124,9 +129,11 @@ impl LoadBackend for BulkLoad<'_> {
         if changes.is_empty() && files.is_empty() {
             return Ok(());
         }
-        let tables = || changes.keys().chain(files.keys().map(|(table, _)| table));
-        let permit = database.locks.admit(tables().map(|table| (table, None)), terms)?;
-        let flushing = database.flushing.lock();
+        let filled = || files.keys().map(|(table, _)| table);
+        let tables = || changes.keys().chain(filled());
+        let permit = database.locks.admit(filled().map(|table| (table, None)), terms)?;
+        // A change of tables alone may hold up writers, and so must not wait for a flush.
+        let flushing = (!files.is_empty()).then(|| database.flushing.lock());
         let mut edit = database.begin_edit()?;
         terms.check(|table| edit.next.version_of(table))?;
         let mut existing = tables().filter_map(|table| edit.next.tables.get(table));

@@ -51,10 +51,15 @@ impl ReadPoints {
         Arc::new(ReadPoint { key, pin, database: database.clone() })
     }
 
-    /// Hands each view the last state of its table, if the next catalog lacks that version.
+    /// Hands each view the last state of its table, if the next catalog lacks that version. So too
+    /// each scanner, if its table has been rewritten.
     pub(crate) fn keep_replaced_tables(&mut self, current: &Catalog, next: &Catalog) {
         self.held.retain(|(name, ..), pin| {
-            let is_replaced = pin.version.is_some() && pin.version != next.version_of(name);
+            let rewrites = |catalog: &Catalog| catalog.tables.get(name).map(|table| table.rewrites);
+            let is_replaced = match pin.version {
+                Some(_) => pin.version != next.version_of(name),
+                None => rewrites(next) > rewrites(current),
+            };
             if let Some(table) = current.tables.get(name).filter(|_| is_replaced) {
                 pin.table.get_or_init(|| table.clone());
             }
@@ -72,8 +77,9 @@ impl ReadPoint {
         &self.key.0
     }
 
-    pub(crate) fn outlives_its_table(&self) -> bool {
-        self.pin.version.is_some()
+    pub(crate) fn outlives_its_table(&self, catalog: &Catalog) -> bool {
+        let tables = self.pin.table.get().zip(catalog.tables.get(self.name()));
+        self.pin.version.is_some() || tables.is_some_and(|(old, new)| new.rewrites > old.rewrites)
     }
 
     /// The table to read. The catalog must have been taken first, since a table is pinned before

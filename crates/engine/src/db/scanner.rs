@@ -18,7 +18,7 @@ use super::usage::Usage;
 use crate::entry::{KeyBuf, OwnedPlace};
 use crate::manifest::{Catalog, Table, TreeId};
 use crate::read::family::FamilyRead;
-use crate::read::output::{Output, is_spent};
+use crate::read::output::Output;
 use crate::read::row::{RowEnd, RowReader};
 use crate::read::{Merge, View, family};
 use crate::sstable::Tally;
@@ -87,7 +87,7 @@ impl TableScanner {
     fn read(&mut self, budget: Budget, sink: &mut dyn RowSink) -> Result<Progress> {
         let database = &self.point.database;
         let catalog = database.catalog();
-        if !self.point.outlives_its_table() {
+        if !self.point.outlives_its_table(&catalog) {
             self.check_table_remains(&catalog)?;
         }
         let table = self.point.table(&catalog)?;
@@ -137,7 +137,7 @@ impl Scanner for TableScanner {
         let row = self.place.row.clone();
         let entry = self.place.reader.paused_at();
         let progress = self.read(budget, sink).and_then(|progress| {
-            if !progress.is_finished() && !is_spent(&budget) {
+            if !progress.is_finished() && !budget.is_spent() {
                 self.check_has_passed(&row, entry)?;
             }
             Ok(progress)

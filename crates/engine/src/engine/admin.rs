@@ -30,7 +30,7 @@ impl Engine {
 
 impl Admin for Engine {
     fn tables(&self) -> Result<Vec<TableInfo>> {
-        Ok(self.database.catalog().tables.values().map(|table| table.info()).collect())
+        Ok(self.database.catalog().listed_tables().map(|table| table.info()).collect())
     }
 
     fn table(&self, table: &TableName) -> Result<TableInfo> {

@@ -178,6 +178,25 @@ impl Backend for Engine {
         self.wait(ticket).or_else(|_| self.check_health())
     }
 
+    fn is_local(&self) -> bool {
+        true
+    }
+
+    fn read_rows_on(
+        &self,
+        terms: &Terms<'_>,
+        table: &TableName,
+        rows: &[&[u8]],
+        selection: &Selection,
+        sink: &mut dyn RowSink,
+    ) -> Result<ReadStats> {
+        let (catalog, view) = self.database.present();
+        terms.check(|table| catalog.version_of(table))?;
+        let table = catalog.enabled_table(table)?;
+        rows.iter().for_each(|row| self.database.activity.reads.note(table, row, view.now));
+        read_rows(table, rows, selection, view, sink)
+    }
+
     fn trusted(&self) -> Option<Arc<dyn Store>> {
         Some(Arc::new(Self {
             database: self.database.clone(),
@@ -221,10 +240,7 @@ impl Store for Engine {
         selection: &Selection,
         sink: &mut dyn RowSink,
     ) -> Result<ReadStats> {
-        let (catalog, view) = self.database.present();
-        let table = catalog.enabled_table(table)?;
-        rows.iter().for_each(|row| self.database.activity.reads.note(table, row, view.now));
-        read_rows(table, rows, selection, view, sink)
+        self.read_rows_on(&Terms::default(), table, rows, selection, sink)
     }
 
     fn scan(&self, table: &TableName, scan: Scan) -> Result<Box<dyn Scanner>> {

@@ -88,7 +88,7 @@ pub impl Engine {
     /// Every table, by name.
     fn outline(&self) -> Vec<TableOutline> {
         let catalog = self.database.catalog();
-        let outlines = catalog.tables.values().map(|table| TableOutline {
+        let outlines = catalog.listed_tables().map(|table| TableOutline {
             info: table.info(),
             regions: table.regions.unmeasured().collect(),
             runs: table.runs().count(),

@@ -100,7 +100,9 @@ fn encode(catalog: &Catalog) -> Vec<u8> {
         out.put_bytes(namespace.name.as_bytes());
         put_attributes(out, &namespace.configuration);
     });
-    put_list(&mut out, catalog.tables.values(), |out, table| put_table(out, table));
+    put_list(&mut out, Vec::from_iter(catalog.listed_tables()).into_iter(), |out, table| {
+        put_table(out, table)
+    });
     put_list(&mut out, catalog.snapshots.values(), |out, Snapshot { info, table }| {
         out.put_bytes(info.name.as_bytes());
         out.put_signed(info.created);

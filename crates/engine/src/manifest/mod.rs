@@ -149,6 +149,7 @@ impl Catalog {
     /// The same files and settings with no log, for one who must not keep memory from being freed.
     pub(crate) fn without_memtables(mut self) -> Self {
         self.log_end = (0, 0);
+        self.tables.retain(|name, _| !name.is_staged());
         self.tables.values_mut().for_each(|table| *table = table.without_memtables().into());
         self
     }
@@ -212,6 +213,7 @@ impl Catalog {
         let old = self.table(&descriptor.name)?.clone();
         let mut table = self.new_table(descriptor, old.regions.clone(), now)?;
         table.enabled = old.enabled;
+        table.rewrites = old.rewrites;
         for tree in &mut table.trees {
             if let Some(old) = old.trees.iter().find(|old| old.family == tree.family) {
                 // Other settings may let a major compaction drop more.
@@ -222,6 +224,22 @@ impl Catalog {
         }
         self.put_table(table);
         Ok(())
+    }
+
+    /// Puts the staged table of this name in its place. Its trees keep their ids, and so their log.
+    pub(crate) fn publish_table(&mut self, name: &TableName) -> Result<()> {
+        let staged = self.tables.remove(&name.staged()).ok_or_else(|| no_table(&name.staged()))?;
+        let mut table = Arc::unwrap_or_clone(staged);
+        Arc::make_mut(&mut table.descriptor).name = name.clone();
+        table.version = self.new_version();
+        table.rewrites = self.tables.get(name).map_or(0, |old| old.rewrites + 1);
+        self.put_table(table);
+        Ok(())
+    }
+
+    /// All but those that are staged.
+    pub(crate) fn listed_tables(&self) -> impl Iterator<Item = &Arc<Table>> {
+        self.tables.values().filter(|table| !table.name().is_staged())
     }
 
     pub(crate) fn put_table(&mut self, table: Table) {
@@ -243,6 +261,7 @@ impl Catalog {
             settings,
             enabled: true,
             version: self.new_version(),
+            rewrites: 0,
             regions,
             trees,
         })

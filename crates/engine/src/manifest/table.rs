@@ -18,6 +18,8 @@ pub(crate) struct Table {
     pub(crate) settings: TableSettings,
     pub(crate) enabled: bool,
     pub(crate) version: TableVersion,
+    /// How often a staged table has taken its place since the database was opened.
+    pub(crate) rewrites: u64,
     pub(crate) regions: Regions,
     /// One for each of the descriptor's families, in their order.
     pub(crate) trees: Vec<Tree>,

@@ -1,5 +1,6 @@
 //! Reads of single rows: for callers, and for the writes that depend on what is stored.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use rowhouse_model::filter::{Evaluator, RowVerdict};
@@ -12,8 +13,8 @@ use super::output::Output;
 use super::row::{RowEnd, RowReader};
 use super::{Merge, View, family};
 use crate::entry::{Entry, KeyBuf, Place};
-use crate::manifest::{Table, Tree};
-use crate::memtable::MemoryCursor;
+use crate::manifest::{Table, Tree, TreeId};
+use crate::memtable::{MemoryCursor, Memtable};
 use crate::sstable::{Access, Probe, RunCursor, Tally};
 
 /// What a write needs to know of a stored cell.
@@ -28,6 +29,8 @@ struct Get<'a> {
     selection: &'a Selection,
     view: View,
     memory_only: bool,
+    /// Cells that are not yet in their trees.
+    pending: &'a [(TreeId, Arc<Memtable>)],
 }
 
 pub(crate) fn read_rows(
@@ -41,7 +44,21 @@ pub(crate) fn read_rows(
     for row in rows {
         table.regions.holding(row).reads.fetch_add(1, Ordering::Relaxed);
     }
-    Get { table, selection, view, memory_only: false }.run(rows, sink, Budget::UNLIMITED)
+    Get::new(table, selection, view).run(rows, sink, Budget::UNLIMITED)
+}
+
+/// Reads a row as if its trees had the `pending` cells too.
+pub(crate) fn read_pending(
+    table: &Table,
+    pending: &[(TreeId, Arc<Memtable>)],
+    row: &[u8],
+    selection: &Selection,
+    view: View,
+    sink: &mut dyn RowSink,
+) -> Result<()> {
+    Get { pending, ..Get::new(table, selection, view) }
+        .run(&[row], sink, Budget::UNLIMITED)
+        .map(drop)
 }
 
 /// The first `count` selected cells of a row.
@@ -52,7 +69,7 @@ pub(crate) fn cells_of(
     count: usize,
     view: View,
 ) -> Result<Vec<Found>> {
-    Get { table, selection, view, memory_only: false }.first_cells(row, count)
+    Get::new(table, selection, view).first_cells(row, count)
 }
 
 pub(crate) fn newest_cell(
@@ -66,7 +83,8 @@ pub(crate) fn newest_cell(
     let runs = &table.tree(family)?.runs;
     let selection = &Selection::all().column(family.clone(), qualifier.clone()).during(range);
     // Clients choose timestamps, so the files can be left unread only if all of theirs are lower.
-    let in_memory = Get { table, selection, view, memory_only: true }.first_cells(row, 1)?.pop();
+    let in_memory =
+        Get { memory_only: true, ..Get::new(table, selection, view) }.first_cells(row, 1)?.pop();
     match in_memory {
         Some(found) if runs.iter().all(|run| run.times().newest < found.timestamp) => {
             Ok(Some(found))
@@ -157,7 +175,11 @@ impl RowSink for FirstCells {
     fn end_row(&mut self, _row: &[u8]) {}
 }
 
-impl Get<'_> {
+impl<'a> Get<'a> {
+    #[inline]
+    fn new(table: &'a Table, selection: &'a Selection, view: View) -> Self {
+        Self { table, selection, view, memory_only: false, pending: &[] }
+    }
     fn first_cells(&self, row: &[u8], count: usize) -> Result<Vec<Found>> {
         let mut first = FirstCells { cells: Vec::new(), count };
         let mut budget = Budget::UNLIMITED;
@@ -187,7 +209,9 @@ impl Get<'_> {
                 let runs = if self.memory_only { &[] } else { &rules.tree.runs[..] };
                 let probe = Probe::new(row, rules.qualifiers);
                 let access = rules.access(&everywhere, &tally);
-                merge.find(rules.tree.memtables(), runs, access, &probe)?;
+                let pending = self.pending.iter().filter(|(tree, _)| *tree == rules.tree.id);
+                let memtables = rules.tree.memtables().chain(pending.map(|(_, cells)| &**cells));
+                merge.find(memtables, runs, access, &probe)?;
             }
             if families.iter().any(|family| family.merge.has_row()) {
                 stats.rows_scanned += 1;

@@ -14,7 +14,9 @@ pub(crate) mod row;
 mod rules;
 mod visibility;
 
-pub(crate) use get::{Found, cells_of, newest_cell, newest_entries, read_rows, warm_row};
+pub(crate) use get::{
+    Found, cells_of, newest_cell, newest_entries, read_pending, read_rows, warm_row,
+};
 pub(crate) use merge::Merge;
 use rowhouse_model::{FamilySettings, Timestamp};
 pub(crate) use visibility::{Fate, Visibility};

@@ -30,11 +30,6 @@ struct HeldCell {
     ttl_ms: Option<u64>,
 }
 
-#[inline]
-pub(crate) fn is_spent(&Budget { rows, cells, bytes, steps, .. }: &Budget) -> bool {
-    rows == 0 || cells == 0 || bytes == 0 || steps == 0
-}
-
 impl<'a> Output<'a> {
     pub(crate) fn new(sink: &'a mut dyn RowSink, mut budget: Budget, hold_rows: bool) -> Self {
         budget.split_rows &= !hold_rows;
@@ -43,7 +38,7 @@ impl<'a> Output<'a> {
 
     #[inline]
     pub(crate) fn is_spent(&self) -> bool {
-        is_spent(&self.budget)
+        self.budget.is_spent()
     }
 
     #[inline]

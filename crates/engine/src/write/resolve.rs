@@ -7,14 +7,15 @@ use std::borrow::Cow;
 use rowhouse_model::filter::CompareOp;
 use rowhouse_model::short::compare;
 use rowhouse_model::{
-    Bytes, Cell, CellKind, Change, Condition, Durability, Error, Escaped, Mutation, Op, OwnedCell,
-    Result, Row, Selection, TableName, Test, Timestamp, check_row,
+    Bytes, Cell, CellKind, Change, Condition, Derived, Durability, Error, Escaped, Mutation, Op,
+    OwnedCell, Result, Row, Selection, TableName, Test, Timestamp, check_row,
 };
 use smallvec::SmallVec;
 
 use super::timestamps::{Timestamps, given_time};
-use crate::entry::{Place, Seq};
+use crate::entry::{Entry, Place, Seq, Stamp};
 use crate::manifest::{Catalog, Table, Tree};
+use crate::memtable::chunk;
 use crate::read::{Found, View, cells_of, newest_cell};
 
 /// What HBase counts for a cell beyond its row, family, qualifier and value.
@@ -137,6 +138,16 @@ impl<'a> Resolver<'a> {
             durability: durability.unwrap_or(Durability::Sync),
             cells,
         })
+    }
+
+    pub(crate) fn resolve_derived(&mut self, derived: &'a Derived) -> Result<Resolved<'a>> {
+        let mut resolved = self.resolve(&derived.table, &derived.mutation, true)?;
+        for cell in resolved.cells.iter_mut().filter(|cell| cell.kind == CellKind::Put) {
+            cell.timestamp = cell.timestamp.max(derived.not_before);
+        }
+        resolved.expire(&[], derived.until);
+        resolved.durability = Durability::Async;
+        Ok(resolved)
     }
 
     #[inline]
@@ -294,6 +305,38 @@ impl NewCell<'_> {
 }
 
 impl<'a> Resolved<'a> {
+    /// Lets the values whose qualifiers start with `prefix` live no longer than `until`.
+    pub(crate) fn expire(&mut self, prefix: &[u8], until: Timestamp) {
+        let values = self.cells.iter_mut().filter(|cell| cell.kind == CellKind::Put);
+        for cell in values.filter(|it| until != Timestamp::MAX && it.qualifier.starts_with(prefix))
+        {
+            let ttl_ms = until.saturating_sub(cell.timestamp).max(0) as u64;
+            cell.ttl_ms = Some(cell.ttl_ms.map_or(ttl_ms, |own| own.min(ttl_ms)));
+        }
+    }
+
+    /// Hands `take` the cells of each tree under a sequence number, as entries and as a chunk.
+    #[inline]
+    pub(crate) fn encode(
+        &self,
+        seq: Seq,
+        scratch: &mut Vec<u8>,
+        mut take: impl FnMut(&Tree, &[Entry<'_>], &[u8]),
+    ) {
+        let mut entries = SmallVec::<[Entry<'_>; 20]>::new();
+        for cells in self.cells.chunk_by(|a, b| a.tree.id == b.tree.id) {
+            entries.clear();
+            entries.extend(cells.iter().map(|cell| Entry {
+                qualifier: &cell.qualifier,
+                kind: cell.kind,
+                stamp: Stamp::new(cell.timestamp, seq, cell.ttl_ms),
+                value: &cell.value,
+            }));
+            scratch.clear();
+            chunk::encode(self.row, &entries, scratch);
+            take(cells[0].tree, &entries, scratch);
+        }
+    }
     pub(crate) fn trees(&self) -> impl Iterator<Item = &'a Tree> {
         self.cells.chunk_by(|a, b| a.tree.id == b.tree.id).map(|cells| cells[0].tree)
     }

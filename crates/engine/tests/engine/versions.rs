@@ -36,7 +36,7 @@ fn a_write_or_a_load_for_another_version_is_never_applied() {
 fn a_locked_row_holds_up_only_others_writes_to_it() {
     let Rig { engine, .. } = Rig::new(Options::default());
     let name = create(&engine, table("t", &["f"]));
-    let lock = engine.locks().lock(&name, Duration::ZERO).unwrap();
+    let lock = engine.locks().lock(&name, Purpose::Change, Duration::ZERO).unwrap();
     lock.lock_rows(|_, row| row == b"a");
     let hasty = Terms { patience: Some(Duration::ZERO), ..Terms::default() };
     assert_eq!(engine.submit(&put(&name, "a"), &hasty).unwrap_err().kind(), ErrorKind::Busy);

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    Batch, Error, ErrorKind, Outcome, ReadView, Result, SampledRows, Servers, Store, TableLock,
-    TableLocks, TableName,
+    Batch, Error, ErrorKind, Outcome, ReadStats, ReadView, Result, RowSink, SampledRows, Selection,
+    Servers, Store, TableLock, TableLocks, TableName, Trigger,
 };
 
 /// Stands for one table with one descriptor. A table that is altered, disabled, enabled, truncated,
@@ -26,6 +26,8 @@ pub struct Terms<'a> {
     pub patience: Option<Duration>,
     /// A number that the store remembers exactly if the write is applied, through a crash too.
     pub nonce: Option<u128>,
+    /// Only for a store that [is a folder of this process](Backend::is_local).
+    pub trigger: Option<&'a dyn Trigger>,
 }
 
 impl Terms<'_> {
@@ -59,6 +61,24 @@ pub trait Backend {
     /// The same for all that anyone has submitted so far.
     fn wait_for_all(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// Whether it is an engine in this process. Only that has versions, triggers and staged tables.
+    fn is_local(&self) -> bool {
+        false
+    }
+
+    /// [`Store::read_rows`] on a [local](Self::is_local) store, unless a table has another version
+    /// than is expected. The sink has then got nothing.
+    fn read_rows_on(
+        &self,
+        _terms: &Terms<'_>,
+        _table: &TableName,
+        _rows: &[&[u8]],
+        _selection: &Selection,
+        _sink: &mut dyn RowSink,
+    ) -> Result<ReadStats> {
+        Err(not_local())
     }
 
     /// Whether it judges each change by the table's design itself, as a server does.
@@ -110,6 +130,11 @@ pub trait Backend {
 
 /// The inner side of a [`Load`](crate::Load).
 pub trait LoadBackend {
+    /// Gives a [staged](TableName::staged) table its real name as part of the load, in the place of
+    /// any table that has it. The scans of that one go on to their end.
+    fn publish(&self, _table: &TableName) -> Result<()> {
+        Err(not_local())
+    }
     /// [`Load::commit`](crate::Load::commit), if the terms hold.
     fn commit_on(self: Box<Self>, terms: &Terms<'_>) -> Result<()>;
 }
@@ -128,3 +153,7 @@ pub trait ScannerBackend {
 
 /// Keeps programs from implementing a trait that has no inner side.
 pub trait Sealed {}
+
+fn not_local() -> Error {
+    Error::new(ErrorKind::Unsupported, "only the process that holds a folder can do this")
+}

@@ -5,6 +5,7 @@ pub(crate) mod backend;
 pub(crate) mod load;
 pub(crate) mod lock;
 pub(crate) mod rows;
+pub(crate) mod trigger;
 pub(crate) mod view;
 
 use crate::{

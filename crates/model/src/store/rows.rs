@@ -15,7 +15,8 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub(crate) fn new(scanner: Box<dyn Scanner>) -> Self {
+    /// The rows that a scanner has left.
+    pub fn new(scanner: Box<dyn Scanner>) -> Self {
         let budget = Budget { bytes: MOST_BYTES, ..Budget::rows(16) };
         Self { scanner: Some(scanner), read: Vec::new().into_iter(), budget }
     }

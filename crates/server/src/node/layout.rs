@@ -10,6 +10,8 @@ use rowhouse_hbase_proto::exception::{
 use rowhouse_hbase_proto::{Exception, Result, convert, proto, region};
 use rowhouse_model::{Bytes, Escaped, KeyRange, Region, TableDescriptor, TableName, Timestamp};
 
+use rowhouse_table::raw::{ClientTables, shown};
+
 use super::system::{self, SystemTables};
 
 pub(crate) struct Layout {
@@ -32,6 +34,8 @@ pub(crate) struct ServedTable {
     pub(crate) enabled: bool,
     /// `hbase:meta` or `hbase:namespace`, which the engine knows nothing of.
     pub(crate) is_system: bool,
+    /// The name stands for all periods of a copy. It can be read, and is not listed.
+    pub(crate) is_virtual: bool,
     pub(crate) runs: usize,
     pub(crate) last_major_compaction: Option<Timestamp>,
 }
@@ -44,7 +48,7 @@ pub(crate) struct ServedRegion {
 }
 
 impl Layout {
-    pub(crate) fn of(engine: &Engine) -> Self {
+    pub(crate) fn of(engine: &Engine, keeps_designs: bool) -> Self {
         let mut layout = Self {
             version: engine.catalog_version(),
             tables: BTreeMap::new(),
@@ -55,7 +59,20 @@ impl Layout {
             let table = ServedTable { is_system: true, ..ServedTable::new(descriptor, true) };
             layout.add(table, vec![system::only_region()]);
         }
-        for outline in engine.outline() {
+        let mut outlines = engine.outline();
+        if !keeps_designs {
+            let tables = Vec::from_iter(outlines.iter().map(|outline| &outline.info.descriptor));
+            let ClientTables { regions, stems_of_copies } = ClientTables::of(&tables);
+            for (outline, regions) in outlines.iter_mut().zip(regions) {
+                outline.info.descriptor = shown(outline.info.descriptor.clone());
+                regions.into_iter().for_each(|regions| outline.regions = regions);
+            }
+            for stem in stems_of_copies {
+                let table = ServedTable { is_virtual: true, ..ServedTable::new(stem, true) };
+                layout.add(table, vec![system::only_region()]);
+            }
+        }
+        for outline in outlines {
             let runs = outline.runs;
             let last_major_compaction = outline.last_major_compaction;
             let table = ServedTable::new(outline.info.descriptor, outline.info.enabled);
@@ -102,7 +119,14 @@ impl Layout {
 
 impl ServedTable {
     fn new(descriptor: TableDescriptor, enabled: bool) -> Self {
-        Self { descriptor, enabled, is_system: false, runs: 0, last_major_compaction: None }
+        Self {
+            descriptor,
+            enabled,
+            is_system: false,
+            is_virtual: false,
+            runs: 0,
+            last_major_compaction: None,
+        }
     }
 
     pub(crate) fn name(&self) -> &TableName {

@@ -27,7 +27,7 @@ const SYNC_THREADS: usize = 4;
 const KEPT_NONCES: usize = 900_000;
 
 pub(crate) struct Node {
-    /// For reads and the server's own state. Every change goes through `service`.
+    /// For the server's own state. Clients' rows go through `service`.
     pub(crate) engine: Arc<Engine>,
     pub(crate) service: Arc<Service>,
     /// What clients are told to call.
@@ -39,7 +39,8 @@ pub(crate) struct Node {
     pub(crate) master: Master,
     /// Judges every request that comes over HTTP.
     pub(crate) origins: OriginCheck,
-    layout: RwLock<Arc<Layout>>,
+    /// For HBase's clients, and for those that keep designs themselves.
+    layouts: [RwLock<Option<Arc<Layout>>>; 2],
 }
 
 impl Node {
@@ -67,7 +68,7 @@ impl Node {
             syncers: Pool::new("sync", SYNC_THREADS, usize::MAX),
             master: Master::new(start_code),
             origins: OriginCheck::new(config.allowed_hosts.iter().cloned().chain([config.host()])),
-            layout: RwLock::new(Layout::of(&engine).into()),
+            layouts: Default::default(),
             engine,
         })
     }
@@ -77,18 +78,30 @@ impl Node {
         self.syncers.wait_until_idle();
     }
 
-    /// The tables and regions as they are now.
+    /// The tables and regions as HBase's clients now see them.
     pub(crate) fn layout(&self) -> Arc<Layout> {
+        self.layout_for(false)
+    }
+
+    /// The same, or as they are stored.
+    pub(crate) fn layout_for(&self, keeps_designs: bool) -> Arc<Layout> {
         let version = self.engine.catalog_version();
-        let cached = self.layout.read().clone();
-        if cached.version >= version {
-            return cached;
+        let cached = &self.layouts[usize::from(keeps_designs)];
+        let current =
+            |cached: &Option<Arc<Layout>>| cached.clone().filter(|it| it.version >= version);
+        if let Some(layout) = current(&cached.read()) {
+            return layout;
         }
-        let mut cached = self.layout.write();
-        if cached.version < version {
-            *cached = Layout::of(&self.engine).into();
-        }
-        cached.clone()
+        let mut cached = cached.write();
+        current(&cached).unwrap_or_else(|| {
+            cached.insert(Layout::of(&self.engine, keeps_designs).into()).clone()
+        })
+    }
+
+    /// Makes the tables of periods that clients will soon need. Returns false if it must be tried again.
+    pub(crate) fn prepare_periods(&self) -> bool {
+        let prepared = self.service.db.as_ref().prepare_periods();
+        prepared.inspect_err(|error| tracing::debug!("a period has no table yet: {error}")).is_ok()
     }
 
     /// The database's id, in the form of a UUID.

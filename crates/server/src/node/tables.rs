@@ -5,8 +5,8 @@ use std::time::Duration;
 use rowhouse_hbase_proto::Result;
 use rowhouse_hbase_proto::convert::Bounds;
 use rowhouse_model::{
-    Admin, Batch, Outcome, Region, RowSink, SYSTEM_NAMESPACE, Scan, Scanner, Selection, Store,
-    TableInfo, TableName,
+    Batch, Outcome, Region, RowSink, SYSTEM_NAMESPACE, Scan, Scanner, Selection, Store, TableInfo,
+    TableName,
 };
 
 use super::layout::Served;
@@ -21,13 +21,13 @@ impl Node {
             && self.layout().table(table).is_ok_and(|served| served.table.is_system)
     }
 
-    /// The store for a client's changes, which has no system tables.
+    /// The store for a client, which has no system tables.
     pub(crate) fn store(&self) -> &dyn Store {
         self.service.store(false)
     }
 
     pub(crate) fn tables(&self) -> Vec<TableInfo> {
-        self.layout().tables.values().map(info).collect()
+        self.layout().tables.values().filter(|it| !it.table.is_virtual).map(info).collect()
     }
 
     pub(crate) fn table(&self, table: &TableName) -> Result<TableInfo> {
@@ -37,7 +37,7 @@ impl Node {
     pub(crate) fn regions(&self, table: &TableName) -> Result<Vec<Region>> {
         match self.is_system(table) {
             true => Ok(vec![system::only_region()]),
-            false => Ok(self.engine.regions(table)?),
+            false => Ok(self.store().regions(table)?),
         }
     }
 
@@ -53,14 +53,14 @@ impl Node {
             let table = system::stored_name(table);
             layout.system_tables(self)?.engine.read_rows(&table, rows, selection, sink)?;
         } else {
-            self.engine.read_rows(table, rows, selection, sink)?;
+            self.store().read_rows(table, rows, selection, sink)?;
         }
         Ok(())
     }
 
     pub(crate) fn scan(&self, table: &TableName, scan: Scan) -> Result<Box<dyn Scanner>> {
         if !self.is_system(table) {
-            return Ok(self.engine.scan(table, scan)?);
+            return Ok(self.store().scan(table, scan)?);
         }
         let bounds = Bounds::new(scan.range.start, true, scan.range.stop, false);
         self.layout().system_tables(self)?.scan(table, bounds, scan.reversed, scan.selection)

@@ -19,6 +19,8 @@ struct Host<'a> {
     node: &'a Node,
     /// Any connection may call a scan, which ends with the one that opened it.
     opened: HashSet<u64>,
+    /// It reads tables as they are stored. Its changes are guarded all the same.
+    reads_stored: bool,
 }
 
 /// Serves one connection until it closes.
@@ -31,7 +33,7 @@ pub(crate) fn serve(node: &Node, stream: &UnixStream) -> io::Result<()> {
         return answer::<()>(stream, Err(Error::new(ErrorKind::Unsupported, message)));
     }
     answer(stream, Ok(()))?;
-    let mut host = Host { node, opened: HashSet::new() };
+    let mut host = Host { node, opened: HashSet::new(), reads_stored: false };
     let ended = loop {
         if let Err(error) = receive(stream).and_then(|request| host.call(stream, request)) {
             break error;
@@ -44,7 +46,12 @@ pub(crate) fn serve(node: &Node, stream: &UnixStream) -> io::Result<()> {
 impl Host<'_> {
     fn call(&mut self, stream: &UnixStream, request: Request) -> io::Result<()> {
         let Node { engine, service, .. } = self.node;
-        let store = service.store(false);
+        let is_read = match &request {
+            Request::Admin(name, _) => ["tables", "table", "regions"].contains(&name.as_str()),
+            Request::Write(_) | Request::ReplaceTable(..) | Request::StartLoad => false,
+            _ => true,
+        };
+        let store = service.store(self.reads_stored && is_read);
         let mut cells = Cells::default();
         match request {
             Request::ReadRows(table, rows, selection) => {
@@ -69,6 +76,10 @@ impl Host<'_> {
                 service.scanners.close(id);
                 answer(stream, Ok(self.opened.remove(&id)))
             }
+            Request::ReadStored => {
+                self.reads_stored = true;
+                answer(stream, Ok(()))
+            }
             Request::Write(batch) => answer(stream, store.write(&batch)),
             Request::EstimateRows(table, ranges) => {
                 answer(stream, store.estimate_rows(&table, &ranges))
@@ -88,7 +99,7 @@ impl Host<'_> {
                     .and_then(|()| answer(stream, load.commit())),
                 Err(error) => answer::<()>(stream, Err(error)),
             },
-            Request::Job(order) => crate::relay::job::serve(stream, &service.db, order),
+            Request::Job(order) => crate::relay::job::serve(stream, self.node, order),
             Request::Admin(name, arguments) => {
                 super::admin::serve(stream, store, &name, &arguments)
             }

@@ -12,8 +12,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender};
 use std::sync::{Arc, mpsc};
 
+use crate::node::Node;
 use parking_lot::Mutex;
 use rowhouse_design::Design;
+use rowhouse_engine::EngineExt;
 use rowhouse_formats::{Input, Listing};
 use rowhouse_ingest::RejectsTo;
 use rowhouse_model::Bytes;
@@ -153,7 +155,8 @@ fn deliver(mut rows: &[u8], results: &mut dyn Results) -> io::Result<ControlFlow
 
 /// The server's end. Two more threads write and read the socket, so that the job need not wait for
 /// it to report its progress or to learn that the command has gone.
-pub(crate) fn serve(stream: &UnixStream, db: &Database, order: Order) -> io::Result<()> {
+pub(crate) fn serve(stream: &UnixStream, node: &Node, order: Order) -> io::Result<()> {
+    let db = &node.service.db;
     let (events, outgoing) = mpsc::sync_channel(4);
     let (incoming, pieces) = mpsc::channel();
     let stop = Arc::new(AtomicBool::new(false));
@@ -173,7 +176,11 @@ pub(crate) fn serve(stream: &UnixStream, db: &Database, order: Order) -> io::Res
         let link = Arc::new(Link { events, pieces: pieces.into(), readings: AtomicU64::new(0) });
         let ended = writer.map(|writer| {
             let name = order.name.clone();
+            let version = node.engine.catalog_version();
             let outcome = run_named(&name, Served { db: &db, order, link: &link });
+            if node.engine.catalog_version() != version {
+                node.prepare_periods();
+            }
             let unknown =
                 || Err(Error::Unfinished(format!("this server has no job called {name}")));
             let outcome = outcome.unwrap_or_else(unknown).map_err(Report::from);

@@ -24,6 +24,8 @@ pub(crate) enum Request {
     Next(u64, Budget),
     Fork(u64, KeyRange),
     Close(u64),
+    /// From now on, this connection reads tables as they are stored.
+    ReadStored,
     Write(Batch),
     EstimateRows(TableName, Vec<KeyRange>),
     CutPoints(TableName, KeyRange, usize),

@@ -78,7 +78,12 @@ impl Reply<'_> {
 }
 
 impl<'a> Call<'a> {
-    /// The store for the caller's changes.
+    /// The tables and regions as the caller sees them.
+    pub(crate) fn layout(&self) -> std::sync::Arc<crate::node::layout::Layout> {
+        self.node.layout_for(self.peer.keeps_designs)
+    }
+
+    /// The store as the caller sees it.
     pub(crate) fn store(&self) -> &'a dyn Store {
         self.node.service.store(self.peer.keeps_designs)
     }

@@ -1,17 +1,18 @@
 //! Raw changes of tables. Each takes the table's lock, so none comes in the middle of a job.
 
 use rowhouse_model::{
-    Admin, Bytes, Compaction, Error, ErrorKind, Namespace, Region, Result, SnapshotInfo, Store,
-    TableDescriptor, TableInfo, TableLock, TableName, Terms,
+    Admin, Bytes, Compaction, Error, ErrorKind, Namespace, Purpose, Region, Result, SnapshotInfo,
+    Store, TableDescriptor, TableInfo, TableLock, TableName, Terms,
 };
-use rowhouse_table::raw::{RawTable, check_creatable, forget_copies};
+use rowhouse_table::raw::{RawTable, check_creatable, forget_copies, shown};
 
 use super::GuardedStore;
 
 impl GuardedStore {
     /// A table as it stays while the lock is held.
     fn locked(&self, table: &TableName) -> Result<(RawTable, TableLock)> {
-        let lock = self.lock(RawTable::read(self.inner(), table)?.group(), None)?;
+        let lock =
+            self.lock(RawTable::read(self.inner(), table)?.group(), Purpose::Change, None)?;
         Ok((RawTable::read(self.inner(), table)?, lock))
     }
 
@@ -19,12 +20,26 @@ impl GuardedStore {
     fn replace(
         &self,
         table: &TableName,
-        replace: impl FnOnce(&dyn Store) -> Result<()>,
+        replace: impl FnOnce(&dyn Store, &RawTable) -> Result<()>,
     ) -> Result<()> {
         let (raw, lock) = self.locked(table)?;
-        raw.check_writable()?;
-        replace(self.inner())?;
+        raw.check_replaceable()?;
+        replace(self.inner(), &raw)?;
         forget_copies(self.inner(), table, &Terms { lock: Some(&lock), ..Terms::default() })
+    }
+
+    /// Changes the regions that a table's clients know: by `edit` if it is salted, and else by `plain`.
+    fn change_regions(
+        &self,
+        table: &TableName,
+        edit: impl FnOnce(&RawTable) -> Result<TableDescriptor>,
+        plain: impl FnOnce(&dyn Store) -> Result<()>,
+    ) -> Result<()> {
+        if RawTable::read(self.inner(), table)?.salt().is_none() {
+            return plain(self.inner());
+        }
+        let (raw, _lock) = self.locked(table)?;
+        self.inner().alter_table(&edit(&raw)?)
     }
 }
 
@@ -38,10 +53,57 @@ macro_rules! pass_on {
 }
 
 impl Admin for GuardedStore {
+    fn tables(&self) -> Result<Vec<TableInfo>> {
+        let tables = self.inner().tables()?.into_iter();
+        Ok(tables.map(|table| TableInfo::new(shown(table.descriptor), table.enabled)).collect())
+    }
+
+    fn table(&self, table: &TableName) -> Result<TableInfo> {
+        let (descriptor, enabled) = match self.inner().table(table) {
+            Ok(table) => (table.descriptor, table.enabled),
+            Err(_) => {
+                RawTable::read(self.inner(), table).map(|raw| (raw.descriptor, raw.enabled))?
+            }
+        };
+        Ok(TableInfo::new(shown(descriptor), enabled))
+    }
+
     fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()> {
-        let _lock = self.lock(check_creatable(self.inner(), descriptor)?.group(), None)?;
-        check_creatable(self.inner(), descriptor)?;
-        self.inner().create_table(descriptor, splits)
+        let _lock =
+            self.lock(check_creatable(self.inner(), descriptor)?.group(), Purpose::Change, None)?;
+        let (descriptor, splits) =
+            check_creatable(self.inner(), descriptor)?.as_stored(splits, self.now())?;
+        self.inner().create_table(&descriptor, &splits)
+    }
+
+    fn regions(&self, table: &TableName) -> Result<Vec<Region>> {
+        RawTable::read(self.inner(), table)?.regions(self.inner())
+    }
+
+    fn split_at(&self, table: &TableName, row: &[u8]) -> Result<()> {
+        self.change_regions(
+            table,
+            |raw| raw.split_at(row, self.now()),
+            |store| store.split_at(table, row),
+        )
+    }
+
+    fn split_region(&self, table: &TableName, start: &[u8]) -> Result<bool> {
+        let raw = RawTable::read(self.inner(), table)?;
+        if raw.salt().is_none() {
+            return self.inner().split_region(table, start);
+        }
+        self.inner().flush(table, None)?;
+        let middle = raw.middle_of(self.catalog.store(), start)?;
+        middle.map_or(Ok(false), |middle| self.split_at(table, &middle).map(|()| true))
+    }
+
+    fn merge_regions(&self, table: &TableName, starts: &[&[u8]]) -> Result<()> {
+        self.change_regions(
+            table,
+            |raw| raw.merge_regions(starts, self.now()),
+            |store| store.merge_regions(table, starts),
+        )
     }
 
     fn alter_table(&self, descriptor: &TableDescriptor) -> Result<()> {
@@ -59,7 +121,13 @@ impl Admin for GuardedStore {
     }
 
     fn truncate_table(&self, table: &TableName, keep_splits: bool) -> Result<()> {
-        self.replace(table, |store| store.truncate_table(table, keep_splits))
+        self.replace(table, |store, raw| {
+            store.truncate_table(table, keep_splits || raw.salt().is_some())?;
+            match raw.salt().filter(|_| !keep_splits) {
+                Some(_) => store.alter_table(&raw.as_stored(&[], self.now())?.0),
+                None => Ok(()),
+            }
+        })
     }
 
     fn drop_table(&self, table: &TableName) -> Result<()> {
@@ -74,7 +142,7 @@ impl Admin for GuardedStore {
     }
 
     fn clone_snapshot(&self, name: &str, table: &TableName) -> Result<()> {
-        let lock = self.lock(table, None)?;
+        let lock = self.lock(table, Purpose::Change, None)?;
         self.inner().clone_snapshot(name, table)?;
         forget_copies(self.inner(), table, &Terms { lock: Some(&lock), ..Terms::default() })
     }
@@ -83,16 +151,10 @@ impl Admin for GuardedStore {
         let snapshot = self.snapshots()?.into_iter().find(|snapshot| snapshot.name == name);
         let missing =
             || Error::new(ErrorKind::SnapshotNotFound, format!("there is no snapshot {name}"));
-        self.replace(&snapshot.ok_or_else(missing)?.table, |store| store.restore_snapshot(name))
+        self.replace(&snapshot.ok_or_else(missing)?.table, |store, _| store.restore_snapshot(name))
     }
 
     pass_on! {
-        tables() -> Vec<TableInfo>;
-        table(table: &TableName) -> TableInfo;
-        regions(table: &TableName) -> Vec<Region>;
-        split_at(table: &TableName, row: &[u8]) -> ();
-        split_region(table: &TableName, start: &[u8]) -> bool;
-        merge_regions(table: &TableName, starts: &[&[u8]]) -> ();
         flush(table: &TableName, family: Option<&[u8]>) -> ();
         compact(table: &TableName, family: Option<&[u8]>, how: Compaction) -> ();
         namespaces() -> Vec<Namespace>;

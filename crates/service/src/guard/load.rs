@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rowhouse_model::{
-    Bytes, Load, LoadBackend, LoadCell, LoadStream, Result, Sealed, TableDescriptor, TableName,
+    Bytes, Load, LoadBackend, LoadStream, Purpose, Result, TableDescriptor, TableName,
     TableVersion, Terms,
 };
-use rowhouse_table::raw::{RawTable, check_creatable};
+use rowhouse_table::raw::{Need, RawTable, check_creatable};
 
 use super::GuardedStore;
 
@@ -45,7 +45,8 @@ impl<'a> GuardedLoad<'a> {
 impl Load for GuardedLoad<'_> {
     fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()> {
         let raw = check_creatable(self.store.inner(), descriptor)?;
-        self.load.create_table(descriptor, splits)?;
+        let (stored, splits) = raw.as_stored(splits, self.store.inner().now())?;
+        self.load.create_table(&stored, &splits)?;
         let mut state = self.state.lock();
         state.rests_on(&raw);
         state.created.insert(descriptor.name.clone(), raw.into());
@@ -80,11 +81,14 @@ impl Load for GuardedLoad<'_> {
     fn stream(&self, table: &TableName) -> Result<Box<dyn LoadStream + '_>> {
         let created = self.state.lock().created.get(table).cloned();
         let raw = match created {
-            Some(raw) => raw.check_writable().map(|()| raw)?,
-            None => self.store.make_writable(table, None)?.into(),
+            Some(raw) => raw.check_writable(self.store.inner()).map(|()| raw)?,
+            None => self
+                .store
+                .look_up(table)
+                .and_then(|_| self.store.ready(table, Need::Write, None))?,
         };
         self.state.lock().rests_on(&raw);
-        Ok(Box::new(Stream { stream: self.load.stream(table)?, raw }))
+        raw.stream(&*self.load)
     }
 }
 
@@ -92,30 +96,9 @@ impl LoadBackend for GuardedLoad<'_> {
     fn commit_on(self: Box<Self>, terms: &Terms<'_>) -> Result<()> {
         let State { mut expected, groups, .. } = self.state.into_inner();
         expected.extend_from_slice(terms.expected);
-        let locks = groups.iter().map(|group| self.store.lock(group, terms.patience));
+        let locks =
+            groups.iter().map(|group| self.store.lock(group, Purpose::Change, terms.patience));
         let _locks = locks.collect::<Result<Vec<_>>>()?;
         self.load.commit_on(&Terms { expected: &expected, ..*terms })
-    }
-}
-
-struct Stream<'a> {
-    stream: Box<dyn LoadStream + 'a>,
-    raw: Arc<RawTable>,
-}
-
-impl Sealed for Stream<'_> {}
-
-impl LoadStream for Stream<'_> {
-    fn row(&mut self, key: &[u8]) -> Result<()> {
-        self.raw.check_row(key)?;
-        self.stream.row(key)
-    }
-
-    fn cell(&mut self, cell: &LoadCell<'_>) -> Result<()> {
-        self.stream.cell(cell)
-    }
-
-    fn finish(self: Box<Self>) -> Result<()> {
-        self.stream.finish()
     }
 }

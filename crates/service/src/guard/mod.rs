@@ -1,24 +1,23 @@
-//! The one path of raw writes, from every protocol and the library.
+//! The one path of raw reads and writes, from every protocol and the library.
 //!
-//! A write is judged by the designs of its tables, and is committed with the versions that it was
+//! A call is routed and judged by the designs of its tables, and carries the versions that it was
 //! judged by. If one has changed by then, the store refuses it, and it is judged again.
 
 mod admin;
 mod load;
 
-use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use rowhouse_model::{
-    Backend, Batch, Bytes, ErrorKind, Guarantees, KeyRange, Load, Outcome, ReadStats, Result,
-    RowSink, SampledRows, Scan, Scanner, Selection, Servers, Store, TableLock, TableLocks,
-    TableName, TableVersion, Terms, Ticket, Timestamp,
+    Backend, Batch, Bytes, ErrorKind, Guarantees, KeyRange, Load, Outcome, Purpose, ReadStats,
+    Result, RowSink, SampledRows, Scan, Scanner, Selection, Servers, Store, TableDescriptor,
+    TableLock, TableLocks, TableName, TableVersion, Terms, Ticket, Timestamp,
 };
 use rowhouse_table::Catalog;
-use rowhouse_table::raw::RawTable;
+use rowhouse_table::raw::{Need, RawTable, RawWrite};
 
 /// How long a change of a table waits for a job on it.
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
@@ -26,24 +25,28 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 const TRUSTED_FOR: Duration = Duration::from_secs(1);
 const MOST_CACHED: usize = 10_000;
 
-/// A table that was found to take raw writes, and on a cluster when.
-type Writable = (Arc<RawTable>, Option<Instant>);
+/// A table as it was looked up, and on a cluster when.
+type Known = (Arc<RawTable>, Option<Instant>);
 
-/// A store that refuses what would break a design.
+/// A store as the clients of its designs see it.
 pub(crate) struct GuardedStore {
     /// Keeps the store open.
     catalog: Catalog,
     locks: Arc<TableLocks>,
-    writable: RwLock<HashMap<TableName, Writable>>,
+    known: RwLock<BTreeMap<TableName, Known>>,
+    /// The tables whose rows, or whose parts' rows, have been read or written.
+    used: Mutex<BTreeSet<TableName>>,
 }
 
 impl GuardedStore {
     pub(crate) fn new(catalog: &Catalog) -> Self {
-        Self {
-            catalog: catalog.clone(),
-            locks: catalog.store().locks(),
-            writable: RwLock::default(),
-        }
+        let locks = catalog.store().locks();
+        Self { catalog: catalog.clone(), locks, known: RwLock::default(), used: Mutex::default() }
+    }
+
+    /// Whether any client has read or written the table.
+    pub(crate) fn has_clients(&self, table: &TableName) -> bool {
+        self.used.lock().contains(table)
     }
 
     #[inline]
@@ -51,89 +54,122 @@ impl GuardedStore {
         &**self.catalog.store()
     }
 
-    fn lock(&self, table: &TableName, patience: Option<Duration>) -> Result<TableLock> {
-        self.locks.lock(table, patience.unwrap_or(LOCK_PATIENCE))
+    fn lock(
+        &self,
+        table: &TableName,
+        purpose: Purpose,
+        patience: Option<Duration>,
+    ) -> Result<TableLock> {
+        self.locks.lock(table, purpose, patience.unwrap_or(LOCK_PATIENCE))
     }
 
-    /// Makes a table ready for raw writes, or refuses them.
+    /// A table as it was last found, which may be out of date.
     #[inline]
-    fn writable(&self, table: &TableName, patience: Option<Duration>) -> Result<Arc<RawTable>> {
-        match self.writable.read().get(table) {
+    fn known(&self, table: &TableName) -> Result<Arc<RawTable>> {
+        match self.known.read().get(table) {
             Some((raw, read)) if read.is_none_or(|read| read.elapsed() < TRUSTED_FOR) => {
                 return Ok(raw.clone());
             }
             _ => {}
         }
-        let raw = Arc::new(self.make_writable(table, patience)?);
-        let mut cache = self.writable.write();
-        if cache.len() >= MOST_CACHED {
-            cache.clear();
+        self.look_up(table)
+    }
+
+    #[cold]
+    fn look_up(&self, table: &TableName) -> Result<Arc<RawTable>> {
+        let raw = Arc::new(RawTable::read(self.inner(), table)?);
+        self.used.lock().insert(raw.group().clone());
+        let mut known = self.known.write();
+        if known.len() >= MOST_CACHED {
+            known.clear();
         }
-        cache.insert(table.clone(), (raw.clone(), self.inner().is_remote().then(Instant::now)));
+        known.insert(table.clone(), (raw.clone(), (!self.inner().is_local()).then(Instant::now)));
         Ok(raw)
     }
 
     #[cold]
-    fn make_writable(&self, table: &TableName, patience: Option<Duration>) -> Result<RawTable> {
+    fn forget_changed(&self) {
+        self.known.write().retain(|_, (raw, _)| raw.check_current(self.inner()).is_ok());
+    }
+
+    /// Calls `read` with the table as it is.
+    #[inline]
+    fn reading<T>(
+        &self,
+        table: &TableName,
+        mut read: impl FnMut(&RawTable) -> Result<T>,
+    ) -> Result<T> {
         loop {
-            let raw = RawTable::read(self.inner(), table)?;
-            raw.check_writable()?;
-            let Some(descriptor) = raw.alteration_for_writes() else { return Ok(raw) };
-            let lock = self.lock(raw.group(), patience)?;
-            let load = self.inner().load()?;
-            load.alter_table(&descriptor)?;
-            match load.commit_on(&Terms {
-                expected: &raw.expected,
-                lock: Some(&lock),
-                ..Terms::default()
-            }) {
-                Err(error) if error.kind() != ErrorKind::TableChanged => return Err(error),
-                _ => {}
+            let raw = self.known(table)?;
+            match read(&raw) {
+                Err(error) if error.kind() == ErrorKind::TableChanged => self.forget_changed(),
+                outcome => return outcome,
             }
         }
     }
 
-    /// The tables of a batch, once they have been found to take its mutations.
+    /// Looks a table up, and makes it ready for what is needed, or refuses that.
     #[inline]
-    fn judge(&self, batch: &Batch, patience: Option<Duration>) -> Result<Vec<Arc<RawTable>>> {
-        let mut tables: Vec<Arc<RawTable>> = Vec::new();
-        for (table, mutation) in &batch.mutations {
-            let known = tables.iter().rposition(|raw| raw.descriptor.name == *table);
-            if known.is_none() {
-                tables.push(self.writable(table, patience)?);
+    fn ready(
+        &self,
+        table: &TableName,
+        need: Need,
+        patience: Option<Duration>,
+    ) -> Result<Arc<RawTable>> {
+        let lock = |group: &TableName| self.lock(group, Purpose::Write, patience);
+        let mut raw = match self.known(table) {
+            Err(error) if error.kind() == ErrorKind::TableNotFound && need == Need::Create => {
+                RawTable::create_period(self.inner(), table, lock)?.then_some(()).ok_or(error)?;
+                self.look_up(table)?
             }
-            let raw = &tables[known.unwrap_or(tables.len() - 1)];
-            if let Err(refusal) = raw.check_row(&mutation.row) {
-                // It may be by a design that is no longer the table's.
-                Terms { expected: &raw.expected, ..Terms::default() }
-                    .check(|table| self.version(table))?;
-                return Err(refusal);
+            found => found?,
+        };
+        while need != Need::Read {
+            if let Err(refusal) = raw.check_writable(self.inner()) {
+                return raw.check_current(self.inner()).and(Err(refusal));
             }
+            let Some(descriptor) = raw.alteration_for_writes() else { break };
+            self.alter(&raw, &descriptor, patience)?;
+            raw = self.look_up(table)?;
         }
-        Ok(tables)
+        Ok(raw)
+    }
+
+    /// Puts a descriptor in place for a write to `raw`, unless that has changed.
+    #[cold]
+    fn alter(
+        &self,
+        raw: &RawTable,
+        descriptor: &TableDescriptor,
+        patience: Option<Duration>,
+    ) -> Result<()> {
+        let lock = self.lock(raw.group(), Purpose::Write, patience)?;
+        let load = self.inner().load()?;
+        let terms = Terms { expected: &raw.expected, lock: Some(&lock), ..Terms::default() };
+        let altered = raw.check_current(self.inner()).and_then(|()| load.alter_table(descriptor));
+        match altered.and_then(|()| load.commit_on(&terms)) {
+            Err(error) if error.kind() == ErrorKind::TableChanged => Ok(()),
+            outcome => outcome,
+        }
     }
 }
 
 impl Backend for GuardedStore {
     fn submit(&self, batch: &Batch, terms: &Terms<'_>) -> Result<(Outcome, Ticket)> {
+        let look_up = |table: &TableName, need| self.ready(table, need, terms.patience);
         loop {
-            let submitted = self.judge(batch, terms.patience).and_then(|tables| {
-                let expected = match &tables[..] {
-                    [only] if terms.expected.is_empty() => Cow::Borrowed(&only.expected[..]),
-                    all => all
-                        .iter()
-                        .flat_map(|raw| &raw.expected)
-                        .chain(terms.expected)
-                        .cloned()
-                        .collect(),
-                };
-                self.inner().submit(batch, &Terms { expected: &expected, ..*terms })
-            });
+            let submitted =
+                RawWrite::new(self.catalog.store(), batch, &look_up).and_then(|write| {
+                    let submitted = write.submit(self.inner(), terms);
+                    if let Some((raw, descriptor)) = write.alteration() {
+                        self.alter(raw, &descriptor, terms.patience)?;
+                    }
+                    submitted
+                });
             match submitted {
                 Err(error) if error.kind() == ErrorKind::TableChanged => {
                     terms.check(|table| self.version(table))?;
-                    let mut cache = self.writable.write();
-                    batch.mutations.iter().for_each(|(table, _)| drop(cache.remove(table)));
+                    self.forget_changed();
                 }
                 submitted => return submitted,
             }
@@ -193,11 +229,11 @@ impl Store for GuardedStore {
         selection: &Selection,
         sink: &mut dyn RowSink,
     ) -> Result<ReadStats> {
-        self.inner().read_rows(table, rows, selection, sink)
+        self.reading(table, |raw| raw.read_rows(self.catalog.store(), rows, selection, sink))
     }
 
     fn scan(&self, table: &TableName, scan: Scan) -> Result<Box<dyn Scanner>> {
-        self.inner().scan(table, scan)
+        self.reading(table, |raw| raw.scan(self.catalog.store(), scan.clone()))
     }
 
     fn load(&self) -> Result<Box<dyn Load + '_>> {
@@ -205,10 +241,10 @@ impl Store for GuardedStore {
     }
 
     fn estimate_rows(&self, table: &TableName, ranges: &[KeyRange]) -> Result<Option<u64>> {
-        self.inner().estimate_rows(table, ranges)
+        RawTable::read(self.inner(), table)?.estimate_rows(self.inner(), ranges)
     }
 
     fn cut_points(&self, table: &TableName, range: &KeyRange, pieces: usize) -> Result<Vec<Bytes>> {
-        self.inner().cut_points(table, range, pieces)
+        RawTable::read(self.inner(), table)?.cut_points(self.inner(), range, pieces)
     }
 }

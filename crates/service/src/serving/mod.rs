@@ -33,7 +33,7 @@ pub struct Service {
 }
 
 impl Service {
-    /// The store for a client's changes. Only Rowhouse's own client keeps designs itself.
+    /// The store for a client. Only Rowhouse's own keeps designs itself, and sees tables as they are stored.
     pub fn store(&self, keeps_designs: bool) -> &dyn Store {
         if keeps_designs { &**self.db.as_ref().store() } else { &**self.db.store() }
     }

@@ -152,7 +152,10 @@ fn a_hand_built_table_takes_only_a_design_that_gives_its_keys() {
     let f = Fixture::new();
     f.build_by_hand();
     assert_refused(f.db.table("t"), &["has no design"]);
-    assert_refused(f.db.apply(&design("bucket(4, user), user", HAND_BUILT, "")), &["give the key"]);
+    assert_refused(
+        f.db.apply(&design("bucket(4, user), user", HAND_BUILT, "")),
+        &["its `bucket(4, user)` is"],
+    );
     assert_refused(f.db.apply(&design("java(n), user", HAND_BUILT, "")), &["does not describe"]);
     let right = design("java_bucket(4, user), user", HAND_BUILT, "copies = { by_n = 'desc(n)' }");
     let cells = f.raw("t");
@@ -191,8 +194,8 @@ fn raw_writes_never_leave_a_design_wrong() {
         f.table_names().iter().map(verdict).collect::<Vec<_>>()
     };
     assert_eq!(verdicts(""), ["taken"]);
-    assert_eq!(verdicts("copies = { c = 'v' }"), ["refused", "refused"]);
-    assert_eq!(verdicts("table_per = 'month(at)'"), ["refused", "taken"]);
+    assert_eq!(verdicts("copies = { c = 'v' }"), ["taken", "refused"]);
+    assert_eq!(verdicts("table_per = 'month(at)'"), ["taken", "taken"]);
 }
 
 #[test]

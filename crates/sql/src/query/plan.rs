@@ -63,7 +63,11 @@ impl Plan {
         let has_stale_copies =
             has_stale_copies || !(0..design.orders().len()).all(|order| table.is_whole(order));
         let orders = if has_stale_copies { 1 } else { design.orders().len() };
-        let mut plans: Vec<Plan> = (0..orders).map(plan).collect();
+        let has_all = |&order: &usize| {
+            let mut expirable = design.expirable_key_fields(&design.orders()[order]);
+            !table.is_sparse(order) || expirable.all(|field| planner.condition.needs(field))
+        };
+        let mut plans: Vec<Plan> = (0..orders).filter(has_all).map(plan).collect();
         let best = if plans.len() == 1 { 0 } else { cheapest(store, design, &plans)? };
         let chosen = plans.remove(best);
         Ok(Plan { rejected: plans, has_stale_copies, ..chosen })

@@ -2,14 +2,14 @@
 
 use rowhouse_model::TableDescriptor;
 
-use crate::descriptor::DESIGN;
+use crate::descriptor::{DESIGN, SALT};
 
 /// Mark a table that `copy` has not finished: where it comes from, and the design that it has there.
 const INCOMING: &str = "rowhouse.incoming";
 const INCOMING_DESIGN: &str = "rowhouse.incoming.design";
 
 /// What such a table gets only at the end.
-const WITHHELD: [&str; 2] = [DESIGN, "READONLY"];
+const WITHHELD: [&str; 3] = [DESIGN, SALT, "READONLY"];
 
 /// The mark of a table that is being copied.
 #[derive(PartialEq)]

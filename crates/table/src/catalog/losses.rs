@@ -8,6 +8,7 @@ use rowhouse_model::{
 use serde::{Deserialize, Serialize};
 
 use super::{Applied, Catalog, Plan, Table};
+use crate::rekey::Tally;
 use crate::{Error, Result, TableErrorExt, scan};
 
 /// `1 record`, `2 records`
@@ -79,13 +80,18 @@ impl Plan {
         names.filter(|name| self.design.copies().iter().all(|copy| copy.name() != Some(name)))
     }
 
+    pub(crate) fn describe_rewrite_losses(&self, table: &Table, tally: &Tally) -> Vec<String> {
+        let mut losses = self.describe_record_losses(table, tally.records, tally.expiring);
+        losses.extend(self.describe_versions(tally.lost_versions));
+        losses.extend(
+            (tally.misfits > 0)
+                .then(|| format!("{} that `other_rows` ignores", counted(tally.misfits, "row"))),
+        );
+        losses
+    }
+
     /// For a table of so many records, of which so many expire under the new design.
-    pub(crate) fn describe_record_losses(
-        &self,
-        table: &Table,
-        records: u64,
-        expiring: u64,
-    ) -> Vec<String> {
+    fn describe_record_losses(&self, table: &Table, records: u64, expiring: u64) -> Vec<String> {
         let records = counted(records, "record");
         let copies =
             self.removed_copies(table).map(|name| format!("the copy `{name}` of its {records}"));
@@ -94,28 +100,33 @@ impl Plan {
         expiring.into_iter().chain(copies).collect()
     }
 
-    pub(crate) fn describe_versions(&self, versions: u64) -> Option<String> {
+    fn describe_versions(&self, versions: u64) -> Option<String> {
         (versions > 0).then(|| format!("{} of cells", counted(versions, "older version")))
     }
 
     /// The records that live, and those of them that would not.
     fn count_records(&self, catalog: &Catalog, table: &Table) -> Result<(u64, u64)> {
-        let store = &**catalog.store();
-        let now = store.now();
+        let now = catalog.store().now();
         let old_ttl_ms = self.stored_ttl_ms(table);
         let mut records = 0;
         let mut expiring = 0;
         for name in table.mains() {
-            scan::for_each_record(store, name, self.design.main(), KeyRange::all(), |found| {
-                let expiry = self.design.expires_at(found.record, found.written);
-                // Where both have a `ttl`, they count it from the same time.
-                let since = self.design.record_time(found.record).unwrap_or(found.written);
-                if old_ttl_ms.is_none_or(|ttl| since.saturating_add(ttl) > now) {
-                    records += 1;
-                    expiring += u64::from(expiry.is_some_and(|at| at <= now));
-                }
-                catalog.resources.check_stop()
-            })?;
+            scan::for_each_record(
+                catalog.view(),
+                name,
+                self.design.main(),
+                KeyRange::all(),
+                |found| {
+                    let expiry = self.design.expires_at(found.record, found.written);
+                    // Where both have a `ttl`, they count it from the same time.
+                    let since = self.design.record_time(found.record).unwrap_or(found.written);
+                    if old_ttl_ms.is_none_or(|ttl| since.saturating_add(ttl) > now) {
+                        records += 1;
+                        expiring += u64::from(expiry.is_some_and(|at| at <= now));
+                    }
+                    catalog.resources.check_stop()
+                },
+            )?;
         }
         Ok((records, expiring))
     }

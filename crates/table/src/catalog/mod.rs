@@ -42,6 +42,8 @@ pub struct Table {
     design: Design,
     /// For each key order, by period.
     physical: Vec<Vec<Physical>>,
+    /// For each key order.
+    sparse: Vec<bool>,
     /// When Rowhouse made or last rewrote it, if that was looked up.
     created: Option<Timestamp>,
 }
@@ -96,6 +98,11 @@ pub impl Table {
     /// The tables of the design's key order at this place, oldest period first.
     fn physical(&self, order: usize) -> &[Physical] {
         &self.physical[order]
+    }
+
+    /// Whether the copy at this place may lack records that have no value in a field of its key.
+    fn is_sparse(&self, order: usize) -> bool {
+        self.sparse[order]
     }
 }
 
@@ -178,6 +185,7 @@ impl Catalog {
             let table = self.resolve(draft.build()?.succeeding(&stored), true)?;
             return Ok(Table { created: descriptor.as_ref().and_then(created), ..table });
         }
+        descriptor.iter().try_for_each(|descriptor| adopt::check_salt(design, descriptor))?;
         // Nobody has kept copies of a hand-built table in step.
         draft.copies.clear();
         let table = self.resolve(draft.build()?.without_markers(), false)?;
@@ -197,13 +205,17 @@ impl Catalog {
     pub(crate) fn resolve(&self, design: Design, owned: bool) -> Result<Table> {
         let Some(per) = design.table_per() else {
             let mut physical = vec![vec![Physical { name: design.table().clone(), period: None }]];
+            let mut sparse = vec![false];
             for name in design.copies().iter().map(|copy| copy.table()) {
-                let owner = self.view.descriptor(name)?.and_then(|found| descriptor::owner(&found));
-                let is_there = owner.as_ref() == Some(design.table());
-                let table = is_there.then(|| Physical { name: name.clone(), period: None });
-                physical.push(Vec::from_iter(table));
+                let found = self.view.descriptor(name)?;
+                let found =
+                    found.filter(|it| descriptor::owner(it).as_ref() == Some(design.table()));
+                sparse.push(found.as_deref().is_some_and(descriptor::is_sparse));
+                physical.push(Vec::from_iter(
+                    found.map(|_| Physical { name: name.clone(), period: None }),
+                ));
             }
-            return Ok(Table { design, physical, created: None });
+            return Ok(Table { design, physical, sparse, created: None });
         };
         let mut tables = self.view.descriptors()?;
         tables.retain(|table| descriptor::owner(table).as_ref() == owned.then(|| design.table()));
@@ -216,7 +228,11 @@ impl Catalog {
             names.filter_map(period).collect()
         };
         let physical = design.orders().iter().map(periods).collect();
-        Ok(Table { design, physical, created: None })
+        tables.retain(|table| descriptor::is_sparse(table));
+        let is_sparse =
+            |order| tables.iter().any(|it| per.period_of_table(order, &it.name).is_some());
+        let sparse = design.orders().iter().map(is_sparse).collect();
+        Ok(Table { design, physical, sparse, created: None })
     }
 
     /// The descriptor of a table, if it exists.

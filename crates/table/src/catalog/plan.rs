@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use rowhouse_design::{Change, Design, DesignChanges, DesignExt, DesignStorage, Presplit};
+use rowhouse_design::{
+    Change, Design, DesignChanges, DesignExpiry, DesignExt, DesignStorage, Presplit,
+};
 use rowhouse_model::{
     Bytes, EXPIRED_BEFORE_ATTRIBUTE, FamilyDescriptorExt, TableDescriptor, TableName, Timestamp,
 };
@@ -10,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Catalog, Physical, Table, adopt};
 use crate::descriptor::{
-    AddedFields, CREATED, added_fields, defaults, family_changes, new_descriptor, set_added_fields,
-    updated,
+    AddedFields, CREATED, SALT, SPARSE, added_fields, defaults, family_changes, new_descriptor,
+    set_added_fields, updated,
 };
 use crate::{Error, Result, Role, RoleExt, TableErrorExt, TableExt};
 
@@ -53,6 +55,12 @@ pub struct Plan {
     pub(crate) added_fields: AddedFields,
     /// In a rewrite, what the new tables under the design's own key are to be like.
     pub(crate) template: Option<TableDescriptor>,
+    /// The table was built by hand, and stays open to any row.
+    is_hand_built: bool,
+    /// The names of the copies that are sparse.
+    sparse: Vec<String>,
+    /// Stored records are to expire sooner than their cells say.
+    pub(crate) hastens_expiry: bool,
 }
 
 impl Plan {
@@ -70,6 +78,9 @@ impl Plan {
             new_copies: Vec::new(),
             added_fields: AddedFields::new(),
             template: None,
+            is_hand_built: false,
+            sparse: Vec::new(),
+            hastens_expiry: false,
         }
     }
 
@@ -92,10 +103,25 @@ impl Plan {
                 template.families().iter().cloned().fold(descriptor, TableDescriptor::with_family);
         }
         if name == self.design.table() {
-            descriptor.attributes.set(CREATED, db.store().now().to_string());
+            if !self.is_hand_built {
+                descriptor.attributes.set(CREATED, db.store().now().to_string());
+            }
             set_added_fields(&mut descriptor, &self.added_fields);
         }
-        descriptor
+        if self.is_sparse(order) { descriptor.with(SPARSE, true) } else { descriptor }
+    }
+
+    /// Whether the copy at this place may lack the records that have no value for its key.
+    pub(crate) fn is_sparse(&self, order: usize) -> bool {
+        self.design.orders()[order]
+            .name()
+            .is_some_and(|name| self.sparse.iter().any(|it| it == name))
+    }
+
+    fn note_sparse(&mut self, table: &Table) {
+        let copies =
+            table.design.orders().iter().enumerate().filter(|(at, _)| table.is_sparse(*at));
+        self.sparse = copies.filter_map(|(_, copy)| copy.name().map(str::to_owned)).collect();
     }
 
     /// The new descriptor of a table that is altered at `now`. What a shorter TTL has expired by
@@ -138,6 +164,7 @@ impl Plan {
     pub fn keeping(db: &Catalog, table: &Table) -> Result<Self> {
         let mut plan = Self::new(table.design.clone(), Applied::Unchanged);
         plan.lacks_copy = !(0..table.physical.len()).all(|order| table.is_whole(order));
+        plan.note_sparse(table);
         for name in table.names() {
             plan.kept.extend(db.descriptor(&name)?.map(|descriptor| (name, descriptor)));
         }
@@ -147,10 +174,18 @@ impl Plan {
     }
 
     /// Drops a designed table, for `design` to make it anew.
-    pub(crate) fn replacing(db: &Catalog, table: &Table, design: &Design) -> Result<Self> {
+    pub(crate) fn replacing(
+        db: &Catalog,
+        table: &Table,
+        design: &Design,
+        keeps_clients: bool,
+    ) -> Result<Self> {
         let changes = design.changes_from(&table.design).iter().map(Change::to_string).collect();
         let mut plan = Self::new(design.clone(), Applied::Changed(changes));
         plan.dropped = table.names();
+        plan.is_hand_built =
+            keeps_clients && table.created.is_none() && !table.design.main().has_markers();
+        plan.note_sparse(table);
         plan.added_fields = added_fields(&db.store().table(design.table())?.descriptor);
 
         // What was set by hand is carried over, and so is a family that only holds unnamed columns.
@@ -191,10 +226,19 @@ impl Plan {
         let mut plan = Self::new(design.succeeding(&stored), applied);
         let design = plan.design.clone();
         let codec = db.store().preferred_compression();
+        plan.note_sparse(&table);
+        let by_own_time = design.time_field().is_some();
+        plan.hastens_expiry = by_own_time && design.ttl_ms() != stored.ttl_ms();
+        // What a raw write puts in a copy has a TTL of its own, which does not follow the family's.
+        let renews_copies = !by_own_time
+            && design.ttl_ms() != stored.ttl_ms()
+            && !stored.main().has_markers()
+            && db.store().is_local();
         for (index, old) in stored.orders().iter().enumerate() {
             let stem = (index == 0 && stored.table_per().is_some()).then(|| stored.table());
             for name in table.physical(index).iter().map(|table| &table.name).chain(stem) {
-                match design.orders().iter().find(|new| new.name() == old.name()) {
+                let new = design.orders().iter().find(|new| new.name() == old.name());
+                match new.filter(|_| index == 0 || !renews_copies) {
                     Some(new) => {
                         let before = new_descriptor(&stored, old, name, codec);
                         plan.keep(db, &before, &new_descriptor(&design, new, name, codec))?;
@@ -214,6 +258,9 @@ impl Plan {
             plan.note_changes(changes);
         }
         plan.fill_copies(table);
+        if renews_copies {
+            plan.new_copies = (1..design.orders().len()).collect();
+        }
         Ok(plan)
     }
 
@@ -250,11 +297,14 @@ impl Plan {
         let mut plan = Self::new(design.without_markers(), Applied::Unchanged);
         let design = plan.design.clone();
         let mut sampled = 0;
+        plan.hastens_expiry = design.time_field().and(design.ttl_ms()).is_some();
         for physical in table.physical(0) {
+            adopt::check_salt(&design, &db.existing(physical.name.as_str())?)?;
             sampled += adopt::prove(&**db.store(), &design, physical)?;
             let codec = db.store().preferred_compression();
             let wanted = new_descriptor(&design, design.main(), &physical.name, codec);
-            plan.keep(db, &defaults(&design, &wanted), &wanted)?;
+            // The design takes the place of a plain salt.
+            plan.keep(db, &defaults(&design, &wanted).with(SALT, 0), &wanted)?;
         }
         plan.applied = Applied::Adopted(sampled);
         plan.fill_copies(table);

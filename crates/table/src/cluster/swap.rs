@@ -69,8 +69,10 @@ impl Load for Swap<'_> {
         self.load.create_table(&descriptor, splits)
     }
 
-    fn alter_table(&self, _: &TableDescriptor) -> Result<()> {
-        unreachable!("a rewrite keeps no table")
+    fn alter_table(&self, descriptor: &TableDescriptor) -> Result<()> {
+        let mut descriptor = descriptor.clone();
+        descriptor.name = staged(&descriptor.name);
+        self.load.alter_table(&descriptor)
     }
 
     fn drop_table(&self, table: &TableName) -> Result<()> {

@@ -1,21 +1,22 @@
 //! Reads stored rows, and proposes each record's place under the new design with all its cells.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use rowhouse_design::{Column, Decoded, Decoder, Design, DesignExpiry, DesignExt, Field, FieldExt};
 use rowhouse_model::{
-    Cell, Escaped, FamilyDescriptorExt, RowSink, TableDescriptor, TableDescriptorExt, Timestamp,
+    Escaped, FamilyDescriptorExt, TableDescriptor, TableDescriptorExt, Timestamp,
 };
 use rowhouse_types::Value;
 
 use super::RekeyOptions;
-use crate::write::history::{Version, versions};
-use crate::write::{Intake, Unfit, describe};
+use crate::history::{History, Version, versions};
+use crate::scan::fitting;
+use crate::write::{Unfit, describe};
 use crate::{Error, Result, TableErrorExt};
 
 /// Where the values of the old design go in the new one.
-pub(super) struct Mapping<'a> {
-    old: &'a Design,
+pub(crate) struct Mapping<'a> {
+    pub old: &'a Design,
     new: &'a Design,
     /// For each new field, the old one that gives its values.
     sources: Vec<Option<&'a Field>>,
@@ -111,124 +112,76 @@ impl<'a> Mapping<'a> {
     }
 }
 
-/// One thread's share of a rewrite. It takes every version of every cell.
-pub(super) struct Carrier<'a> {
-    mapping: &'a Mapping<'a>,
-    intake: &'a mut Intake,
-    now: Timestamp,
-    /// Is lent out while it decodes.
-    decoder: Option<Decoder>,
-    /// The family and qualifier of the row's last cell.
-    last: Option<(Vec<u8>, Vec<u8>)>,
-    /// The cells of the row's records that are not yet whole, by their keys within the row.
-    cells: BTreeMap<Vec<u8>, Vec<u8>>,
-    outcome: Result<()>,
-    pub(super) records: u64,
-    pub(super) lost_versions: u64,
-    pub(super) unnamed_families: BTreeSet<Vec<u8>>,
+/// What a rewrite has met.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub records: u64,
+    /// Those of them that expire under the new design.
+    pub expiring: u64,
+    pub lost_versions: u64,
+    /// Rows that `other_rows` ignores.
+    pub misfits: u64,
+    pub unnamed_families: BTreeSet<Vec<u8>>,
 }
 
-impl<'a> Carrier<'a> {
-    pub(super) fn new(mapping: &'a Mapping<'a>, intake: &'a mut Intake, now: Timestamp) -> Self {
-        Self {
-            mapping,
-            intake,
-            now,
-            decoder: Some(mapping.old.main().decoder()),
-            last: None,
-            cells: BTreeMap::new(),
-            outcome: Ok(()),
-            records: 0,
-            lost_versions: 0,
-            unnamed_families: BTreeSet::new(),
-        }
+impl Tally {
+    pub(super) fn add(mut self, other: Self) -> Self {
+        self.records += other.records;
+        self.expiring += other.expiring;
+        self.lost_versions += other.lost_versions;
+        self.misfits += other.misfits;
+        self.unnamed_families.extend(other.unnamed_families);
+        self
     }
+}
 
-    /// The first failure.
-    pub(super) fn check(&mut self) -> Result<()> {
-        std::mem::replace(&mut self.outcome, Ok(()))
-    }
-
-    fn take(&mut self, cell: &Cell<'_>, expiry: Timestamp) {
-        let is_newest =
-            self.last.as_ref().is_none_or(|last| last.1 != cell.qualifier || last.0 != cell.family);
-        if is_newest {
-            let last = self.last.get_or_insert_default();
-            cell.family.clone_into(&mut last.0);
-            cell.qualifier.clone_into(&mut last.1);
-            self.decode(Some(cell), cell.row);
-        }
-        let split = self.mapping.old.main().split_qualifier(cell.qualifier);
-        let (key, name) = split.unwrap_or((cell.qualifier, &[]));
-        let version = Version {
-            family: cell.family,
-            name,
-            timestamp: cell.timestamp,
-            expiry,
-            value: cell.value,
+impl Mapping<'_> {
+    /// Hands `put` a record's values under the new design, the time of its write, and its cells unless
+    /// they follow from those. It must come with every version, and the decoder must be strict.
+    pub(crate) fn carry(
+        &self,
+        stored: History<'_>,
+        decoder: &mut Decoder,
+        now: Timestamp,
+        tally: &mut Tally,
+        put: impl FnOnce(&[Value<'_>], Timestamp, &[u8]) -> Result<Result<(), Unfit>>,
+    ) -> Result<()> {
+        let main = self.old.main();
+        let Some(found) = &fitting(main, &stored, decoder)? else {
+            tally.misfits += 1;
+            let stray = versions(stored.cells).next().filter(|_| !main.ignores_misfits());
+            let why = "which belongs to no record, and a rewrite would lose";
+            return stray.map_or(Ok(()), |cell| Err(stray_column(stored.row, &cell, why)));
         };
-        match self.cells.get_mut(key) {
-            Some(cells) => version.pack(cells),
-            None => {
-                version.pack(self.cells.entry(key.to_vec()).or_insert(Vec::with_capacity(1024)))
-            }
-        }
-    }
-
-    fn decode(&mut self, cell: Option<&Cell<'_>>, row: &[u8]) {
-        let Some(mut decoder) = self.decoder.take().filter(|_| self.outcome.is_ok()) else {
-            return;
-        };
-        let found = |found: Decoded<'_>| {
-            if self.outcome.is_ok() {
-                self.outcome = self.carry(&found);
-            }
-        };
-        let decoded = match cell {
-            Some(cell) => decoder.cell(cell, found),
-            None => decoder.end_row(row, found),
-        };
-        self.decoder = Some(decoder);
-        if let Err(error) = decoded {
-            self.outcome = Err(error.into());
-        }
-    }
-
-    fn carry(&mut self, found: &Decoded<'_>) -> Result<()> {
-        let mapping = self.mapping;
-        let cells = self.cells.remove(found.column).unwrap_or_default();
-        let expiry = mapping.old.expires_at(found.record, found.written).unwrap_or(Timestamp::MAX);
-        if expiry <= self.now {
+        let expiry = self.old.expires_at(found.record, found.written).unwrap_or(Timestamp::MAX);
+        if expiry <= now {
             return Ok(());
         }
-        self.records += 1;
-        if let Some(field) =
-            mapping.stranded.iter().find(|it| !found.record[it.index()].is_missing())
+        tally.records += 1;
+        if let Some(field) = self.stranded.iter().find(|it| !found.record[it.index()].is_missing())
         {
-            return Err(mapping.would_lose(field, found));
+            return Err(self.would_lose(field, found));
         }
         let convert = |(new, old): (&Field, &Option<&Field>)| {
-            mapping
-                .convert(new, old.map_or(Value::Missing, |old| found.record[old.index()].as_ref()))
+            self.convert(new, old.map_or(Value::Missing, |old| found.record[old.index()].as_ref()))
         };
         let values: Result<Vec<_>, _> =
-            mapping.new.fields().iter().zip(&mapping.sources).map(convert).collect();
-        let values = values.map_err(|unfit| mapping.misfit(found, unfit))?;
-        let history = self.history(found, &cells, expiry)?;
-        self.intake
-            .put_stored(&values, found.written, &history)?
-            .map_err(|unfit| mapping.misfit(found, unfit))
+            self.new.fields().iter().zip(&self.sources).map(convert).collect();
+        let values = values.map_err(|unfit| self.misfit(found, unfit))?;
+        let limit = if expiry == Timestamp::MAX { expiry } else { expiry - 1 };
+        let history = self.history(found, stored.cells, limit, tally)?;
+        put(&values, found.written, &history)?.map_err(|unfit| self.misfit(found, unfit))
     }
 
     /// A record's cells under the new design. There are none if they follow from its values.
     fn history(
-        &mut self,
+        &self,
         found: &Decoded<'_>,
         cells: &[u8],
         record_expiry: Timestamp,
+        tally: &mut Tally,
     ) -> Result<Vec<u8>> {
-        let mapping = self.mapping;
-        let columns = mapping.old.main().columns();
+        let columns = self.old.main().columns();
         // Both come in order, so each column is looked for only after the last.
         let mut rest = columns.iter();
         let is_plain = |cell: Version<'_>| {
@@ -250,14 +203,14 @@ impl<'a> Carrier<'a> {
                     if cell.expiry >= record_expiry { Timestamp::MAX } else { cell.expiry };
                 let cell = Version { expiry, ..*cell };
                 let Some(place) = place else {
-                    self.carry_unnamed(found, cell, &mut history)?;
+                    self.carry_unnamed(found, cell, &mut history, tally)?;
                     continue;
                 };
-                let moved = match mapping.fates[place] {
+                let moved = match self.fates[place] {
                     Fate::Dropped => continue,
-                    Fate::Moved(to, most) if older < most => mapping
-                        .convert_cell(&columns[place], to, cell.value)
-                        .map(|value| (to, value)),
+                    Fate::Moved(to, most) if older < most => {
+                        self.convert_cell(&columns[place], to, cell.value).map(|value| (to, value))
+                    }
                     _ => None,
                 };
                 match moved {
@@ -266,7 +219,7 @@ impl<'a> Carrier<'a> {
                             .pack(&mut history)
                     }
                     None => {
-                        self.lost_versions += u64::from(older > 0 && cell.value != column[0].value)
+                        tally.lost_versions += u64::from(older > 0 && cell.value != column[0].value)
                     }
                 }
             }
@@ -275,15 +228,16 @@ impl<'a> Carrier<'a> {
     }
 
     fn carry_unnamed(
-        &mut self,
+        &self,
         found: &Decoded<'_>,
         cell: Version<'_>,
         history: &mut Vec<u8>,
+        tally: &mut Tally,
     ) -> Result<()> {
         if cell.name.is_empty() && cell.value.is_empty() {
             return Ok(());
         }
-        let mut columns = self.mapping.new.main().columns().iter();
+        let mut columns = self.new.main().columns().iter();
         if columns.any(|column| cell.is_of(column.family(), column.qualifier())) {
             return Err(stray_column(
                 found.row,
@@ -291,8 +245,8 @@ impl<'a> Carrier<'a> {
                 "which the new design uses for something else",
             ));
         }
-        if !self.unnamed_families.contains(cell.family) {
-            self.unnamed_families.insert(cell.family.to_vec());
+        if !tally.unnamed_families.contains(cell.family) {
+            tally.unnamed_families.insert(cell.family.to_vec());
         }
         cell.pack(history);
         Ok(())
@@ -305,29 +259,4 @@ fn stray_column(row: &[u8], cell: &Version<'_>, what: &str) -> Error {
         format!("the row {row} has the column {family}:{name}, {what}"),
         "`apply` the stored design with a field for that column first, or delete its cells",
     )
-}
-
-impl RowSink for Carrier<'_> {
-    fn cell(&mut self, cell: &Cell<'_>) {
-        self.take(cell, Timestamp::MAX);
-    }
-
-    fn expiring_cell(&mut self, cell: &Cell<'_>, ttl_ms: u64) {
-        self.take(cell, cell.timestamp.saturating_add_unsigned(ttl_ms));
-    }
-
-    fn end_row(&mut self, row: &[u8]) {
-        self.decode(None, row);
-        self.last.iter_mut().for_each(|last| last.0.clear());
-        let left = std::mem::take(&mut self.cells);
-        if let Some(cell) =
-            left.values().flat_map(|cells| versions(cells)).next().filter(|_| self.outcome.is_ok())
-        {
-            self.outcome = Err(stray_column(
-                row,
-                &cell,
-                "which belongs to no record, and a rewrite would lose",
-            ));
-        }
-    }
 }

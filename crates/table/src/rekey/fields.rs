@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Applied, Consent, Error, Result, TableErrorExt};
 
-/// What becomes of the fields that the new design does not have under their names.
+/// What becomes of the old table, and of its fields that the new design does not have under their names.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RekeyOptions {
@@ -16,6 +16,11 @@ pub struct RekeyOptions {
     pub dropped: Vec<String>,
     /// Whether records, older versions or copies may be given up too.
     pub consent: Consent,
+    /// Leaves the old table as the snapshot `TABLE_before_rekey`.
+    pub keep_old: bool,
+    /// Clients write by the table's key, so a change of that needs consent too.
+    #[doc(hidden)]
+    pub has_clients: bool,
 }
 
 impl RekeyOptions {

@@ -1,24 +1,34 @@
-//! Rewrites a table under a changed design.
+//! Rewrites a table under a changed design, or another salt.
 //!
-//! The new tables are staged in one load that also drops the old ones. Until its commit the old
-//! table answers and writes to it wait, and a process that is killed leaves it as it was. A cluster
-//! has no such commit, and swaps the tables instead.
+//! In a folder that is done [online](crate::online). A cluster has no commit that could publish the
+//! new tables, so its writers wait, and the tables are [swapped](swap).
 
 mod carry;
 mod fields;
+mod keep;
+mod salt;
 
-use std::collections::BTreeSet;
 use std::time::Instant;
 
-use carry::{Carrier, Mapping};
+pub(crate) use carry::{Mapping, Tally};
 pub use fields::RekeyOptions;
-use rowhouse_design::{Design, DesignChanges, DesignExt};
-use rowhouse_model::{Budget, Scan, Selection};
+use rowhouse_design::{
+    Change, Design, DesignChanges, DesignClients, DesignExt, DesignStorage, MAX_BUCKETS, Salt,
+};
+use rowhouse_model::{Purpose, Scan};
+use salt::{Resalting, is_resalting};
 
 use crate::cluster::swap;
 use crate::descriptor::family_changes;
+use crate::online::Online;
+use crate::online::records::RecordFollower;
+use crate::raw::regions::with_regions;
+use crate::raw::{RawTable, plain_salt};
 use crate::write::{Intakes, Job, Policy, Stock};
-use crate::{Applied, Catalog, Consent, Counts, Duplicates, Plan, Preview, Result, Watch};
+use crate::{
+    Applied, Catalog, Consent, Counts, Duplicates, Error, Plan, Preview, Result, Role, RoleExt,
+    Table, TableErrorExt, Watch, WriteLock, scan,
+};
 
 impl Catalog {
     /// Rewrites the design's table under it.
@@ -31,28 +41,145 @@ impl Catalog {
         let started = Instant::now();
         let name = design.table();
         let store = &**self.store();
-        let mut lock = self.lock_for(design, options.consent)?;
+        let mut lock = self.lock_for(name, Some(design), options.consent)?;
         let mut resumed = false;
         if options.consent != Consent::DryRun && swap::is_under_way(store, name)? {
             resumed = swap::resume(store, name)?;
             drop(lock);
-            lock = self.lock_for(design, options.consent)?;
+            lock = self.lock_for(name, Some(design), options.consent)?;
         }
         let table = self.table(name.as_str())?;
-        let old = table.design();
-        if resumed && design.changes_from(old).is_empty() {
+        if resumed && design.changes_from(table.design()).is_empty() {
             let applied =
                 Applied::Changed(vec!["finished the rewrite that was interrupted".to_owned()]);
+            return Ok(Preview::of(applied, started));
+        }
+        let preview = self.rewrite(&table, design, lock, options, watch)?;
+        Ok(Preview { time: started.elapsed(), ..preview })
+    }
+
+    /// Puts a salt of so many buckets in front of a table's stored keys, in the place of any that
+    /// its clients do not see. With 0 it has none.
+    pub fn salt(
+        &self,
+        table: &str,
+        buckets: u32,
+        options: &RekeyOptions,
+        watch: Watch<'_>,
+    ) -> Result<Preview> {
+        let started = Instant::now();
+        if !self.store().is_local() {
+            return Err(Error::refused(
+                "on a cluster, a table's programs would see the salt",
+                "serve the table from a folder, or salt it with a design and change its programs",
+            ));
+        }
+        let name = self.existing(table)?.name;
+        let lock = self.lock_for(&name, None, options.consent)?;
+        let descriptor = self.existing(table)?;
+        let new = Salt::plain(buckets);
+        if new.is_none() && buckets > 0 {
+            let help = format!("give a number up to {MAX_BUCKETS}, or 0 to take the salt away");
+            return Err(Error::refused(format!("a salt cannot have {buckets} buckets"), help));
+        }
+        if !matches!(Role::of(&descriptor)?, Role::Plain) {
+            let table = self.table(table)?;
+            let design = table.design().salted(buckets).map_err(|error| {
+                let message = format!(
+                    "`{}` cannot be salted: {}",
+                    table.design().client_key_text(),
+                    error.message()
+                );
+                Error::refused(
+                    message,
+                    "change the key in its design file, and give that to `rekey`",
+                )
+            })?;
+            return match design.main().key_text() == table.design().main().key_text() {
+                true => Ok(Preview::of(Applied::Unchanged, started)),
+                false => self.rewrite(&table, &design, lock, options, watch),
+            };
+        }
+        let old = plain_salt(&descriptor)?;
+        let spell = |salt: &Option<Salt>| {
+            salt.as_ref().map_or("none".to_owned(), |it| format!("salt({})", it.prefixes().len()))
+        };
+        if spell(&old) == spell(&new) {
+            return Ok(Preview::of(Applied::Unchanged, started));
+        }
+        let change = format!("the salt changes from `{}` to `{}`", spell(&old), spell(&new));
+        options.check_keep_old(self, &name)?;
+        let bytes = self.size(&name)?;
+        let added = Resalting { catalog: self, table: &name, design: None, old, new }
+            .run(lock, options, watch)?;
+        let counts = Counts { added, ..Counts::default() };
+        Ok(Preview { counts, bytes, ..Preview::of(Applied::Changed(vec![change]), started) })
+    }
+
+    fn rewrite(
+        &self,
+        table: &Table,
+        design: &Design,
+        lock: WriteLock<'_>,
+        options: &RekeyOptions,
+        watch: Watch<'_>,
+    ) -> Result<Preview> {
+        let started = Instant::now();
+        let old = table.design();
+        let name = design.table();
+        options.check_keep_old(self, name)?;
+        if options.has_clients
+            && options.consent == Consent::Withheld
+            && design.moves_clients_of(old)
+        {
+            return Err(Error::refused(
+                format!(
+                    "HBase clients have used `{name}` since the server started, and the key that they must build would change"
+                ),
+                format!(
+                    "give --yes once they are ready for that; for a salt alone they need not change: use `rekey --table {name} --salt 16`"
+                ),
+            ));
+        }
+        let bytes = table.mains().map(|name| self.size(name)).sum::<Result<u64>>()?;
+        let is_plain = options.renamed.is_empty() && options.dropped.is_empty();
+        if self.store().is_local() && is_plain && is_resalting(design, old) {
+            let [old_salt, new] = [old, design].map(|design| design.salt().cloned());
+            let added =
+                Resalting { catalog: self, table: name, design: Some(design), old: old_salt, new }
+                    .run(lock, options, watch)?;
+            let changes = design.changes_from(old).iter().map(Change::to_string).collect();
+            let counts = Counts { added, ..Counts::default() };
             return Ok(Preview {
-                applied,
-                counts: Counts::default(),
-                losses: Vec::new(),
-                bytes: 0,
-                time: started.elapsed(),
+                counts,
+                bytes,
+                ..Preview::of(Applied::Changed(changes), started)
             });
         }
+        let preview = self.rewrite_records(table, design, lock, options, watch)?;
+        Ok(Preview { bytes: bytes * design.orders().len() as u64, ..preview })
+    }
 
-        let mut plan = Plan::replacing(self, &table, design)?;
+    fn rewrite_records(
+        &self,
+        table: &Table,
+        design: &Design,
+        mut lock: WriteLock<'_>,
+        options: &RekeyOptions,
+        watch: Watch<'_>,
+    ) -> Result<Preview> {
+        let started = Instant::now();
+        let store = &**self.store();
+        let old = table.design();
+        let name = design.table();
+        // Clients that go on as they are must find no new cells in their rows.
+        let keeps_clients = !design.moves_clients_of(old);
+        let design = &if keeps_clients && !old.main().has_markers() {
+            design.without_markers()
+        } else {
+            design.clone()
+        };
+        let mut plan = Plan::replacing(self, table, design, keeps_clients)?;
         options.describe_renames(&mut plan.applied);
         let mapping = Mapping::new(old, design, options, &plan.new_descriptor(self, 0, name))?;
         for (from, to) in &options.renamed {
@@ -60,35 +187,39 @@ impl Catalog {
             plan.added_fields.extend(added.map(|when| (to.clone(), when)));
         }
         plan.note_added_fields(|field| mapping.has_source(field), store.now());
-        let mut intakes = Intakes::new(self, &plan, self.resources.threads);
-        let mut job = Job::new(self, plan, lock, options.consent).of(&intakes);
-        job.lock_all_rows()?;
 
-        let carrier = |intake| Carrier::new(&mapping, intake, job.now);
-        let mut carriers: Vec<_> = intakes.shares.iter_mut().map(carrier).collect();
-        job.share_out(&table, &mut carriers, watch, |carrier, name, range| {
-            let mut scanner =
-                store.scan(name, Scan::new(range, Selection::all().versions(u32::MAX)))?;
-            loop {
-                let progress = scanner.next(Budget::rows(4096), carrier)?;
-                carrier.check()?;
-                if progress.is_finished() {
-                    return Ok(());
-                }
-            }
+        let (online, base) = Online::if_possible(self, name, &mut lock, options.consent)?;
+        let table = &base.resolve(old.clone(), true)?;
+        let mut intakes = Intakes::new(self, &plan, self.resources.threads);
+        let now = intakes.now;
+        let mut job =
+            Job::new(&base, plan, lock, options.consent).of(&intakes).staged_by(online.as_ref());
+        job.lock_all_rows()?;
+        let mut carriers: Vec<_> =
+            intakes.shares.iter_mut().map(|intake| (intake, Tally::default())).collect();
+        job.share_out(table, &mut carriers, watch, |(intake, tally), name, range| {
+            let mut decoder = old.main().strict_decoder();
+            scan::for_each_history(
+                base.view(),
+                name,
+                old.main(),
+                Scan::new(range, scan::all_versions()),
+                |stored| {
+                    mapping.carry(stored, &mut decoder, now, tally, |values, written, cells| {
+                        intake.put_stored(values, written, cells)
+                    })
+                },
+            )
         })?;
-        let records = carriers.iter().map(|carrier| carrier.records).sum();
-        let lost_versions = carriers.iter().map(|carrier| carrier.lost_versions).sum();
-        let unnamed: BTreeSet<_> =
-            carriers.into_iter().flat_map(|carrier| carrier.unnamed_families).collect();
-        let expiring = intakes.shares.iter().map(|intake| intake.expired).sum();
-        let mut losses = job.plan.describe_record_losses(&table, records, expiring);
-        losses.extend(job.plan.describe_versions(lost_versions));
+        let tallies =
+            carriers.into_iter().map(|(intake, tally)| Tally { expiring: intake.expired, ..tally });
+        let tally = tallies.fold(Tally::default(), Tally::add);
+        let losses = job.plan.describe_rewrite_losses(table, &tally);
         options.consent.check(design, &losses)?;
 
         let actual = store.table(table.mains().last().unwrap_or(name))?.descriptor;
         let mut template = job.plan.template.take().expect("a rewrite has one");
-        for family in &unnamed {
+        for family in &tally.unnamed_families {
             let holders = table.mains().filter_map(|name| store.table(name).ok());
             let found =
                 holders.filter_map(|holder| holder.descriptor.family(family).cloned()).next();
@@ -99,10 +230,41 @@ impl Catalog {
         job.plan.note_changes(family_changes(&actual, &template));
         job.plan.template = Some(template);
 
-        let bytes = table.mains().map(|name| self.size(name)).sum::<Result<u64>>()?
-            * design.orders().len() as u64;
-        let counts =
-            job.stage(intakes, &Policy::new(Duplicates::Refuse, &Stock, watch))?.commit()?;
-        Ok(Preview { applied: job.plan.applied, counts, losses, bytes, time: started.elapsed() })
+        let staged = job.stage(intakes, &Policy::new(Duplicates::Refuse, &Stock, watch))?;
+        if online.is_none() && options.consent != Consent::DryRun {
+            options.keep_old(self, name)?;
+        }
+        let counts = staged.commit()?;
+        let plan = job.into_plan();
+        if let Some(online) = online {
+            let staging = online.staging.clone();
+            let mut follower = RecordFollower::new(self, &plan, Some(&mapping), now);
+            online.finish(base, &mut follower, watch, |follower, load, _| {
+                let table = self.snapshot(name.as_str()).table(name.as_str())?;
+                options
+                    .consent
+                    .check(design, &plan.describe_rewrite_losses(&table, &follower.tally))?;
+                if keeps_clients && design.salt().is_some() {
+                    let regions = RawTable::read(store, name)?.regions(store)?;
+                    staging.edit(name, |descriptor| with_regions(descriptor, &regions));
+                }
+                options.keep_old(self, name)?;
+                Ok(staging.publish(load, &table.names())?)
+            })?;
+        }
+        Ok(Preview { counts, losses, ..Preview::of(plan.applied, started) })
+    }
+
+    /// A dry run may have no right to write, even to the journal.
+    pub(crate) fn lock_for(
+        &self,
+        table: &rowhouse_model::TableName,
+        design: Option<&Design>,
+        consent: Consent,
+    ) -> Result<WriteLock<'_>> {
+        match consent {
+            Consent::DryRun => self.lock_locally(table, Purpose::Write),
+            _ => self.lock_named(table, Purpose::Change, design),
+        }
     }
 }

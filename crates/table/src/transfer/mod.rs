@@ -63,7 +63,7 @@ impl Catalog {
         watch: &(dyn Fn(Progress) + Sync),
     ) -> Result<Copied> {
         let main = self.existing(table)?;
-        let _lock = target.lock_locally(&main.name)?;
+        let _lock = target.lock_locally(&main.name, rowhouse_model::Purpose::Change)?;
         let designed = match Role::of(&main)? {
             Role::Plain => None,
             _ => Some(self.table(table)?),

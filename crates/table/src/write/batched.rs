@@ -2,13 +2,13 @@
 
 use parking_lot::Mutex;
 use rowhouse_model::{
-    Batch, Bytes, CellKind, Load, LoadBackend, LoadCell, LoadStream, Mutation, Op, Result, Store,
+    Batch, Bytes, Load, LoadBackend, LoadCell, LoadStream, Mutation, Op, Result, Store,
     TableDescriptor, TableName, Terms,
 };
 
 /// Gathers a small write into one [`Batch`], which costs a log record where a load costs files.
 /// Without a store it keeps nothing, for a rehearsal.
-pub(super) struct Batched<'a> {
+pub(crate) struct Batched<'a> {
     store: Option<&'a dyn Store>,
     batch: Mutex<Batch>,
 }
@@ -18,7 +18,7 @@ impl<'a> Batched<'a> {
         Self { store: Some(store), batch: Mutex::default() }
     }
 
-    pub(super) fn nowhere() -> Self {
+    pub(crate) fn nowhere() -> Self {
         Self { store: None, batch: Mutex::default() }
     }
 
@@ -89,13 +89,7 @@ impl LoadStream for Stream<'_> {
         let mut mutation =
             self.mutations.pop_if(fits).unwrap_or_else(|| Mutation::new(self.row.clone()));
         mutation.ttl_ms = cell.ttl_ms;
-        let op = match cell.kind {
-            CellKind::Put => Op::Put(Bytes::copy_from_slice(cell.value)),
-            CellKind::DeleteVersion => Op::DeleteVersion,
-            CellKind::DeleteFamilyVersion => Op::DeleteFamilyVersion,
-            CellKind::DeleteColumn => Op::DeleteColumn,
-            CellKind::DeleteFamily => Op::DeleteFamily,
-        };
+        let op = Op::of(cell.kind, Bytes::copy_from_slice(cell.value));
         let [family, qualifier] = [cell.family, cell.qualifier].map(Bytes::copy_from_slice);
         self.mutations.push(mutation.change(family, qualifier, op).at(cell.timestamp));
         Ok(())

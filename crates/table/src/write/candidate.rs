@@ -1,7 +1,7 @@
 //! A candidate for a key, as the payload of a sorted entry. These bytes never outlive the process.
 //!
 //! ```text
-//! candidate = flags [digest: u64, number: u32] [written: i64] [supersedes: i64] [history] value*
+//! candidate = flags [digest: u64, number: u32] [written: i64] [supersedes: i64] [history] [life] value*
 //! value = 0..=199                  the integer itself
 //!       | tag [zigzag varint]      a number, date or time; text and bytes have a length and follow
 //! ```
@@ -11,12 +11,15 @@ use std::borrow::Cow;
 use rowhouse_design::{Record, Unique};
 use rowhouse_types::{Decimal, Value};
 
+use crate::life::Life;
+
 const ERASE: u8 = 1;
 const HAS_UNIQUE: u8 = 2;
 const HAS_WRITTEN: u8 = 4;
 
 const SUPERSEDES: u8 = 8;
 const HAS_HISTORY: u8 = 16;
+const HAS_LIFE: u8 = 32;
 
 const MISSING: u8 = 200;
 const FALSE: u8 = 201;
@@ -47,12 +50,20 @@ pub(super) struct Candidate {
     pub intent: Intent,
     pub origin: u64,
     pub values: Record,
-    /// Its [cells](crate::write::history), unless they follow from its values.
+    /// Its [cells](crate::history), unless they follow from its values.
     pub history: Vec<u8>,
+    /// For a copy, how long it lives in the table, unless that is as usual.
+    pub life: Life,
 }
 
 /// Replaces `out` with a candidate.
-pub(super) fn pack(intent: Intent, history: &[u8], values: &[Value<'_>], out: &mut Vec<u8>) {
+pub(super) fn pack(
+    intent: Intent,
+    history: &[u8],
+    life: &[i64],
+    values: &[Value<'_>],
+    out: &mut Vec<u8>,
+) {
     let has_unique = intent.unique != Unique::default();
     let flag = |is_set: bool, flag: u8| if is_set { flag } else { 0 };
     out.clear();
@@ -61,7 +72,8 @@ pub(super) fn pack(intent: Intent, history: &[u8], values: &[Value<'_>], out: &m
             | flag(has_unique, HAS_UNIQUE)
             | flag(intent.written.is_some(), HAS_WRITTEN)
             | flag(intent.supersedes.is_some(), SUPERSEDES)
-            | flag(!history.is_empty(), HAS_HISTORY),
+            | flag(!history.is_empty(), HAS_HISTORY)
+            | flag(!life.is_empty(), HAS_LIFE),
     );
     if has_unique {
         out.extend_from_slice(&intent.unique.digest.to_le_bytes());
@@ -72,6 +84,13 @@ pub(super) fn pack(intent: Intent, history: &[u8], values: &[Value<'_>], out: &m
     }
     if !history.is_empty() {
         pack_bytes(BYTES, history, out);
+    }
+    if !life.is_empty() {
+        pack_bytes(
+            BYTES,
+            Vec::from_iter(life.iter().map(|it| it.to_le_bytes())).as_flattened(),
+            out,
+        );
     }
     values.iter().for_each(|value| pack_value(value, out));
 }
@@ -127,6 +146,7 @@ impl Candidate {
             origin: 0,
             values: Record::new(fields),
             history: Vec::new(),
+            life: Life::default(),
         }
     }
 
@@ -150,6 +170,13 @@ impl Candidate {
         if flags & HAS_HISTORY != 0 {
             let [_tag] = bytes.array();
             self.history.extend_from_slice(bytes.counted());
+        }
+        self.life.0.clear();
+        if flags & HAS_LIFE != 0 {
+            let [_tag] = bytes.array();
+            self.life
+                .0
+                .extend(bytes.counted().as_chunks().0.iter().map(|it| i64::from_le_bytes(*it)));
         }
         let mut field = 0;
         while !bytes.0.is_empty() {
@@ -243,12 +270,12 @@ mod tests {
         };
         let mut payload = Vec::new();
         let mut candidate = Candidate::new(values.len());
-        pack(intent, b"cells", &values, &mut payload);
+        pack(intent, b"cells", &[3, -4], &values, &mut payload);
         candidate.unpack(7, &payload);
         assert_eq!(
             (candidate.intent, candidate.origin, &candidate.values[..]),
             (intent, 7, &values[..])
         );
-        assert_eq!(candidate.history, b"cells");
+        assert_eq!((&candidate.history[..], &candidate.life.0[..]), (&b"cells"[..], &[3, -4][..]));
     }
 }

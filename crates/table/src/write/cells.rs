@@ -1,19 +1,66 @@
 //! Turns the outcome for each key into cells and tombstones.
 
-use rowhouse_design::{Column, KeyOrder, RecordKey};
+use rowhouse_design::{Column, Design, DesignExpiry, KeyOrder, RecordError, RecordKey};
 use rowhouse_model::{CellKind, Load, LoadCell, LoadStream, TableDescriptor};
 use rowhouse_types::Value;
 
-use super::history::{Version, versions};
+use crate::history::{Version, versions};
+use crate::life::Life;
 use crate::{Error, Result, TableErrorExt};
 
 /// When a record is written, and how it relates to the one before it.
 #[derive(Clone, Copy)]
-pub(super) struct Stamp {
+pub(crate) struct Stamp {
     pub timestamp: i64,
-    pub ttl_ms: Option<u64>,
+    /// The last moment at which its own time lets it be read, or `i64::MAX`.
+    pub until: i64,
     /// The older record would outlive this one, and must not show again when this one expires.
     pub hides_older: bool,
+}
+
+impl Stamp {
+    /// For a record that replaces none.
+    #[inline]
+    pub(crate) fn of(design: &Design, values: &[Value<'_>], timestamp: i64) -> Self {
+        let expiry = design.time_field().and(design.expires_at(values, timestamp));
+        Self {
+            timestamp,
+            until: expiry.map_or(i64::MAX, |at| at.saturating_sub(1)),
+            hides_older: false,
+        }
+    }
+}
+
+/// All of a record's cells, packed in order: those of its history, and with the stamp those that it
+/// lacks. `life` is that of the record in the table, if this is a copy.
+pub(crate) fn packed_cells(
+    order: &KeyOrder,
+    values: &[Value<'_>],
+    history: &[u8],
+    Stamp { timestamp, until, .. }: Stamp,
+    life: &Life,
+) -> Result<Vec<u8>, RecordError> {
+    let last = versions(history).map(|cell| cell.expiry).max().unwrap_or(i64::MAX);
+    let mut added = Vec::new();
+    let mut value = Vec::new();
+    for column in order.columns() {
+        let family = column.family();
+        let name = column.qualifier();
+        value.clear();
+        if !versions(history).any(|cell| cell.is_of(family, name))
+            && column.encode(values, &mut value)?
+        {
+            let expiry = last.min(life.in_column(order, column));
+            Version { family, name, timestamp, expiry, value: &value }.pack(&mut added);
+        }
+    }
+    let mut cells: Vec<_> = versions(history).chain(versions(&added)).collect();
+    cells.sort_by_key(|cell| (cell.family, cell.name, std::cmp::Reverse(cell.timestamp)));
+    let mut packed = Vec::with_capacity(history.len() + added.len());
+    cells
+        .iter()
+        .for_each(|cell| Version { expiry: cell.expiry.min(until), ..*cell }.pack(&mut packed));
+    Ok(packed)
 }
 
 /// Writes records to one table in key order. It opens a stream only if there is something to write.
@@ -41,15 +88,21 @@ impl<'a> CellWriter<'a> {
         values: &[Value<'_>],
         old: Option<&[Value<'_>]>,
         stamp: Stamp,
+        life: &Life,
     ) -> Result<()> {
         self.start_row(&key.row)?;
-        let Stamp { timestamp, ttl_ms, hides_older } = stamp;
+        let Stamp { timestamp, until, hides_older } = stamp;
+        let is_usual = life.0.is_empty();
+        let hides_older = hides_older || !is_usual;
         self.values.clear();
         for column in self.order.columns() {
             let had_cell = old.is_some_and(|old| self.encode(column, old).unwrap_or(true));
             let start = self.values.len();
             let has_cell = self.encode(column, values)?;
             if has_cell {
+                let until =
+                    if is_usual { until } else { until.min(life.in_column(self.order, column)) };
+                let ttl_ms = (until != i64::MAX).then(|| (until - timestamp).max(0) as u64);
                 self.cell(key, column, Some(start), timestamp, ttl_ms)?;
             }
             if had_cell && (hides_older || !has_cell) {
@@ -59,40 +112,31 @@ impl<'a> CellWriter<'a> {
         Ok(())
     }
 
-    /// Stores a record with the cells that it had. Those that it lacks get the stamp.
-    pub(super) fn put_with_history(
+    /// Stores a record as these [packed cells](packed_cells).
+    pub(super) fn put_packed(
         &mut self,
         key: &RecordKey,
-        values: &[Value<'_>],
-        history: &[u8],
-        stamp: Stamp,
+        cells: Result<&Vec<u8>, &RecordError>,
     ) -> Result<()> {
         self.start_row(&key.row)?;
-        let timestamp = stamp.timestamp;
-        let expiry = versions(history).map(|cell| cell.expiry).max().unwrap_or(i64::MAX);
-        let mut added = Vec::new();
-        for column in self.order.columns() {
-            let family = column.family();
-            let name = column.qualifier();
-            self.values.clear();
-            if !versions(history).any(|cell| cell.is_of(family, name))
-                && self.encode(column, values)?
-            {
-                Version { family, name, timestamp, expiry, value: &self.values }.pack(&mut added);
-            }
-        }
-        let mut cells: Vec<_> = versions(history).chain(versions(&added)).collect();
-        cells.sort_by_key(|cell| (cell.family, cell.name, std::cmp::Reverse(cell.timestamp)));
-        let record_expiry =
-            stamp.ttl_ms.map_or(i64::MAX, |ttl| timestamp.saturating_add_unsigned(ttl));
-        for Version { family, name, timestamp, expiry, value } in cells {
-            let expiry = Some(expiry.min(record_expiry)).filter(|&at| at != i64::MAX);
+        for version in versions(cells.map_err(|error| self.unwritable(error))?) {
+            let Version { family, name, timestamp, value, .. } = version;
             let qualifier = [&key.column, name].concat();
-            let ttl_ms = expiry.map(|at| (at - timestamp).max(0) as u64);
-            let cell = LoadCell { ttl_ms, ..LoadCell::put(family, &qualifier, timestamp, value) };
+            let cell = LoadCell {
+                ttl_ms: version.ttl_ms(),
+                ..LoadCell::put(family, &qualifier, timestamp, value)
+            };
             self.stream.as_mut().expect(STARTED).cell(&cell)?;
         }
         Ok(())
+    }
+
+    #[cold]
+    fn unwritable(&self, error: &RecordError) -> Error {
+        Error::refused(
+            format!("a cell of `{}` cannot be written", self.table.name),
+            error.to_string(),
+        )
     }
 
     /// Deletes a record: its row, or in a wide row its columns.
@@ -130,12 +174,7 @@ impl<'a> CellWriter<'a> {
 
     #[inline(always)]
     fn encode(&mut self, column: &Column, values: &[Value<'_>]) -> Result<bool> {
-        column.encode(values, &mut self.values).map_err(|error| {
-            Error::refused(
-                format!("a cell of `{}` cannot be written", self.table.name),
-                error.to_string(),
-            )
-        })
+        column.encode(values, &mut self.values).map_err(|error| self.unwritable(&error))
     }
 
     /// Writes the last value, which starts at `value_start`, or else deletes the column.

@@ -11,6 +11,7 @@ use rowhouse_types::Value;
 
 use super::candidate::{Intent, pack};
 use super::slots::Slots;
+use crate::life::lacks_key_value;
 use crate::sort::{Entry, Sorter};
 use crate::{Catalog, Error, Plan, Result, TableErrorExt, scan};
 
@@ -37,6 +38,8 @@ const AFTER_RECORDS: u64 = 1 << 63;
 /// The records of a job.
 pub struct Intakes {
     pub(super) slots: Arc<Slots>,
+    /// By which records have expired.
+    pub(crate) now: Timestamp,
     /// One for each thread.
     pub shares: Vec<Intake>,
 }
@@ -46,10 +49,9 @@ impl Intakes {
     pub fn new(catalog: &Catalog, plan: &Plan, threads: usize) -> Self {
         let slots = Arc::new(Slots::new(&plan.design));
         let now = catalog.store().now();
-        let intake = |_| {
-            Intake::new(&plan.design, slots.clone(), now, sorter(catalog, &plan.design, threads))
-        };
-        Self { shares: (0..threads).map(intake).collect(), slots }
+        let intake =
+            |_| Intake::new(plan, slots.clone(), now, sorter(catalog, &plan.design, threads));
+        Self { shares: (0..threads).map(intake).collect(), slots, now }
     }
 
     /// Under `unique()` a record's key depends on all its values. So one that was stored before a
@@ -91,6 +93,8 @@ pub struct Intake {
     known_slots: HashMap<Option<i64>, u16>,
     /// Whether writing a cell can fail, which is better found while the record's line is at hand.
     fallible_cells: bool,
+    /// For each copy.
+    sparse: Vec<bool>,
     key: RecordKey,
     copy_key: RecordKey,
     payload: Vec<u8>,
@@ -101,8 +105,10 @@ pub struct Intake {
 }
 
 impl Intake {
-    fn new(design: &Design, slots: Arc<Slots>, now: Timestamp, sorter: Sorter) -> Self {
+    fn new(plan: &Plan, slots: Arc<Slots>, now: Timestamp, sorter: Sorter) -> Self {
+        let design = &plan.design;
         Self {
+            sparse: (1..design.orders().len()).map(|at| plan.is_sparse(at)).collect(),
             slots,
             earlier_forms: Vec::new(),
             now,
@@ -166,7 +172,7 @@ impl Intake {
             let unique = self.design.unique(&form, &mut self.payload);
             let intent = Intent { erase: true, unique, written: None, supersedes: Some(*added) };
             if self.design.main().encode_key(&form, unique, &mut self.key).is_ok() {
-                pack(intent, &[], &form, &mut self.payload);
+                pack(intent, &[], &[], &form, &mut self.payload);
                 self.push(&form, AFTER_RECORDS | origin)?;
             }
         }
@@ -207,7 +213,13 @@ impl Intake {
         if let Err(error) = self.design.main().encode_key(values, unique, &mut self.key) {
             return Ok(Err(error.into()));
         }
-        pack(Intent { erase: true, unique, ..Intent::default() }, &[], values, &mut self.payload);
+        pack(
+            Intent { erase: true, unique, ..Intent::default() },
+            &[],
+            &[],
+            values,
+            &mut self.payload,
+        );
         self.push(values, origin).map(Ok)
     }
 
@@ -219,14 +231,17 @@ impl Intake {
         values: &[Value<'_>],
     ) -> Result<(), Unfit> {
         self.design.main().encode_key(values, intent.unique, &mut self.key)?;
-        for copy in self.design.copies() {
-            copy.encode_key(values, intent.unique, &mut self.copy_key)?;
+        for (copy, is_sparse) in self.design.copies().iter().zip(&self.sparse) {
+            let is_stored = intent.written.is_some();
+            if !(*is_sparse && is_stored && lacks_key_value(&self.design, copy, values)) {
+                copy.encode_key(values, intent.unique, &mut self.copy_key)?;
+            }
         }
         if self.fallible_cells {
             let columns = self.design.orders().iter().flat_map(|order| order.columns());
             columns.into_iter().try_for_each(|c| c.encode(values, &mut self.payload).map(drop))?;
         }
-        pack(intent, history, values, &mut self.payload);
+        pack(intent, history, &[], values, &mut self.payload);
         if self.payload.len() <= VALUE_BYTES {
             return Ok(());
         }

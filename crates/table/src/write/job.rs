@@ -1,11 +1,11 @@
 //! Carries a plan and its candidates through to one commit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rowhouse_design::{Decoded, Design, DesignExpiry, DesignExt, Presplit};
-use rowhouse_model::{Bytes, Compaction, KeyRange, Load, Selection, Store, TableName};
+use rowhouse_design::{Design, DesignExpiry, DesignExt, Presplit};
+use rowhouse_model::{Bytes, Compaction, KeyRange, Load, Scan, Selection, Store, TableName};
 use rowhouse_types::Value;
 
 use super::batched::Batched;
@@ -16,7 +16,9 @@ use super::reconcile::{BACKFILLED, Followers, PassOutput};
 use super::slots::Slots;
 use super::{Counts, Duplicates, Intakes, intake};
 use crate::cluster::swap::Swap;
-use crate::descriptor::ensure_namespace;
+use crate::descriptor::{SPARSE, ensure_namespace, is_sparse};
+use crate::life::Families;
+use crate::online::{Online, Staging};
 use crate::sort::Sorted;
 use crate::{
     Catalog, Consent, Error, Plan, Progress, Result, Stage, Table, TableErrorExt, TableExt, Watch,
@@ -61,13 +63,15 @@ impl<'a> Policy<'a> {
 
 /// One write to one designed table. It holds that table's lock.
 pub struct Job<'a> {
-    pub(super) db: &'a Catalog,
+    pub(crate) db: &'a Catalog,
     pub(crate) lock: WriteLock<'a>,
     /// What becomes of the tables.
     pub plan: Plan,
     pub(super) slots: Arc<Slots>,
     pub(crate) now: i64,
     pub(super) is_dry_run: bool,
+    /// Takes the new tables of a job that runs online, which then changes no others.
+    staging: Option<Arc<Staging>>,
 }
 
 /// A job that is written, but not committed. In a folder, dropping it leaves no trace.
@@ -108,13 +112,17 @@ impl<'a> Job<'a> {
     pub fn new(db: &'a Catalog, plan: Plan, lock: WriteLock<'a>, consent: Consent) -> Self {
         let slots = Arc::new(Slots::new(&plan.design));
         let is_dry_run = consent == Consent::DryRun;
-        Self { db, lock, slots, plan, now: db.store().now(), is_dry_run }
+        Self { db, lock, slots, plan, now: db.store().now(), is_dry_run, staging: None }
     }
 
     /// The same, for records that were taken in before.
     #[must_use]
     pub fn of(self, intakes: &Intakes) -> Self {
         Self { slots: intakes.slots.clone(), ..self }
+    }
+
+    pub(crate) fn staged_by(self, online: Option<&Online<'_>>) -> Self {
+        Self { staging: online.map(|online| online.staging.clone()), ..self }
     }
 
     /// Ends the job, and lets go of its lock.
@@ -182,6 +190,8 @@ impl<'a> Job<'a> {
         let load = if policy.is_sample { &nowhere } else { &*staged.load };
         Pass { job: self, policy, load, candidates: &candidates, leads: true, repairs: false }
             .run(&tables, &mut outputs)?;
+        let turn_sparse: BTreeSet<_> =
+            outputs.iter().flat_map(|it| &it.followers.turn_sparse).copied().collect();
         let mut followers = self.gather(outputs, policy, &mut staged.counts)?;
 
         let copies = self.slots.of_copies();
@@ -189,6 +199,12 @@ impl<'a> Job<'a> {
             return Ok(staged);
         }
         tables.extend(self.ready(&copies, &followers, &mut staged)?);
+        for copy in tables
+            .iter()
+            .filter(|table| turn_sparse.contains(&table.slot) && !is_sparse(&table.descriptor))
+        {
+            staged.load.alter_table(&copy.descriptor.clone().with(SPARSE, true))?;
+        }
         if policy.is_sample {
             followers = self.gather(self.propose_stored(policy)?, policy, &mut staged.counts)?;
         }
@@ -212,7 +228,13 @@ impl<'a> Job<'a> {
                 self.delete_rows(&self.propose_anew(&mut outputs, policy.watch)?)?
             }
             Some(table) if !self.plan.new_copies.is_empty() => {
-                self.backfill(table, &self.plan.new_copies, &mut outputs, policy.watch)?
+                self.backfill(table, &self.plan.new_copies, false, &mut outputs, policy.watch)?;
+                let needs_compaction =
+                    outputs.iter().any(|output| output.followers.needs_compaction);
+                for name in table.mains().filter(|_| needs_compaction && !self.is_dry_run) {
+                    self.store().flush(name, None)?;
+                    self.store().compact(name, None, Compaction::Major)?;
+                }
             }
             _ => {}
         }
@@ -270,7 +292,7 @@ impl<'a> Job<'a> {
     }
 
     /// Starts the load, with the plan's changes to existing tables in it.
-    fn start_load(&self, candidates: &Sorted) -> Result<Box<dyn Load + 'a>> {
+    fn start_load(&self, candidates: &Sorted) -> Result<Box<dyn Load + '_>> {
         let Plan { design, kept, altered, dropped, .. } = &self.plan;
         let store = self.store();
         if self.is_dry_run {
@@ -288,15 +310,21 @@ impl<'a> Job<'a> {
         }
         if swaps { self.lock.hold() } else { self.lock.begin() }?;
         let is_small = candidates.bytes() <= BATCHED_BYTES && !self.repairs();
-        if is_small && !creates && altered.is_empty() && dropped.is_empty() {
+        if is_small
+            && self.staging.is_none()
+            && !creates
+            && altered.is_empty()
+            && dropped.is_empty()
+        {
             return Ok(Box::new(Batched::new(store)));
         }
         if creates {
             ensure_namespace(store, design.table())?;
         }
-        let load = match swaps {
-            true => Box::new(Swap::begin(store, design.table(), self.now)?),
-            false => store.load()?,
+        let load = match &self.staging {
+            Some(staging) => staging.load()?,
+            None if swaps => Box::new(Swap::begin(store, design.table(), self.now)?),
+            None => store.load()?,
         };
         dropped.iter().try_for_each(|name| load.drop_table(name))?;
         altered.iter().try_for_each(|name| {
@@ -353,32 +381,49 @@ impl<'a> Job<'a> {
         ))
     }
 
-    /// Proposes the stored records for their keys in the copies at these places.
+    /// Proposes the stored records for their keys in the copies at these places. Rows that fit no
+    /// record fail it, unless it `passes_misfits`.
     pub(super) fn backfill(
         &self,
         table: &Table,
         copies: &[usize],
+        passes_misfits: bool,
         outputs: &mut [PassOutput],
         watch: Watch<'_>,
     ) -> Result<()> {
         table.physical(0).iter().try_for_each(|main| self.slots.main(main.period).map(drop))?;
         let design = self.design();
-        let visit = |output: &mut PassOutput, found: Decoded<'_>| {
-            if design.expires_at(found.record, found.written).is_some_and(|at| at <= self.now) {
-                return Ok(());
-            }
-            let main =
-                self.slots.main(design.table_per().and_then(|per| per.period_of(found.record)))?;
-            let written = Some(found.written);
-            let intent = Intent { unique: found.record.unique, written, ..Intent::default() };
-            copies.iter().try_for_each(|&at| {
-                let copy = (&design.orders()[at], main + at as u16);
-                output.followers.candidate(copy, BACKFILLED, intent, found.record)
-            })
-        };
-        self.share_out(table, outputs, watch, |output, name, range| {
-            scan::for_each_record(self.store(), name, design.main(), range, |found| {
-                visit(output, found)
+        self.share_out(table, outputs, watch, |PassOutput { followers, .. }, name, range| {
+            let families = Families::of(&self.plan.kept[name])?;
+            let mut decoder = design.main().strict_decoder();
+            let scan = Scan::new(range, scan::all_versions());
+            scan::for_each_history(self.db.view(), name, design.main(), scan, |history| {
+                let found = match scan::fitting(design.main(), &history, &mut decoder) {
+                    Ok(Some(found)) => found,
+                    Err(error) if !passes_misfits => return Err(error),
+                    _ => return Ok(()),
+                };
+                if design.expires_at(found.record, found.written).is_some_and(|at| at <= self.now) {
+                    return Ok(());
+                }
+                let main = self
+                    .slots
+                    .main(design.table_per().and_then(|per| per.period_of(found.record)))?;
+                let life = followers.life_of(design, &families, &found, history.cells)?;
+                let intent = Intent {
+                    unique: found.record.unique,
+                    written: Some(found.written),
+                    ..Intent::default()
+                };
+                copies.iter().try_for_each(|&at| {
+                    followers.candidate(
+                        (&self.plan, main, at),
+                        BACKFILLED,
+                        intent,
+                        found.record,
+                        &life,
+                    )
+                })
             })
         })
     }
@@ -416,7 +461,12 @@ mod tests {
         let db = Catalog::new(Arc::new(Engine::in_memory(Options::default()).unwrap()));
         let design = Design::parse("table = 't'\nkey = 'id'\nfields.id = 'int'").unwrap();
         let plan = Plan::applying(&db, &design).unwrap();
-        let job = Job::new(&db, plan, db.lock("t").unwrap(), Consent::Withheld);
+        let job = Job::new(
+            &db,
+            plan,
+            db.lock("t", rowhouse_model::Purpose::Write).unwrap(),
+            Consent::Withheld,
+        );
         let rehearse = |ids: [i64; 2]| {
             let mut intake = Intakes::new(&db, &job.plan, 1).shares.remove(0);
             assert!(ids.iter().all(|&id| intake.put(&[id.into()], 0).unwrap().is_ok()));

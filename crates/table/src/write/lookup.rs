@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use rowhouse_design::{KeyOrder, Record, RecordKey};
-use rowhouse_model::{Cell, RowSink, Selection, Store, TableName, TimeRange};
+use rowhouse_model::{Cell, ReadView, RowSink, Selection, TableDescriptor, TimeRange};
 
 use crate::Result;
-use crate::scan::RecordSink;
+use crate::history::{HistorySink, newest};
+use crate::scan::fitting;
 
 /// What the store has for one key.
 #[derive(Default)]
@@ -22,11 +23,13 @@ pub(super) struct Found {
     pub elsewhere: Option<Vec<u8>>,
     pub values: Record,
     pub written: i64,
+    /// The last moment at which the TTLs of its cells let all of them be read.
+    pub whole_until: i64,
 }
 
 pub(super) struct Lookup<'a> {
-    pub store: &'a dyn Store,
-    pub table: &'a TableName,
+    pub view: &'a dyn ReadView,
+    pub table: &'a TableDescriptor,
     pub order: &'a KeyOrder,
     /// Whether to look in every `random` bucket.
     pub everywhere: bool,
@@ -72,7 +75,13 @@ impl Lookup<'_> {
             rows = homes.keys().map(Vec::as_slice).collect();
             rows.sort_unstable();
         }
-        let mut sink = RecordSink::new(self.order, |found| {
+        let mut decoder = self.order.strict_decoder();
+        let mut sink = HistorySink::new(Some(self.order), self.table, |history| {
+            let found = match fitting(self.order, &history, &mut decoder) {
+                Ok(Some(found)) => found,
+                Err(error) if !self.repairs => return Err(error),
+                _ => return Ok(()),
+            };
             let home = homes.get(found.row).copied().unwrap_or(found.row);
             let by_key =
                 |key: &RecordKey| (&key.row[..], &key.column[..]).cmp(&(home, found.column));
@@ -82,12 +91,15 @@ impl Lookup<'_> {
                     elsewhere,
                     values: found.record.clone(),
                     written: found.written,
+                    whole_until: newest(history.cells)
+                        .map(|cell| cell.expiry)
+                        .min()
+                        .unwrap_or(i64::MAX),
                 });
             }
             Ok(())
-        })
-        .tolerant(self.repairs);
-        self.store.read_rows(self.table, &rows, selection, &mut sink)?;
+        });
+        self.view.read_rows(&self.table.name, &rows, selection, &mut sink)?;
         sink.check()
     }
 
@@ -97,7 +109,7 @@ impl Lookup<'_> {
         let future = TimeRange { from: if self.repairs { 0 } else { self.now }, ..TimeRange::ALL };
         let selection = Selection::all().raw().versions(u32::MAX).during(future);
         let mut sink = NewestSink { order: self.order, keys, out, newest: 0 };
-        self.store.read_rows(self.table, &distinct_rows(keys), &selection, &mut sink)?;
+        self.view.read_rows(&self.table.name, &distinct_rows(keys), &selection, &mut sink)?;
         Ok(())
     }
 }

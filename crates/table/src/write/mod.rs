@@ -20,7 +20,6 @@ mod batched;
 mod candidate;
 mod cells;
 mod conflict;
-pub(crate) mod history;
 mod intake;
 mod job;
 mod lookup;
@@ -32,6 +31,8 @@ mod writer;
 
 use std::ops::AddAssign;
 
+pub(crate) use batched::Batched;
+pub(crate) use cells::{Stamp, packed_cells};
 pub use conflict::Origins;
 pub(crate) use conflict::{Stock, describe};
 pub use intake::{Intake, Intakes, Unfit};

@@ -10,6 +10,7 @@ use super::cells::CellWriter;
 use super::job::{Job, Policy};
 use super::lookup::{Existing, Lookup};
 use super::reconcile::{PassOutput, Reconciler, Rules};
+use crate::life::Families;
 use crate::sort::{Entry, Merge, Range, Sorted};
 use crate::{Error, Progress, Result, Stage, TableErrorExt, WriteLock, parallel, scan};
 
@@ -73,7 +74,7 @@ impl Pass<'_> {
     fn has_foreign_draws(&self, table: &TableName, order: &KeyOrder) -> Result<bool> {
         let mut key = RecordKey::default();
         let mut foreign = false;
-        scan::for_each_record(self.job.store(), table, order, KeyRange::all(), |found| {
+        scan::for_each_record(self.job.db.view(), table, order, KeyRange::all(), |found| {
             let encoded = order.encode_key(found.record, found.record.unique, &mut key);
             foreign |= encoded.is_err() || key.row != found.row;
             Ok(())
@@ -92,7 +93,19 @@ impl Pass<'_> {
         let order = self.order(table);
         let now = self.job.now;
         let judged = self.leads.then_some(self.policy);
-        let rules = Rules { design: self.job.design(), order, slot: table.slot, now, judged };
+        let families = &Families::of(&table.descriptor)?;
+        let plan = &self.job.plan;
+        let is_sparse = plan.is_sparse(self.job.slots.order(table.slot));
+        let rules = Rules {
+            plan,
+            design: &plan.design,
+            order,
+            families,
+            is_sparse,
+            slot: table.slot,
+            now,
+            judged,
+        };
         let out = CellWriter::new(self.load, &table.descriptor, order);
         let mut reconciler = Reconciler::new(rules, out, output);
         let numbers = self.leads && self.policy.numbers_repeats && order.has_unique();
@@ -109,9 +122,9 @@ impl Pass<'_> {
                 reconciler.take(&entry, number, Existing::default)?;
             }
         } else {
-            let store = self.job.store();
-            let table = &table.descriptor.name;
-            let lookup = Lookup { store, table, order, everywhere, now, repairs: self.repairs };
+            let view = self.job.db.view();
+            let table = &table.descriptor;
+            let lookup = Lookup { view, table, order, everywhere, now, repairs: self.repairs };
             reconcile_in_batches(&mut feed, &lookup, &mut reconciler)?;
         }
         reconciler.finish()

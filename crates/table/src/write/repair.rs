@@ -5,7 +5,7 @@
 
 use parking_lot::Mutex;
 use rowhouse_design::{DesignExt, KeyOrder};
-use rowhouse_model::{Batch, Bytes, Mutation, TableName};
+use rowhouse_model::{Batch, Bytes, Mutation, Scan, Selection, TableName};
 use serde::{Deserialize, Serialize};
 
 use super::batched::Batched;
@@ -13,8 +13,7 @@ use super::job::Staged;
 use super::pass::Pass;
 use super::reconcile::PassOutput;
 use super::{Counts, Duplicates, Job, Policy, Stock};
-use crate::scan::RecordSink;
-use crate::{Catalog, Consent, Plan, Result, TableExt, Watch, parallel, scan};
+use crate::{Catalog, Consent, Misfits, Plan, Result, TableExt, Watch, parallel, scan};
 
 /// How a table's copies compare with it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -24,6 +23,8 @@ pub struct CopiesVerified {
     pub copies: Vec<CopyVerified>,
     /// A write on a cluster was under way or had been interrupted, so queries did not use the copies.
     pub was_interrupted: bool,
+    /// The rows of the table itself that are no records.
+    pub misfits: Misfits,
 }
 
 /// How one table of a copy compares with the records that it should hold.
@@ -62,8 +63,9 @@ impl CopiesVerified {
 pub(super) type Unreadable = Vec<(TableName, Bytes)>;
 
 impl Catalog {
-    /// Compares each copy of a table with the table, and with `repair` makes them agree. Without
-    /// it, what others write to a cluster meanwhile can show as a difference.
+    /// Looks for rows of a table that do not fit its design, and compares each copy with the table.
+    /// With `repair` it moves those rows aside if Rowhouse made the table, and makes the copies agree.
+    /// Without it, what others write to a cluster meanwhile can show as a difference.
     ///
     /// `watch` is told of the progress, by any thread.
     pub fn verify_copies(
@@ -72,21 +74,26 @@ impl Catalog {
         repair: bool,
         watch: Watch<'_>,
     ) -> Result<CopiesVerified> {
-        // Whoever only checks may have no right to write, even to the journal.
-        let lock = match repair {
-            true => self.lock(table)?,
-            false => self.lock_locally(&self.existing(table)?.name)?,
-        };
-        let table = self.table(table)?;
-        let was_interrupted = self.copies_may_be_stale(table.design())?;
-        if table.design().copies().is_empty() {
-            return Ok(CopiesVerified::default());
-        }
+        let name = self.existing(table)?.name;
         let consent = if repair { Consent::Given } else { Consent::DryRun };
-        let job = Job::new(self, Plan::keeping(self, &table)?, lock, consent);
+        let mut lock = self.lock_for(&name, None, consent)?;
+        let snapshot;
+        let mut catalog = self;
+        if !repair && self.store().is_local() {
+            snapshot = self.snapshot(table);
+            catalog = &snapshot;
+            lock.release();
+        }
+        let table = catalog.table(table)?;
+        let was_interrupted = self.copies_may_be_stale(table.design())?;
+        let job = Job::new(catalog, Plan::keeping(catalog, &table)?, lock, consent);
         job.lock_all_rows()?;
-        let copies = job.verify(repair, &Policy::new(Duplicates::Refuse, &Stock, watch))?;
-        Ok(CopiesVerified { copies, was_interrupted })
+        let misfits = job.find_misfits(&table, repair, watch)?;
+        let copies = match table.design().copies() {
+            [] => Vec::new(),
+            _ => job.verify(repair, &Policy::new(Duplicates::Refuse, &Stock, watch))?,
+        };
+        Ok(CopiesVerified { copies, was_interrupted, misfits })
     }
 }
 
@@ -136,7 +143,7 @@ impl Job<'_> {
         table.retain(|name| self.plan.kept.contains_key(name));
         let copies: Vec<_> = (1..design.orders().len()).collect();
         let stored = self.plan.stored.as_ref().unwrap_or(&table);
-        self.backfill(stored, &copies, outputs, watch)?;
+        self.backfill(stored, &copies, true, outputs, watch)?;
 
         let mut pieces = Vec::new();
         for &at in &copies {
@@ -149,11 +156,19 @@ impl Job<'_> {
         let unreadable = Mutex::new(Vec::new());
         parallel::share_out(outputs, &pieces, |output, (name, slot, range)| {
             let order: &KeyOrder = &design.orders()[self.slots.order(*slot)];
-            let mut sink = RecordSink::new(order, |found| output.followers.recheck(*slot, &found))
-                .tolerant(true);
-            scan::feed(self.store(), name, range.clone(), &mut sink)?;
-            unreadable.lock().extend(sink.unreadable().map(|row| ((*name).clone(), row)));
-            Ok(())
+            let mut decoder = order.strict_decoder();
+            let scan = Scan::new(range.clone(), Selection::all());
+            scan::for_each_history(self.db.view(), name, order, scan, |history| {
+                match history.decode(&mut decoder) {
+                    Ok(found) => output.followers.recheck(*slot, &found),
+                    Err(_) => {
+                        unreadable
+                            .lock()
+                            .push(((*name).clone(), Bytes::copy_from_slice(history.row)));
+                        Ok(())
+                    }
+                }
+            })
         })?;
         Ok(unreadable.into_inner())
     }

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use rowhouse_design::{Design, DesignExt};
 use rowhouse_model::TableName;
 
+use crate::raw::periods::table_name;
 use crate::{Error, Result, TableErrorExt};
 
 /// More periods in one write are a sign of misread times.
@@ -64,13 +65,5 @@ impl Slots {
     pub(super) fn name(&self, slot: u16) -> TableName {
         let period = self.periods.lock()[usize::from(slot) / self.design.orders().len()];
         table_name(&self.design, self.order(slot), period)
-    }
-}
-
-pub(super) fn table_name(design: &Design, order: usize, period: Option<i64>) -> TableName {
-    let order = &design.orders()[order];
-    match design.table_per().zip(period) {
-        Some((per, period)) => per.table(order, period),
-        None => order.table().clone(),
     }
 }

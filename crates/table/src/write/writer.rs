@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use rowhouse_design::{Design, DesignExt, FieldExt, Record, RecordKey, Unique};
+use rowhouse_model::Purpose;
 use rowhouse_types::Value;
 
 use super::job::RecordTest;
 use super::lookup::Lookup;
 use super::pass::random_buckets;
-use super::slots::table_name;
 use super::{Counts, Duplicates, Intakes, Job, Origins, Policy, Unfit};
+use crate::raw::periods::table_name;
 use crate::{Catalog, Consent, Error, Plan, Result, Table, TableErrorExt};
 
 /// Gathers inserts and deletes for one table, which take effect together at [`commit`](Self::commit),
@@ -38,7 +39,7 @@ impl Catalog {
 
     /// Starts a write to the designed table of this name.
     pub fn writer(&self, table: &str) -> Result<Writer<'_>> {
-        let lock = self.lock(table)?;
+        let lock = self.lock(table, Purpose::Write)?;
         let table = self.table(table)?;
         let plan = Plan::keeping(self, &table)?;
         let intakes = Intakes::new(self, &plan, 1);
@@ -146,17 +147,16 @@ impl Writer<'_> {
         let order = design.main();
         let now = self.job.now;
         let mut key = RecordKey::default();
-        let table =
-            &table_name(design, 0, design.table_per().and_then(|per| per.period_of(values)));
-        if !self.job.plan.kept.contains_key(table)
-            || order.encode_key(values, unique, &mut key).is_err()
-        {
+        let name = table_name(design, 0, design.table_per().and_then(|per| per.period_of(values)));
+        let (Some(table), Ok(())) =
+            (self.job.plan.kept.get(&name), order.encode_key(values, unique, &mut key))
+        else {
             return Ok(false);
-        }
-        let store = self.job.store();
+        };
+        let view = self.job.db.view();
         let everywhere = random_buckets(order).is_some();
         let existing =
-            Lookup { store, table, order, everywhere, now, repairs: false }.find(&[key])?;
+            Lookup { view, table, order, everywhere, now, repairs: false }.find(&[key])?;
         Ok(existing.iter().any(|existing| !existing.records.is_empty()))
     }
 

@@ -25,6 +25,7 @@ pub struct Relay(Arc<Link>);
 
 struct Link {
     folder: PathBuf,
+    reads_stored: bool,
     /// None is closed before the end, since scans live with them.
     idle: Mutex<Vec<UnixStream>>,
 }
@@ -32,7 +33,7 @@ struct Link {
 impl Relay {
     /// Returns `None` if no server listens in the folder.
     pub fn connect(folder: &Path) -> Result<Option<Self>> {
-        let link = Link { folder: folder.to_owned(), idle: Mutex::default() };
+        let link = Link { folder: folder.to_owned(), reads_stored: false, idle: Mutex::default() };
         let stream = match socket::connect(folder) {
             Err(error) if matches!(error.kind(), NotFound | ConnectionRefused) => return Ok(None),
             connected => link.greet(connected)?,
@@ -67,7 +68,11 @@ impl Relay {
 impl Link {
     fn greet(&self, connected: io::Result<UnixStream>) -> Result<UnixStream> {
         let stream = connected.map_err(|error| self.lost(&error))?;
-        self.ask(&stream, &VERSION).map(|()| stream)
+        self.ask::<()>(&stream, &VERSION)?;
+        if self.reads_stored {
+            self.ask::<()>(&stream, &Request::ReadStored)?;
+        }
+        Ok(stream)
     }
 
     fn new_connection(&self) -> Result<UnixStream> {
@@ -126,6 +131,12 @@ impl Backend for Relay {
 
     fn guards_designs(&self) -> bool {
         true
+    }
+
+    fn trusted(&self) -> Option<Arc<dyn Store>> {
+        let link =
+            Link { folder: self.0.folder.clone(), reads_stored: true, idle: Mutex::default() };
+        Some(Arc::new(Self(link.into())))
     }
 
     fn sampled_rows(&self, table: &TableName) -> Result<SampledRows> {

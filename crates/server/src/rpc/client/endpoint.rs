@@ -12,7 +12,7 @@ pub(super) fn exec_service(
     call: &mut Call<'_>,
     request: proto::ServiceRequest,
 ) -> Result<proto::ServiceResponse> {
-    let layout = call.node.layout();
+    let layout = call.layout();
     let region = layout.online(&request.region.name)?;
     let value = run_service(call, region, request.call)?;
     let region = proto::RegionSpecifier { kind: 1, name: region.name.clone() };

@@ -10,7 +10,7 @@ use crate::node::system;
 use crate::rpc::{Call, busy};
 
 pub(super) fn get(call: &mut Call<'_>, request: proto::GetRequest) -> Result<proto::GetResponse> {
-    let layout = call.node.layout();
+    let layout = call.layout();
     // Clients before 1.3 do not look for the cells of a single get in a block.
     let in_block = call.peer.takes_blocks && call.peer.version >= (1, 3);
     let (result, _) =
@@ -28,20 +28,20 @@ pub(super) fn read(
 ) -> Result<(proto::Cells, u64)> {
     region.check_holds(&get.row)?;
     let selection = convert::get_selection(get)?;
-    let (engine, table) = match region.table.is_system {
+    let (store, table): (&dyn Store, _) = match region.table.is_system {
         true => {
-            (&layout.system_tables(call.node)?.engine, &system::stored_name(region.table.name()))
+            (&*layout.system_tables(call.node)?.engine, &system::stored_name(region.table.name()))
         }
-        false => (&call.node.engine, region.table.name()),
+        false => (call.store(), region.table.name()),
     };
     if get.existence_only() {
-        let exists = engine.exists(table, &get.row, &selection).map_err(in_region)?;
+        let exists = store.exists(table, &get.row, &selection).map_err(in_region)?;
         return Ok((proto::Cells { exists: Some(exists), ..Default::default() }, 0));
     }
     let before = call.cells_out.len();
     let mut results =
         Results::new(in_block.then_some(call.cells_out)).with_tags(call.peer.takes_tags);
-    let read = engine.read_rows(table, &[&get.row], &selection, &mut results).map_err(in_region);
+    let read = store.read_rows(table, &[&get.row], &selection, &mut results).map_err(in_region);
     let outcome = read.and_then(|_| results.check_size());
     let weight = results.weight;
     outcome

@@ -31,7 +31,7 @@ pub(super) fn multi(
     call: &mut Call<'_>,
     request: proto::MultiRequest,
 ) -> Result<proto::MultiResponse> {
-    let layout = call.node.layout();
+    let layout = call.layout();
     let mut multi = Multi { nonce_group: request.nonce_group(), call, layout: &layout, weight: 0 };
     let mut response = proto::MultiResponse::default();
     for mut actions in request.regions {

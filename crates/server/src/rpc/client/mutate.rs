@@ -118,12 +118,13 @@ impl Step {
         let wanted: Vec<_> = relative.map(|(_, wanted)| *wanted).collect();
         let batch = self.into_batch(region)?;
         let node = call.node;
+        let store = call.store();
         let first = || {
             let outcome = submit(call, &batch, nonce)?;
             let kept = outcome.applied.then_some(());
             Ok((outcome, kept))
         };
-        let repeat = |()| read_back(&*node.engine, &batch);
+        let repeat = |()| read_back(store, &batch);
         let outcome = node.service.nonces.once(nonce, first, repeat).map_err(in_region)?;
         let rows = outcome.rows.into_iter().zip(wanted);
         Ok((outcome.applied, rows.filter_map(|(row, wanted)| wanted.then_some(row)).collect()))
@@ -179,7 +180,7 @@ pub(super) fn mutate(
     call: &mut Call<'_>,
     request: proto::MutateRequest,
 ) -> Result<proto::MutateResponse> {
-    let layout = call.node.layout();
+    let layout = call.layout();
     let group = request.nonce_group();
     let mut step = Step::default();
     let region = layout.online(&request.region.name)?;

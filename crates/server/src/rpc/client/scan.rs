@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use rowhouse_hbase_proto::exception::{ACCESS_DENIED, OUT_OF_ORDER, QUEUE_FULL, UNKNOWN_SCANNER};
 use rowhouse_hbase_proto::proto::{ScanRequest, ScanResponse};
 use rowhouse_hbase_proto::{Exception, Message, Result, convert, proto};
-use rowhouse_model::{Budget, Bytes, Progress, ReadStats, Scan, Scanner, Store};
+use rowhouse_model::{Budget, Bytes, Progress, ReadStats, Scan, Scanner};
 use rowhouse_service::{Lease, ScannerError};
 
 use super::in_region;
@@ -91,7 +91,7 @@ pub(super) fn scan(call: &mut Call<'_>, mut request: ScanRequest) -> Result<Scan
     let mut open = open.lock();
     if max_results(&request) > 0 || !request.close() {
         // The scan is left open, so that the client's next one can go on from the same moment.
-        call.node.layout().online(&open.region.name)?;
+        call.layout().online(&open.region.name)?;
     }
     check_order(&request, open.next_call)?;
     let max_bytes = reserve(call, &request, &open)?;
@@ -118,7 +118,7 @@ fn open(call: &Call<'_>, request: &mut ScanRequest) -> Result<OpenScan> {
     let (Some(region), Some(scan)) = (&request.region, request.scan.take()) else {
         return Err(Exception::invalid("a scan call needs a scanner id, or a region and a scan"));
     };
-    let layout = node.layout();
+    let layout = call.layout();
     let region = layout.online(&region.name)?.clone();
     let selection = convert::scan_selection(&scan)?;
     if scan.batch() > 0 {
@@ -132,7 +132,7 @@ fn open(call: &Call<'_>, request: &mut ScanRequest) -> Result<OpenScan> {
         let rows = Scan::new(bounds.into_range().intersect(&region.range), selection)
             .reversed(scan.reversed());
         resume(call, &scan, table, &rows)
-            .unwrap_or_else(|| node.engine.scan(table, rows))
+            .unwrap_or_else(|| call.store().scan(table, rows))
             .map_err(in_region)?
     };
     Ok(OpenScan { scanner, region, scan, next_call: 0, reported: Default::default() })
@@ -141,7 +141,7 @@ fn open(call: &Call<'_>, request: &mut ScanRequest) -> Result<OpenScan> {
 /// When a region has split or merged under a scan, the client opens another and hands back the read
 /// point that it was given. That is the first scan's id, and the new one sees the same moment.
 fn resume(
-    Call { node, peer, .. }: &Call<'_>,
+    call @ Call { node, peer, .. }: &Call<'_>,
     scan: &proto::Scan,
     table: &rowhouse_model::TableName,
     rows: &Scan,
@@ -152,7 +152,7 @@ fn resume(
     let is_same = earlier.region.table.name() == table
         && earlier.scan.reversed() == rows.reversed
         && convert::scan_selection(&earlier.scan).as_ref() == Ok(&rows.selection);
-    (is_same && node.layout().online(&earlier.region.name).is_err()).then(|| {
+    (is_same && call.layout().online(&earlier.region.name).is_err()).then(|| {
         node.service.scanners.close(id);
         earlier.scanner.fork(rows.range.clone())
     })

@@ -25,8 +25,8 @@ pub(super) fn serve_master(call: &mut Call<'_>, method: &str) -> Option<Result<(
     let last_major =
         |table: &ServedTable| Number { value: table.last_major_compaction.unwrap_or(0) };
     Some(match method {
-        "SplitRegion" => call.on_node(split),
-        "MergeTableRegions" => call.on_node(merge),
+        "SplitRegion" => call.with(split),
+        "MergeTableRegions" => call.with(merge),
         "FlushTable" => {
             call.on_node(|node, proto::OnFamilies { table, families, nonce_group, nonce }| {
                 node.master.procedure((nonce_group, nonce), || {
@@ -91,11 +91,12 @@ pub(crate) fn serve_region_admin(call: &mut Call<'_>, method: &str) -> Option<Re
     })
 }
 
-fn split(node: &Arc<Node>, request: proto::SplitRegion) -> Result<Number> {
+fn split(call: &mut Call<'_>, request: proto::SplitRegion) -> Result<Number> {
+    let node = call.node;
     let table = convert::table_name(&request.region.table)?;
     node.master.procedure((request.nonce_group, request.nonce), || {
         let name = region::name(&table, &request.region.start, request.region.id);
-        let region = node.layout().known(&name)?.clone();
+        let region = call.layout().known(&name)?.clone();
         let refuse = |why| {
             Err(Exception::invalid(format!("{} is NOT splittable: {why}", Escaped(&region.name))))
         };
@@ -107,16 +108,17 @@ fn split(node: &Arc<Node>, request: proto::SplitRegion) -> Result<Number> {
         }
         match request.row.filter(|row| !row.is_empty()) {
             Some(row) if !region.range.contains(&row) => refuse("the split row is not in it"),
-            Some(row) => Ok(node.engine.split_at(&table, &row)?),
-            None if node.engine.split_region(&table, &region.range.start)? => Ok(()),
+            Some(row) => Ok(call.store().split_at(&table, &row)?),
+            None if call.store().split_region(&table, &region.range.start)? => Ok(()),
             None => refuse("it has fewer than two rows"),
         }
     })
 }
 
-fn merge(node: &Arc<Node>, request: proto::MergeRegions) -> Result<Number> {
+fn merge(call: &mut Call<'_>, request: proto::MergeRegions) -> Result<Number> {
+    let node = call.node;
     node.master.procedure((request.nonce_group, request.nonce), || {
-        let layout = node.layout();
+        let layout = call.layout();
         let regions = request.regions.iter().map(|region| layout.known(&region.name));
         let regions = regions.collect::<Result<Vec<_>>>()?;
         let has_all = |table: &&_| regions.iter().all(|region| Arc::ptr_eq(table, &region.table));
@@ -131,7 +133,7 @@ fn merge(node: &Arc<Node>, request: proto::MergeRegions) -> Result<Number> {
             return Err(CANNOT_MERGE.because(why));
         }
         let starts: Vec<_> = regions.iter().map(|region| &region.range.start[..]).collect();
-        node.engine
+        call.store()
             .merge_regions(table.name(), &starts)
             .map_err(|error| CANNOT_MERGE.because(error.to_string()))
     })

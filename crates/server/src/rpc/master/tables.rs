@@ -133,7 +133,12 @@ type Tables = Vec<Arc<ServedTable>>;
 
 fn list(node: &Node, wanted: impl Fn(&ServedTable) -> bool) -> Tables {
     let layout = node.layout();
-    layout.tables.values().map(|it| it.table.clone()).filter(|table| wanted(table)).collect()
+    layout
+        .tables
+        .values()
+        .map(|it| it.table.clone())
+        .filter(|it| !it.is_virtual && wanted(it))
+        .collect()
 }
 
 fn in_namespace(node: &Node, namespace: &str) -> Result<Tables> {

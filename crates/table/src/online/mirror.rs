@@ -1,0 +1,233 @@
+//! Makes records of the staged tables read as they should, version for version.
+//!
+//! A version that is no longer wanted gets a tombstone for its timestamp alone, which hides no other
+//! write. Should that version be wanted again, it is stamped just after the tombstone.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rowhouse_design::{KeyOrder, RecordKey};
+use rowhouse_model::{
+    Batch, Bytes, Cell, CellKind, Change, Durability, Mutation, Op, OwnedCell, Result, RowSink,
+    TableName, Timestamp,
+};
+
+use super::Staging;
+use crate::history::{Version, versions};
+use crate::raw::filter::column_prefix;
+use crate::scan::all_versions;
+
+pub(crate) struct Mirror<'a> {
+    pub staging: Arc<Staging>,
+    /// The packed cells of each record that is still to be written. With no order, it is a whole row.
+    wanted: BTreeMap<(TableName, RecordKey), (Option<&'a KeyOrder>, Vec<u8>)>,
+    /// The last write, which does no harm when it is made again.
+    last: Option<(TableName, Mutation)>,
+}
+
+/// Cells of any kind, each with the last moment at which its own TTL lets it be read.
+#[derive(Default)]
+pub(crate) struct RawCells(Vec<(OwnedCell, Timestamp)>);
+
+impl RowSink for RawCells {
+    fn cell(&mut self, cell: &Cell<'_>) {
+        self.0.push(((*cell).into(), Timestamp::MAX));
+    }
+
+    fn expiring_cell(&mut self, cell: &Cell<'_>, ttl_ms: u64) {
+        self.0.push(((*cell).into(), cell.timestamp.saturating_add_unsigned(ttl_ms)));
+    }
+
+    fn end_row(&mut self, _: &[u8]) {}
+}
+
+impl<'a> Mirror<'a> {
+    pub(super) fn new(staging: Arc<Staging>) -> Self {
+        Self { staging, wanted: BTreeMap::new(), last: None }
+    }
+
+    /// Has a record be these packed cells. With none, it is gone.
+    pub(crate) fn set(
+        &mut self,
+        table: &TableName,
+        order: Option<&'a KeyOrder>,
+        key: RecordKey,
+        cells: Vec<u8>,
+    ) {
+        self.wanted.insert((table.clone(), key), (order, cells));
+    }
+
+    /// The timestamp of a record's newest cell, if it is there.
+    pub(crate) fn written(
+        &self,
+        table: &TableName,
+        order: &KeyOrder,
+        key: &RecordKey,
+    ) -> Result<Option<Timestamp>> {
+        if let Some((_, cells)) = self.wanted.get(&(table.clone(), key.clone())) {
+            return Ok(versions(cells).map(|cell| cell.timestamp).max());
+        }
+        Ok(self.read(table, Some(order), key, false)?.iter().map(|(cell, _)| cell.timestamp).max())
+    }
+
+    /// Writes cells and tombstones as they are, at once.
+    pub(crate) fn add(&mut self, table: &TableName, row: &[u8], cells: RawCells) -> Result<()> {
+        let row = Bytes::copy_from_slice(row);
+        let mut batch = Batch::default();
+        cells
+            .0
+            .into_iter()
+            .for_each(|(cell, expiry)| push(&mut batch, &table.staged(), &row, cell, expiry));
+        self.submit(batch)
+    }
+
+    /// Writes what has been [set](Self::set).
+    pub(super) fn write(&mut self) -> Result<()> {
+        let mut batch = Batch::default();
+        for ((table, key), (order, cells)) in std::mem::take(&mut self.wanted) {
+            let stored = self.read(&table, order, &key, true)?;
+            let staged = table.staged();
+            let row = Bytes::from(key.row);
+            difference(stored, &key.column, &cells, |cell, expiry| {
+                push(&mut batch, &staged, &row, cell, expiry)
+            });
+        }
+        self.submit(batch)
+    }
+
+    /// Puts the log on the disk, so that little of it is left for the commit that holds up writers.
+    pub(super) fn sync(&mut self) -> Result<()> {
+        let last = self.last.take().map(|(table, last)| {
+            self.staging.store.mutate(&table, last.with_durability(Durability::Fsync))
+        });
+        last.transpose().map(drop)
+    }
+
+    fn submit(&mut self, mut batch: Batch) -> Result<()> {
+        if !batch.mutations.is_empty() {
+            self.staging.store.write(&batch)?;
+            self.last = batch.mutations.pop();
+        }
+        Ok(())
+    }
+
+    fn read(
+        &self,
+        table: &TableName,
+        order: Option<&KeyOrder>,
+        key: &RecordKey,
+        is_raw: bool,
+    ) -> Result<Vec<(OwnedCell, Timestamp)>> {
+        let mut selection = all_versions();
+        selection.raw = is_raw;
+        let wide = order.filter(|order| order.is_wide());
+        selection.filter = wide.map(|_| column_prefix(&key.column));
+        let mut cells = RawCells::default();
+        self.staging.store.read_rows(&table.staged(), &[&key.row], &selection, &mut cells)?;
+        let is_its = |order: &KeyOrder, cell: &OwnedCell| {
+            order.split_qualifier(&cell.qualifier).is_some_and(|(column, _)| column == key.column)
+        };
+        cells.0.retain(|(cell, _)| wide.is_none_or(|order| is_its(order, cell)));
+        Ok(cells.0)
+    }
+}
+
+/// What a column has, tombstones included.
+#[derive(Default)]
+struct Column<'a> {
+    stored: Vec<(OwnedCell, Timestamp)>,
+    /// Newest first.
+    wanted: Vec<Version<'a>>,
+}
+
+/// Hands `write` the cells and tombstones after which a read of `stored` gives `wanted`.
+fn difference(
+    stored: Vec<(OwnedCell, Timestamp)>,
+    prefix: &[u8],
+    wanted: &[u8],
+    mut write: impl FnMut(OwnedCell, Timestamp),
+) {
+    let (of_families, stored): (Vec<_>, Vec<_>) =
+        stored.into_iter().partition(|(cell, _)| cell.kind.covers_family());
+    let mut columns = BTreeMap::<(Bytes, Bytes), Column<'_>>::new();
+    for (cell, expiry) in stored {
+        columns
+            .entry((cell.family.clone(), cell.qualifier.clone()))
+            .or_default()
+            .stored
+            .push((cell, expiry));
+    }
+    for cell in versions(wanted) {
+        let place = (Bytes::copy_from_slice(cell.family), [prefix, cell.name].concat().into());
+        columns.entry(place).or_default().wanted.push(cell);
+    }
+    for ((family, qualifier), Column { stored, wanted }) in columns {
+        let cell = |timestamp, kind, value: &[u8]| {
+            let value = Bytes::copy_from_slice(value);
+            OwnedCell {
+                family: family.clone(),
+                qualifier: qualifier.clone(),
+                timestamp,
+                kind,
+                value,
+            }
+        };
+        let all = stored.iter().chain(&of_families).map(|(cell, _)| cell);
+        let tombstones = all.filter(|it| it.kind != CellKind::Put && it.family == family);
+        let mut tombstones: Vec<_> = tombstones.map(|it| (it.timestamp, it.kind)).collect();
+        let cover = |tombstones: &[(Timestamp, CellKind)], version: Timestamp| {
+            let covers = |&&(at, kind): &&(Timestamp, CellKind)| {
+                at == version
+                    || (at > version
+                        && matches!(kind, CellKind::DeleteColumn | CellKind::DeleteFamily))
+            };
+            tombstones.iter().find(covers).map(|(at, _)| *at)
+        };
+        let puts = || stored.iter().filter(|(cell, _)| cell.kind == CellKind::Put);
+        for (put, expiry) in puts() {
+            // A version can take the place of one that does not outlive it.
+            let is_wanted =
+                wanted.iter().any(|it| it.timestamp == put.timestamp && it.expiry >= *expiry);
+            if !is_wanted && cover(&tombstones, put.timestamp).is_none() {
+                tombstones.push((put.timestamp, CellKind::DeleteVersion));
+                write(cell(put.timestamp, CellKind::DeleteVersion, &[]), Timestamp::MAX);
+            }
+        }
+        let mut floor = 0;
+        for version in wanted.iter().rev() {
+            let mut timestamp = version.timestamp.max(floor);
+            while let Some(at) = cover(&tombstones, timestamp) {
+                timestamp = at + 1;
+            }
+            floor = timestamp + 1;
+            let is_it = |(put, expiry): &(OwnedCell, Timestamp)| {
+                (put.timestamp, &put.value[..], *expiry)
+                    == (timestamp, version.value, version.expiry)
+            };
+            if !puts().any(is_it) {
+                write(cell(timestamp, CellKind::Put, version.value), version.expiry);
+            }
+        }
+    }
+}
+
+/// Adds a cell to a batch. A mutation has one TTL for all its cells.
+fn push(batch: &mut Batch, table: &TableName, row: &Bytes, cell: OwnedCell, expiry: Timestamp) {
+    let OwnedCell { family, qualifier, timestamp, kind, value } = cell;
+    let ttl_ms = (expiry != Timestamp::MAX).then(|| (expiry - timestamp).max(0) as u64);
+    let fits = |(last_table, last): &(TableName, Mutation)| {
+        last.row == row && last.ttl_ms == ttl_ms && last_table == table
+    };
+    if !batch.mutations.last().is_some_and(fits) {
+        let mut mutation = Mutation::new(row.clone()).with_durability(Durability::Async);
+        mutation.ttl_ms = ttl_ms;
+        batch.mutations.push((table.clone(), mutation));
+    }
+    let (_, mutation) = batch.mutations.last_mut().expect("there is one");
+    mutation.changes.push(Change {
+        family,
+        qualifier,
+        timestamp: Some(timestamp),
+        op: Op::of(kind, value),
+    });
+}
