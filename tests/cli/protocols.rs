@@ -19,8 +19,13 @@ pub(crate) trait Client {
 
 /// It tries no call twice.
 pub(crate) fn rpc(zookeeper: &str) -> Reply<Cluster> {
+    patient_rpc(zookeeper, Duration::ZERO)
+}
+
+/// It follows regions that have moved, as HBase's own client does.
+pub(crate) fn patient_rpc(zookeeper: &str, patience: Duration) -> Reply<Cluster> {
     let mut options = ClusterOptions::default();
-    options.patience = Duration::ZERO;
+    options.patience = patience;
     Cluster::connect_with(&format!("hbase://{zookeeper}"), options).map_err(|e| e.to_string())
 }
 

@@ -171,8 +171,7 @@ impl Catalog {
         let mut outcome = Ok(());
         for table in store.tables()?.into_iter().filter(|table| table.enabled) {
             let Ok(Role::Designed(design)) = Role::of(&table.descriptor) else { continue };
-            let Some(current) = design.table_per().and_then(|per| per.period_at(store.now()))
-            else {
+            let Some(current) = design.table_per().map(|per| per.period_at(store.now())) else {
                 continue;
             };
             for name in [current, current + 1].map(|period| table_name(&design, 0, Some(period))) {
@@ -225,7 +224,7 @@ impl Catalog {
             let is_over = match main.period.filter(|_| by_period) {
                 Some(period) => per.last_time(period).saturating_add(ttl_ms) <= store.now(),
                 None => {
-                    main.period < per.period_at(store.now())
+                    main.period < Some(per.period_at(store.now()))
                         && scan::is_empty(store, &main.name, Selection::all())?
                 }
             };

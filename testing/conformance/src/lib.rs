@@ -1,11 +1,13 @@
 //! HBase's behaviour as text scripts that any [`Store`] can run. The crate's README has their language.
 
 mod command;
+mod draw;
 mod words;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+pub use draw::Draw;
 use rowhouse_model::Store;
 
 /// The scripts, by name. Each uses tables of its own, so they can share a store.

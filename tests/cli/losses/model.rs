@@ -1,5 +1,6 @@
 //! Writers and readers on every protocol, beside seeded changes of their table and kills of the
-//! server. Every answer is checked against the [`History`].
+//! server. Every answer is checked against the [`History`]. No call may fail beside a `rekey` or an
+//! `apply` that leaves the clients' key alone.
 //!
 //! The seed picks the operations, and the machine their timing. `ROWHOUSE_SEEDS=0..100` runs more.
 
@@ -13,18 +14,50 @@ use std::time::Duration;
 use fastrand::Rng;
 use rowhouse::store::{Admin, Batch, Condition, Durability, Mutation, Store};
 use rowhouse::{Design, Value};
-use rowhouse_design::{DesignExt, RecordKey};
+use rowhouse_design::{DesignClients, DesignExt, RecordKey, Salt};
 
+use super::SetOnDrop;
 use super::history::{Effect, History, Key};
-use super::{BY_V, PLAIN, SALTED, SetOnDrop, design};
 use crate::Place;
-use crate::protocols::{Client, Reply, Rest, Thrift, rpc};
+use crate::protocols::{Client, Reply, Rest, Thrift, patient_rpc, rpc};
 use crate::serving::Server;
 
 const CHANGES: usize = 24;
 
 /// Each writes the records of the user with its name.
 const PROTOCOLS: [&str; 7] = ["zookeeper", "thrift", "thrift2", "rest", "shell", "sql", "load"];
+
+/// The design of the table `t`.
+#[derive(Clone, Copy, Default)]
+struct Shape {
+    /// The clients build this salt themselves.
+    has_own_salt: bool,
+    hidden_buckets: u8,
+    has_periods: bool,
+    has_copy: bool,
+}
+
+impl Shape {
+    fn text(self) -> String {
+        let key = match self {
+            Self { has_own_salt: true, .. } => "key = 'salt(4), day, user, n'".to_owned(),
+            Self { hidden_buckets: 0, .. } => "key = 'day, user, n'".to_owned(),
+            _ => format!(
+                "key = 'salt({}), day, user, n'\nclient_key = 'day, user, n'",
+                self.hidden_buckets
+            ),
+        };
+        let periods = if self.has_periods { "table_per = 'month(day)'" } else { "" };
+        let copy = if self.has_copy { "copies.by_v = 'v'" } else { "" };
+        let fields = "fields = { user = 'text', n = 'int', v = 'text', day = 'date' }";
+        format!("table = 't'\nlayout = 'text'\n{key}\n{periods}\n{fields}\n{copy}")
+    }
+}
+
+/// The day of the records with this number, as days since 1970 and as text.
+fn day_of(n: u32) -> (i32, &'static str) {
+    [(17_532, "2018-01-01"), (17_563, "2018-02-01"), (17_591, "2018-03-01")][n as usize / 20 % 3]
+}
 
 struct World {
     place: Place,
@@ -33,8 +66,8 @@ struct World {
     folder: RwLock<()>,
     /// As the last change left it.
     design: Mutex<Arc<Design>>,
-    /// Both are odd while one is under way.
-    changes: AtomicU64,
+    /// Both are odd while one is under way. A disruption takes the table away, or changes the clients' key.
+    disruptions: AtomicU64,
     kills: AtomicU64,
     is_over: AtomicBool,
     history: History,
@@ -54,8 +87,10 @@ fn every_answer_is_one_that_the_acknowledged_writes_allow() {
                 scope.spawn(move || world.use_table(protocol, rng));
             }
             scope.spawn(|| world.repeat(|| drop(world.count_and_put())));
-            scope.spawn(|| world.repeat(|| drop(world.select("t"))));
-            scope.spawn(|| world.repeat(|| drop(world.select("t WHERE v >= 'v'"))));
+            scope.spawn(|| world.repeat(|| drop(world.excused(|| world.select("t")))));
+            scope.spawn(|| {
+                world.repeat(|| drop(world.excused(|| world.select("t WHERE v >= 'v'"))))
+            });
             // Under a design that is out of date, a full scan fails, but key ranges come back empty.
             let by_key = format!("t WHERE user IN ('{}')", PROTOCOLS.join("', '"));
             scope.spawn(move || world.repeat(|| drop(world.select(&by_key))));
@@ -74,14 +109,16 @@ fn every_answer_is_one_that_the_acknowledged_writes_allow() {
 
 impl World {
     fn new() -> Self {
-        let place = Place::with_records(0);
+        let place = Place::new();
+        place.write("next.toml", Shape::default().text());
+        place.ok(&["apply", "next.toml"]);
         assert_eq!(place.pipe("create 'c', 'd'", &["shell"]).status, Some(0));
         Self {
             server: Mutex::new(Some(Server::start(&place))),
             place,
             folder: RwLock::default(),
-            design: Mutex::new(Design::parse(&design(PLAIN, "")).unwrap().into()),
-            changes: AtomicU64::new(0),
+            design: Mutex::new(Design::parse(&Shape::default().text()).unwrap().into()),
+            disruptions: AtomicU64::new(0),
             kills: AtomicU64::new(0),
             is_over: AtomicBool::new(false),
             history: History::default(),
@@ -94,6 +131,14 @@ impl World {
             step();
             thread::sleep(Duration::from_millis(2));
         }
+    }
+
+    /// Fails the test if a call fails with no kill or disruption beside it.
+    fn excused(&self, call: impl FnOnce() -> Reply<()>) -> Reply<()> {
+        let counters = [&self.kills, &self.disruptions];
+        let before = counters.map(|counter| counter.load(SeqCst));
+        let is_calm = || counters.iter().zip(before).all(|(it, before)| is_unmoved(it, before));
+        call().inspect_err(|refusal| assert!(!is_calm(), "{refusal}"))
     }
 
     fn address(&self, protocol: &str) -> Reply<String> {
@@ -141,7 +186,7 @@ impl World {
 
     fn connect(&self, protocol: &'static str) -> Reply<Box<dyn Client + '_>> {
         Ok(match protocol {
-            "zookeeper" => Box::new(rpc(&self.address(protocol)?)?),
+            "zookeeper" => Box::new(patient_rpc(&self.address(protocol)?, Duration::from_secs(5))?),
             "thrift" | "thrift2" => {
                 Box::new(Thrift::connect(&self.address(protocol)?, protocol == "thrift2")?)
             }
@@ -158,7 +203,7 @@ impl World {
             written += 1;
             let n = if rng.bool() { written } else { written - rng.u32(..written.min(8)) };
             let key = (protocol.to_owned(), n);
-            let changes = self.changes.load(SeqCst);
+            let disruptions = self.disruptions.load(SeqCst);
             let row = self.row_key(&key);
             if rng.u8(..3) > 0 {
                 let value = (rng.u8(..8) > 0).then(|| format!("v{written}"));
@@ -169,27 +214,30 @@ impl World {
             let start = self.history.now();
             let found = client.read("t", &row)?.map(|value| (key.clone(), value));
             // Under another design, the record has another key.
-            if is_unmoved(&self.changes, changes) {
+            if is_unmoved(&self.disruptions, disruptions) {
                 self.history.read(protocol, start, Some(key), found.into_iter().collect());
             }
             Ok(())
         };
         self.repeat(|| {
-            client = client.take().or_else(|| self.connect(protocol).ok());
-            client.take_if(|client| step(&mut **client).is_err());
+            // A connection is good for one server.
+            let call = || {
+                let server = self.kills.load(SeqCst);
+                let kept = client.take().filter(|(of, _)| *of == server).map(|(_, client)| client);
+                let mut connected = kept.map_or_else(|| self.connect(protocol), Ok)?;
+                step(&mut *connected).map(|()| client = Some((server, connected)))
+            };
+            drop(self.excused(call));
         });
     }
 
     fn row_key(&self, (user, n): &Key) -> String {
-        let record = [Value::from(user.as_str()), Value::from(i64::from(*n)), Value::Missing];
+        let record =
+            [user.as_str().into(), i64::from(*n).into(), Value::Missing, Value::Date(day_of(*n).0)];
+        let design = self.design.lock().unwrap().clone();
         let mut key = RecordKey::default();
-        self.design
-            .lock()
-            .unwrap()
-            .main()
-            .encode_key(&record, Default::default(), &mut key)
-            .unwrap();
-        String::from_utf8(key.row).unwrap()
+        design.main().encode_key(&record, Default::default(), &mut key).unwrap();
+        String::from_utf8(key.row.split_off(design.salt().map_or(0, Salt::width))).unwrap()
     }
 
     /// Increments a counter faster than the clock, and then writes beside it, with and without a condition.
@@ -223,38 +271,58 @@ impl World {
     }
 
     fn change_table(&self, mut rng: Rng) {
-        let mut is_salted = false;
-        let mut has_copy = false;
+        let mut shape = Shape::default();
+        let run = |arguments: &[&str]| self.command("", arguments).map(drop);
+        let change_to = |command: &str, shape: Shape| {
+            self.place.write("next.toml", shape.text());
+            run(&[command, "next.toml", "--yes"]).unwrap();
+            *self.design.lock().unwrap() = Design::parse(&shape.text()).unwrap().into();
+        };
+        let disrupt = |work: &dyn Fn() -> Reply<()>| {
+            self.disruptions.fetch_add(1, SeqCst);
+            work().unwrap();
+            self.disruptions.fetch_add(1, SeqCst);
+        };
+        let clear = |clear: &dyn Fn() -> Reply<()>| self.write(&self.history, Effect::Clear, clear);
         for number in 0..CHANGES {
             thread::sleep(Duration::from_millis(rng.u64(20..200)));
-            let change = rng.u8(..10);
-            is_salted ^= change < 4;
-            // Raw writes are refused while there is a copy, so it never stays long.
-            let had_copy = std::mem::replace(&mut has_copy, matches!(change, 4 | 5));
-            let text =
-                design(if is_salted { SALTED } else { PLAIN }, if has_copy { BY_V } else { "" });
-            self.place.write("next.toml", &text);
-            let run = |arguments: &[&str]| self.command("", arguments).map(drop);
-            let clear =
-                |clear: &dyn Fn() -> Reply<()>| self.write(&self.history, Effect::Clear, clear);
-            if had_copy && change >= 4 {
-                run(&["apply", "next.toml", "--yes"]).unwrap();
+            let change = rng.u8(..14);
+            // Only a table of one piece can be truncated or restored.
+            if matches!(change, 11 | 12) {
+                shape = Shape { has_periods: false, has_copy: false, ..shape };
+                change_to("rekey", shape);
             }
-            self.changes.fetch_add(1, SeqCst);
             match change {
-                0..4 => run(&["rekey", "next.toml", "--yes"]),
-                4 | 5 => run(&["apply", "next.toml"]),
-                6 => clear(&|| run(&["drop", "t"])).and_then(|()| run(&["apply", "next.toml"])),
-                7 => clear(&|| self.command("truncate_preserve 't'", &["shell"]).map(drop)),
-                8 => self.snapshot_and_restore(&format!("s{number}")),
-                _ => {
-                    self.restart();
-                    Ok(())
+                0..3 if !shape.has_own_salt => {
+                    shape.hidden_buckets = rng.choice([0, 3, 16]).unwrap();
+                    run(&["rekey", "--table", "t", "--salt", &shape.hidden_buckets.to_string()])
+                        .unwrap();
+                    change_to("apply", shape);
                 }
+                0..4 => {
+                    shape.has_own_salt ^= true;
+                    disrupt(&|| {
+                        change_to("rekey", shape);
+                        Ok(())
+                    });
+                }
+                4..7 => {
+                    shape.has_periods ^= true;
+                    change_to("rekey", shape);
+                }
+                7..10 => {
+                    shape.has_copy ^= true;
+                    change_to("apply", shape);
+                }
+                10 => {
+                    disrupt(&|| clear(&|| run(&["drop", "t"])).map(|()| change_to("apply", shape)))
+                }
+                11 => disrupt(&|| {
+                    clear(&|| self.command("truncate_preserve 't'", &["shell"]).map(drop))
+                }),
+                12 => disrupt(&|| self.snapshot_and_restore(&format!("s{number}"))),
+                _ => self.restart(),
             }
-            .unwrap();
-            *self.design.lock().unwrap() = Design::parse(&text).unwrap().into();
-            self.changes.fetch_add(1, SeqCst);
         }
     }
 
@@ -297,15 +365,19 @@ impl Client for Commands<'_> {
     fn put(&mut self, table: &str, row: &str, value: Option<&str>) -> Reply<()> {
         let user = self.kind;
         let n = row.rsplit('-').next().unwrap();
+        let (_, day) = day_of(n.parse().unwrap());
         let query = |sql: String| self.world.command("", &["query", &sql]);
         let shell = |line: String| self.world.command(&line, &["shell"]);
         let reply = match (self.kind, value) {
             ("shell", Some(v)) => shell(format!("put '{table}', '{row}', 'd:v', '{v}'")),
             ("shell", None) => shell(format!("deleteall '{table}', '{row}'")),
-            ("sql", Some(v)) => query(format!("INSERT INTO {table} VALUES ('{user}', {n}, '{v}')")),
-            (_, Some(v)) => self
-                .world
-                .command(&format!("user,n,v\n{user},{n},{v}\n"), &["load", "-", "--table", table]),
+            ("sql", Some(v)) => {
+                query(format!("INSERT INTO {table} VALUES ('{user}', {n}, '{v}', '{day}')"))
+            }
+            (_, Some(v)) => self.world.command(
+                &format!("user,n,v,day\n{user},{n},{v},{day}\n"),
+                &["load", "-", "--table", table],
+            ),
             (_, None) => query(format!("DELETE FROM {table} WHERE user = '{user}' AND n = {n}")),
         };
         reply.map(drop)

@@ -35,6 +35,19 @@ fn a_put_beside_a_rekey_is_kept_or_refused() {
 }
 
 #[test]
+fn the_key_of_a_table_in_use_changes_only_with_consent_and_its_salt_without() {
+    let place = Place::with_records(1);
+    let server = Server::start(&place);
+    let mut rest = Rest(server.address("rest").to_owned());
+    assert_eq!(rest.read("t", "old-0"), Ok(Some("x".to_owned())));
+    let refused = place.pipe("", &["rekey", "salted.toml"]);
+    assert!(refused.status == Some(1) && refused.err.contains("--yes"), "{refused:?}");
+    place.ok(&["rekey", "--table", "t", "--salt", "4"]);
+    assert_eq!(rest.read("t", "old-0"), Ok(Some("x".to_owned())));
+    assert!(place.ok(&["tables", "--design", "t"]).out.contains("client_key = \"user, n\""));
+}
+
+#[test]
 fn a_delete_under_the_key_from_before_a_rekey_is_not_acknowledged() {
     let place = Place::with_records(1);
     let server = Server::start(&place);
@@ -44,7 +57,7 @@ fn a_delete_under_the_key_from_before_a_rekey_is_not_acknowledged() {
 }
 
 #[test]
-fn a_put_beside_the_filling_of_a_copy_is_in_the_copy_or_refused() {
+fn a_put_beside_the_filling_of_a_copy_is_in_the_copy() {
     let place = Place::with_records(50_000);
     let server = Server::start(&place);
     let acknowledged = puts_beside(&place, &server, &["apply", "copied.toml"]);

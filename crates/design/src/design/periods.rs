@@ -2,7 +2,7 @@
 
 use rowhouse_model::TableName;
 use rowhouse_types::TypeExt;
-use rowhouse_types::{Clock, Period, Value, ValueExt};
+use rowhouse_types::{Clock, Period, Type, Value, ValueExt};
 
 use crate::cells::KeyOrder;
 use crate::error::Problem;
@@ -35,8 +35,8 @@ impl TablePer {
     }
 
     /// The period that an instant lies in.
-    pub fn period_at(&self, instant: i64) -> Option<i64> {
-        Some(self.clock.number(self.field.ty.value_at(instant.into())?.ordinal()?))
+    pub fn period_at(&self, instant: i64) -> i64 {
+        Clock::local(self.period(), Type::DateTime, self.clock.zone()).number(instant.into())
     }
 
     /// Whether the row keys of `order` tell their records' period.

@@ -7,15 +7,15 @@
 use std::sync::atomic::Ordering;
 
 use rowhouse_model::{
-    Change, Condition, Durability, Effects, Expiry, Mutation, Outcome, Result, TableName, Terms,
-    Test, Ticket, Timestamp,
+    Change, Condition, Durability, Mutation, Outcome, Result, TableName, Terms, Test, Ticket,
+    Timestamp,
 };
 use smallvec::SmallVec;
 
 use super::Database;
 use crate::read::warm_row;
 use crate::wal::Writer;
-use crate::write::pending::Pending;
+use crate::write::pending::{Pending, add_effects, end_overwritten_values};
 use crate::write::resolve::{Resolved, Resolver};
 use crate::{SyncMode, wal};
 
@@ -54,6 +54,7 @@ impl Database {
         }
         let first_seq = writer.last_seq + 1;
         if let Some(trigger) = terms.trigger {
+            end_overwritten_values(&mut batch);
             let pending = Pending::new(&catalog, now, &batch, first_seq, &mut writer.scratch);
             effects = trigger.fire(&pending)?;
             add_effects(&effects, &mut resolver, &mut batch)?;
@@ -121,31 +122,6 @@ impl Database {
             _ => durability,
         }
     }
-}
-
-fn add_effects<'a>(
-    Effects { expiries, writes }: &'a Effects,
-    resolver: &mut Resolver<'a>,
-    batch: &mut SmallVec<[Resolved<'a>; 1]>,
-) -> Result<()> {
-    let mut expiries = Vec::from_iter(expiries);
-    expiries.sort_unstable_by_key(|expiry| &expiry.row);
-    for resolved in batch.iter_mut() {
-        let Resolved { table: own_table, row: own_row, .. } = *resolved;
-        let first = expiries.partition_point(|expiry| expiry.row < own_row);
-        for Expiry { table, prefix, until, .. } in
-            expiries[first..].iter().take_while(|it| it.row == own_row)
-        {
-            if table == own_table.name() {
-                resolved.expire(prefix, *until);
-            }
-        }
-        // Trees are flushed apart, so only the log keeps them in step through a crash.
-        if !writes.is_empty() {
-            resolved.durability = resolved.durability.max(Durability::Async);
-        }
-    }
-    writes.iter().try_for_each(|derived| resolver.resolve_derived(derived).map(|it| batch.push(it)))
 }
 
 /// Gives a mutation the next sequence number, and returns how many bytes it wrote.

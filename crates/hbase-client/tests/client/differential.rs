@@ -5,11 +5,11 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
+use rowhouse_conformance::Draw;
 use rowhouse_hbase_client::Cluster;
 use rowhouse_model::*;
 
 use crate::Served;
-use crate::draw::Draw;
 
 const STEPS: usize = 1000;
 /// Timestamps from here on come from a server's clock.

@@ -4,7 +4,6 @@
 
 mod churn;
 mod differential;
-mod draw;
 mod faults;
 mod forecast;
 mod interruptions;

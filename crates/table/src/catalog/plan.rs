@@ -230,10 +230,11 @@ impl Plan {
         let by_own_time = design.time_field().is_some();
         plan.hastens_expiry = by_own_time && design.ttl_ms() != stored.ttl_ms();
         // What a raw write puts in a copy has a TTL of its own, which does not follow the family's.
-        let renews_copies = !by_own_time
-            && design.ttl_ms() != stored.ttl_ms()
-            && !stored.main().has_markers()
-            && db.store().is_local();
+        let outdates_ttls =
+            !by_own_time && design.ttl_ms() != stored.ttl_ms() && db.store().is_local();
+        let renews_copies = !stored.main().has_markers()
+            && (outdates_ttls
+                || design.main().ignores_misfits() != stored.main().ignores_misfits());
         for (index, old) in stored.orders().iter().enumerate() {
             let stem = (index == 0 && stored.table_per().is_some()).then(|| stored.table());
             for name in table.physical(index).iter().map(|table| &table.name).chain(stem) {

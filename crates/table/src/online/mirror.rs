@@ -70,6 +70,17 @@ impl<'a> Mirror<'a> {
         Ok(self.read(table, Some(order), key, false)?.iter().map(|(cell, _)| cell.timestamp).max())
     }
 
+    /// Packed cells with the timestamps that they would get.
+    pub(crate) fn as_stamped(
+        &self,
+        table: &TableName,
+        order: &KeyOrder,
+        key: &RecordKey,
+        cells: &[u8],
+    ) -> Result<Vec<u8>> {
+        Ok(difference(self.read(table, Some(order), key, true)?, &key.column, cells, |_, _| {}))
+    }
+
     /// Writes cells and tombstones as they are, at once.
     pub(crate) fn add(&mut self, table: &TableName, row: &[u8], cells: RawCells) -> Result<()> {
         let row = Bytes::copy_from_slice(row);
@@ -141,12 +152,14 @@ struct Column<'a> {
 }
 
 /// Hands `write` the cells and tombstones after which a read of `stored` gives `wanted`.
+/// Returns what that read gives.
 fn difference(
     stored: Vec<(OwnedCell, Timestamp)>,
     prefix: &[u8],
     wanted: &[u8],
     mut write: impl FnMut(OwnedCell, Timestamp),
-) {
+) -> Vec<u8> {
+    let mut stamped = Vec::with_capacity(wanted.len());
     let (of_families, stored): (Vec<_>, Vec<_>) =
         stored.into_iter().partition(|(cell, _)| cell.kind.covers_family());
     let mut columns = BTreeMap::<(Bytes, Bytes), Column<'_>>::new();
@@ -161,7 +174,7 @@ fn difference(
         let place = (Bytes::copy_from_slice(cell.family), [prefix, cell.name].concat().into());
         columns.entry(place).or_default().wanted.push(cell);
     }
-    for ((family, qualifier), Column { stored, wanted }) in columns {
+    for ((family, qualifier), Column { stored, mut wanted }) in columns {
         let cell = |timestamp, kind, value: &[u8]| {
             let value = Bytes::copy_from_slice(value);
             OwnedCell {
@@ -194,12 +207,13 @@ fn difference(
             }
         }
         let mut floor = 0;
-        for version in wanted.iter().rev() {
+        for version in wanted.iter_mut().rev() {
             let mut timestamp = version.timestamp.max(floor);
             while let Some(at) = cover(&tombstones, timestamp) {
                 timestamp = at + 1;
             }
             floor = timestamp + 1;
+            version.timestamp = timestamp;
             let is_it = |(put, expiry): &(OwnedCell, Timestamp)| {
                 (put.timestamp, &put.value[..], *expiry)
                     == (timestamp, version.value, version.expiry)
@@ -208,7 +222,9 @@ fn difference(
                 write(cell(timestamp, CellKind::Put, version.value), version.expiry);
             }
         }
+        wanted.iter().for_each(|version| version.pack(&mut stamped));
     }
+    stamped
 }
 
 /// Adds a cell to a batch. A mutation has one TTL for all its cells.

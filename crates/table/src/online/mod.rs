@@ -14,7 +14,7 @@ mod staging;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 pub(crate) use mirror::{Mirror, RawCells};
 use rowhouse_model::{
@@ -25,8 +25,8 @@ pub(crate) use staging::Staging;
 
 use crate::{Catalog, Consent, Progress, Result, Stage, Watch, WriteLock};
 
-/// A round that takes no longer is followed by the last.
-const SHORT_ROUND: Duration = Duration::from_millis(15);
+/// A round of no more rows is short.
+const SHORT_ROUND: u64 = 1000;
 /// After so many rounds that were not half as long as the one before, the writers are slowed.
 const MOST_SLOW_ROUNDS: u32 = 4;
 const ROWS_A_STEP: u64 = 256;
@@ -111,14 +111,19 @@ impl<'a> Online<'a> {
         complete: impl FnOnce(&mut F, &dyn Load, &Terms<'_>) -> Result<()>,
     ) -> Result<()> {
         let mut mirror = Mirror::new(self.staging.clone());
-        let mut last = Duration::MAX;
+        let mut last = u64::MAX;
         let mut slow_rounds = 0;
         // A load can make any round long, so they end too once the writers have been slowed.
         while last > SHORT_ROUND && slow_rounds < 2 * MOST_SLOW_ROUNDS {
-            let started = Instant::now();
-            self.round(&mut moment, follower, &mut mirror, slow_rounds >= MOST_SLOW_ROUNDS, watch)?;
-            slow_rounds += u32::from(started.elapsed() > last / 2);
-            last = started.elapsed();
+            let rows = self.round(
+                &mut moment,
+                follower,
+                &mut mirror,
+                slow_rounds >= MOST_SLOW_ROUNDS,
+                watch,
+            )?;
+            slow_rounds += u32::from(rows > last / 2);
+            last = rows;
         }
         let lock = self.catalog.lock_named(&self.table, Purpose::Write, None)?;
         // What came while it waited for the lock need not hold up plain writes.
@@ -138,6 +143,7 @@ impl<'a> Online<'a> {
         Ok(())
     }
 
+    /// Returns how many rows it followed.
     fn round<'f>(
         &self,
         moment: &mut Catalog,
@@ -145,7 +151,7 @@ impl<'a> Online<'a> {
         mirror: &mut Mirror<'f>,
         slows_writers: bool,
         watch: Watch<'_>,
-    ) -> Result<()> {
+    ) -> Result<u64> {
         let mut written = self.tracker.take();
         self.catalog.store().wait_for_all()?;
         let next = self.catalog.snapshot(self.table.as_str());
@@ -177,7 +183,7 @@ impl<'a> Online<'a> {
         mirror.write()?;
         watch(Progress::new(Stage::CatchingUp, done, Some(done)));
         *moment = next;
-        Ok(())
+        Ok(done)
     }
 
     /// Writers that outrun the rounds get a short turn between two steps.

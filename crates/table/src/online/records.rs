@@ -10,7 +10,7 @@ use rowhouse_model::{Batch, Escaped, ReadView, TableName, Timestamp};
 
 use super::{Follower, Mirror, Moments, Staging};
 use crate::descriptor::SPARSE;
-use crate::history::{self, Histories, History};
+use crate::history::{self, Histories, History, versions};
 use crate::life::{Families, Life, lacks_key_value};
 use crate::raw::periods::table_name;
 use crate::rekey::{Mapping, Tally};
@@ -212,6 +212,11 @@ impl<'a> RecordFollower<'a> {
             return Ok(Some(record));
         }
         let main = table_name(design, 0, record.period);
+        if self.mapping.is_some() && !design.copies().is_empty() {
+            record.cells = mirror.as_stamped(&main, design.main(), &record.key, &record.cells)?;
+            record.written =
+                versions(&record.cells).map(|cell| cell.timestamp).max().unwrap_or(record.written);
+        }
         let Placed { values, written, cells, period, key, origin } = &record;
         let found = Decoded { row: origin, column: &key.column, record: values, written: *written };
         let mut life = Life::default();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rowhouse_design::{Design, DesignExpiry, DesignExt, Presplit, TablePer};
 use rowhouse_model::{
-    Cell, CellKind, Change, Error, Escaped, Filter, Op, ReadView, Result, Selection, Store,
+    Batch, Cell, CellKind, Change, Error, Escaped, Filter, Op, ReadView, Result, Selection, Store,
     TableName, Terms,
 };
 
@@ -101,12 +101,13 @@ impl Designed {
     }
 
     /// The periods of a stored row, or of its record with this qualifier: the one that the key tells,
-    /// or else those whose tables have it.
+    /// or else those whose tables have it or get it from `earlier`.
     pub(super) fn periods_of(
         &self,
         store: &Arc<dyn Store>,
         row: &[u8],
         qualifier: Option<&[u8]>,
+        earlier: &Batch,
     ) -> Result<Vec<i64>> {
         if let Some(period) = self.per().period_in_key(self.order(), row, qualifier) {
             return Ok(vec![period]);
@@ -123,6 +124,11 @@ impl Designed {
             let mut found = Vec::new();
             view.read_rows(&self.table_of(period), &[row], &selection, &mut found)?;
             periods.extend(found.pop().map(|_| period));
+        }
+        for (table, mutation) in earlier.mutations.iter().filter(|(_, it)| it.row == row) {
+            let is_its = mutation.changes.iter().any(|change| change.qualifier.starts_with(column));
+            let period = self.per().period_of_table(self.order(), table);
+            periods.extend(period.filter(|period| is_its && !periods.contains(period)));
         }
         Ok(periods)
     }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use rowhouse_design::DesignExt;
@@ -106,7 +107,7 @@ impl<'a> RawWrite<'a> {
             };
             raw.check_enabled()?;
             raw.check_key(&mutation.row)?;
-            for (period, part) in stem.share_out(store, mutation)? {
+            for (period, part) in stem.share_out(store, mutation, &batch)? {
                 let table = stem.table_of(period);
                 let is_void = stem.is_over(period, store.now()) && !is_computed(&part);
                 let need = if is_void { Need::Write } else { need_of(&part) };
@@ -219,7 +220,8 @@ impl RawTable {
         };
         // Where the key does not tell, a record that is not there yet will be where this batch puts it.
         let written = || tables.iter().rev().find_map(|raw| raw.designed.as_ref()?.period);
-        let period = match stem.periods_of(store, &condition.row, qualifier)?[..] {
+        let period = match stem.periods_of(store, &condition.row, qualifier, &Batch::default())?[..]
+        {
             [] => written(),
             [period] => Some(period),
             _ => return Err(stem.spans_periods("a condition with a filter", &asked.row)),
@@ -237,11 +239,13 @@ impl RawTable {
 }
 
 impl Designed {
-    /// The parts of a mutation of a stored row, by the period that each goes to.
+    /// The parts of a mutation of a stored row, by the period that each goes to. It comes after those
+    /// of `earlier`.
     fn share_out(
         &self,
         store: &Arc<dyn Store>,
         mut mutation: Mutation,
+        earlier: &Batch,
     ) -> Result<BTreeMap<i64, Mutation>> {
         let changes = std::mem::take(&mut mutation.changes);
         let mut parts = BTreeMap::<i64, Mutation>::new();
@@ -251,10 +255,12 @@ impl Designed {
                 Some(&change.qualifier[..]).filter(|_| !change.op.kind().covers_family());
             let column = qualifier
                 .map(|it| self.order().split_qualifier(it).map_or(it, |(column, _)| column));
-            if !known.contains_key(&column) {
-                known.insert(column, self.periods_of(store, &mutation.row, qualifier)?);
-            }
-            let periods = known.get_mut(&column).expect("it was just put there");
+            let periods = match known.entry(column) {
+                Entry::Occupied(periods) => periods.into_mut(),
+                Entry::Vacant(unknown) => {
+                    unknown.insert(self.periods_of(store, &mutation.row, qualifier, earlier)?)
+                }
+            };
             if periods.is_empty() && change.op.kind() == CellKind::Put {
                 periods.extend(self.period_of_values(
                     &mutation.row,

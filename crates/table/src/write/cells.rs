@@ -4,7 +4,7 @@ use rowhouse_design::{Column, Design, DesignExpiry, KeyOrder, RecordError, Recor
 use rowhouse_model::{CellKind, Load, LoadCell, LoadStream, TableDescriptor};
 use rowhouse_types::Value;
 
-use crate::history::{Version, versions};
+use crate::history::{Version, newest, versions};
 use crate::life::Life;
 use crate::{Error, Result, TableErrorExt};
 
@@ -103,10 +103,22 @@ impl<'a> CellWriter<'a> {
                 let until =
                     if is_usual { until } else { until.min(life.in_column(self.order, column)) };
                 let ttl_ms = (until != i64::MAX).then(|| (until - timestamp).max(0) as u64);
-                self.cell(key, column, Some(start), timestamp, ttl_ms)?;
+                self.cell(
+                    key,
+                    (column.family(), column.qualifier()),
+                    Some(start),
+                    timestamp,
+                    ttl_ms,
+                )?;
             }
             if had_cell && (hides_older || !has_cell) {
-                self.cell(key, column, None, timestamp - i64::from(has_cell), None)?;
+                self.cell(
+                    key,
+                    (column.family(), column.qualifier()),
+                    None,
+                    timestamp - i64::from(has_cell),
+                    None,
+                )?;
             }
         }
         Ok(())
@@ -139,12 +151,12 @@ impl<'a> CellWriter<'a> {
         )
     }
 
-    /// Deletes a record: its row, or in a wide row its columns.
-    pub(super) fn erase(&mut self, key: &RecordKey, timestamp: i64) -> Result<()> {
+    /// Deletes a record: its row, or in a wide row the columns of these packed cells.
+    pub(super) fn erase(&mut self, key: &RecordKey, cells: &[u8], timestamp: i64) -> Result<()> {
         self.start_row(&key.row)?;
         if self.order.is_wide() {
-            let mut columns = self.order.columns().iter();
-            return columns.try_for_each(|c| self.cell(key, c, None, timestamp, None));
+            return newest(cells)
+                .try_for_each(|it| self.cell(key, (it.family, it.name), None, timestamp, None));
         }
         for family in self.table.families() {
             let family = &family.name;
@@ -182,12 +194,12 @@ impl<'a> CellWriter<'a> {
     fn cell(
         &mut self,
         key: &RecordKey,
-        column: &Column,
+        (family, name): (&[u8], &[u8]),
         value_start: Option<usize>,
         timestamp: i64,
         ttl_ms: Option<u64>,
     ) -> Result<()> {
-        let mut qualifier = &column.qualifier()[..];
+        let mut qualifier = name;
         if !key.column.is_empty() {
             key.column.clone_into(&mut self.qualifier);
             self.qualifier.extend_from_slice(qualifier);
@@ -197,7 +209,7 @@ impl<'a> CellWriter<'a> {
             Some(start) => (CellKind::Put, &self.values[start..]),
             None => (CellKind::DeleteColumn, &[][..]),
         };
-        let cell = LoadCell { family: column.family(), qualifier, timestamp, kind, ttl_ms, value };
+        let cell = LoadCell { family, qualifier, timestamp, kind, ttl_ms, value };
         Ok(self.stream.as_mut().expect(STARTED).cell(&cell)?)
     }
 }

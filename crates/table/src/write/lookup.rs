@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use rowhouse_design::{KeyOrder, Record, RecordKey};
-use rowhouse_model::{Cell, ReadView, RowSink, Selection, TableDescriptor, TimeRange};
+use rowhouse_model::{Cell, Filter, ReadView, RowSink, Selection, TableDescriptor, TimeRange};
 
 use crate::Result;
 use crate::history::{HistorySink, newest};
@@ -25,6 +25,8 @@ pub(super) struct Found {
     pub written: i64,
     /// The last moment at which the TTLs of its cells let all of them be read.
     pub whole_until: i64,
+    /// In a wide row, its packed cells, which may be more than the design names.
+    pub cells: Vec<u8>,
 }
 
 pub(super) struct Lookup<'a> {
@@ -46,22 +48,16 @@ impl Lookup<'_> {
             let mut rest = &mut existing[..];
             for keys in keys.chunk_by(|a, b| a.row == b.row) {
                 let of_row = rest.split_off_mut(..keys.len()).expect("there is one for each key");
-                self.read(keys, &self.columns_of(keys), of_row)?;
+                let records = Filter::ColumnPrefixes(
+                    keys.iter().map(|key| key.column.clone().into()).collect(),
+                );
+                self.read(keys, &Selection::all().filtered(records), of_row)?;
             }
         } else {
             self.read(keys, &Selection::all(), &mut existing)?;
         }
         self.read_future(keys, &mut existing)?;
         Ok(existing)
-    }
-
-    /// Names the columns of some records of a wide row, so that the others cost nothing.
-    fn columns_of(&self, keys: &[RecordKey]) -> Selection {
-        let cells = keys.iter().flat_map(|key| self.order.columns().iter().map(move |c| (key, c)));
-        cells.fold(Selection::all(), |selection, (key, column)| {
-            selection
-                .column(column.family().clone(), [&key.column[..], column.qualifier()].concat())
-        })
     }
 
     fn read(&self, keys: &[RecordKey], selection: &Selection, out: &mut [Existing]) -> Result<()> {
@@ -91,6 +87,7 @@ impl Lookup<'_> {
                     elsewhere,
                     values: found.record.clone(),
                     written: found.written,
+                    cells: if self.order.is_wide() { history.cells.to_vec() } else { Vec::new() },
                     whole_until: newest(history.cells)
                         .map(|cell| cell.expiry)
                         .min()

@@ -329,8 +329,8 @@ impl<'a> Reconciler<'a> {
             } else if at_home.is_some() || self.existing.records.is_empty() {
                 self.out.put(&self.key, values, old, stamp, own_life)?;
             }
-        } else if at_home.is_some() {
-            self.out.erase(&self.key, timestamp)?;
+        } else if let Some(found) = at_home {
+            self.out.erase(&self.key, &found.cells, timestamp)?;
         }
         if self.rules.judged.is_some() { self.lead_followers(timestamp, &life) } else { Ok(()) }
     }
@@ -347,7 +347,10 @@ impl<'a> Reconciler<'a> {
             let held = design.fields().iter().filter(|field| order.holds(field.index()));
             held.filter(|field| field.stored() != Stored::Timestamp)
                 .all(|field| found.values[field.index()] == values[field.index()])
-                && (leads || !renews() || Some(found.written) >= intent.written)
+                && (leads
+                    || !renews()
+                    || !life.0.is_empty()
+                    || Some(found.written) >= intent.written)
                 && (found.whole_until == i64::MAX || {
                     let expiry = design.expires_at(values, intent.written.unwrap_or(found.written));
                     life.0.iter().copied().fold(expiry.map_or(i64::MAX, |at| at - 1), i64::min)

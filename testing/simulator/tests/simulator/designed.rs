@@ -1,4 +1,4 @@
-//! Loads, `INSERT`, `DELETE`, `apply`, `rekey`, `compact` and `drop`, on a designed table with
+//! Raw puts, loads, `INSERT`, `DELETE`, `apply`, `rekey`, `compact` and `drop`, on a designed table with
 //! copies and periods whose records expire.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use jiff::Timestamp;
-use rowhouse_design::{Decoded, Design, DesignExt};
+use rowhouse_design::{Decoded, Design, DesignClients, DesignExt, RecordKey, Salt};
 use rowhouse_engine::{Engine, OpenExt};
 use rowhouse_formats::Input;
 use rowhouse_ingest::{LoadOptions, Target};
-use rowhouse_model::{Admin, Result, Scan, Store};
+use rowhouse_model::{Admin, Batch, Mutation, Result, Scan, Store};
 use rowhouse_service::Database;
 use rowhouse_simulator::Machine;
 use rowhouse_sql::Statement;
@@ -27,7 +27,7 @@ const FIELDS: &str = "fields = { id = 'int', day = 'date', word = 'text', size =
 /// What only a rekey can change.
 const SHAPES: [&str; 5] = [
     "key = 'id, day'\nregions = 3",
-    "key = 'salt(3), day, id'\ntable_per = 'month(day)'",
+    "key = 'salt(3), day, id'\nclient_key = 'day, id'\ntable_per = 'month(day)'",
     "key = 'id | day'\ntable_per = 'month(day)'",
     "key = 'desc(day), md5(id)'\nfamilies.x.fields = ['size']",
     "key = 'day, pad(2, id)'\nlayout = 'text'\nseparator = '/'",
@@ -114,7 +114,8 @@ impl Designed {
             };
         };
         match rng.u8(..30) {
-            0..8 => {
+            0..4 => self.put(db, rng),
+            4..8 => {
                 let records = self.draw_records(now, rng);
                 let values = records.iter().map(|record| line(record).replace(',', "', '"));
                 let values = Vec::from_iter(values).join("'), ('");
@@ -150,6 +151,31 @@ impl Designed {
                 db.drop_table("t").map(drop)
             }
         }
+    }
+
+    /// As a client does, in one batch.
+    fn put(&mut self, db: &Database, rng: &mut Rng) -> Result<(), Error> {
+        let records = self.draw_records(db.store().now(), rng);
+        let (design, _) = self.design.as_ref().expect("there is a table");
+        let mut batch = Batch::default();
+        for line in records.iter().map(line) {
+            let parse = |(field, text)| rowhouse_design::FieldExt::parse(field, text).unwrap();
+            let values = Vec::from_iter(design.fields().iter().zip(line.split(',')).map(parse));
+            let mut key = RecordKey::default();
+            design.main().encode_key(&values, Default::default(), &mut key).unwrap();
+            let mut put = Mutation::new(key.row.split_off(design.salt().map_or(0, Salt::width)));
+            for column in design.main().columns().iter().filter(|it| it.field().is_some()) {
+                let mut value = Vec::new();
+                column.encode(&values, &mut value).unwrap();
+                put = put.put(
+                    column.family().clone(),
+                    [&key.column[..], column.qualifier()].concat(),
+                    value,
+                );
+            }
+            batch = batch.mutate(design.table(), put);
+        }
+        Ok(db.store().write(&batch).map(drop)?)
     }
 
     /// Draws the copies anew.
@@ -198,7 +224,7 @@ fn is_live(day: &str, now: i64) -> bool {
 }
 
 /// With one thread, the calls on the disk come in one order.
-fn database(engine: &Arc<Engine>) -> Database {
+pub(crate) fn database(engine: &Arc<Engine>) -> Database {
     let mut resources = Resources::default();
     resources.threads = 1;
     Database::new(engine.clone()).with_resources(resources)

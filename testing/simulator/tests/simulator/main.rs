@@ -5,6 +5,7 @@
 //! not at all.
 
 mod designed;
+mod online;
 mod raw;
 mod world;
 

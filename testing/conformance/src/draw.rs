@@ -2,6 +2,8 @@
 //!
 //! They keep clear of HBase's own faults, which the manual lists: so no qualifier is empty.
 
+#![expect(missing_docs, reason = "each method draws what it is named for")]
+
 use std::ops::Bound;
 
 use fastrand::Rng;
@@ -10,10 +12,10 @@ use rowhouse_model::*;
 
 const FAMILIES: [&str; 2] = ["f", "g"];
 
-pub(crate) struct Draw(pub Rng);
+pub struct Draw(pub Rng);
 
 impl Draw {
-    pub(crate) fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+    pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
         choices[self.0.usize(..choices.len())].clone()
     }
 
@@ -21,7 +23,7 @@ impl Draw {
         self.0.u32(..n) == 0
     }
 
-    pub(crate) fn descriptor(&mut self, name: TableName) -> TableDescriptor {
+    pub fn descriptor(&mut self, name: TableName) -> TableDescriptor {
         FAMILIES.iter().fold(TableDescriptor::new(name), |table, name| {
             let family = FamilyDescriptor::new(name)
                 .with("VERSIONS", self.pick(&[1, 2, 3, 100]))
@@ -31,7 +33,7 @@ impl Draw {
         })
     }
 
-    pub(crate) fn row(&mut self) -> Bytes {
+    pub fn row(&mut self) -> Bytes {
         (0..self.0.usize(1..3)).map(|_| self.pick(&[0, b',', 0x7f, 0xff])).collect()
     }
 
@@ -54,7 +56,7 @@ impl Draw {
         self.0.i64(1..12)
     }
 
-    pub(crate) fn batch(&mut self, table: &TableName) -> Batch {
+    pub fn batch(&mut self, table: &TableName) -> Batch {
         let row = self.row();
         let mut batch = Batch::default();
         if self.one_in(5) {
@@ -113,7 +115,7 @@ impl Draw {
         }
     }
 
-    pub(crate) fn range(&mut self) -> KeyRange {
+    pub fn range(&mut self) -> KeyRange {
         let mut end = || if self.0.bool() { Bytes::new() } else { self.row() };
         KeyRange::new(end(), end())
     }
@@ -124,7 +126,7 @@ impl Draw {
         TimeRange { from: a.min(b), to: self.pick(&[a.max(b), i64::MAX]) }
     }
 
-    pub(crate) fn selection(&mut self) -> Selection {
+    pub fn selection(&mut self) -> Selection {
         let mut selection = Selection::all().versions(self.pick(&[1, 1, 2, u32::MAX]));
         for _ in 0..self.pick(&[0, 0, 1, 3]) {
             selection = match self.one_in(4) {
