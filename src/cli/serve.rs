@@ -76,6 +76,9 @@ pub(super) struct Serve {
     /// Let the console run INSERT and DELETE
     #[arg(long)]
     console_writes: bool,
+    /// Store each table that a client creates behind a salt of N buckets, as `rekey --salt` does
+    #[arg(long, value_name = "N", value_parser = 1..=i64::from(rowhouse_design::MAX_BUCKETS))]
+    salt: Option<i64>,
     /// Sample no rows for the console's heat maps
     #[arg(long)]
     no_heat: bool,
@@ -161,6 +164,7 @@ impl Serve {
         config.rest_port = self.rest_port.0;
         config.console_port = self.console_port.0;
         config.console_writes = self.console_writes;
+        config.salt = self.salt.unwrap_or(0) as u32;
         config.samples_heat = !self.no_heat;
         config.slow_call = Duration::from_millis(self.slow_ms);
         config.call_memory = self.call_memory().max(16 << 20) as usize;

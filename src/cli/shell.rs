@@ -3,7 +3,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use rowhouse_design::DesignExt;
+use rowhouse_design::{DesignClients, DesignExt};
 use rowhouse_formats::terminal::inert;
 use rowhouse_model::{Escaped, TableName};
 use rowhouse_shell::{Ending, Front, KeyReader, Source};
@@ -92,11 +92,17 @@ impl Commands<'_> {
             Role::PartOf(owner) => self.0.db.table(owner.as_str())?.design().clone(),
             _ => return Ok(None),
         };
-        let table = table.clone();
+        let Some(at) = design.orders().iter().position(|order| {
+            order.table() == table
+                || design.order_in(table).is_some_and(|it| it.name() == order.name())
+        }) else {
+            return Ok(None);
+        };
         Ok(Some(Box::new(move |row| {
+            let salt = design.salt().filter(|_| at == 0);
+            let row = &[salt.map_or(&[][..], |salt| salt.prefix_of(row)), row].concat();
             let spell = |bytes: &[u8]| Escaped(bytes).to_string();
-            let (columns, values) =
-                key::decode(&design, design.order_in(&table)?, row, spell).ok()?;
+            let (columns, values) = key::decode(&design, &design.orders()[at], row, spell).ok()?;
             let parts = columns.iter().zip(&values).map(|(column, value)| {
                 // A digest's arguments are the other parts.
                 let name =

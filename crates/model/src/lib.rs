@@ -28,7 +28,8 @@ pub use descriptor::family::FamilyDescriptorExt;
 pub use descriptor::table::TableDescriptorExt;
 pub use descriptor::{
     Attributes, BloomType, Compression, DESIGN_ATTRIBUTE, EXPIRED_BEFORE_ATTRIBUTE,
-    FamilyDescriptor, FamilySettings, KeepDeleted, OWNER_ATTRIBUTE, TableDescriptor, TableSettings,
+    FamilyDescriptor, FamilySettings, KeepDeleted, OWNER_ATTRIBUTE, SALT_ATTRIBUTE,
+    TableDescriptor, TableSettings,
 };
 pub use error::{Error, ErrorExt, ErrorKind, Result};
 pub use escape::{Escaped, unescape};

@@ -35,6 +35,8 @@ pub struct Config {
     pub console_port: Option<u16>,
     /// Whether the console takes `INSERT` and `DELETE`. By default it only reads.
     pub console_writes: bool,
+    /// The buckets of the salt that each table gets which a client creates. By default none.
+    pub salt: u32,
     /// Whether rows are sampled for heat maps, as they are by default.
     pub samples_heat: bool,
     /// The bytes that the requests and replies of all connections may hold. By default, 64 MiB.
@@ -68,6 +70,7 @@ impl Default for Config {
             rest_port: Some(8080),
             console_port: Some(16010),
             console_writes: false,
+            salt: 0,
             samples_heat: true,
             call_memory: 64 << 20,
             sort_memory: 256 << 20,

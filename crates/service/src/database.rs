@@ -40,8 +40,15 @@ impl AsRef<Catalog> for Database {
 impl Database {
     /// The database in `store`.
     pub fn new(store: Arc<dyn Store>) -> Self {
+        Self::salting_new_tables(store, 0)
+    }
+
+    /// The same, where a table that is created with no design gets a salt of so many buckets.
+    #[doc(hidden)]
+    pub fn salting_new_tables(store: Arc<dyn Store>, buckets: u32) -> Self {
         let catalog = Catalog::new(store.clone());
-        let guard = (!store.guards_designs()).then(|| Arc::new(GuardedStore::new(&catalog)));
+        let guard =
+            (!store.guards_designs()).then(|| Arc::new(GuardedStore::new(&catalog, buckets)));
         Self { catalog, store: guard.clone().map_or(store, |guard| guard), guard }
     }
 

@@ -9,7 +9,9 @@ use rowhouse_model::{
     Attributes, Escaped, FamilyDescriptor, FamilyDescriptorExt, Namespace, Store, TableDescriptor,
     TableName, Terms, Timestamp,
 };
-pub(crate) use rowhouse_model::{DESIGN_ATTRIBUTE as DESIGN, OWNER_ATTRIBUTE as OWNER};
+pub(crate) use rowhouse_model::{
+    DESIGN_ATTRIBUTE as DESIGN, OWNER_ATTRIBUTE as OWNER, SALT_ATTRIBUTE as SALT,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, TableErrorExt};
@@ -19,8 +21,6 @@ pub(crate) const CREATED: &str = "rowhouse.created";
 /// Holds [`AddedFields`] as JSON.
 pub(crate) const ADDED_FIELDS: &str = "rowhouse.added_fields";
 
-/// In a table with no design, the number of buckets in front of its clients' keys.
-pub(crate) const SALT: &str = "rowhouse.salt";
 /// In a salted table, the regions that its clients are told of.
 pub(crate) const CLIENT_REGIONS: &str = "rowhouse.client_regions";
 /// Marks a copy as [sparse](crate::life).

@@ -4,7 +4,7 @@ use rowhouse_design::DesignExt;
 use rowhouse_model::{Batch, Bytes, Mutation, MutationExt, Scan, TableDescriptor, TableName};
 use serde::{Deserialize, Serialize};
 
-use crate::descriptor::{created, new_descriptor};
+use crate::descriptor::{CREATED, created};
 use crate::history::{History, newest, versions};
 use crate::raw::periods::place_in;
 use crate::{Job, Result, Table, Watch, scan};
@@ -39,7 +39,7 @@ impl Job<'_> {
         let design = table.design();
         let main = design.main();
         let are_ignored = main.ignores_misfits();
-        let are_movable = !are_ignored && self.was_made_here(table);
+        let are_movable = !are_ignored && self.db.has_made(table)?;
         let mut shares = vec![Misfits::default(); self.db.resources.threads];
         let aside = parking_lot::Mutex::new(Vec::new());
         self.share_out(table, &mut shares, watch, |found, name, range| {
@@ -82,16 +82,14 @@ impl Job<'_> {
         Ok(Misfits { count, examples, are_movable, are_ignored, moved_to: aside.into_inner() })
     }
 
-    /// The first release left no note of that once a client had written. Its tables are known by
-    /// their families, which have just the settings that Rowhouse gives.
-    fn was_made_here(&self, table: &Table) -> bool {
-        let design = table.design();
-        let holder = &self.plan.kept[design.table()];
-        let codec = self.db.store().preferred_compression();
-        let own = new_descriptor(design, design.main(), design.table(), codec);
-        created(holder).is_some()
-            || design.main().has_markers()
-            || (codec.is_some() && holder.families() == own.families())
+    /// Has a table that the first release made refuse misfits from now on.
+    pub(crate) fn note_made_here(&self) -> Result<()> {
+        let name = self.design().table();
+        let holder = self.db.store().table(name)?.descriptor;
+        if created(&holder).is_some() || self.design().main().has_markers() {
+            return Ok(());
+        }
+        Ok(self.db.store().alter_table(&holder.with(CREATED, 0))?)
     }
 
     /// The table for the misfits of `name`, which is made if it is not there.

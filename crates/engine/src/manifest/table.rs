@@ -74,7 +74,7 @@ impl Table {
             return Ok(());
         }
         Err(Error::invalid(format!(
-            "table {} has a design, which an `Engine` alone cannot keep: change it through a \
+            "table {} has a design or a salt, which an `Engine` alone cannot keep: change it through a \
              `Database`, or its `store()`",
             self.name()
         )))

@@ -12,4 +12,6 @@ pub use attributes::Attributes;
 pub use family::{
     BloomType, Compression, EXPIRED_BEFORE_ATTRIBUTE, FamilyDescriptor, FamilySettings, KeepDeleted,
 };
-pub use table::{DESIGN_ATTRIBUTE, OWNER_ATTRIBUTE, TableDescriptor, TableSettings};
+pub use table::{
+    DESIGN_ATTRIBUTE, OWNER_ATTRIBUTE, SALT_ATTRIBUTE, TableDescriptor, TableSettings,
+};

@@ -12,6 +12,8 @@ const DAY_MS: u64 = 24 * 60 * 60 * 1000;
 pub const DESIGN_ATTRIBUTE: &str = "rowhouse.design";
 /// In a copy or a period table, the attribute that names the table with the design.
 pub const OWNER_ATTRIBUTE: &str = "rowhouse.owner";
+/// In a table with no design, the attribute with the number of buckets in front of its clients' keys.
+pub const SALT_ATTRIBUTE: &str = "rowhouse.salt";
 
 /// A table: its name, families and attributes.
 ///
@@ -51,7 +53,7 @@ pub struct TableSettings {
     pub max_cell_bytes: Option<u64>,
     /// `hbase.hstore.compaction.min`, for the families that do not set it.
     pub fewest_merged: Option<usize>,
-    /// Whether it has a design or is a part of a table that has, so that only a
+    /// Whether it has a design or a salt, or is a part of a table that has, so that only a
     /// [trusted](crate::Backend::trusted) handle may change it.
     pub is_designed: bool,
     /// `READONLY`.
@@ -197,7 +199,9 @@ fn read_settings(attributes: &Attributes) -> Result<TableSettings> {
         major_compaction_ms: Some(major_compaction_ms).filter(|&period| period != 0),
         max_cell_bytes: Some(max_cell_bytes).filter(|&limit| limit != 0),
         fewest_merged: crate::descriptor::family::fewest_merged(attributes)?,
-        is_designed: attributes.get(DESIGN_ATTRIBUTE).or(attributes.get(OWNER_ATTRIBUTE)).is_some(),
+        is_designed: [DESIGN_ATTRIBUTE, OWNER_ATTRIBUTE, SALT_ATTRIBUTE]
+            .iter()
+            .any(|name| attributes.get(name).is_some()),
         read_only: attributes.flag("READONLY")?.unwrap_or(false),
         durability: attributes.choice("DURABILITY", &durability)?.unwrap_or_default(),
     })

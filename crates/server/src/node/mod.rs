@@ -46,7 +46,7 @@ pub(crate) struct Node {
 impl Node {
     pub(crate) fn new(engine: Arc<Engine>, port: u16, config: &Config) -> Arc<Self> {
         let start_code = engine.now() as u64;
-        let db = Database::new(engine.clone());
+        let db = Database::salting_new_tables(engine.clone(), config.salt);
         let mut resources = db.resources().clone();
         resources.sort_bytes = config.sort_memory;
         resources.spill_folder = config.folder.clone().unwrap_or(resources.spill_folder);

@@ -4,7 +4,7 @@ use rowhouse_model::{
     Admin, Bytes, Compaction, Error, ErrorKind, Namespace, Purpose, Region, Result, SnapshotInfo,
     Store, TableDescriptor, TableInfo, TableLock, TableName, Terms,
 };
-use rowhouse_table::raw::{RawTable, check_creatable, forget_copies, shown};
+use rowhouse_table::raw::{RawTable, check_creatable, forget_copies, shown, with_salt};
 
 use super::GuardedStore;
 
@@ -69,6 +69,7 @@ impl Admin for GuardedStore {
     }
 
     fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()> {
+        let descriptor = &with_salt(descriptor.clone(), self.salt);
         let _lock =
             self.lock(check_creatable(self.inner(), descriptor)?.group(), Purpose::Change, None)?;
         let (descriptor, splits) =

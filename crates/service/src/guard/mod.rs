@@ -36,12 +36,20 @@ pub(crate) struct GuardedStore {
     known: RwLock<BTreeMap<TableName, Known>>,
     /// The tables whose rows, or whose parts' rows, have been read or written.
     used: Mutex<BTreeSet<TableName>>,
+    /// The buckets of the salt that new tables get, if any.
+    salt: u32,
 }
 
 impl GuardedStore {
-    pub(crate) fn new(catalog: &Catalog) -> Self {
+    pub(crate) fn new(catalog: &Catalog, salt: u32) -> Self {
         let locks = catalog.store().locks();
-        Self { catalog: catalog.clone(), locks, known: RwLock::default(), used: Mutex::default() }
+        Self {
+            catalog: catalog.clone(),
+            locks,
+            known: RwLock::default(),
+            used: Mutex::default(),
+            salt,
+        }
     }
 
     /// Whether any client has read or written the table.

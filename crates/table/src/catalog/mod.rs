@@ -195,6 +195,18 @@ impl Catalog {
         Ok(table)
     }
 
+    /// Whether Rowhouse made a table. The first release left no note of that once a client had written,
+    /// so its tables are known by their families, which have just the settings that Rowhouse gives.
+    pub(crate) fn has_made(&self, table: &Table) -> Result<bool> {
+        let design = &table.design;
+        let holder = self.existing(design.table().as_str())?;
+        let codec = self.store.preferred_compression();
+        let own = descriptor::new_descriptor(design, design.main(), design.table(), codec);
+        Ok(created(&holder).is_some()
+            || design.main().has_markers()
+            || (codec.is_some() && holder.families() == own.families()))
+    }
+
     /// Whether a table has been neither dropped nor rewritten since it was looked up.
     pub fn still_has(&self, table: &Table) -> Result<bool> {
         let now = self.descriptor(table.design.table())?.as_ref().and_then(created);

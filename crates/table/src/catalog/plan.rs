@@ -183,8 +183,7 @@ impl Plan {
         let changes = design.changes_from(&table.design).iter().map(Change::to_string).collect();
         let mut plan = Self::new(design.clone(), Applied::Changed(changes));
         plan.dropped = table.names();
-        plan.is_hand_built =
-            keeps_clients && table.created.is_none() && !table.design.main().has_markers();
+        plan.is_hand_built = keeps_clients && !db.has_made(table)?;
         plan.note_sparse(table);
         plan.added_fields = added_fields(&db.store().table(design.table())?.descriptor);
 

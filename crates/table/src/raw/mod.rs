@@ -15,7 +15,7 @@ mod trigger;
 mod write;
 
 pub(crate) use read::client_scan;
-pub use regions::{ClientTables, shown};
+pub use regions::{ClientTables, shown, with_salt};
 use rowhouse_design::{Decoder, Design, DesignClients, DesignExpiry, DesignExt, KeyOrder, Salt};
 use rowhouse_model::{
     Error, ErrorKind, Result, Store, TableDescriptor, TableInfo, TableLock, TableName,

@@ -23,6 +23,12 @@ pub fn shown(mut descriptor: TableDescriptor) -> TableDescriptor {
     descriptor
 }
 
+/// The descriptor of a new table behind a salt of so many buckets, unless Rowhouse has a say in it already.
+pub fn with_salt(descriptor: TableDescriptor, buckets: u32) -> TableDescriptor {
+    let is_ours = descriptor.attributes.iter().any(|(name, _)| name.starts_with(b"rowhouse."));
+    if buckets == 0 || is_ours { descriptor } else { descriptor.with(SALT, buckets) }
+}
+
 /// Where clients are told of something else than a store has.
 pub struct ClientTables {
     /// For each table, if it is salted.

@@ -93,6 +93,9 @@ impl Catalog {
             [] => Vec::new(),
             _ => job.verify(repair, &Policy::new(Duplicates::Refuse, &Stock, watch))?,
         };
+        if repair && misfits.are_movable {
+            job.note_made_here()?;
+        }
         Ok(CopiesVerified { copies, was_interrupted, misfits })
     }
 }
