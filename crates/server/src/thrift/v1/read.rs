@@ -1,8 +1,10 @@
 //! Gets and scans. A timestamp is the first that is too new.
 
 use rowhouse_hbase_proto::convert::default_selection;
+use rowhouse_hbase_proto::proto::Pair;
 use rowhouse_model::{
-    Bytes, Cell, KeyRange, Scan, ScanExt, Selection, SelectionExt, TimeRange, Timestamp,
+    Bytes, Cell, DESIGN_ATTRIBUTE, KeyRange, Scan, ScanExt, Selection, SelectionExt, TableName,
+    TimeRange, Timestamp,
 };
 
 use super::timestamp;
@@ -46,14 +48,14 @@ pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<(), Thro
     Some(outcome.map_err(Thrown::from))
 }
 
-/// Takes the attributes, which are the last argument of every read.
+/// The attributes are the last argument of every read.
 fn selection(
-    call: &mut Call<'_>,
+    attributes: &[Pair],
     columns: Option<Vec<Bytes>>,
     before: Timestamp,
 ) -> Result<Selection> {
     let range = TimeRange::new(0, before).map_err(Fault::illegal)?;
-    let all = default_selection(&Map::pairs(call.next()?))?.during(range);
+    let all = default_selection(attributes)?.during(range);
     Ok(columns.into_iter().flatten().fold(all, Selection::named))
 }
 
@@ -63,7 +65,8 @@ fn get_cells(call: &mut Call<'_>, method: &str) -> Result {
     let column = call.next()?;
     let before = timestamp(call, method)?;
     let versions = if method == "get" { 1 } else { version_count(call.next()?)? };
-    let selection = selection(call, Some(vec![column]), before)?.versions(versions);
+    let attributes = Map::pairs(call.next()?);
+    let selection = selection(&attributes, Some(vec![column]), before)?.versions(versions);
     let mut cells = Cells::default();
     call.context.read(&table, &[row], &selection, &mut cells)?;
     reply_cells(call, &cells)
@@ -81,7 +84,11 @@ fn get_rows(call: &mut Call<'_>, method: &str) -> Result {
     let rows = if method.starts_with("getRows") { call.next()? } else { vec![call.next()?] };
     let columns = if method.contains("WithColumns") { call.next()? } else { None };
     let before = timestamp(call, method)?;
-    let selection = selection(call, columns, before)?;
+    let attributes = Map::pairs(call.next()?);
+    if attributes.iter().any(|pair| pair.name == DESIGN_ATTRIBUTE) {
+        return reply_design(call, &table);
+    }
+    let selection = selection(&attributes, columns, before)?;
     let mut cells = Cells::default();
     call.context.read(&table, &rows, &selection, &mut cells)?;
     let out = call.begin_reply(Kind::List);
@@ -90,10 +97,27 @@ fn get_rows(call: &mut Call<'_>, method: &str) -> Result {
     Ok(())
 }
 
+/// Thrift 1 shows no attributes of a table, so emitted code asks for the design with a get, which
+/// HBase takes for a plain one. The answer's column has no colon, so no stored cell can pass for it.
+fn reply_design(call: &mut Call<'_>, table: &TableName) -> Result {
+    let table = call.context.node.table(table)?.descriptor;
+    let design = table.attributes.get(DESIGN_ATTRIBUTE).unwrap_or_default();
+    let out = call.begin_reply(Kind::List);
+    out.begin_list(Kind::Struct, 1);
+    out.record(|out| {
+        out.binary_field(1, DESIGN_ATTRIBUTE.as_bytes());
+        out.begin_field(2, Kind::Map).begin_map(Kind::Binary, Kind::Struct, 1);
+        out.binary(DESIGN_ATTRIBUTE.as_bytes());
+        out.record(|out| out.binary_field(1, design));
+    });
+    Ok(())
+}
+
 fn open(call: &mut Call<'_>, method: &str) -> Result {
     let table = call.table()?;
     let asked = if method.ends_with("WithScan") { call.next()? } else { plain_scan(call, method)? };
-    let mut selection = selection(call, asked.columns, asked.before.unwrap_or(Timestamp::MAX))?;
+    let before = asked.before.unwrap_or(Timestamp::MAX);
+    let mut selection = selection(&Map::pairs(call.next()?), asked.columns, before)?;
     selection.filter = asked.filter.as_deref().map(parse_filter).transpose()?;
     let start = asked.start.unwrap_or_default();
     let stop = asked.stop.unwrap_or_default();
