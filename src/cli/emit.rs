@@ -15,8 +15,8 @@ use super::terminal::tell;
 
 /// Write a design as HBase shell commands, or as Java or Python source
 ///
-/// The source has no dependency. It builds and reads keys and cells, and gives the scan ranges for
-/// a prefix of the key.
+/// `python` and `java-client` put, get, delete and scan records, through happybase and HBase's Java
+/// client. `java` has no dependency, and only builds and reads keys and cells.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Emit {
@@ -39,12 +39,14 @@ pub(super) struct Emit {
 const EXAMPLES: &str = "\
 Examples:
   rowhouse emit calls.toml --as hbase-shell | hbase shell -n
-  rowhouse emit calls.toml --as java --class com.example.CallsKeys > CallsKeys.java";
+  rowhouse emit calls.toml --as python > calls_keys.py
+  rowhouse emit calls.toml --as java-client --class com.example.Calls > Calls.java";
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Language {
     HbaseShell,
     Java,
+    JavaClient,
     Python,
 }
 
@@ -53,13 +55,16 @@ impl Emit {
         let design = read_design(&self.design)?;
         let sample = self.sample.map(|path| self.input.open(&[path])).transpose()?;
         let source = match (self.language, self.class) {
-            (Language::Java | Language::Python, _) if sample.is_some() => {
+            (Language::Java | Language::JavaClient | Language::Python, _) if sample.is_some() => {
                 return Err(Failure::usage("--sample is for --as hbase-shell"));
             }
             (Language::Java, class) => {
                 emit::java(&design, &class.unwrap_or_else(|| emit::java_class(&design)))?
             }
-            (_, Some(_)) => return Err(Failure::usage("--class is for --as java")),
+            (Language::JavaClient, class) => {
+                emit::java_client(&design, &class.unwrap_or_else(|| emit::java_class(&design)))?
+            }
+            (_, Some(_)) => return Err(Failure::usage("--class is for --as java and java-client")),
             (Language::Python, _) => emit::python(&design)?,
             (Language::HbaseShell, _) => {
                 let now = jiff::Timestamp::now().as_millisecond();

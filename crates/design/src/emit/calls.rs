@@ -6,9 +6,7 @@ use super::syntax::Expression::Call;
 use super::syntax::{Expression, Syntax};
 use super::{Result, refusal};
 use crate::parts::{Absence, Codec, End, JavaHash, Md5Form, Numbering, Segment, Term};
-use crate::{
-    Column, Design, DesignExpiry, DesignExt, Field, FieldExt, Key, KeyOrder, Presence, Stored,
-};
+use crate::{Column, Design, DesignExpiry, DesignExt, Field, FieldExt, KeyOrder, Presence, Stored};
 
 pub(super) struct Calls<'a> {
     pub design: &'a Design,
@@ -19,12 +17,12 @@ fn list(items: impl Iterator<Item = Result<Expression>>) -> Result<Expression> {
     Ok(Call("listed", items.collect::<Result<_>>()?))
 }
 
-fn atom(text: impl ToString) -> Expression {
+pub(super) fn atom(text: impl ToString) -> Expression {
     Expression::atom(text)
 }
 
 impl Calls<'_> {
-    fn text(&self, text: impl ToString) -> Expression {
+    pub(super) fn text(&self, text: impl ToString) -> Expression {
         self.syntax.text(&text.to_string())
     }
 
@@ -73,13 +71,19 @@ impl Calls<'_> {
     }
 
     pub(super) fn order(&self, order: &KeyOrder) -> Result<Expression> {
-        let key = |key: &Key| list(key.segments().iter().map(|segment| self.segment(segment)));
+        let key = |parts: &[Segment]| list(parts.iter().map(|segment| self.segment(segment)));
         let columns = list(order.columns().iter().map(|column| self.column(column)))?;
         let name = self.text(order.name().unwrap_or_default());
         let table = self.text(order.table());
-        let row = key(order.row_key())?;
-        let column = key(order.column_key())?;
+        let row = key(self.row_parts(order))?;
+        let column = key(order.column_key().segments())?;
         Ok(Call("order", vec![atom("DESIGN"), name, table, row, column, columns]))
+    }
+
+    /// The row key as clients see it.
+    pub(super) fn row_parts<'o>(&self, order: &'o KeyOrder) -> &'o [Segment] {
+        let hides_first = order.name().is_none() && self.design.draft().client_key.is_some();
+        &order.row_key().segments()[usize::from(hides_first)..]
     }
 
     fn column(&self, column: &Column) -> Result<Expression> {

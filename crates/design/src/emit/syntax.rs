@@ -88,6 +88,16 @@ impl Syntax {
         Expression::atom(if self == Self::Java { "null" } else { "None" })
     }
 
+    /// The table, or the copy of this name.
+    pub(super) fn order(self, copy: Option<&str>) -> Expression {
+        let Some(copy) = copy else { return Expression::atom("TABLE") };
+        let name = self.text(copy).render(0);
+        Expression::Atom(match self {
+            Self::Java => format!("COPIES.get({name})"),
+            Self::Python => format!("COPIES[{name}]"),
+        })
+    }
+
     /// The field at this place in `FIELDS`.
     pub(super) fn field(self, index: usize) -> Expression {
         Expression::Atom(match self {

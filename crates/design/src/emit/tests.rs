@@ -27,3 +27,12 @@ fn class_names() {
     assert!(java(&design, "a.b.C").unwrap().starts_with("package a.b;\n"));
     assert!(java(&design, "C; evil").is_err());
 }
+
+#[test]
+fn only_the_client_needs_hbase() {
+    let design = design("table = 't'\nkey = 'id'\nfields = { id = 'int', '東' = 'text' }");
+    let client = java_client(&design, "a.T").unwrap();
+    assert!(client.starts_with("package a;\n") && client.contains("import org.apache"));
+    assert!(client.is_ascii() && !client.contains("go here"));
+    assert!(!java(&design, "a.T").unwrap().contains("org.apache"));
+}

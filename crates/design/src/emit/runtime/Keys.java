@@ -43,7 +43,8 @@ import java.util.function.UnaryOperator;
  * for (Range range : TABLE.ranges(known)) new Scan().withStartRow(range.start).withStopRow(range.stop);
  * }</pre>
  *
- * <p>A record must also be written to each of COPIES, and DESIGN.expiresAt gives its expiry.
+ * <p>Without {@code rowhouse serve}, a record must also be written to each of COPIES, with the expiry
+ * that DESIGN.expiresAt gives.
  */
 public final class Keys {
   private static final Instant FIRST = Instant.parse("0001-01-01T00:00:00Z");

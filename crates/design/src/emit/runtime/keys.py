@@ -1,30 +1,43 @@
-"""Builds and reads the keys and cells of one Rowhouse design. Written by `rowhouse emit`.
+"""Reads and writes the records of one Rowhouse design. Written by `rowhouse emit`.
 
 A record is a dict from field names to values: `str` for text and digits, `bytes`, `int`, `float`,
 `Decimal`, `bool`, `date`, and `datetime` with a zone. A `datetime(9)` is an `int` of nanoseconds
 since 1970, since Python's `datetime` ends at microseconds. `None` is a missing value.
+
+    client = Client(happybase.Connection("localhost"))
+    client.put(record)
+    client.get({"id": 7, "time": noon})
+    client.delete({"id": 7, "time": noon})
+    records, token = client.scan({"id": 7}).range("time", start, stop).page(100)
+
+`TABLE` and each of `COPIES` give the bytes, for any other client:
 
     row = TABLE.row_key(record)
     cells = TABLE.cells(record)           # {(family, qualifier): value}
     records = TABLE.read(row, cells)
     ranges = TABLE.ranges({"id": 7})      # [(start, stop)], for a prefix of the key
 
-A record must also be written to each of `COPIES`, and `DESIGN.expires_at` gives its expiry.
-The design is at the end of this file.
+Without `rowhouse serve`, such a client must also write to each of `COPIES`, and set the expiry that
+`DESIGN.expires_at` gives. The design is at the end of this file.
 """
 
 from __future__ import annotations
 
 import hashlib
+import heapq
 import math
 import re
+import secrets
 import struct
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, TypeVar
+from itertools import islice, takewhile
+from time import sleep
+from typing import Any, NamedTuple, TypeVar
 from zoneinfo import ZoneInfo
 
 Record = Mapping[str, Any]
