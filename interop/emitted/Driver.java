@@ -69,7 +69,7 @@ public final class Driver {
     return record;
   }
 
-  private static Object value(String word) {
+  static Object value(String word) {
     String text = word.substring(1);
     switch (word.charAt(0)) {
       case 's': return new String(bytes(text), UTF_8);
@@ -86,7 +86,7 @@ public final class Driver {
     }
   }
 
-  private static String word(Object value) {
+  static String word(Object value) {
     if (value instanceof String) return "s" + hex(((String) value).getBytes(UTF_8));
     if (value instanceof byte[]) return "x" + hex(value);
     if (value instanceof Long) return "i" + value;
@@ -100,7 +100,7 @@ public final class Driver {
   }
 
   /** Each design is a class of its own, so only reflection reaches them all. */
-  private static Object call(Object target, String name, Object... arguments) throws Exception {
+  static Object call(Object target, String name, Object... arguments) throws Exception {
     for (Method method : target.getClass().getMethods()) {
       if (method.getName().equals(name) && method.getParameterCount() == arguments.length) {
         return method.invoke(target, arguments);
@@ -109,17 +109,17 @@ public final class Driver {
     throw new NoSuchMethodException(name);
   }
 
-  private static Object member(Object target, String name) throws Exception {
+  static Object member(Object target, String name) throws Exception {
     return target.getClass().getField(name).get(target);
   }
 
-  private static String hex(Object data) {
+  static String hex(Object data) {
     StringBuilder text = new StringBuilder();
     for (byte b : (byte[]) data) text.append(Character.forDigit(b >> 4 & 15, 16)).append(Character.forDigit(b & 15, 16));
     return text.toString();
   }
 
-  private static byte[] bytes(String hex) {
+  static byte[] bytes(String hex) {
     byte[] data = new byte[hex.length() / 2];
     for (int at = 0; at < data.length; at++) data[at] = (byte) Integer.parseInt(hex.substring(2 * at, 2 * at + 2), 16);
     return data;
