@@ -62,6 +62,11 @@ CASES = {
         "u t k",
         ["u / t / t, k", "/ u / u, t, k", "by_k: k / t / t DESC, u"],
     ),
+    "traced": (
+        "key = 'bucket(9, u, day(t)), u, minute(t), k'\ncopies.by_k = 'salt(2), k, desc(minute(t))'",
+        "u t k",
+        ["by_k: k / t / t DESC", "by_k: k t / /", "by_k: k t u / /"],
+    ),
     "hidden": ("client_key = 't, u, k'\nkey = 'salt(4), t, u, k'", "t u k", ["/ t / t, u, k", "t / u / u, k"]),
     "cycled": (
         "key = 'cycle(60, year(t)), u, t'\nttl = '18000d'\ntime_field = 't'",
@@ -69,7 +74,7 @@ CASES = {
         ["u / t / t", "/ u / u, t"],
     ),
 }
-NEED_ROWHOUSE = ["copied", "periods", "hidden", "cycled"]
+NEED_ROWHOUSE = ["copied", "periods", "traced", "hidden", "cycled"]
 PLAIN = "key = 'u, k'\n"
 ODD = r""""naï\"ve's = {x.y}" = { type = "datetime", from = "a, b = 'c'", format = "%F", stored = "text" }"""
 COPY = "copies.by_d = 'd'\n"
@@ -251,6 +256,9 @@ def test_a_range_reads_only_its_own_rows(lab):
     noon = datetime(2018, 6, 12, 16, tzinfo=timezone.utc)
     [lane] = scan.range("t", noon, noon + timedelta(minutes=10))._plan().lanes
     assert int.from_bytes(lane.stop) - int.from_bytes(lane.start) == 10
+    if not ON_HBASE:
+        lab.apply("traced", DESIGNS["traced"])
+        assert len(lab.client("python", "traced").scan({"k": 1, "t": noon}, "by_k")._plan().lanes) == 2
 
 
 @pytest.mark.parametrize("language", LANGUAGES)

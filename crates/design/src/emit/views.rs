@@ -7,6 +7,7 @@ use rowhouse_types::{DAY_MS, push_java};
 
 use super::calls::{Calls, atom};
 use super::syntax::Expression::{self, Call};
+use crate::key::KeySyntax;
 use crate::parts::{Codec, End, Numbering, Segment, Term};
 use crate::{DesignExt, DesignStorage, Field, FieldExt, KeyOrder, Stored, toml_string};
 
@@ -59,6 +60,7 @@ impl Calls<'_> {
 
     fn guide(&self, order: &KeyOrder, at: usize, part: &Segment) -> Expression {
         let spread = match part.term {
+            _ if self.is_appended(order, part) => 0,
             Term::Period(_, _, Numbering::Cycle(length)) => length,
             Term::Period(_, _, Numbering::MonthDay) => MONTH_DAYS,
             _ => part.term.buckets().unwrap_or(0),
@@ -68,6 +70,13 @@ impl Calls<'_> {
         let step_ms = atom(periodic.map_or(0, |(_, step_ms)| step_ms));
         let order = self.syntax.order(order.name());
         Call("guide", vec![order, atom(at), atom(direction(part)), atom(spread), field, step_ms])
+    }
+
+    /// Whether a copy has the part only to keep records apart. Such a bucket is not worth a merge.
+    fn is_appended(&self, order: &KeyOrder, part: &Segment) -> bool {
+        let copy = self.design.draft().copies.iter().find(|it| Some(&*it.name) == order.name());
+        let written = copy.and_then(|copy| KeySyntax::parse(&copy.key).ok());
+        written.is_some_and(|key| key.parts().all(|own| own.to_string() != part.label))
     }
 
     /// What the order's bytes depend on, beside the type and place of each field. The runtimes

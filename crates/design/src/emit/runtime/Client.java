@@ -268,7 +268,7 @@ import org.apache.hadoop.hbase.filter.Filter;
   }
 
   /**
-   * Records in the order of the key without its buckets. Iterate over it, or take a page. An
+   * Records in key order, merged across buckets. Iterate over it, or take a page. An
    * iterator throws UncheckedIOException.
    */
   public static final class Scan implements Iterable<Map<String, Object>> {

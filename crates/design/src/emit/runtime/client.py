@@ -163,7 +163,7 @@ class Client:
 
 @dataclass(frozen=True)
 class Scan:
-    """Records in the order of the key without its buckets. Iterate over it, or take a `page`."""
+    """Records in key order, merged across buckets. Iterate over it, or take a `page`."""
 
     _client: Client
     _view: View
