@@ -55,7 +55,7 @@ LOG
 
 # use_rowhouse: sets $rowhouse to the binary that ROWHOUSE names, or else builds one.
 use_rowhouse() {
-  [ -n "${ROWHOUSE:-}" ] || cargo build --quiet --locked --workspace
+  [ -n "${ROWHOUSE:-}" ] || cargo build --quiet --locked --bin rowhouse
   rowhouse=${ROWHOUSE:-$PWD/target/debug/rowhouse}
 }
 

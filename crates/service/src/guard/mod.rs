@@ -132,15 +132,17 @@ impl GuardedStore {
             }
             found => found?,
         };
-        while need != Need::Read {
+        if need == Need::Read {
+            return Ok(raw);
+        }
+        loop {
             if let Err(refusal) = raw.check_writable(self.inner()) {
                 return raw.check_current(self.inner()).and(Err(refusal));
             }
-            let Some(descriptor) = raw.alteration_for_writes() else { break };
+            let Some(descriptor) = raw.alteration_for_writes() else { return Ok(raw) };
             self.alter(&raw, &descriptor, patience)?;
             raw = self.look_up(table)?;
         }
-        Ok(raw)
     }
 
     /// Puts a descriptor in place for a write to `raw`, unless that has changed.

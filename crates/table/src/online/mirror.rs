@@ -19,11 +19,14 @@ use crate::scan::all_versions;
 
 pub(crate) struct Mirror<'a> {
     pub staging: Arc<Staging>,
-    /// The packed cells of each record that is still to be written. With no order, it is a whole row.
-    wanted: BTreeMap<(TableName, RecordKey), (Option<&'a KeyOrder>, Vec<u8>)>,
+    /// The records that are still to be written.
+    wanted: BTreeMap<(TableName, RecordKey), Wanted<'a>>,
     /// The last write, which does no harm when it is made again.
     last: Option<(TableName, Mutation)>,
 }
+
+/// A record's key order and packed cells. With no order, it is a whole row.
+type Wanted<'a> = (Option<&'a KeyOrder>, Vec<u8>);
 
 /// Cells of any kind, each with the last moment at which its own TTL lets it be read.
 #[derive(Default)]
