@@ -220,7 +220,8 @@ impl MergedScanner {
     }
 
     fn run(&mut self, mut budget: Budget, sink: &mut dyn RowSink) -> Result<Progress> {
-        budget.split_rows &= self.held.is_none();
+        budget.split_rows &=
+            !self.scan.selection.filter.as_ref().is_some_and(Filter::judges_whole_rows);
         loop {
             if self.row.is_none()
                 && let Some(progress) = self.start_row(&mut budget)?
