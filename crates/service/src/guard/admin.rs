@@ -142,6 +142,11 @@ impl Admin for GuardedStore {
         load.commit_on(&Terms { expected: &raw.expected, lock: Some(&lock), ..Terms::default() })
     }
 
+    fn snapshot(&self, name: &str, table: &TableName, ttl_ms: Option<u64>) -> Result<()> {
+        RawTable::read(self.inner(), table)?.check_holds_rows()?;
+        self.inner().snapshot(name, table, ttl_ms)
+    }
+
     fn clone_snapshot(&self, name: &str, table: &TableName) -> Result<()> {
         let lock = self.lock(table, Purpose::Change, None)?;
         self.inner().clone_snapshot(name, table)?;
@@ -163,7 +168,6 @@ impl Admin for GuardedStore {
         alter_namespace(namespace: &Namespace) -> ();
         drop_namespace(name: &str) -> ();
         snapshots() -> Vec<SnapshotInfo>;
-        snapshot(name: &str, table: &TableName, ttl_ms: Option<u64>) -> ();
         drop_snapshot(name: &str) -> ();
     }
 }

@@ -139,6 +139,12 @@ fn the_current_and_the_next_period_are_made_ahead_and_any_other_when_it_is_writt
         (7, vec!["17000,y".to_owned()])
     );
     assert_eq!([rows(&rig, "t").len(), rows(&rig, "t__c").len()], [1, 1]);
+    assert_refused(rig.db.store().snapshot("empty", &t(), None), &["a table for each period"]);
+    let widen = |table: TableDescriptor| Ok(table.with_family(FamilyDescriptor::new("x")));
+    assert_refused(
+        rig.db.store().edit_table(&t(), &widen),
+        &["all its periods", "`rowhouse apply`"],
+    );
     assert_refused(
         rig.db.store().mutate(&"t__20180612".parse().unwrap(), put(&days, &record)),
         &["another period"],

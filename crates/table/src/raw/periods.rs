@@ -55,8 +55,8 @@ pub(super) fn existing(view: &dyn ReadView, designed: &Designed) -> Result<Vec<i
     Ok(tables.iter().filter_map(|table| period(&table.name)).collect())
 }
 
-/// Makes the tables that a period lacks, if it lacks that of the design's own key. They are like
-/// those of the latest period. The table's lock must be held.
+/// Makes the tables that a period lacks, if it lacks that of the design's own key. Where the design gives
+/// no split points, they take those of the latest period. The table's lock must be held.
 pub(crate) fn create(
     store: &dyn Store,
     design: &Design,

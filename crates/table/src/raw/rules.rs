@@ -53,6 +53,17 @@ impl RawTable {
         }
     }
 
+    /// Refuses a snapshot by a name that only stands for periods, which would be empty.
+    pub fn check_holds_rows(&self) -> Result<()> {
+        let name = &self.descriptor.name;
+        let why = || {
+            format!(
+                "{name} keeps its rows in a table for each period: name those, or run `rowhouse backup`"
+            )
+        };
+        self.stem().map_or(Ok(()), |_| Err(Error::invalid(why())))
+    }
+
     /// The descriptor that must be in place before a raw write, if it is not: the design must stop
     /// counting on marker cells, which raw rows lack. For a period table it is that of the owner.
     #[inline]
@@ -177,6 +188,9 @@ impl RawTable {
             next.attributes.set(CLIENT_REGIONS, regions);
         }
         let Some(designed @ Designed { design, .. }) = &self.designed else { return Ok(next) };
+        if self.stem().is_some() && next.families() != stored.families() {
+            return refuse(format!("the families of {name} are those of all its periods"));
+        }
         for family in
             designed.order().families().iter().filter_map(|family| stored.family(&family.name))
         {

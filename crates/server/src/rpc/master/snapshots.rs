@@ -46,7 +46,7 @@ fn take(node: &Arc<Node>, request: OnSnapshot) -> Result<proto::SnapshotStarted>
     let ttl_ms =
         u64::try_from(snapshot.ttl_seconds).ok().and_then(|seconds| seconds.checked_mul(1000));
     let taken = node.master.procedure((nonce_group, nonce), || {
-        Ok(node.engine.snapshot(&snapshot.name, &snapshot.table.parse()?, ttl_ms)?)
+        Ok(node.store().snapshot(&snapshot.name, &snapshot.table.parse()?, ttl_ms)?)
     });
     let id = taken.map_err(|exception| match exception.class() {
         TABLE_NOT_FOUND => exception.reclassed(CANNOT_SNAPSHOT),
