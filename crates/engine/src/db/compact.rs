@@ -1,7 +1,13 @@
 //! Replaces some runs of a tree with one.
+//!
+//! An edit of the manifest costs as much as there are tables, so small compactions share one.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use parking_lot::{Condvar, Mutex};
-use rowhouse_model::{Compaction, ErrorKind, Result, TableName, Timestamp};
+use rowhouse_model::{Compaction, ErrorKind, Result, Timestamp};
 
 use super::Database;
 use super::regions::merge_emptied;
@@ -16,14 +22,16 @@ use crate::sstable::{Run, SsTable};
 /// The runs that compactions are working on. No run is in two.
 #[derive(Default)]
 pub(super) struct Reservations {
-    runs: Mutex<Vec<(TreeId, Run)>>,
+    runs: Mutex<Reserved>,
     released: Condvar,
 }
+
+/// It has no tree without a run.
+type Reserved = BTreeMap<TreeId, Vec<Run>>;
 
 /// Holds its runs' reservations until it is dropped.
 struct Job<'a> {
     reservations: &'a Reservations,
-    table: TableName,
     tree: TreeId,
     runs: Vec<Run>,
     policy: Policy,
@@ -31,55 +39,70 @@ struct Job<'a> {
     only_expired: bool,
 }
 
+#[derive(Clone, Copy)]
 enum Task {
     DropExpired,
     Merge(Compaction),
 }
 
+/// What is to be done with some runs of a tree.
+struct Pick<'a> {
+    table: &'a Table,
+    tree: &'a Tree,
+    runs: &'a [Run],
+    task: Task,
+}
+
 impl Database {
-    /// Runs one compaction if any is due, and says whether it did.
+    /// Runs one batch of compactions if any is due, and says whether it did.
     pub(super) fn compact_due(&self) -> Result<bool> {
         let mut reserved = self.scheduler.reservations.runs.lock();
         let catalog = self.catalog();
-        let due = catalog
-            .trees()
-            .filter_map(|(table, tree)| Some((table, tree, self.due(table, tree, &reserved)?)));
-        let Some((table, tree, (task, runs))) = due.max_by_key(|(_, tree, _)| tree.runs.len())
-        else {
-            return Ok(false);
+        let pick = |(table, tree)| {
+            self.due(table, tree, &reserved).map(|(task, runs)| Pick { table, tree, runs, task })
         };
-        let job = self.reserve(&mut reserved, table, tree, runs, task);
+        let mut due: Vec<_> = catalog.trees().filter_map(pick).collect();
+        if due.is_empty() {
+            return Ok(false);
+        }
+        due.sort_by_key(|pick| Reverse(pick.tree.runs.len()));
+        let jobs = self.reserve_batch(&mut reserved, &due);
         drop((reserved, catalog));
-        let has_damage = || job.runs.iter().any(Run::is_damaged);
-        match self.run(&job) {
+        let has_damage = || jobs.iter().flat_map(|job| &job.runs).any(Run::is_damaged);
+        match self.run(&jobs) {
             // That has been logged, and the run is not picked again.
             Err(error) if error.kind() == ErrorKind::Corrupt && has_damage() => Ok(true),
             done => done.map(|()| true),
         }
     }
 
-    /// Compacts all of a tree's runs, once other compactions have let go of them.
-    pub(crate) fn compact(&self, id: TreeId, how: Compaction) -> Result<()> {
+    /// Compacts all the runs of each tree, once other compactions have let go of them.
+    pub(crate) fn compact(&self, mut left: BTreeSet<TreeId>, how: Compaction) -> Result<()> {
         self.check_writable()?;
         let Reservations { runs, released } = &self.scheduler.reservations;
-        let mut reserved = runs.lock();
-        released.wait_while(&mut reserved, |reserved| reserved.iter().any(|(tree, _)| *tree == id));
-        let catalog = self.catalog();
-        let Some((table, tree)) = catalog.trees().find(|(_, tree)| tree.id == id) else {
-            return Ok(());
-        };
-        let is_needed = match how {
+        let is_needed = |table: &Table, tree: &Tree| match how {
             Compaction::Minor => {
                 tree.runs.len() >= fewest_merged(table, tree).unwrap_or(picker::MIN_REQUESTED_MERGE)
             }
             Compaction::Major => needs_major(tree, self.horizon(table.name())),
         };
-        if !is_needed {
-            return Ok(());
+        while !left.is_empty() {
+            let mut reserved = runs.lock();
+            released.wait_while(&mut reserved, |it| left.iter().all(|id| it.contains_key(id)));
+            let catalog = self.catalog();
+            let picks: Vec<_> = catalog
+                .trees()
+                .filter(|(_, tree)| left.contains(&tree.id) && !reserved.contains_key(&tree.id))
+                .filter(|(table, tree)| is_needed(table, tree))
+                .map(|(table, tree)| Pick { table, tree, runs: &tree.runs, task: Task::Merge(how) })
+                .collect();
+            left.retain(|id| reserved.contains_key(id));
+            let jobs = self.reserve_batch(&mut reserved, &picks);
+            left.extend(picks[jobs.len()..].iter().map(|pick| pick.tree.id));
+            drop((reserved, catalog));
+            self.run(&jobs)?;
         }
-        let job = self.reserve(&mut reserved, table, tree, &tree.runs, Task::Merge(how));
-        drop((reserved, catalog));
-        self.run(&job)
+        self.split_large_regions()
     }
 
     /// Waits until no compaction is under way, and says whether any was.
@@ -104,11 +127,10 @@ impl Database {
         &self,
         table: &Table,
         tree: &'t Tree,
-        reserved: &[(TreeId, Run)],
+        reserved: &Reserved,
     ) -> Option<(Task, &'t [Run])> {
         // Only the runs that are newer than every reserved one are free, so merged runs stay neighbours.
-        let is_free =
-            |run: &&Run| !reserved.iter().any(|(id, reserved)| *id == tree.id && reserved == *run);
+        let is_free = |run: &&Run| !reserved.get(&tree.id).is_some_and(|runs| runs.contains(run));
         let free = &tree.runs[..tree.runs.iter().take_while(is_free).count()];
         if free.is_empty() || !table.settings.auto_compact {
             return None;
@@ -130,15 +152,20 @@ impl Database {
             .map(|picked| (Task::Merge(Compaction::Minor), &free[picked]))
     }
 
-    fn reserve(
-        &self,
-        reserved: &mut Vec<(TreeId, Run)>,
-        table: &Table,
-        tree: &Tree,
-        runs: &[Run],
-        task: Task,
-    ) -> Job<'_> {
-        reserved.extend(runs.iter().map(|run| (tree.id, run.clone())));
+    /// Reserves the first pick, and the next ones while all come to no more than a full memtable.
+    fn reserve_batch(&self, reserved: &mut Reserved, picks: &[Pick<'_>]) -> Vec<Job<'_>> {
+        let mut bytes = 0;
+        let fits = |pick: &&Pick<'_>| {
+            bytes += pick.runs.iter().map(Run::bytes).sum::<u64>();
+            bytes <= self.options.sizes.flush_bytes
+        };
+        let count = picks.iter().take_while(fits).count().max(1);
+        picks.iter().take(count).map(|pick| self.reserve(reserved, pick)).collect()
+    }
+
+    fn reserve(&self, reserved: &mut Reserved, pick: &Pick<'_>) -> Job<'_> {
+        let &Pick { table, tree, runs, task } = pick;
+        reserved.entry(tree.id).or_default().extend_from_slice(runs);
         let outside = tree.runs.iter().filter(|run| !runs.contains(run));
         let files = runs.iter().flat_map(Run::files);
         let oldest_put = files.map(|file| file.meta.oldest_put).min().unwrap_or(Timestamp::MAX);
@@ -150,7 +177,6 @@ impl Database {
         };
         Job {
             reservations: &self.scheduler.reservations,
-            table: table.name().clone(),
             tree: tree.id,
             runs: runs.to_vec(),
             policy,
@@ -158,8 +184,31 @@ impl Database {
         }
     }
 
-    fn run(&self, job: &Job<'_>) -> Result<()> {
-        let Policy { family, horizon, major, .. } = job.policy;
+    /// The jobs must be of different trees. Those before one that fails still count.
+    fn run(&self, jobs: &[Job<'_>]) -> Result<()> {
+        let mut done = BTreeMap::new();
+        let outcome =
+            jobs.iter().take_while(|_| !self.scheduler.is_stopping()).try_for_each(|job| {
+                self.merge(job).map(|merged| done.extend(merged.map(|it| (job.tree, (job, it)))))
+            });
+        if !done.is_empty() {
+            self.edit(|catalog| {
+                for table in catalog.tables.values_mut() {
+                    for at in 0..table.trees.len() {
+                        if let Some((job, merged)) = done.get(&table.trees[at].id) {
+                            self.replace_runs(table, at, job, merged)?;
+                        }
+                    }
+                }
+                Ok(())
+            })?;
+        }
+        outcome
+    }
+
+    /// `None` if it was given up.
+    fn merge(&self, job: &Job<'_>) -> Result<Option<Merged>> {
+        let Policy { family, horizon, .. } = job.policy;
         let merged = if job.only_expired {
             let files = job.runs.iter().flat_map(Run::files);
             let live = files.filter(|file| !has_expired(file, family, horizon));
@@ -169,27 +218,39 @@ impl Database {
             let give_up = || self.scheduler.is_stopping();
             merge_into_run(writer, [].into_iter(), &job.runs, job.policy, give_up)?
         };
-        let Some(Merged { run, dropped_expired, held_back }) = merged else { return Ok(()) };
-        self.activity.compactions.add(1);
-        self.activity.compacted_bytes.add(run.as_ref().map_or(0, Run::bytes));
+        Ok(merged.inspect(|merged| {
+            self.activity.compactions.add(1);
+            self.activity.compacted_bytes.add(merged.run.as_ref().map_or(0, Run::bytes));
+        }))
+    }
+
+    /// Puts what a job has merged into the table's tree at this place.
+    fn replace_runs(
+        &self,
+        table: &mut Arc<Table>,
+        at: usize,
+        job: &Job<'_>,
+        merged: &Merged,
+    ) -> Result<()> {
+        let Policy { family, horizon, major, .. } = job.policy;
         let now = self.now();
-        self.edit(|catalog| {
-            let before = catalog.tables.get(&job.table).cloned();
-            let Some(tree) = catalog.tree_mut(job.tree) else { return Ok(()) };
-            if major.is_some() {
-                let is_unchanged = tree.runs == job.runs && tree.settings == family;
-                tree.is_compact = is_unchanged && !held_back;
-                tree.held_back_at = is_unchanged.then_some(horizon.read_point);
-                tree.last_major = Some(now);
-            }
-            let place = tree.runs.iter().take_while(|run| **run != job.runs[0]).count();
-            tree.runs.splice(place..place + job.runs.len(), run);
-            let may_merge = dropped_expired && self.scheduler.is_on(Maintenance::Merges);
-            match before.filter(|before| may_merge && before.settings.auto_merge) {
-                Some(before) => merge_emptied(&before, catalog.table_mut(&job.table)?, now),
-                None => Ok(()),
-            }
-        })
+        let before = table.clone();
+        let table = Arc::make_mut(table);
+        let tree = &mut table.trees[at];
+        if major.is_some() {
+            let is_unchanged = tree.runs == job.runs && tree.settings == family;
+            tree.is_compact = is_unchanged && !merged.held_back;
+            tree.held_back_at = is_unchanged.then_some(horizon.read_point);
+            tree.last_major = Some(now);
+        }
+        let place = tree.runs.iter().take_while(|run| **run != job.runs[0]).count();
+        tree.runs.splice(place..place + job.runs.len(), merged.run.clone());
+        let may_merge = table.settings.auto_merge && self.scheduler.is_on(Maintenance::Merges);
+        if may_merge && merged.dropped_expired {
+            merge_emptied(&before, table, now)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -216,7 +277,12 @@ fn needs_major(tree: &Tree, horizon: View) -> bool {
 impl Drop for Job<'_> {
     fn drop(&mut self) {
         let Reservations { runs, released } = self.reservations;
-        runs.lock().retain(|(tree, run)| *tree != self.tree || !self.runs.contains(run));
+        let mut reserved = runs.lock();
+        let mut others = reserved.remove(&self.tree).unwrap_or_default();
+        others.retain(|run| !self.runs.contains(run));
+        if !others.is_empty() {
+            reserved.insert(self.tree, others);
+        }
         released.notify_all();
     }
 }

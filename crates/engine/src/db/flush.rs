@@ -1,5 +1,6 @@
 //! Turns memtables into files, and cuts the log back.
 
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -38,17 +39,15 @@ impl Database {
         let log_is_long = self.pipeline.log_bytes() >= sizes.log_bytes;
         let oldest_segment = self.pipeline.with_log(|log| Ok(log.sealed().first().copied()))?;
         let pinning_seq = oldest_segment.map_or(Seq::MAX - 1, |segment| segment.last_seq);
-        let in_memory: u64 = catalog.trees().map(|(_, tree)| tree.active.bytes()).sum();
-        let largest = catalog.trees().map(|(_, tree)| (tree.active.bytes(), tree.id)).max();
-        let for_room = largest.filter(|_| in_memory >= sizes.memtables_bytes / 2).map(|(_, id)| id);
+        let for_room = largest_trees(&catalog, sizes.memtables_bytes / 2);
         let is_due = |(table, tree): &(&Table, &Tree)| {
             self.is_full(table, tree)
-                || for_room == Some(tree.id)
+                || for_room.contains(&tree.id)
                 || !tree.frozen.is_empty()
                 || tree.active.first_write() < now - MAX_MEMTABLE_AGE_MS
                 || (log_is_long && tree.first_unflushed() <= pinning_seq)
         };
-        let due: Vec<_> = catalog.trees().filter(is_due).map(|(_, tree)| tree.id).collect();
+        let due: BTreeSet<_> = catalog.trees().filter(is_due).map(|(_, tree)| tree.id).collect();
         drop(catalog);
         if due.is_empty() && !log_is_long && !self.has_suspect_log.load(Ordering::Acquire) {
             return Ok(false);
@@ -57,7 +56,11 @@ impl Database {
     }
 
     /// Flushes some trees as of one moment, if they hold anything.
-    pub(crate) fn flush(&self, flushing: &MutexGuard<'_, ()>, ids: &[TreeId]) -> Result<()> {
+    pub(crate) fn flush(
+        &self,
+        flushing: &MutexGuard<'_, ()>,
+        ids: &BTreeSet<TreeId>,
+    ) -> Result<()> {
         self.check_writable()?;
         let is_due = |tree: &Tree| ids.contains(&tree.id) && tree.memtables().next().is_some();
         if self.catalog().trees().any(|(_, tree)| is_due(tree)) {
@@ -110,7 +113,7 @@ impl Database {
         // A file must not outlive a crash that the rest of its batches, in the log, did not.
         let sealed = self.roll_log()?;
         let receipts = self.durable_receipts()?;
-        let mut runs = Vec::new();
+        let mut runs = BTreeMap::new();
         for (table, tree) in moment.trees().filter(|(_, tree)| is_chosen(tree.id)) {
             let first_outside =
                 tree.runs.iter().map(|run| run.first_seq()).min().unwrap_or(Seq::MAX);
@@ -119,15 +122,13 @@ impl Database {
             let frozen = tree.frozen.iter().map(|memtable| &**memtable);
             let merged =
                 merge_into_run(self.run_writer(&tree.settings), frozen, &[], policy, || false)?;
-            runs.push((tree.id, merged.and_then(|merged| merged.run)));
+            runs.insert(tree.id, merged.and_then(|merged| merged.run));
         }
         let add_runs = |catalog: &mut Catalog| {
-            for (id, run) in &runs {
-                if let Some(tree) = catalog.tree_mut(*id) {
-                    tree.add_runs(run.clone());
-                    tree.frozen.clear();
-                    tree.flushed_seq = frozen_seq;
-                }
+            for tree in catalog.trees_mut(|id| runs.contains_key(&id)) {
+                tree.add_runs(runs[&tree.id].clone());
+                tree.frozen.clear();
+                tree.flushed_seq = frozen_seq;
             }
             catalog.last_seq = catalog.last_seq.max(frozen_seq);
             catalog.next_file_id = self.files.next_id();
@@ -143,7 +144,7 @@ impl Database {
             Ok(catalog.first_segment)
         })?;
         self.has_suspect_log.store(false, Ordering::Release);
-        for run in runs.iter().filter_map(|(_, run)| run.as_ref()) {
+        for run in runs.values().flatten() {
             self.activity.flushes.add(1);
             self.activity.flushed_bytes.add(run.bytes());
         }
@@ -158,15 +159,11 @@ impl Database {
     /// Gives the trees new memtables. Returns the catalog, and the last write that the old ones can hold.
     fn freeze(&self, is_chosen: impl Fn(TreeId) -> bool) -> Result<(Catalog, Seq)> {
         let mut edit = self.begin_edit()?;
-        let ids: Vec<_> =
-            edit.next.trees().map(|(_, tree)| tree.id).filter(|&id| is_chosen(id)).collect();
         let all_bytes = edit.next.memtable_bytes.clone();
-        for id in ids {
-            if let Some(tree) = edit.next.tree_mut(id) {
-                // A flush that keeps failing must not pile up empty memtables.
-                tree.frozen.retain(|memtable| !memtable.is_empty());
-                tree.frozen.push(std::mem::replace(&mut tree.active, Memtable::new(&all_bytes)));
-            }
+        for tree in edit.next.trees_mut(&is_chosen) {
+            // A flush that keeps failing must not pile up empty memtables.
+            tree.frozen.retain(|memtable| !memtable.is_empty());
+            tree.frozen.push(std::mem::replace(&mut tree.active, Memtable::new(&all_bytes)));
         }
         let moment = edit.next.clone();
         let writer = self.pipeline.writer();
@@ -217,6 +214,21 @@ impl Database {
         let _old = edit.publish(&self.pipeline.writer());
         Ok(())
     }
+}
+
+/// If the active memtables hold `limit` bytes, the largest that make up an eighth of them. A flush
+/// writes the whole manifest, so among thousands of trees it must free more than one.
+fn largest_trees(catalog: &Catalog, limit: u64) -> BTreeSet<TreeId> {
+    let mut sizes: BinaryHeap<_> =
+        catalog.trees().map(|(_, tree)| (tree.active.bytes(), tree.id)).collect();
+    let in_memory: u64 = sizes.iter().map(|(bytes, _)| bytes).sum();
+    let mut largest = BTreeSet::new();
+    let mut wanted = if in_memory >= limit { in_memory.div_ceil(8) } else { 0 };
+    while let Some((bytes, id)) = sizes.pop().filter(|_| wanted > 0) {
+        largest.insert(id);
+        wanted = wanted.saturating_sub(bytes);
+    }
+    largest
 }
 
 /// Moves the start of the log past the sealed segments that no memtable needs.

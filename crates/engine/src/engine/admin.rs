@@ -1,5 +1,7 @@
 //! Tables, regions, namespaces and snapshots. Each change is one edit of the catalog.
 
+use std::collections::BTreeSet;
+
 use rowhouse_model::{
     Admin, Bytes, Compaction, DEFAULT_NAMESPACE, Error, ErrorKind, Namespace, Region, Result,
     SYSTEM_NAMESPACE, SnapshotInfo, TableDescriptor, TableDescriptorExt, TableInfo, TableName,
@@ -135,8 +137,16 @@ impl Admin for Engine {
 
     fn compact(&self, table: &TableName, family: Option<&[u8]>, how: Compaction) -> Result<()> {
         let trees = self.database.catalog().enabled_table(table)?.tree_ids(family)?;
-        trees.into_iter().try_for_each(|tree| self.database.compact(tree, how))?;
-        self.database.split_large_regions()
+        self.database.compact(trees, how)
+    }
+
+    fn flush_and_compact(&self, tables: &[TableName]) -> Result<()> {
+        let mut trees = BTreeSet::new();
+        for table in tables {
+            trees.extend(self.database.catalog().enabled_table(table)?.tree_ids(None)?);
+        }
+        self.database.flush(&self.database.flushing.lock(), &trees)?;
+        self.database.compact(trees, Compaction::Major)
     }
 
     fn namespaces(&self) -> Result<Vec<Namespace>> {

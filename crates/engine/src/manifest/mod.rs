@@ -139,11 +139,16 @@ impl Catalog {
         self.tables.values().flat_map(|table| table.trees.iter().map(move |tree| (&**table, tree)))
     }
 
-    /// `None` if the tree has been dropped.
-    pub(crate) fn tree_mut(&mut self, id: TreeId) -> Option<&mut Tree> {
-        let table =
-            self.tables.values_mut().find(|table| table.trees.iter().any(|tree| tree.id == id))?;
-        Arc::make_mut(table).trees.iter_mut().find(|tree| tree.id == id)
+    /// The chosen trees, in one pass. Only their tables are copied.
+    pub(crate) fn trees_mut(
+        &mut self,
+        is_chosen: impl Fn(TreeId) -> bool + Copy,
+    ) -> impl Iterator<Item = &mut Tree> {
+        self.tables
+            .values_mut()
+            .filter(move |table| table.trees.iter().any(|tree| is_chosen(tree.id)))
+            .flat_map(|table| &mut Arc::make_mut(table).trees)
+            .filter(move |tree| is_chosen(tree.id))
     }
 
     /// The same files and settings with no log, for one who must not keep memory from being freed.

@@ -1,5 +1,6 @@
 //! A table, and the tree of each of its families.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rowhouse_model::{
@@ -96,9 +97,9 @@ impl Table {
     }
 
     /// The ids of one family's tree, or of all.
-    pub(crate) fn tree_ids(&self, family: Option<&[u8]>) -> Result<Vec<TreeId>> {
+    pub(crate) fn tree_ids(&self, family: Option<&[u8]>) -> Result<BTreeSet<TreeId>> {
         match family {
-            Some(family) => Ok(vec![self.tree(family)?.id]),
+            Some(family) => Ok([self.tree(family)?.id].into()),
             None => Ok(self.trees.iter().map(|tree| tree.id).collect()),
         }
     }

@@ -158,6 +158,15 @@ pub trait Admin: Backend {
     /// Compacts the files of one family or all. What is still in memory stays there.
     fn compact(&self, table: &TableName, family: Option<&[u8]>, how: Compaction) -> Result<()>;
 
+    /// Flushes the tables and major-compacts them. A folder records the work on many small tables
+    /// in one step, which a call for each would not.
+    fn flush_and_compact(&self, tables: &[TableName]) -> Result<()> {
+        tables.iter().try_for_each(|table| {
+            self.flush(table, None)?;
+            self.compact(table, None, Compaction::Major)
+        })
+    }
+
     /// Every namespace, by name.
     fn namespaces(&self) -> Result<Vec<Namespace>>;
 
