@@ -44,6 +44,7 @@ admin_calls! {
     merge_regions(table: &TableName, starts: &[&[u8]]) -> () = (&table, Vec::as_slice(&starts));
     flush(table: &TableName, family: Option<&[u8]>) -> () = (&table, family);
     compact(table: &TableName, family: Option<&[u8]>, how: Compaction) -> () = (&table, family, how);
+    flush_and_compact(tables: &[TableName]) -> () = (Vec::as_slice(&tables));
     namespaces() -> Vec<Namespace> = ();
     create_namespace(namespace: &Namespace) -> () = (&namespace);
     alter_namespace(namespace: &Namespace) -> () = (&namespace);

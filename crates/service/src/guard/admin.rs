@@ -163,6 +163,7 @@ impl Admin for GuardedStore {
     pass_on! {
         flush(table: &TableName, family: Option<&[u8]>) -> ();
         compact(table: &TableName, family: Option<&[u8]>, how: Compaction) -> ();
+        flush_and_compact(tables: &[TableName]) -> ();
         namespaces() -> Vec<Namespace>;
         create_namespace(namespace: &Namespace) -> ();
         alter_namespace(namespace: &Namespace) -> ();
