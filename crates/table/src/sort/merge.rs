@@ -7,7 +7,7 @@ use std::io;
 use prefetch_index::prefetch_index;
 
 use super::entry::Prefix;
-use super::run::Run;
+use super::run::{Place, Run};
 use super::{Entry, Range};
 
 /// The entries of several runs in order.
@@ -30,10 +30,13 @@ struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    fn new(run: &'a Run, table: u16, row: &[u8]) -> io::Result<Self> {
-        let next_block = run.seek(table, row);
-        let block = Cow::default();
-        let mut cursor = Self { run, next_block, block, extent: 0..0, prefix: Prefix::default() };
+    /// Goes on from a place to the first entry at or after `row` of `table`.
+    fn new(run: &'a Run, (number, offset): Place, table: u16, row: &[u8]) -> io::Result<Self> {
+        let mut block = Cow::default();
+        run.load(number as usize, &mut block)?;
+        let next_block = number as usize + 1;
+        let extent = 0..offset as usize;
+        let mut cursor = Self { run, next_block, block, extent, prefix: Prefix::default() };
         cursor.advance()?;
         while cursor.entry().is_some_and(|entry| (entry.table, entry.row) < (table, row)) {
             cursor.advance()?;
@@ -83,10 +86,11 @@ impl<'a> Merge<'a> {
     /// Merges a range of the runs, or all of them.
     pub(super) fn new(runs: &'a [Run], range: Option<Range>) -> io::Result<Self> {
         let (table, row) = range.as_ref().map_or((0, &[][..]), |range| (range.table, &range.start));
-        let cursors = runs.iter().map(|run| Cursor::new(run, table, row));
+        let place = |run: &Run| if range.is_some() { run.seek(table, row) } else { Some((0, 0)) };
+        let cursors = runs.iter().filter_map(|run| Some(Cursor::new(run, place(run)?, table, row)));
         let cursors = cursors.collect::<io::Result<Vec<_>>>()?;
         let mut merge = Self { tree: vec![0; cursors.len()], cursors, range, started: false };
-        if !runs.is_empty() {
+        if !merge.cursors.is_empty() {
             merge.tree[0] = merge.play(1);
         }
         Ok(merge)

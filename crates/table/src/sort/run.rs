@@ -13,11 +13,16 @@ const BLOCK_BYTES: usize = 32 << 10;
 #[derive(Default)]
 pub(super) struct Run {
     blocks: Vec<Block>,
+    /// Each table that it has, and the place of its first entry. Small tables share a block.
+    starts: Vec<(u16, Place)>,
     /// Holds the blocks, if the run is spilled.
     file: Option<Mutex<File>>,
     entries: u64,
     bytes: usize,
 }
+
+/// A block's number, and an offset in it.
+pub(super) type Place = (u32, u32);
 
 struct Block {
     table: u16,
@@ -41,10 +46,11 @@ impl Run {
         self.blocks[from..].iter().take_while(move |b| b.table == table).map(|b| &*b.first_row)
     }
 
-    /// The first block that may hold `row` or a later one.
-    pub(super) fn seek(&self, table: u16, row: &[u8]) -> usize {
+    /// A place at most a block before `row`, and in its table. `None` if the run lacks the table.
+    pub(super) fn seek(&self, table: u16, row: &[u8]) -> Option<Place> {
+        let (_, start) = self.starts[self.starts.binary_search_by_key(&table, |it| it.0).ok()?];
         let before = |block: &Block| (block.table, &*block.first_row) < (table, row);
-        self.blocks.partition_point(before).saturating_sub(1)
+        Some(start.max((self.blocks.partition_point(before).saturating_sub(1) as u32, 0)))
     }
 
     /// Puts a block's bytes into `buffer`. Returns false past the last block.
@@ -81,6 +87,10 @@ impl RunWriter {
         if self.block.len() + entry.len() > BLOCK_BYTES {
             self.end_block()?;
             self.block.reserve(BLOCK_BYTES);
+        }
+        let table = Entry::read(entry).table;
+        if self.run.starts.last().is_none_or(|(last, _)| *last != table) {
+            self.run.starts.push((table, (self.run.blocks.len() as u32, self.block.len() as u32)));
         }
         self.block.extend_from_slice(entry);
         self.run.entries += 1;

@@ -52,3 +52,18 @@ fn a_sample_is_evenly_spaced() {
     let expected: Vec<_> = (0..1000).step_by(8).map(|n| entry(n).1).collect();
     assert_eq!(sorted.sample(0, 100).unwrap(), expected);
 }
+
+#[test]
+fn a_merge_starts_at_its_table_and_only_in_the_runs_that_have_it() {
+    let entries = Vec::from_iter((0..3000).map(|table| (table, vec![1], vec![], 0, vec![])));
+    let sorted = sort(&entries, 1 << 20);
+    for entry in entries {
+        let table = entry.0;
+        let places = sorted.runs.iter().filter_map(|run| Some((run, run.seek(table, &[])?)));
+        let [(run, (block, offset))] = places.collect::<Vec<_>>()[..] else { panic!("{table}") };
+        let mut bytes = Default::default();
+        assert!(run.load(block as usize, &mut bytes).unwrap());
+        assert_eq!(Entry::read(&bytes[offset as usize..]).table, table);
+        assert_eq!(drain(&sorted, &Range::whole(table)), [entry]);
+    }
+}
