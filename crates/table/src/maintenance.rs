@@ -1,10 +1,11 @@
 //! Lists, compacts and drops tables, designed or not.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use rowhouse_design::{Design, DesignExpiry, DesignExt};
 use rowhouse_model::{
-    Budget, Cell, Compaction, Filter, KeyRange, Purpose, RowSink, Scan, Selection, TableName,
+    Budget, Cell, Filter, KeyRange, Purpose, RowSink, Scan, Selection, TableName,
 };
 use serde::{Deserialize, Serialize};
 
@@ -143,7 +144,7 @@ impl Catalog {
     /// Drops a table's expired periods, and flushes and major-compacts the rest, copies included.
     pub fn compact(&self, name: &str) -> Result<Compacted> {
         let mut compacted = Compacted::default();
-        let names = {
+        let mut names = {
             let lock = self.lock(name, Purpose::Change)?;
             let table = self.designed(name)?;
             if lock.finds_stale_copies() {
@@ -156,11 +157,10 @@ impl Catalog {
             }
             names
         };
-        for name in names.iter().filter(|name| !compacted.dropped.contains(name)) {
-            self.store().flush(name, None)?;
-            self.store().compact(name, None, Compaction::Major)?;
-            compacted.bytes_after += self.size(name)?;
-        }
+        let dropped = BTreeSet::from_iter(&compacted.dropped);
+        names.retain(|name| !dropped.contains(name));
+        self.store().flush_and_compact(&names)?;
+        compacted.bytes_after = names.iter().map(|name| self.size(name)).sum::<Result<_>>()?;
         Ok(compacted)
     }
 
@@ -219,7 +219,7 @@ impl Catalog {
         let by_period = design.time_field().is_some_and(|field| field.index() == per.field());
         // A table that is found empty must not be written to before it is dropped.
         lock.lock_rows(move |_, _| !by_period)?;
-        let mut expired = Vec::new();
+        let mut over = BTreeSet::new();
         for main in table.physical(0) {
             let is_over = match main.period.filter(|_| by_period) {
                 Some(period) => per.last_time(period).saturating_add(ttl_ms) <= store.now(),
@@ -228,9 +228,11 @@ impl Catalog {
                         && scan::is_empty(store, &main.name, Selection::all())?
                 }
             };
-            let parts = table.all_physical().filter(|part| is_over && part.period == main.period);
-            expired.extend(parts.map(|part| part.name.clone()));
+            over.extend(is_over.then_some(main.period));
         }
+        let mut parts = Vec::from_iter(table.all_physical().filter(|it| over.contains(&it.period)));
+        parts.sort_by_key(|part| part.period);
+        let expired: Vec<_> = parts.into_iter().map(|part| part.name.clone()).collect();
         if !expired.is_empty() {
             // The copies go first, so that an interruption leaves the period to be found again.
             drop_tables(store, &Vec::from_iter(expired.iter().rev().cloned()), &lock.terms())?;

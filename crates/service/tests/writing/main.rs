@@ -5,6 +5,7 @@ mod copies;
 mod copying;
 mod loading;
 mod model;
+mod periods;
 mod spellings;
 mod writes;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rowhouse_design::{Design, DesignExpiry, DesignExt, Presplit};
-use rowhouse_model::{Bytes, Compaction, KeyRange, Load, Scan, Selection, Store, TableName};
+use rowhouse_model::{Bytes, KeyRange, Load, Scan, Selection, Store, TableName};
 use rowhouse_types::Value;
 
 use super::batched::Batched;
@@ -231,9 +231,8 @@ impl<'a> Job<'a> {
                 self.backfill(table, &self.plan.new_copies, false, &mut outputs, policy.watch)?;
                 let needs_compaction =
                     outputs.iter().any(|output| output.followers.needs_compaction);
-                for name in table.mains().filter(|_| needs_compaction && !self.is_dry_run) {
-                    self.store().flush(name, None)?;
-                    self.store().compact(name, None, Compaction::Major)?;
+                if needs_compaction && !self.is_dry_run {
+                    self.store().flush_and_compact(&Vec::from_iter(table.mains().cloned()))?;
                 }
             }
             _ => {}
@@ -304,9 +303,8 @@ impl<'a> Job<'a> {
         let is_atomic = store.guarantees().atomic_loads;
         let swaps = dropped.contains(design.table()) && !is_atomic;
         // HBase keeps no note of what has expired.
-        for name in self.plan.living_longer().filter(|_| !is_atomic) {
-            store.flush(name, None)?;
-            store.compact(name, None, Compaction::Major)?;
+        if !is_atomic {
+            store.flush_and_compact(&Vec::from_iter(self.plan.living_longer().cloned()))?;
         }
         if swaps { self.lock.hold() } else { self.lock.begin() }?;
         let is_small = candidates.bytes() <= BATCHED_BYTES && !self.repairs();
@@ -343,6 +341,7 @@ impl<'a> Job<'a> {
         candidates: &Sorted,
         staged: &mut Staged<'_>,
     ) -> Result<Vec<Destination>> {
+        let dropped = BTreeSet::from_iter(&self.plan.dropped);
         let mut tables = Vec::new();
         for &slot in slots {
             let name = self.slots.name(slot);
@@ -355,7 +354,9 @@ impl<'a> Job<'a> {
                 }
             };
             let Some(descriptor) = self.plan.kept.get(&name).cloned() else {
-                self.refuse_taken(&name)?;
+                if !dropped.contains(&name) {
+                    self.refuse_taken(&name)?;
+                }
                 let descriptor = self.plan.new_descriptor(self.db, self.slots.order(slot), &name);
                 staged.load.create_table(&descriptor, &splits()?)?;
                 tables.push(Destination { slot, descriptor, is_blank: true });
@@ -372,7 +373,7 @@ impl<'a> Job<'a> {
     }
 
     fn refuse_taken(&self, name: &TableName) -> Result<()> {
-        if self.plan.dropped.contains(name) || self.db.descriptor(name)?.is_none() {
+        if self.db.descriptor(name)?.is_none() {
             return Ok(());
         }
         Err(Error::refused(

@@ -3,6 +3,8 @@
 //! A slot is `group * orders + order`. A group is one period's tables, in the order met; a design
 //! without periods has just one.
 
+use std::collections::HashMap;
+
 use parking_lot::Mutex;
 use rowhouse_design::{Design, DesignExt};
 use rowhouse_model::TableName;
@@ -15,20 +17,30 @@ const MOST_PERIODS: usize = 10_000;
 
 pub(super) struct Slots {
     design: Design,
-    periods: Mutex<Vec<Option<i64>>>,
+    groups: Mutex<Groups>,
+}
+
+#[derive(Default)]
+struct Groups {
+    periods: Vec<Option<i64>>,
+    /// The place of each in `periods`.
+    places: HashMap<Option<i64>, usize>,
 }
 
 impl Slots {
     pub(super) fn new(design: &Design) -> Self {
-        let periods = if design.table_per().is_some() { Vec::new() } else { vec![None] };
-        Self { design: design.clone(), periods: Mutex::new(periods) }
+        let groups = match design.table_per() {
+            Some(_) => Groups::default(),
+            None => Groups { periods: vec![None], places: [(None, 0)].into() },
+        };
+        Self { design: design.clone(), groups: Mutex::new(groups) }
     }
 
     /// The slot of a period's table under the design's own key. Those of its copies follow it.
     pub(super) fn main(&self, period: Option<i64>) -> Result<u16> {
-        let mut periods = self.periods.lock();
+        let Groups { periods, places } = &mut *self.groups.lock();
         let orders = self.design.orders().len();
-        let group = periods.iter().position(|known| *known == period).unwrap_or(periods.len());
+        let group = places.get(&period).copied().unwrap_or(periods.len());
         let most = MOST_PERIODS.min(usize::from(u16::MAX) / orders);
         if group == most {
             return Err(Error::refused(
@@ -38,13 +50,14 @@ impl Slots {
         }
         if group == periods.len() {
             periods.push(period);
+            places.insert(period, group);
         }
         Ok((group * orders) as u16)
     }
 
     /// Every slot that has been given out.
     pub(super) fn all(&self) -> std::ops::Range<u16> {
-        0..(self.periods.lock().len() * self.design.orders().len()) as u16
+        0..(self.groups.lock().periods.len() * self.design.orders().len()) as u16
     }
 
     /// Those of the tables under the design's own key.
@@ -63,7 +76,7 @@ impl Slots {
     }
 
     pub(super) fn name(&self, slot: u16) -> TableName {
-        let period = self.periods.lock()[usize::from(slot) / self.design.orders().len()];
+        let period = self.groups.lock().periods[usize::from(slot) / self.design.orders().len()];
         table_name(&self.design, self.order(slot), period)
     }
 }
