@@ -19,6 +19,7 @@ from .rig import QUICK, Rig, Settings
 from .suites import SUITES
 
 RESULTS = Path("bench", "results.json")
+LIVE = [name for name in SUITES if name.startswith("live_")]
 
 
 def arguments() -> argparse.Namespace:
@@ -26,7 +27,7 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="bench/run",
         description=__doc__,
-        epilog=f"suites, of which all but `series` run by default:\n{listed}",
+        epilog=f"suites, of which all but `live` and `series` run by default:\n{listed}\n  live       The three live_*",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("suites", nargs="*", metavar="SUITE")
@@ -35,12 +36,14 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--render", action="store_true", help="measure nothing; only write the pages")
     parser.add_argument("--rounds", type=int, help=f"default: {Settings.rounds}")
     parser.add_argument("--rows", type=int, help=f"of YCSB's table; default: {Settings.rows}")
+    parser.add_argument("--rekey-rows", type=int, help=f"of the table of live_rekey; default: {Settings.rekey_rows}")
     parser.add_argument("--seconds", type=float, help=f"of one turn; default: {Settings.seconds}")
     args = parser.parse_args()
+    args.suites = [name for given in args.suites for name in (LIVE if given == "live" else [given])]
     for name in set(args.suites) - set(SUITES):
         parser.error(f"there is no suite {name}; choose from {', '.join(SUITES)}")
-    if any(number is not None and number <= 0 for number in (args.rounds, args.rows, args.seconds)):
-        parser.error("--rounds, --rows and --seconds must be above 0")
+    if any(number is not None and number <= 0 for number in (args.rounds, args.rows, args.rekey_rows, args.seconds)):
+        parser.error("--rounds, --rows, --rekey-rows and --seconds must be above 0")
     return args
 
 
@@ -66,13 +69,13 @@ def run(name: str, rig: Rig, out: Path) -> None:
 
 def main() -> None:
     args = arguments()
-    given = {name: value for name in ("rounds", "rows", "seconds") if (value := getattr(args, name))}
+    given = {name: value for name in ("rounds", "rows", "rekey_rows", "seconds") if (value := getattr(args, name))}
     settings = replace(QUICK if args.quick else Settings(), peers=not args.alone, **given)
     out = ROOT / "target" / "bench" if args.quick or args.alone else ROOT
     if args.render:
         return pages.write(load(out / RESULTS), out)
 
-    usual = set(SUITES) - {"series", *(["cluster"] if args.alone else [])}
+    usual = set(SUITES) - {"series", *LIVE, *(["cluster"] if args.alone else [])}
     left = [name for name in SUITES if name in (args.suites or usual)]
     failed = []
     with Rig(settings, binary()) as rig:

@@ -36,6 +36,10 @@ def lead(ratios: list[float]) -> str:
     return f"**{text}**" if median(ratios) < 1 else text
 
 
+def verdict(is_met: bool) -> str:
+    return "Yes" if is_met else "**No**"
+
+
 def table(header: list[str], rows: Iterable[list[str]]) -> str:
     lines = ["| " + " | ".join(row) + " |" for row in (header, *rows)]
     return "\n".join([lines[0], "|---" * len(header) + "|", *lines[1:]])

@@ -10,7 +10,7 @@ from statistics import median
 from . import chart
 from .commands import ROOT
 from .figures import Comparison, Figures
-from .markdown import lead, spread, table, times
+from .markdown import lead, spread, table, times, verdict
 from .suites import SUITES
 
 PAGES = ("README.md", "docs/performance.md", "docs/key-design.md")
@@ -30,8 +30,8 @@ def comparisons(results: dict[str, Figures]) -> list[Comparison]:
 def targets(compared: list[Comparison]) -> str:
     def row(it: Comparison) -> list[str]:
         aim = it.wording or (f"{it.target:g}×" if it.target else "")
-        verdict = "" if not it.target else "Yes" if median(it.leads) >= it.target else "**No**"
-        return [it.work, it.peer, lead(it.leads) + spread(it.leads), aim, verdict]
+        met = verdict(median(it.leads) >= it.target) if it.target else ""
+        return [it.work, it.peer, lead(it.leads) + spread(it.leads), aim, met]
 
     return table(["Work", "Peer", "Rowhouse's lead", "Target", "Met"], map(row, compared)) if compared else ""
 

@@ -17,6 +17,7 @@ T = TypeVar("T")
 class Settings:
     rounds: int = 3
     rows: int = 200_000
+    rekey_rows: int = 5_000_000
     seconds: float = 2
     # HBase's JIT compiler needs over a minute under load.
     jit_seconds: float = 72
@@ -30,7 +31,7 @@ class Settings:
         return "1 round" if self.rounds == 1 else f"{self.rounds} rounds"
 
 
-QUICK = Settings(rounds=1, rows=2000, seconds=0.2, jit_seconds=1, series_seconds=1, share=0.01)
+QUICK = Settings(rounds=1, rows=2000, rekey_rows=20_000, seconds=0.2, jit_seconds=1, series_seconds=1, share=0.01)
 
 
 class Rig:

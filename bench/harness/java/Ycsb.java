@@ -1,6 +1,7 @@
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
@@ -23,6 +24,7 @@ import site.ycsb.workloads.CoreWorkload;
 /**
  * Runs YCSB's core workloads on request, so that one warm JVM is the client of every server. A line of input is a
  * ZooKeeper address and then {@code create}, {@code verify}, or a workload and its seconds. A line of output answers it.
+ * {@code begin} runs A in the background until {@code end}, which returns its timeline. {@code tick} tells its time.
  */
 public final class Ycsb {
   private static final Map<String, Map<String, Double>> MIXES = Map.of(
@@ -43,6 +45,8 @@ public final class Ycsb {
   private final ExecutorService pool = Executors.newCachedThreadPool();
   private final long rows;
   private final int threads;
+  private final List<Future<?>> background = new ArrayList<>();
+  private Timeline timeline;
 
   private Ycsb(long rows, int threads) {
     this.rows = rows;
@@ -73,11 +77,35 @@ public final class Ycsb {
         target.loaded.set(0);
       }
       case "verify" -> verify(target);
+      case "begin" -> begin(target);
+      case "tick" -> {
+        return Integer.toString(timeline.tick());
+      }
+      case "end" -> {
+        timeline.hasEnded = true;
+        for (Future<?> done : background) done.get();
+        return timeline.toString();
+      }
       default -> {
         return run(target, words[1], Double.parseDouble(words[2]));
       }
     }
     return "";
+  }
+
+  /** A call that fails is counted, and its thread goes on. */
+  private void begin(Target target) throws Exception {
+    CoreWorkload workload = new CoreWorkload();
+    workload.init(properties("A", target.rows.get()));
+    timeline = new Timeline();
+    for (int thread = 0; thread < threads; thread++) {
+      Binding binding = new Binding(target.connection, false);
+      background.add(pool.submit(() -> {
+        while (!timeline.hasEnded) {
+          timeline.time(() -> Binding.require(workload.doTransaction(binding, null), "a failure"));
+        }
+      }));
+    }
   }
 
   /** Right after a load, a scan must find its cells, and a sample of rows must take two updates of a field. */

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from ..figures import Comparison, Figures
 from ..rig import Rig
-from . import cluster, embedded, flights, keys, native, scale, series, sync, thrift, ycsb
+from . import cluster, embedded, flights, keys, live_gets, live_puts, live_rekey, native, scale, series, sync, thrift, ycsb
 
 
 class Suite(Protocol):
@@ -30,5 +30,8 @@ SUITES: dict[str, Suite] = {
     "sync": sync,
     "scale": scale,
     "keys": keys,
+    "live_puts": live_puts,
+    "live_gets": live_gets,
+    "live_rekey": live_rekey,
     "series": series,
 }

@@ -8,7 +8,7 @@ from ..rig import Rig
 from ..servers import HBASE, Dialogue, Lab, Server
 
 USES_HBASE = True
-SOURCES = [ROOT / "bench" / "harness" / "java" / name for name in ("Ycsb.java", "Binding.java")]
+SOURCES = [ROOT / "bench" / "harness" / "java" / name for name in ("Ycsb.java", "Binding.java", "Timeline.java")]
 
 
 class JavaClient(Dialogue):
