@@ -46,6 +46,9 @@ impl ConsentArgs {
             .losses
             .iter()
             .for_each(|loss| tell(format_args!("It would delete {loss}, and needs --yes")));
+        if preview.breaks_clients {
+            tell(format_args!("Its HBase clients would have to change, so it needs --yes"));
+        }
         tell(format_args!(
             "It would take at least {:.1} s, and about {} of disk. Nothing was changed",
             preview.time.as_secs_f64(),

@@ -94,7 +94,7 @@ impl Rekey {
         }
         if self.keep_old {
             tell(format_args!(
-                "The old table is the snapshot {}_before_rekey",
+                "The old table is the snapshot {0}_before_rekey, and any period {0}__PERIOD_before_rekey",
                 table.replace(':', "_")
             ));
         }

@@ -71,3 +71,25 @@ fn what_cannot_be_done_is_refused_before_anything_is_made() {
     place.fails(1, &["tables", "--db", &format!("{db}/other")], &["znode /other"]);
     place.fails(1, &["tables", "--db", "s3://bucket"], &["s3://bucket", "hbase://HOST"]);
 }
+
+#[test]
+fn a_shell_is_a_client_like_any_other_to_a_server_that_guards_designs() {
+    let place = Place::new();
+    let (_server, engine, db) = cluster();
+    let shell =
+        |commands: &str| place.write("script", commands).ok(&["shell", "script", "--db", &db]).out;
+    let design = "table = 't'\nkey = 'id'\nttl = '1d'\ntime_field = 'day'\ncopies.by_day = 'day'\n\
+                  fields = { id = 'text', day = { type = 'date', store = 'text' } }";
+    place.write("t.toml", design).ok(&["apply", "t.toml", "--db", &db]);
+    shell("put 't', 'old', 'd:day', '2001-01-01'\nput 't', 'new', 'd:day', '2999-01-01'");
+    let rows = |table: &str| engine.scan_all(&table.parse().unwrap(), Scan::default()).unwrap();
+    assert_eq!([rows("t").len(), rows("t__by_day").len()], [1, 1]);
+
+    shell("create 'plain', 'd'\nput 'plain', 'a', 'd:q', '1'");
+    rowhouse::Database::new(engine.clone()).salt("plain", 4, &Default::default(), &|_| {}).unwrap();
+    assert!(shell("put 'plain', 'b', 'd:q', '2'\nget 'plain', 'a'").contains("value=1"));
+    assert!(rows("plain").iter().all(|row| row.key.len() == 2));
+    place.ok(&["copy", "plain", "--db", &db, "--to", "back"]);
+    let got = place.write("script", "get 'plain', 'b'").ok(&["shell", "script", "--db", "back"]);
+    assert!(got.out.contains("value=2"), "{got:?}");
+}

@@ -146,14 +146,16 @@ fn sql_ends_where_it_must_and_keys_are_decoded() {
 }
 
 #[test]
-fn a_change_that_would_leave_a_copy_stale_is_refused() {
-    let place = Place::new();
+fn copies_follow_a_truncation_and_a_restore_and_take_no_change_of_their_own() {
+    let place = Place::with_people();
     place.write("copied.toml", format!("{PEOPLE}\n[copies]\nby_name = 'name'"));
     place.ok(&["apply", "copied.toml"]);
-    let commands = "put 'people__by_name', 'r', 'd:name', 'x'\ntruncate 'people'\n\
-                    snapshot 'people', 's'\ndisable 'people'\nrestore_snapshot 's'";
+    let commands = "snapshot 'people', 's'\ntruncate 'people'\ncount 'people__by_name'\n\
+                    disable 'people'\nrestore_snapshot 's'\nenable 'people'\ncount 'people__by_name'\n\
+                    put 'people__by_name', 'r', 'd:name', 'x'\ntruncate 'people__by_name'";
     let out = shell(&place, commands).out;
-    assert_eq!(out.matches("and its copies or periods out of step").count(), 2, "{out}");
+    assert_eq!(Vec::from_iter(out.lines().filter(|it| it.starts_with("=>"))), ["=> 0", "=> 2"]);
+    assert_eq!(out.matches("and its copies or periods out of step").count(), 1, "{out}");
     assert!(out.contains("people__by_name is a copy, which follows its table"), "{out}");
 }
 

@@ -13,8 +13,8 @@ pub struct Options {
     pub patience: Duration,
     /// Who the servers are told is calling. By default `HADOOP_USER_NAME`, or else `USER`.
     pub user: String,
-    /// Tells `rowhouse serve` that the caller keeps designed tables and their copies in step, as
-    /// `rowhouse::Database` does. It refuses others' writes to them. Apache HBase takes no notice.
+    /// Lets a `rowhouse::Database` on this connection see the tables of `rowhouse serve` as they are
+    /// stored, and keep their copies in step itself. Apache HBase takes no notice.
     pub keeps_designs: bool,
     /// With this, servers are called only over TLS, and so is a ZooKeeper that speaks it.
     pub tls: Option<crate::Tls>,

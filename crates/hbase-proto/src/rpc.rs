@@ -23,6 +23,9 @@ pub const CONNECTION_CALL_ID: u32 = u32::MAX;
 /// As the `url` of a client's version, says that it keeps designed tables and their copies in step.
 pub const KEEPS_DESIGNS: &str = "rowhouse:keeps-designs";
 
+/// A row of `hbase:meta` that exists only on a server whose designs hold for every client.
+pub const GUARDS_DESIGNS: &str = "rowhouse:guards-designs";
+
 /// What the first six bytes of a connection ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Preamble {

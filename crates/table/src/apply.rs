@@ -25,6 +25,8 @@ pub struct Preview {
     pub counts: Counts,
     /// What was deleted, each as a phrase with its count.
     pub losses: Vec<String>,
+    /// HBase clients use the table, and must change the keys or columns that they write.
+    pub breaks_clients: bool,
     /// About how much room the new tables take beside the old.
     pub bytes: u64,
     /// How long it took. A dry run does all but the writing of files.
@@ -38,6 +40,7 @@ impl Preview {
             applied,
             counts: Counts::default(),
             losses: Vec::new(),
+            breaks_clients: false,
             bytes: 0,
             time: started.elapsed(),
         }

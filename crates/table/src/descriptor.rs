@@ -37,6 +37,11 @@ pub(crate) fn created(descriptor: &TableDescriptor) -> Option<Timestamp> {
     descriptor.attributes.parsed(CREATED)
 }
 
+/// A table that Rowhouse made counts as new once it is rewritten.
+pub(crate) fn rewritten_at(holder: TableDescriptor, now: Timestamp) -> TableDescriptor {
+    if created(&holder).is_some() { holder.with(CREATED, now) } else { holder }
+}
+
 pub(crate) fn added_fields(descriptor: &TableDescriptor) -> AddedFields {
     let stored = descriptor.attributes.get(ADDED_FIELDS);
     stored.and_then(|json| serde_json::from_slice(json).ok()).unwrap_or_default()

@@ -6,6 +6,7 @@
 //! cell = timestamp: i64 | expiry: i64 | three lengths: u32 | family | name | value
 //! ```
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rowhouse_design::{DecodeError, Decoded, Decoder, KeyOrder};
@@ -43,6 +44,12 @@ impl<'a> Version<'a> {
     #[inline]
     pub(crate) fn is_of(&self, family: &[u8], name: &[u8]) -> bool {
         self.name == name && self.family == family
+    }
+
+    /// By which a record's versions are in order.
+    #[inline]
+    pub(crate) fn place(&self) -> (&'a [u8], &'a [u8], Reverse<Timestamp>) {
+        (self.family, self.name, Reverse(self.timestamp))
     }
 
     pub(crate) fn ttl_ms(&self) -> Option<u64> {

@@ -9,6 +9,7 @@ use load::ClusterLoad;
 use rowhouse_hbase_proto::convert::request;
 use rowhouse_hbase_proto::proto::{GetRequest, GetResponse};
 use rowhouse_hbase_proto::region::META_NAME;
+use rowhouse_hbase_proto::rpc::GUARDS_DESIGNS;
 use rowhouse_hbase_proto::{cells, proto};
 use rowhouse_model::{
     Backend, Batch, Bytes, Guarantees, Load, Outcome, ReadStats, Result, RowSink, Scan, Scanner,
@@ -31,6 +32,8 @@ const GETS_A_REQUEST: usize = 1024;
 #[derive(Clone)]
 pub struct Cluster {
     pub(crate) session: Arc<Session>,
+    /// With a server that guards designs, the session that may go around them.
+    keeper: Option<Arc<Session>>,
 }
 
 impl Cluster {
@@ -45,9 +48,13 @@ impl Cluster {
     /// Connects, and fails soon unless the cluster answers a first read.
     pub fn connect_with(address: &str, options: Options) -> Result<Self> {
         let timeout = options.connect_timeout;
-        let session = Session::new(address.parse()?, options);
+        let session = Session::new(address.parse()?, options.clone());
         let Session { pool, registry, .. } = &session;
-        let get = proto::Get { row: "hbase:meta".into(), ..Default::default() };
+        let get = proto::Get {
+            row: GUARDS_DESIGNS.into(),
+            existence_only: Some(true),
+            ..Default::default()
+        };
         let request = GetRequest { region: specifier(&META_NAME.into()), get };
         let probe = || {
             // `hbase:meta` may be on the move, but an address that is dead now is most likely wrong.
@@ -59,8 +66,12 @@ impl Cluster {
                 pool.call::<GetResponse>((server, Service::Client), "Get", &request, timeout)
             })
         };
-        Retry::new(timeout).run(probe).map_err(|error| error.at(address))?;
-        Ok(Self { session: Arc::new(session) })
+        let answer = Retry::new(timeout).run(probe).map_err(|error| error.at(address))?;
+        if !options.keeps_designs || answer.result.exists != Some(true) {
+            return Ok(Self { session: Arc::new(session), keeper: None });
+        }
+        let guarded = Session::new(address.parse()?, Options { keeps_designs: false, ..options });
+        Ok(Self { session: Arc::new(guarded), keeper: Some(Arc::new(session)) })
     }
 }
 
@@ -78,6 +89,14 @@ impl Backend for Cluster {
 
     fn servers(&self) -> Result<Option<Servers>> {
         self.status().map(Some)
+    }
+
+    fn guards_designs(&self) -> bool {
+        self.keeper.is_some()
+    }
+
+    fn trusted(&self) -> Option<Arc<dyn Store>> {
+        Some(Arc::new(Self { session: self.keeper.clone()?, keeper: None }))
     }
 
     fn is_remote(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Designed tables, under clients that know nothing of designs.
 
-use rowhouse_design::{Design, DesignExt};
+use rowhouse_design::Design;
 use rowhouse_hbase_proto::convert::{snapshot_message, table_name_message};
 use rowhouse_hbase_proto::proto;
 use rowhouse_model::{Admin, TableName};
@@ -10,9 +10,9 @@ use crate::Served;
 use crate::thrift::{call, field, has};
 
 #[test]
-fn a_table_is_never_replaced_behind_its_copies() {
+fn a_copy_is_never_replaced_apart_from_its_table() {
     let served = Served::new();
-    let table = TableName::new("p").unwrap();
+    let table = TableName::new("p__by_b").unwrap();
     let db = Database::new(served.engine.clone());
     let design = "table = 'p'\nkey = 'a'\nfields = { a = 'int', b = 'int' }\ncopies.by_b = 'b'";
     db.apply(&Design::parse(design).unwrap()).unwrap();
@@ -29,10 +29,6 @@ fn a_table_is_never_replaced_behind_its_copies() {
     ] {
         assert!(answer.unwrap_err().contains("out of step"));
     }
-    let truncate = call("truncateTable", &[b"\x0c\0\x01", &field(2, b"p"), b"\0"]);
+    let truncate = call("truncateTable", &[b"\x0c\0\x01", &field(2, b"p__by_b"), b"\0"]);
     assert!(has(&served.port("thrift2").says(&truncate), "out of step"));
-
-    db.store().drop_table(&table).unwrap();
-    master.call::<proto::Number>("RestoreSnapshot", &restore).unwrap();
-    assert!(db.table("p").unwrap().design().copies().is_empty());
 }

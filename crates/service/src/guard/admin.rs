@@ -4,7 +4,10 @@ use rowhouse_model::{
     Admin, Bytes, Compaction, Error, ErrorKind, Namespace, Purpose, Region, Result, SnapshotInfo,
     Store, TableDescriptor, TableInfo, TableLock, TableName, Terms,
 };
-use rowhouse_table::raw::{RawTable, check_creatable, forget_copies, shown, with_salt};
+use rowhouse_table::Consent;
+use rowhouse_table::raw::{
+    RawTable, check_creatable, check_restorable, forget_copies, shown, with_salt,
+};
 
 use super::GuardedStore;
 
@@ -16,16 +19,38 @@ impl GuardedStore {
         Ok((RawTable::read(self.inner(), table)?, lock))
     }
 
-    /// Replaces all of a table's rows, which its copies could not follow.
+    /// Replaces all of a disabled table's rows. Its copies go first, so no crash leaves them out of step.
     fn replace(
         &self,
         table: &TableName,
         replace: impl FnOnce(&dyn Store, &RawTable) -> Result<()>,
     ) -> Result<()> {
         let (raw, lock) = self.locked(table)?;
-        raw.check_replaceable()?;
+        let copies = raw.copies_to_rebuild(self.inner())?;
+        // The store refuses one that is enabled.
+        if !copies.is_empty() && !raw.enabled {
+            let load = self.inner().load()?;
+            copies.iter().try_for_each(|copy| load.drop_table(copy))?;
+            load.commit_on(&Terms { lock: Some(&lock), ..Terms::default() })?;
+        }
         replace(self.inner(), &raw)?;
-        forget_copies(self.inner(), table, &Terms { lock: Some(&lock), ..Terms::default() })
+        drop(lock);
+        self.rebuild_copies(table)
+    }
+
+    fn rebuild_copies(&self, table: &TableName) -> Result<()> {
+        let raw = RawTable::read(self.inner(), table)?;
+        let Some(design) = raw.lacking_copies().filter(|_| raw.enabled) else { return Ok(()) };
+        let failed = |error| {
+            Error::invalid(format!("{table} can be used, but its copies were not built: {error}"))
+        };
+        self.catalog.apply(design, Consent::Withheld, &|_| {}).map(drop).map_err(failed)
+    }
+
+    fn find_snapshot(&self, name: &str) -> Result<SnapshotInfo> {
+        let missing =
+            || Error::new(ErrorKind::SnapshotNotFound, format!("there is no snapshot {name}"));
+        self.snapshots()?.into_iter().find(|snapshot| snapshot.name == name).ok_or_else(missing)
     }
 
     /// Changes the regions that a table's clients know: by `edit` if it is salted, and else by `plain`.
@@ -117,8 +142,8 @@ impl Admin for GuardedStore {
     }
 
     fn enable_table(&self, table: &TableName) -> Result<()> {
-        let _locked = self.locked(table)?;
-        self.inner().enable_table(table)
+        self.locked(table).and_then(|_locked| self.inner().enable_table(table))?;
+        self.rebuild_copies(table)
     }
 
     fn truncate_table(&self, table: &TableName, keep_splits: bool) -> Result<()> {
@@ -149,15 +174,15 @@ impl Admin for GuardedStore {
 
     fn clone_snapshot(&self, name: &str, table: &TableName) -> Result<()> {
         let lock = self.lock(table, Purpose::Change, None)?;
+        check_restorable(self.inner(), &self.find_snapshot(name)?, table)?;
         self.inner().clone_snapshot(name, table)?;
         forget_copies(self.inner(), table, &Terms { lock: Some(&lock), ..Terms::default() })
     }
 
     fn restore_snapshot(&self, name: &str) -> Result<()> {
-        let snapshot = self.snapshots()?.into_iter().find(|snapshot| snapshot.name == name);
-        let missing =
-            || Error::new(ErrorKind::SnapshotNotFound, format!("there is no snapshot {name}"));
-        self.replace(&snapshot.ok_or_else(missing)?.table, |store, _| store.restore_snapshot(name))
+        let snapshot = self.find_snapshot(name)?;
+        check_restorable(self.inner(), &snapshot, &snapshot.table)?;
+        self.replace(&snapshot.table, |store, _| store.restore_snapshot(name))
     }
 
     pass_on! {

@@ -7,7 +7,7 @@ use rowhouse_engine::EngineExt;
 use rowhouse_formats::Input;
 use rowhouse_ingest::Target;
 use rowhouse_model::*;
-use rowhouse_table::Stage;
+use rowhouse_table::{Consent, RekeyOptions, Stage};
 use rowhouse_types::Value;
 
 use crate::{Rig, assert_refused, consenting, design, put, t};
@@ -167,4 +167,73 @@ fn a_design_for_a_salted_table_must_have_its_salt() {
     rig.db.salt("t", 0, &consenting(), &|_| {}).unwrap();
     assert_eq!(rig.select("SELECT v FROM t WHERE name = 'ann'"), ["1"]);
     assert!(rig.engine.get(&t(), b"ann", &Selection::all()).unwrap().is_some());
+}
+
+#[test]
+fn an_old_table_comes_back_with_its_copies_but_no_old_period_under_a_new_key() {
+    let mut options = consenting();
+    options.keep_old = true;
+    let (rig, _) = Rig::of(&format!("key = 'id'\n{FIELDS}\ncopies.old = 'n'"));
+    rig.execute("INSERT INTO t VALUES (1, 'ann', 0)");
+    let next = design(&format!("key = 'name'\n{FIELDS}\ncopies.new = 'id'"));
+    rig.db.rekey(&next, &options, &|_| {}).unwrap();
+    rig.execute("INSERT INTO t VALUES (2, 'bob', 0)");
+    let store = rig.db.store();
+    assert_refused(store.restore_snapshot("t_before_rekey"), &["disable"]);
+    store.disable_table(&t()).and_then(|()| store.restore_snapshot("t_before_rekey")).unwrap();
+    store.enable_table(&t()).unwrap();
+    let names = Vec::from_iter(rig.db.tables().unwrap().into_iter().map(|it| it.name.to_string()));
+    assert_eq!(names, ["t", "t__old"]);
+    assert_eq!(rig.select("SELECT name FROM t WHERE n = 0"), ["ann"]);
+    rig.assert_whole();
+
+    let daily = "fields = { day = 'date', id = 'int' }\ntable_per = 'day(day)'";
+    let (rig, _) = Rig::of(&format!("key = 'day, id'\n{daily}"));
+    rig.execute("INSERT INTO t VALUES ('2018-06-12', 1)");
+    rig.clock.advance(1);
+    rig.db.rekey(&design(&format!("key = 'id, day'\n{daily}")), &options, &|_| {}).unwrap();
+    let (store, period) = (rig.db.store(), "t__20180612".parse().unwrap());
+    store.disable_table(&period).unwrap();
+    assert_refused(store.restore_snapshot("t__20180612_before_rekey"), &["drop t, clone"]);
+    store.disable_table(&t()).and_then(|()| store.drop_table(&t())).unwrap();
+    store.clone_snapshot("t_before_rekey", &t()).unwrap();
+    store.clone_snapshot("t__20180612_before_rekey", &period).unwrap();
+    assert_eq!(rig.select("SELECT id FROM t"), ["1"]);
+}
+
+#[test]
+fn a_new_field_takes_what_clients_have_put_in_its_column_if_that_fits() {
+    for copies in ["", "copies.by_name = 'name'"] {
+        let (rig, by_id) = Rig::of(&format!("key = 'id'\n{FIELDS}\n{copies}"));
+        let aged = |id, age: &[u8]| put(&by_id, &person(id, "ann")).put("d", "age", age.to_vec());
+        rig.mutate(aged(1, &7i64.to_be_bytes())).unwrap();
+        let fields = FIELDS.replace(" }", ", age = 'int' }");
+        let wider = design(&format!("key = 'id'\n{fields}\n{copies}"));
+        let apply = |watch| rig.db.as_ref().apply(&wider, Consent::Withheld, watch);
+        let garble = once(|| rig.mutate(aged(2, b"seven")).unwrap());
+        assert_refused(apply(&garble), &["with the new fields", "`age`"]);
+        assert_refused(apply(&|_| {}), &["with the new fields", "`age`"]);
+        rig.execute("DELETE FROM t WHERE id = 2");
+        apply(&|_| {}).unwrap();
+        assert_eq!(rig.select("SELECT id, age FROM t WHERE name = 'ann'"), ["1,7"]);
+        rig.assert_whole();
+    }
+}
+
+#[test]
+fn clients_are_asked_for_before_their_keys_or_columns_change() {
+    let (rig, _) = people();
+    let mut options = RekeyOptions::default();
+    (options.has_clients, options.consent) = (true, Consent::DryRun);
+    let breaks = |options: &RekeyOptions, settings: String| {
+        rig.db.as_ref().rekey(&design(&settings), options, &|_| {}).unwrap().breaks_clients
+    };
+    assert!(!breaks(&options, format!("key = 'salt(2), id'\nclient_key = 'id'\n{FIELDS}")));
+    assert!(breaks(&options, format!("key = 'name'\n{FIELDS}")));
+    assert!(breaks(
+        &options,
+        format!("key = 'id'\n{}", FIELDS.replace("n = 'int'", "n = 'int32'"))
+    ));
+    options.renamed = vec![("name".into(), "title".into())];
+    assert!(breaks(&options, format!("key = 'id'\n{}", FIELDS.replace("name", "title"))));
 }

@@ -95,7 +95,46 @@ fn a_record_expires_at_one_moment_for_sql_and_raw_reads() {
 }
 
 #[test]
-fn so_it_does_after_the_ttl_is_shortened() {
+fn older_versions_move_with_their_records_time() {
+    let (rig, events) = Rig::of(
+        "key = 'id'\nfields = { id = 'int', at = 'datetime', v = 'text' }\nttl = '1d'\n\
+         time_field = 'at'\nfamilies.d.versions = 3",
+    );
+    let write = |at: Option<i64>, v: Value<'_>| {
+        rig.mutate(put(&events, &[1.into(), at.map_or(Value::Missing, Value::DateTime), v]))
+            .unwrap()
+    };
+    let history = || {
+        let selection = Selection::all().column("d", "v").versions(9);
+        let found = rig.db.store().scan_all(&t(), Scan::new(KeyRange::all(), selection)).unwrap();
+        Vec::from_iter(found.into_iter().flat_map(|row| row.cells).map(|cell| cell.value))
+    };
+    write(Some(NOW), "a".into());
+    ["b", "c", "d"].into_iter().for_each(|v| write(None, v.into()));
+    write(Some(NOW - 9000), Value::Missing);
+    assert_eq!(history(), ["d", "c", "b"]);
+    write(Some(NOW + 9000), "e".into());
+    rig.clock.advance(DAY_MS + 8999);
+    assert_eq!(history(), ["e", "d", "c"]);
+    rig.clock.advance(1);
+    assert_eq!(rows(&rig, "t"), []);
+}
+
+#[test]
+fn no_family_that_keeps_a_copied_record_alive_is_changed_by_hand() {
+    let (rig, _) = Rig::of(ORDERS);
+    let edit = |edit: &dyn Fn(TableDescriptor) -> TableDescriptor| {
+        rig.db.store().edit_table(&t(), &|table| Ok(edit(table)))
+    };
+    let extra = || FamilyDescriptor::new("x");
+    edit(&|table| table.with_family(extra())).unwrap();
+    edit(&|table| table.with_family(extra().with("VERSIONS", 2))).unwrap();
+    assert_refused(edit(&|table| table.without_family(b"x")), &["the family x"]);
+    assert_refused(edit(&|table| table.with_family(extra().with("TTL", 5))), &["TTL"]);
+}
+
+#[test]
+fn a_shortened_ttl_holds_for_raw_reads() {
     let settings = "key = 'at'\nfields = { at = 'date', v = 'text' }\ntime_field = 'at'";
     let (rig, _) = Rig::of(settings);
     rig.execute("INSERT INTO t VALUES ('2018-06-10', 'x')");
@@ -133,6 +172,8 @@ fn the_current_and_the_next_period_are_made_ahead_and_any_other_when_it_is_writt
     let record = [Value::Date(17_000), "x".into()];
     let row = || Mutation::new(key_of(&days, &record).row);
     assert_refused(rig.mutate(row().put("d", "v", "y")), &["no period", "`day`"]);
+    assert_refused(rig.mutate(put(&days, &record).put("d", "v", vec![0xff])), &["`v`"]);
+    assert_eq!(names().len(), 5);
     rig.mutate(put(&days, &record)).and_then(|()| rig.mutate(row().put("d", "v", "y"))).unwrap();
     assert_eq!(
         (names().len(), rig.select("SELECT * FROM t WHERE v = 'y'")),

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use rowhouse_design::{
-    Change, Design, DesignChanges, DesignExpiry, DesignExt, DesignStorage, Presplit,
+    Change, Decoded, Decoder, Design, DesignChanges, DesignExpiry, DesignExt, DesignStorage,
+    Presplit,
 };
 use rowhouse_model::{
     Bytes, EXPIRED_BEFORE_ATTRIBUTE, FamilyDescriptorExt, TableDescriptor, TableName, Timestamp,
@@ -12,10 +13,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Catalog, Physical, Table, adopt};
 use crate::descriptor::{
-    AddedFields, CREATED, SALT, SPARSE, added_fields, defaults, family_changes, new_descriptor,
-    set_added_fields, updated,
+    AddedFields, CREATED, SALT, SPARSE, added_fields, created, defaults, family_changes,
+    new_descriptor, set_added_fields, updated,
 };
-use crate::{Error, Result, Role, RoleExt, TableErrorExt, TableExt};
+use crate::history::History;
+use crate::{Error, Result, Role, RoleExt, TableErrorExt, TableExt, scan};
 
 /// What became of a design.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +63,8 @@ pub struct Plan {
     sparse: Vec<String>,
     /// Stored records are to expire sooner than their cells say.
     pub(crate) hastens_expiry: bool,
+    /// A new field names a column that clients were free to fill, so every record must be checked.
+    pub(crate) checks_records: bool,
 }
 
 impl Plan {
@@ -81,6 +85,7 @@ impl Plan {
             is_hand_built: false,
             sparse: Vec::new(),
             hastens_expiry: false,
+            checks_records: false,
         }
     }
 
@@ -116,6 +121,30 @@ impl Plan {
         self.design.orders()[order]
             .name()
             .is_some_and(|name| self.sparse.iter().any(|it| it == name))
+    }
+
+    /// Whether it reads every stored record.
+    pub(crate) fn reads_records(&self) -> bool {
+        self.checks_records || !self.new_copies.is_empty()
+    }
+
+    /// The record in a row that the plan keeps. It fails on one that would not fit.
+    pub(crate) fn record_in<'a>(
+        &self,
+        history: &History<'a>,
+        decoder: &'a mut Decoder,
+    ) -> Result<Option<Decoded<'a>>> {
+        let main = self.design.main();
+        if !self.checks_records || !history.is_in_sight(main) {
+            return scan::fitting(main, history, decoder);
+        }
+        let found = history.decode(decoder).and_then(|it| main.check_record(&it).map(|()| it));
+        found.map(Some).map_err(|error| {
+            Error::refused(
+                format!("with the new fields, {error}"),
+                "mend or delete what clients have put there, or give the field another `column`",
+            )
+        })
     }
 
     fn note_sparse(&mut self, table: &Table) {
@@ -231,8 +260,13 @@ impl Plan {
         // What a raw write puts in a copy has a TTL of its own, which does not follow the family's.
         let outdates_ttls =
             !by_own_time && design.ttl_ms() != stored.ttl_ms() && db.store().is_local();
+        let names_columns =
+            !stored.main().has_markers() && design.fields().len() > stored.fields().len();
+        let is_strict = created(&db.existing(stored.table().as_str())?).is_some();
+        plan.checks_records = names_columns && is_strict && !design.main().ignores_misfits();
         let renews_copies = !stored.main().has_markers()
             && (outdates_ttls
+                || names_columns
                 || design.main().ignores_misfits() != stored.main().ignores_misfits());
         for (index, old) in stored.orders().iter().enumerate() {
             let stem = (index == 0 && stored.table_per().is_some()).then(|| stored.table());

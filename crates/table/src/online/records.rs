@@ -14,7 +14,7 @@ use crate::history::{self, Histories, History, versions};
 use crate::life::{Families, Life, lacks_key_value};
 use crate::raw::periods::table_name;
 use crate::rekey::{Mapping, Tally};
-use crate::scan::{all_versions, fitting};
+use crate::scan::all_versions;
 use crate::write::{Stamp, describe, packed_cells};
 use crate::{Catalog, Error, Plan, Result, TableErrorExt};
 
@@ -143,7 +143,7 @@ impl<'a> RecordFollower<'a> {
                 },
             )?,
             None => {
-                if let Some(found) = fitting(design.main(), &history, &mut self.decoder)? {
+                if let Some(found) = self.plan.record_in(&history, &mut self.decoder)? {
                     keep(found.record.clone(), found.written, history.cells.to_vec())
                         .map_err(|error: rowhouse_design::RecordError| stops(history.row, error))?;
                 }
@@ -263,7 +263,7 @@ impl<'a> RecordFollower<'a> {
 impl<'a> Follower<'a> for RecordFollower<'a> {
     fn follows(&self, table: &TableName) -> bool {
         self.source.order_in(table).is_some_and(|order| order.name().is_none())
-            && !self.orders().is_empty()
+            && (self.mapping.is_some() || self.plan.reads_records())
     }
 
     fn follow(

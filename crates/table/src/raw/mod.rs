@@ -21,7 +21,7 @@ use rowhouse_model::{
     Error, ErrorKind, Result, Store, TableDescriptor, TableInfo, TableLock, TableName,
     TableVersion, Terms,
 };
-pub use rules::{check_creatable, forget_copies, split_points};
+pub use rules::{check_creatable, check_restorable, forget_copies, split_points};
 pub use write::{Need, RawWrite};
 
 use crate::RoleExt;

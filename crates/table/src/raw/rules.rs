@@ -1,9 +1,10 @@
 //! What clients may do to designed tables, as far as that can be told without reading a row.
 
-use rowhouse_design::{DecodeError, DesignExpiry, DesignExt, DesignStorage};
+use rowhouse_design::{DecodeError, Design, DesignExpiry, DesignExt, DesignStorage};
 use rowhouse_model::{
-    Bytes, Cell, CellKind, Change, Error, Escaped, FamilyDescriptorExt, Load, LoadCell, LoadStream,
-    Mutation, Op, Result, Sealed, Selection, Store, TableDescriptor, TableInfo, TableName, Terms,
+    Bytes, Cell, CellKind, Change, Error, Escaped, FamilyDescriptor, FamilyDescriptorExt, Load,
+    LoadCell, LoadStream, Mutation, Op, Result, Sealed, Selection, SnapshotInfo, Store,
+    TableDescriptor, TableInfo, TableName, Terms,
 };
 
 use super::salted::SaltedStream;
@@ -36,21 +37,28 @@ impl RawTable {
         Ok(())
     }
 
-    /// Refuses a truncation or a restore, which the other tables of its design could not follow.
-    pub fn check_replaceable(&self) -> Result<()> {
-        match &self.designed {
-            Some(Designed { design, .. })
-                if !design.copies().is_empty() || self.stem().is_some() =>
-            {
-                Err(Error::invalid(format!(
-                    "to replace the rows of {} would leave {} and its copies or periods out of \
-                     step; use DELETE, or `rowhouse drop` and `apply`",
-                    self.descriptor.name,
-                    design.table()
-                )))
-            }
-            _ => Ok(()),
+    /// The copies that must go before its rows are truncated or restored, and be built again afterwards.
+    /// Refuses if the other tables of its design could not follow.
+    pub fn copies_to_rebuild(&self, store: &dyn Store) -> Result<Vec<TableName>> {
+        let Some(Designed { design, order, copies, .. }) = &self.designed else {
+            return Ok(Vec::new());
+        };
+        if *order > 0 || self.stem().is_some() || !(copies.is_empty() || store.is_local()) {
+            return Err(Error::invalid(format!(
+                "to replace the rows of {} would leave {} and its copies or periods out of step; \
+                 use DELETE, or `rowhouse drop` and `apply`",
+                self.descriptor.name,
+                design.table()
+            )));
         }
+        Ok(copies.iter().map(|(_, copy, _)| copy.name.clone()).collect())
+    }
+
+    /// Its design, if a copy of it has no table.
+    pub fn lacking_copies(&self) -> Option<&Design> {
+        let designed =
+            self.designed.as_ref().filter(|it| it.order == 0 && self.stem().is_none())?;
+        (designed.copies.len() < designed.design.copies().len()).then_some(&designed.design)
     }
 
     /// Refuses a snapshot by a name that only stands for periods, which would be empty.
@@ -98,7 +106,7 @@ impl RawTable {
 
     /// Refuses a stored key that no record has, in a table that Rowhouse made. That goes for deletes
     /// too: one under an earlier design's key would leave its record where it is.
-    pub(super) fn check_key(&self, row: &[u8]) -> Result<()> {
+    fn check_key(&self, row: &[u8]) -> Result<()> {
         let Some(designed) = self.designed.as_ref().filter(|it| it.is_strict) else {
             return Ok(());
         };
@@ -191,17 +199,21 @@ impl RawTable {
         if self.stem().is_some() && next.families() != stored.families() {
             return refuse(format!("the families of {name} are those of all its periods"));
         }
-        for family in
-            designed.order().families().iter().filter_map(|family| stored.family(&family.name))
-        {
+        // A row lives as long as any cell of it, and its copies with it.
+        let is_ruled = |family: &&FamilyDescriptor| {
+            designed.order().families().iter().any(|it| it.name == family.name)
+                || !(design.copies().is_empty() || designed.order().is_wide())
+        };
+        for family in stored.families().iter().filter(is_ruled) {
             let shown = Escaped(&family.name);
             let Some(mut new) = next.family(&family.name).cloned() else {
                 return refuse(format!("the design of {name} keeps records in the family {shown}"));
             };
             let has_own_ttl = design.ttl_ms().is_some() || !design.copies().is_empty();
-            if has_own_ttl && new.settings()?.ttl_ms != family.settings()?.ttl_ms {
+            let life = |it: &FamilyDescriptor| it.settings().map(|it| (it.ttl_ms, it.min_versions));
+            if has_own_ttl && life(&new)? != life(family)? {
                 return refuse(format!(
-                    "the design of {name} decides the TTL of the family {shown}"
+                    "the design of {name} decides the TTL and MIN_VERSIONS of the family {shown}"
                 ));
             }
             if let Some(expired) = family.attributes.get(rowhouse_model::EXPIRED_BEFORE_ATTRIBUTE) {
@@ -288,7 +300,26 @@ pub fn check_creatable(store: &dyn Store, descriptor: &TableDescriptor) -> Resul
     Ok(raw)
 }
 
-/// For a table that was just restored or cloned. A snapshot holds one table, so whatever copies its
+/// Refuses a snapshot as the table of a period if its design was made or rewritten since, for the
+/// snapshot does not say under which design it was taken.
+pub fn check_restorable(
+    store: &dyn Store,
+    snapshot: &SnapshotInfo,
+    table: &TableName,
+) -> Result<()> {
+    let Some((design, ..)) = super::periods::claimant(store, table)? else { return Ok(()) };
+    let holder = design.table();
+    if created(&store.table(holder)?.descriptor) < Some(snapshot.created) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "the snapshot {} is older than the design that {holder} has now; to go back, drop {holder}, \
+         clone its own snapshot, and then those of its periods",
+        snapshot.name
+    )))
+}
+
+/// For a table that was just cloned. A snapshot holds one table, so whatever copies its
 /// design names are missing or out of step.
 pub fn forget_copies(store: &dyn Store, table: &TableName, terms: &Terms<'_>) -> Result<()> {
     let descriptor = store.table(table)?.descriptor;

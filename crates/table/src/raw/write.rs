@@ -106,7 +106,8 @@ impl<'a> RawWrite<'a> {
                 continue;
             };
             raw.check_enabled()?;
-            raw.check_key(&mutation.row)?;
+            // No table is made for a write that is wrong in itself.
+            raw.judge(&mutation)?;
             for (period, part) in stem.share_out(store, mutation, &batch)? {
                 let table = stem.table_of(period);
                 let is_void = stem.is_over(period, store.now()) && !is_computed(&part);

@@ -1,6 +1,6 @@
 //! Matches the fields of a new design with those of the stored one.
 
-use rowhouse_design::{Design, Field, FieldExt, Stored};
+use rowhouse_design::{Column, Design, DesignClients, DesignExt, Field, FieldExt, Stored};
 use rowhouse_types::did_you_mean;
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +46,18 @@ impl RekeyOptions {
             sources[field.index()] = None;
         }
         Ok(sources)
+    }
+
+    /// Whether a client that writes by `old` would miss a record's row or a value's column under `new`.
+    pub(super) fn moves_rows_or_cells(&self, old: &Design, new: &Design) -> Result<bool> {
+        let cell = |design: &Design, field: &Field| {
+            let is_its = |it: &&Column| it.field().is_some_and(|own| own.index() == field.index());
+            let column = design.main().columns().iter().find(is_its)?;
+            Some((column.family().clone(), column.qualifier().clone(), field.ty(), field.stored()))
+        };
+        let mut kept = new.fields().iter().zip(self.sources(old, new)?);
+        Ok(new.moves_clients_of(old)
+            || kept.any(|(to, from)| from.is_some_and(|from| cell(old, from) != cell(new, to))))
     }
 
     /// The fields of `old` whose values have nowhere to go, and have not been given up.

@@ -19,7 +19,7 @@ use rowhouse_model::{Purpose, Scan};
 use salt::{Resalting, is_resalting};
 
 use crate::cluster::swap;
-use crate::descriptor::family_changes;
+use crate::descriptor::{family_changes, rewritten_at};
 use crate::online::Online;
 use crate::online::records::RecordFollower;
 use crate::raw::regions::with_regions;
@@ -128,16 +128,17 @@ impl Catalog {
         let old = table.design();
         let name = design.table();
         options.check_keep_old(self, name)?;
-        if options.has_clients
-            && options.consent == Consent::Withheld
-            && design.moves_clients_of(old)
-        {
+        let breaks_clients = options.has_clients && options.moves_rows_or_cells(old, design)?;
+        if breaks_clients && options.consent == Consent::Withheld {
             return Err(Error::refused(
                 format!(
-                    "HBase clients have used `{name}` since the server started, and the key that they must build would change"
+                    "HBase clients have used `{name}` since the server started, and the keys or \
+                     columns that they must write would change"
                 ),
                 format!(
-                    "give --yes once they are ready for that; for a salt alone they need not change: use `rekey --table {name} --salt 16`"
+                    "give --yes once they have stopped or changed, since a write of the old kind that \
+                     happens to fit is read as a new one; for a salt alone they need not change: use \
+                     `rekey --table {name} --salt 16`"
                 ),
             ));
         }
@@ -157,7 +158,7 @@ impl Catalog {
             });
         }
         let preview = self.rewrite_records(table, design, lock, options, watch)?;
-        Ok(Preview { bytes: bytes * design.orders().len() as u64, ..preview })
+        Ok(Preview { bytes: bytes * design.orders().len() as u64, breaks_clients, ..preview })
     }
 
     fn rewrite_records(
@@ -249,6 +250,7 @@ impl Catalog {
                     staging.edit(name, |descriptor| with_regions(descriptor, &regions));
                 }
                 options.keep_old(self, name)?;
+                staging.edit(name, |holder| rewritten_at(holder, store.now()));
                 Ok(staging.publish(load, &table.names())?)
             })?;
         }

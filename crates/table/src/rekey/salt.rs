@@ -8,7 +8,7 @@ use rowhouse_model::{
 };
 
 use super::RekeyOptions;
-use crate::descriptor::{CLIENT_REGIONS, CREATED, DESIGN, SALT, created};
+use crate::descriptor::{CLIENT_REGIONS, DESIGN, SALT, rewritten_at};
 use crate::online::{Follower, Mirror, Moments, Online, RawCells, Staging};
 use crate::raw::regions::with_regions;
 use crate::raw::salted::SaltedStream;
@@ -137,7 +137,9 @@ impl Resalting<'_> {
                 .finds_any()?
             {
                 let message = format!("`{table}` has rows that are in none of its buckets");
-                return Err(Error::refused(message, "`rowhouse verify` lists them"));
+                let help = "they were written around its salt; delete them, or with a design run \
+                            `rowhouse verify --repair`";
+                return Err(Error::refused(message, help));
             }
         }
         Ok(())
@@ -145,14 +147,13 @@ impl Resalting<'_> {
 
     /// The descriptors are taken as they are now, since a write may have altered them.
     fn complete(&self, staging: &Staging, load: &dyn Load, options: &RekeyOptions) -> Result<()> {
+        options.keep_old(self.catalog, self.table)?;
         let now = self.catalog.snapshot(self.table.as_str());
         let mut holder = now.existing(self.table.as_str())?;
         match self.design.zip(now.stored_design(self.table)?) {
             Some((design, stored)) => {
                 holder.attributes.set(DESIGN, design.succeeding(&stored).to_stored());
-                if created(&holder).is_some() {
-                    holder = holder.with(CREATED, self.catalog.store().now());
-                }
+                holder = rewritten_at(holder, self.catalog.store().now());
             }
             None => match &self.new {
                 Some(salt) => holder = holder.with(SALT, salt.prefixes().len()),
@@ -177,7 +178,6 @@ impl Resalting<'_> {
         if !self.follows(self.table) {
             load.alter_table(&for_clients(holder)?)?;
         }
-        options.keep_old(self.catalog, self.table)?;
         Ok(staging.publish(load, &[])?)
     }
 

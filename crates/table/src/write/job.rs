@@ -136,7 +136,7 @@ impl<'a> Job<'a> {
     }
 
     fn lock_rows(&self, candidates: &Arc<Sorted>) -> Result<()> {
-        if self.repairs() || !self.plan.new_copies.is_empty() {
+        if self.repairs() || self.plan.reads_records() {
             return self.lock_all_rows();
         }
         if candidates.entries() == 0 || self.is_dry_run {
@@ -227,7 +227,7 @@ impl<'a> Job<'a> {
             _ if self.repairs() => {
                 self.delete_rows(&self.propose_anew(&mut outputs, policy.watch)?)?
             }
-            Some(table) if !self.plan.new_copies.is_empty() => {
+            Some(table) if self.plan.reads_records() => {
                 self.backfill(table, &self.plan.new_copies, false, &mut outputs, policy.watch)?;
                 let needs_compaction =
                     outputs.iter().any(|output| output.followers.needs_compaction);
@@ -399,12 +399,13 @@ impl<'a> Job<'a> {
             let mut decoder = design.main().strict_decoder();
             let scan = Scan::new(range, scan::all_versions());
             scan::for_each_history(self.db.view(), name, design.main(), scan, |history| {
-                let found = match scan::fitting(design.main(), &history, &mut decoder) {
+                let found = match self.plan.record_in(&history, &mut decoder) {
                     Ok(Some(found)) => found,
                     Err(error) if !passes_misfits => return Err(error),
                     _ => return Ok(()),
                 };
-                if design.expires_at(found.record, found.written).is_some_and(|at| at <= self.now) {
+                let expiry = design.expires_at(found.record, found.written);
+                if copies.is_empty() || expiry.is_some_and(|at| at <= self.now) {
                     return Ok(());
                 }
                 let main = self

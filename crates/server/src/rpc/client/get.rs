@@ -1,6 +1,6 @@
 //! Gets.
 
-use rowhouse_hbase_proto::{Result, convert, proto};
+use rowhouse_hbase_proto::{Result, convert, proto, rpc};
 use rowhouse_model::Store;
 
 use super::in_region;
@@ -35,7 +35,8 @@ pub(super) fn read(
         false => (call.store(), region.table.name()),
     };
     if get.existence_only() {
-        let exists = store.exists(table, &get.row, &selection).map_err(in_region)?;
+        let exists = (region.table.is_system && get.row == rpc::GUARDS_DESIGNS)
+            || store.exists(table, &get.row, &selection).map_err(in_region)?;
         return Ok((proto::Cells { exists: Some(exists), ..Default::default() }, 0));
     }
     let before = call.cells_out.len();

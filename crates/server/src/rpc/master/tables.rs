@@ -11,7 +11,6 @@ use rowhouse_model::{
 };
 
 use super::file_tracker;
-use crate::node::Node;
 use crate::node::layout::ServedTable;
 use crate::rpc::Call;
 
@@ -32,33 +31,31 @@ pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
         "DeleteColumn" => call.with(delete_family),
         "ModifyTableStoreFileTracker" => call.with(file_tracker::set_for_table),
         "ModifyColumnStoreFileTracker" => call.with(file_tracker::set_for_family),
-        "GetSchemaAlterStatus" => call.on_node(|node, request| {
-            let regions = node.layout().table(&named(&request)?)?.regions.len() as u32;
+        "GetSchemaAlterStatus" => call.with(|call, request| {
+            let regions = call.layout().table(&named(&request)?)?.regions.len() as u32;
             Ok(proto::AlterStatus { regions_left: 0, regions })
         }),
         "GetTableState" => call.on_node(|node, request| {
             let state = i32::from(!node.layout().table(&named(&request)?)?.table.enabled);
             Ok(proto::TableStateResponse { state: proto::TableState { state } })
         }),
-        "GetTableDescriptors" => {
-            call.on_node(|node, request| list_asked(node, request).map(schemas))
-        }
-        "GetTableNames" => call.on_node(|node, request: proto::ListNames| {
+        "GetTableDescriptors" => call.with(|call, request| list_asked(call, request).map(schemas)),
+        "GetTableNames" => call.with(|call, request: proto::ListNames| {
             let proto::ListNames { pattern, with_system, namespace } = request;
             let asked = proto::ListSchemas { names: Vec::new(), pattern, with_system, namespace };
-            list_asked(node, asked).map(names)
+            list_asked(call, asked).map(names)
         }),
         "ListTableDescriptorsByNamespace" => {
-            call.on_node(|node, name: Text| in_namespace(node, &name.value).map(schemas))
+            call.with(|call, name: Text| in_namespace(call, &name.value).map(schemas))
         }
         "ListTableNamesByNamespace" => {
-            call.on_node(|node, name: Text| in_namespace(node, &name.value).map(names))
+            call.with(|call, name: Text| in_namespace(call, &name.value).map(names))
         }
-        "ListTableDescriptorsByState" => call.on_node(|node, enabled: Flag| {
-            Ok(schemas(list(node, |table| table.enabled == enabled.value)))
+        "ListTableDescriptorsByState" => call.with(|call, enabled: Flag| {
+            Ok(schemas(list(call, |table| table.enabled == enabled.value)))
         }),
-        "ListTableNamesByState" => call.on_node(|node, enabled: Flag| {
-            Ok(names(list(node, |table| table.enabled == enabled.value)))
+        "ListTableNamesByState" => call.with(|call, enabled: Flag| {
+            Ok(names(list(call, |table| table.enabled == enabled.value)))
         }),
         _ => return None,
     })
@@ -131,9 +128,8 @@ fn delete_family(call: &mut Call<'_>, request: proto::OnFamilies) -> Result<Numb
 
 type Tables = Vec<Arc<ServedTable>>;
 
-fn list(node: &Node, wanted: impl Fn(&ServedTable) -> bool) -> Tables {
-    let layout = node.layout();
-    layout
+fn list(call: &Call<'_>, wanted: impl Fn(&ServedTable) -> bool) -> Tables {
+    call.layout()
         .tables
         .values()
         .map(|it| it.table.clone())
@@ -141,17 +137,17 @@ fn list(node: &Node, wanted: impl Fn(&ServedTable) -> bool) -> Tables {
         .collect()
 }
 
-fn in_namespace(node: &Node, namespace: &str) -> Result<Tables> {
-    node.engine.namespace(namespace)?;
-    Ok(list(node, |table| table.name().namespace() == namespace))
+fn in_namespace(call: &Call<'_>, namespace: &str) -> Result<Tables> {
+    call.node.engine.namespace(namespace)?;
+    Ok(list(call, |table| table.name().namespace() == namespace))
 }
 
-fn list_asked(node: &Node, request: proto::ListSchemas) -> Result<Tables> {
+fn list_asked(call: &Call<'_>, request: proto::ListSchemas) -> Result<Tables> {
     let names = request.names.iter().map(table_name).collect::<Result<Vec<_>>>()?;
     let pattern = request.pattern.as_deref().map(NamePattern::new).transpose()?;
     let mut tables = match request.namespace.as_deref().filter(|namespace| !namespace.is_empty()) {
-        Some(namespace) => in_namespace(node, namespace)?,
-        None => list(node, |_| true),
+        Some(namespace) => in_namespace(call, namespace)?,
+        None => list(call, |_| true),
     };
     tables.retain(|table| {
         let name = table.name();

@@ -1,8 +1,10 @@
 //! Makes the cells that a raw write leaves in the table live as long as the design says, and no
 //! older one show when they expire.
 
+use std::cell::LazyCell;
+
 use rowhouse_design::{Decoded, DesignExpiry, DesignExt};
-use rowhouse_model::{Bytes, Expiry, Mutation, MutationExt, Op, Result, Timestamp};
+use rowhouse_model::{Bytes, Derived, Expiry, Mutation, MutationExt, Op, Result, Timestamp};
 
 use super::{Living, RowChange, erasure};
 use crate::history::{Version, newest, versions};
@@ -22,7 +24,14 @@ impl RowChange<'_> {
         old_cells: &[u8],
     ) -> Result<Option<Living<'d>>> {
         let Designed { design, families, copies, .. } = self.designed;
-        let is_new = |cell: &Version<'_>| versions(old_cells).all(|old| old != *cell);
+        let earlier = LazyCell::new(|| Vec::from_iter(versions(old_cells)));
+        let twin_of = |cell: &Version<'_>| {
+            earlier
+                .binary_search_by(|old| old.place().cmp(&cell.place()))
+                .ok()
+                .map(|at| earlier[at])
+        };
+        let is_new = |cell: &Version<'_>| twin_of(cell).is_none_or(|twin| twin != *cell);
         let limit = record_limit(design, &found);
         let old_limit = old.map_or(limit, |old| record_limit(design, old));
         let mut renewed = Vec::new();
@@ -48,18 +57,23 @@ impl RowChange<'_> {
                 prefix,
                 until: limit,
             });
-            for cell in newest(cells) {
-                let expiry = if cell.expiry >= old_limit && !is_new(&cell) {
-                    limit
-                } else {
-                    cell.expiry.min(limit)
-                };
-                self.move_expiry(&found, cell, expiry, is_new(&cell), limit < old_limit);
-                Version { expiry, ..cell }.pack(&mut renewed);
+            let moved = Vec::from_iter(versions(cells).map(|cell| match is_new(&cell) {
+                true => (Version { expiry: cell.expiry.min(limit), ..cell }, None),
+                false if cell.expiry >= old_limit => {
+                    (Version { expiry: limit, ..cell }, Some(cell.expiry))
+                }
+                false => (Version { expiry: cell.expiry.min(limit), ..cell }, Some(cell.expiry)),
+            }));
+            for column in moved.chunk_by(|a, b| a.0.is_of(b.0.family, b.0.name)) {
+                self.move_expiry(&found, column, limit < old_limit);
+                column[0].0.pack(&mut renewed);
             }
         }
         for cell in newest(cells).filter(|cell| cell.expiry.min(limit) < old_limit.max(limit)) {
-            self.hide_twin(&found, cell, cell.expiry.min(limit), old_cells);
+            let expiry = cell.expiry.min(limit);
+            if twin_of(&cell).is_some_and(|twin| twin != cell && twin.expiry > expiry) {
+                self.hide_twin(&found, cell, expiry);
+            }
         }
         let mut life =
             Life::of(design, families, &found, if renewed.is_empty() { cells } else { &renewed });
@@ -84,55 +98,47 @@ impl RowChange<'_> {
         Ok(Some(Living { found, life }))
     }
 
-    /// A version cannot be given a shorter life, since the one under it would then show.
+    /// Takes a column's versions as they are to be, each with the expiry that it had if it is not new.
+    ///
+    /// A version cannot be given a shorter life in its place, since the one that it replaces would then
+    /// show. So the column is deleted, and its versions are written again in their order.
     fn move_expiry(
         &mut self,
         found: &Decoded<'_>,
-        cell: Version<'_>,
-        expiry: Timestamp,
-        is_new: bool,
+        column: &[(Version<'_>, Option<Timestamp>)],
         is_sooner: bool,
     ) {
-        let column = || {
+        let (oldest, _) = column[column.len() - 1];
+        let delete = || {
             Mutation::new(self.row.clone())
-                .delete_column(cell.family.to_vec(), [found.column, cell.name].concat())
+                .delete_column(oldest.family.to_vec(), [found.column, oldest.name].concat())
         };
-        if is_new {
-            if is_sooner && cell.timestamp > 0 {
-                self.write(column().at(cell.timestamp - 1), Timestamp::MAX);
+        if column.iter().any(|(cell, was)| was.is_some_and(|was| cell.expiry + 1 < was)) {
+            self.write(delete(), Timestamp::MAX);
+            let first = column[0].0.timestamp.max(self.commit.now()) + 1;
+            for (&(cell, _), not_before) in column.iter().rev().zip(first..) {
+                self.put_again(found, cell, None, cell.expiry).not_before = not_before;
             }
-        } else if expiry > cell.expiry {
-            self.put_again(found, cell, Some(cell.timestamp), expiry);
-        } else if expiry + 1 < cell.expiry {
-            self.write(column(), Timestamp::MAX);
-            self.put_again(found, cell, None, expiry);
+            return;
+        }
+        if is_sooner && oldest.timestamp > 0 {
+            self.write(delete().at(oldest.timestamp - 1), Timestamp::MAX);
+        }
+        for &(cell, _) in column.iter().filter(|(it, was)| was.is_some_and(|was| it.expiry > was)) {
+            self.put_again(found, cell, Some(cell.timestamp), cell.expiry);
         }
     }
 
     /// A value that takes the place of one with its timestamp hides that only while it lives itself.
-    fn hide_twin(
-        &mut self,
-        found: &Decoded<'_>,
-        cell: Version<'_>,
-        expiry: Timestamp,
-        old_cells: &[u8],
-    ) {
-        let is_twin = |old: &Version<'_>| {
-            old.timestamp == cell.timestamp && old.is_of(cell.family, cell.name)
-        };
-        if versions(old_cells)
-            .find(is_twin)
-            .is_some_and(|twin| twin != cell && twin.expiry > expiry)
-        {
-            let qualifier = [found.column, cell.name].concat();
-            let delete = Mutation::new(self.row.clone()).change(
-                cell.family.to_vec(),
-                qualifier,
-                Op::DeleteVersion,
-            );
-            self.write(delete.at(cell.timestamp), Timestamp::MAX);
-            self.put_again(found, cell, None, expiry);
-        }
+    fn hide_twin(&mut self, found: &Decoded<'_>, cell: Version<'_>, expiry: Timestamp) {
+        let qualifier = [found.column, cell.name].concat();
+        let delete = Mutation::new(self.row.clone()).change(
+            cell.family.to_vec(),
+            qualifier,
+            Op::DeleteVersion,
+        );
+        self.write(delete.at(cell.timestamp), Timestamp::MAX);
+        self.put_again(found, cell, None, expiry);
     }
 
     /// The values that the key or the expiry rest on must live as long as the record. One that only
@@ -176,13 +182,14 @@ impl RowChange<'_> {
         cell: Version<'_>,
         timestamp: Option<Timestamp>,
         until: Timestamp,
-    ) {
+    ) -> &mut Derived {
         let qualifier = [found.column, cell.name].concat();
         let put = Mutation::new(self.row.clone()).put(
             cell.family.to_vec(),
             qualifier,
             cell.value.to_vec(),
         );
-        self.write(put.last_at(timestamp.unwrap_or(Timestamp::MAX)), until);
+        let put = put.last_at(timestamp.unwrap_or(Timestamp::MAX));
+        self.effects.writes.push_mut(Derived { until, ..Derived::new(&self.raw.descriptor.name, put) })
     }
 }
