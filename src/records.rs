@@ -9,7 +9,8 @@ pub use rowhouse_formats::Input;
 pub use rowhouse_ingest::{LoadOptions, LoadSummary, Target};
 pub use rowhouse_service::Database;
 pub use rowhouse_sql::{
-    Explanation, Kind as StatementKind, Query, QueryStats, ResultColumn, SqlError, Statement,
+    Cost, Explanation, Kind as StatementKind, Prepared, Query, QueryStats, ResultColumn, SqlError,
+    Statement, Written,
 };
 pub use rowhouse_table::{
     Applied, Compacted, Consent, Copied, CopiesVerified, CopyOptions, CopyVerified, Counts,

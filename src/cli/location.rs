@@ -52,6 +52,16 @@ pub(super) struct Opened {
 }
 
 impl Opened {
+    /// With so much memory for each query, if that is given.
+    pub(super) fn with_memory(&self, bytes: Option<u64>) -> Result<Self> {
+        if bytes.is_some() && self.server.is_some() {
+            return Err(Failure::usage("the server that has this folder runs its queries")
+                .help("leave --memory out here; `serve --memory` sets it"));
+        }
+        let mut resources = self.db.resources().clone();
+        resources.sort_bytes = bytes.map_or(resources.sort_bytes, |bytes| bytes as usize);
+        Ok(Self { db: self.db.clone().with_resources(resources), server: self.server.clone() })
+    }
     /// Runs a job where the data is.
     pub(super) fn run<J: Job>(&self, job: &J, requester: &mut Requester<'_>) -> Result<J::Output> {
         Ok(match &self.server {

@@ -14,10 +14,10 @@ use super::failure::{Failure, Result};
 use super::location::{Access, Location, Opened};
 use super::output::{Format, OutputArgs};
 use super::script::Script;
-use super::summary::{counted, outcome};
+use super::summary::{counted, grouped, outcome};
 use super::terminal::tell;
 
-/// Run SELECT, INSERT or DELETE
+/// Run SQL
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct QueryCommand {
@@ -26,6 +26,9 @@ pub(super) struct QueryCommand {
     /// Add a line on standard error with what was read
     #[arg(long)]
     stats: bool,
+    /// What sorts, groups and joins may hold before they spill to disk [default: 384MiB]
+    #[arg(long, value_name = "SIZE", value_parser = super::serve::memory)]
+    memory: Option<u64>,
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -42,16 +45,28 @@ fn writes(statement: &Statement) -> bool {
 
 impl QueryCommand {
     pub(super) fn run(self, location: &Location) -> Result {
-        let Self { script, stats, output } = self;
+        let Self { script, stats, memory, output } = self;
         let (statements, design) = script.read()?;
-        let results = statements.iter().filter(|statement| !writes(statement)).count();
-        let access = if results == statements.len() { Access::Read } else { Access::Change };
+        let results = statements.iter().filter(|it| !writes(it) || it.returns_rows()).count();
+        let access = match statements
+            .iter()
+            .filter(|it| writes(it))
+            .map(Statement::kind)
+            .collect::<Vec<_>>()[..]
+        {
+            [] => Access::Read,
+            ref kinds if kinds.contains(&Kind::Define) => Access::Create,
+            _ => Access::Change,
+        };
         if design.is_some() && access != Access::Read {
             return Err(Failure::new("--design only reads")
                 .help("`apply` the design, and then write without it"));
         }
         output.check_results(results)?;
-        location.open(access, |db| run_all(db, &statements, design.as_ref(), &output, stats))
+        location.open(access, |db| {
+            let db = &db.with_memory(memory)?;
+            run_all(db, &statements, design.as_ref(), &output, stats)
+        })
     }
 }
 
@@ -64,14 +79,12 @@ pub(super) fn run_all(
 ) -> Result {
     let mut printed = false;
     for statement in statements {
-        if writes(statement) {
-            write(db, statement)?;
-            continue;
-        }
-        if std::mem::replace(&mut printed, true) {
+        if (!writes(statement) || statement.returns_rows()) && std::mem::replace(&mut printed, true)
+        {
             output.separate_results()?;
         }
         match statement.is_explain() {
+            _ if writes(statement) => write(db, statement, output)?,
             true => print_plan(db, statement, design, output.format() == Format::Jsonl)?,
             false => select(db, statement, design, output, stats)?,
         }
@@ -79,14 +92,23 @@ pub(super) fn run_all(
     Ok(())
 }
 
-fn write(db: &Opened, statement: &Statement) -> Result {
-    let counts =
-        db.run(&jobs::Execute { sql: statement.text().to_owned() }, &mut Requester::default())?;
+fn write(db: &Opened, statement: &Statement, output: &OutputArgs) -> Result {
+    let counts = printing(db, &jobs::Execute { sql: statement.text().to_owned() }, output)?;
     let table = statement.table();
     match statement.kind() {
         Kind::Delete => {
             tell(format_args!("Deleted {} from {table}", counted(counts.deleted, "record")))
         }
+        Kind::Update => {
+            let same = (counts.unchanged > 0)
+                .then(|| format!(", and {} had those values already", grouped(counts.unchanged)));
+            tell(format_args!(
+                "Updated {} in {table}{}",
+                counted(counts.replaced, "record"),
+                same.unwrap_or_default()
+            ))
+        }
+        Kind::Define => tell("Done"),
         _ => tell(format_args!("Inserted into {table}: {}", outcome(&counts))),
     }
     Ok(())
@@ -142,6 +164,16 @@ impl Results for Printer<'_> {
     }
 }
 
+/// Runs a job, and writes any result that it has.
+fn printing<J: jobs::Job>(db: &Opened, job: &J, output: &OutputArgs) -> Result<J::Output> {
+    let mut printer = Printer { output, writer: Ok(None) };
+    let done = db.run(job, &mut Requester { results: Some(&mut printer), ..Requester::default() });
+    let writer = printer.writer?;
+    let done = done?;
+    writer.map(|writer| writer.finish()).transpose()?;
+    Ok(done)
+}
+
 fn select(
     db: &Opened,
     statement: &Statement,
@@ -150,11 +182,7 @@ fn select(
     stats: bool,
 ) -> Result {
     let job = jobs::Select { sql: statement.text().to_owned(), design: design.cloned() };
-    let mut printer = Printer { output, writer: Ok(None) };
-    let cost = db.run(&job, &mut Requester { results: Some(&mut printer), ..Requester::default() });
-    let writer = printer.writer?;
-    let cost = cost?;
-    writer.map(|writer| writer.finish()).transpose()?;
+    let cost = printing(db, &job, output)?;
     if stats {
         tell(cost);
     }

@@ -223,7 +223,7 @@ fn host_and_port(text: &str) -> Parsed<(String, Option<u16>)> {
     }
 }
 
-fn memory(text: &str) -> Parsed<u64> {
+pub(super) fn memory(text: &str) -> Parsed<u64> {
     let bytes = super::cluster::size(text).ok().filter(|&bytes| bytes >= 4 << 20);
     bytes.ok_or("give a size of at least 4MiB, such as 256MiB or 2GiB")
 }

@@ -79,7 +79,7 @@ fn a_shell_is_a_client_like_any_other_to_a_server_that_guards_designs() {
     let shell =
         |commands: &str| place.write("script", commands).ok(&["shell", "script", "--db", &db]).out;
     let design = "table = 't'\nkey = 'id'\nttl = '1d'\ntime_field = 'day'\ncopies.by_day = 'day'\n\
-                  fields = { id = 'text', day = { type = 'date', store = 'text' } }";
+                  fields = { id = 'text', day = { type = 'date', stored = 'text' } }";
     place.write("t.toml", design).ok(&["apply", "t.toml", "--db", &db]);
     shell("put 't', 'old', 'd:day', '2001-01-01'\nput 't', 'new', 'd:day', '2999-01-01'");
     let rows = |table: &str| engine.scan_all(&table.parse().unwrap(), Scan::default()).unwrap();

@@ -55,7 +55,7 @@ fn the_console_refuses_other_sites_and_names_and_changes_nothing_unasked() {
         (
             "POST /query?sql=SELECT+*+FROM+people+ORDER+BY+name+OFFSET+1".to_owned(),
             own.clone(),
-            400,
+            200,
         ),
         ("POST /query?sql=SELECT+*+FROM+people+ORDER+BY+name+LIMIT+1".to_owned(), own.clone(), 200),
         (

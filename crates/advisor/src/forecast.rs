@@ -169,14 +169,13 @@ impl<'a> Bench<'a> {
     }
 }
 
-/// For each query, its lowest cost among some tables.
+/// For each query, its cost when the planner chooses among some tables.
 pub(crate) fn cheapest<'a>(
     tables: impl Iterator<Item = &'a [QueryCost]> + Clone,
 ) -> Vec<QueryCost> {
     let queries = tables.clone().next().map_or(0, <[_]>::len);
     let of_query = |query: usize| tables.clone().map(move |costs| &costs[query]);
-    let lowest = |query| of_query(query).min_by(|a, b| a.work.total_cmp(&b.work));
-    (0..queries).filter_map(lowest).cloned().collect()
+    (0..queries).filter_map(|query| QueryCost::planned(of_query(query))).collect()
 }
 
 pub(crate) fn region_sizes(cuts: &[Cut], keyed: &Keyed) -> impl Iterator<Item = usize> {

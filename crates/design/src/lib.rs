@@ -15,7 +15,7 @@ mod record;
 mod serialize;
 
 pub use cells::{
-    Column, DecodeError, Decoded, Decoder, KeyOrder, Presence, RecordError, RecordKey,
+    Column, ColumnLayout, DecodeError, Decoded, Decoder, KeyOrder, Presence, RecordError, RecordKey,
 };
 pub use design::{Change, Design, TablePer};
 pub use draft::read::read_field;
@@ -25,7 +25,7 @@ pub use draft::{
 };
 pub use error::DesignError;
 pub use field::{Field, Layout, Stored};
-pub use key::{Key, MAX_BUCKETS, Presplit, Salt, fields_in_key, quote_name};
+pub use key::{Key, LastNumber, MAX_BUCKETS, Presplit, Salt, fields_in_key, quote_name};
 pub use record::{Record, Unique};
 
 /// A compiled key, piece by piece, for programs that describe or reproduce its bytes.

@@ -9,6 +9,7 @@ mod descriptor;
 mod error;
 mod escape;
 pub mod filter;
+mod grid;
 mod into_bytes;
 mod mutation;
 mod name;
@@ -36,6 +37,7 @@ pub use escape::{Escaped, unescape};
 pub use filter::language::FilterLanguage;
 pub use filter::pattern::PatternExt;
 pub use filter::{Filter, FilterExt};
+pub use grid::Grid;
 pub use into_bytes::IntoBytes;
 pub use mutation::{Change, Durability, Mutation, MutationExt, Op};
 pub use name::{

@@ -6,7 +6,7 @@ use std::ops::AddAssign;
 use bytes::Bytes;
 use easy_ext::ext;
 
-use crate::{Cell, Filter, IntoBytes, KeyRange, Row, TimeRange, split_column};
+use crate::{Cell, Filter, Grid, IntoBytes, KeyRange, Row, TimeRange, split_column};
 
 /// Which cells of a row a read returns. By default, the newest version of every column.
 ///
@@ -167,6 +167,19 @@ pub trait RowSink {
 
     /// The row whose cells came last is whole. Rows with no cell are not announced.
     fn end_row(&mut self, row: &[u8]);
+
+    /// Whether a scan should offer it [grids](Self::grid).
+    #[doc(hidden)]
+    fn takes_grids(&self) -> bool {
+        false
+    }
+
+    /// The next rows at once, even if they go beyond the budget. If it returns false, they come cell
+    /// by cell instead.
+    #[doc(hidden)]
+    fn grid(&mut self, _grid: &dyn Grid) -> bool {
+        false
+    }
 }
 
 /// How much one call of a [`Scanner`](crate::Scanner) may do. It stops at the first limit reached.

@@ -6,11 +6,12 @@ use rowhouse_design::Design;
 use rowhouse_formats::Input;
 use rowhouse_ingest::{LoadOptions, LoadSummary, RejectsTo, Target};
 use rowhouse_model::{Store, TableName};
-use rowhouse_sql::{Query, Statement};
+use rowhouse_sql::{Prepared, Query, Statement, Written};
 use rowhouse_table::{
     Applied, Catalog, Compacted, Consent, Copied, CopiesVerified, CopyOptions, Counts, Preview,
     Progress, RegionSummary, RekeyOptions, Resources, Result, Table, TableSummary, Writer,
 };
+use rowhouse_table::{Error, TableErrorExt};
 
 use crate::guard::GuardedStore;
 
@@ -161,7 +162,12 @@ impl Database {
         self.catalog.writer(table)
     }
 
-    /// Plans a `SELECT`, or the search of a `DELETE`, on the designed table that it names.
+    /// Parses a query once, to run it with other values for its `?`s each time.
+    pub fn prepare(&self, sql: &str) -> Result<Prepared<'_>> {
+        Prepared::new(&self.catalog, sql)
+    }
+
+    /// Plans a query, or the search of a write, on the designed tables that it names.
     pub fn query(&self, statement: &Statement) -> Result<Query<'_>> {
         rowhouse_sql::prepare(&self.catalog, statement, None)
     }
@@ -171,8 +177,19 @@ impl Database {
         rowhouse_sql::prepare(&self.catalog, statement, Some(design))
     }
 
-    /// Carries out an `INSERT` or a `DELETE`, all or nothing.
+    /// Carries out any statement but a query, all or nothing.
     pub fn execute(&self, statement: &Statement) -> Result<Counts> {
+        if statement.returns_rows() {
+            return Err(Error::refused(
+                "this statement has a RETURNING",
+                "call `execute_returning`",
+            ));
+        }
+        self.execute_returning(statement).map(|written| written.counts)
+    }
+
+    /// The same, with the rows of its `RETURNING`.
+    pub fn execute_returning(&self, statement: &Statement) -> Result<Written> {
         rowhouse_sql::execute(&self.catalog, statement)
     }
 

@@ -7,7 +7,7 @@ use rowhouse_design::Design;
 use rowhouse_formats::Input;
 use rowhouse_ingest::{LoadOptions, LoadSummary, RejectsTo, Target};
 use rowhouse_model::TableName;
-use rowhouse_sql::{ExplanationExt, Query, QueryStats, ResultColumn, Statement};
+use rowhouse_sql::{Cost, ExplanationExt, Query, ResultColumn, Statement};
 use rowhouse_table::{
     Applied, Compacted, Consent, CopiesVerified, Counts, Duplicates, Error, Preview, Progress,
     RegionSummary, RekeyOptions, Result, TableErrorExt,
@@ -168,15 +168,24 @@ jobs! {
     VerifyCopies { table: String, repair: bool } -> CopiesVerified = |db, requester| {
         db.verify_copies(table, *repair, &requester.watch())
     };
-    /// `INSERT` and `DELETE`
-    Execute { sql: String } -> Counts = |db, _| db.execute(&Statement::parse(sql)?);
+    /// Any statement but a query
+    Execute { sql: String } -> Counts = |db, requester| {
+        let statement = Statement::parse(sql)?;
+        let written = db.execute_returning(&statement)?;
+        if let Some(results) = requester.results.as_mut().filter(|_| statement.returns_rows())
+            && results.columns(db.table(statement.table())?.design(), &written.columns).is_continue()
+        {
+            let _ = written.rows.iter().try_for_each(|row| results.row(row));
+        }
+        Ok(written.counts)
+    };
     /// `SELECT`
-    Select { sql: String, design: Option<Design> } -> QueryStats = |db, requester| {
+    Select { sql: String, design: Option<Design> } -> Cost = |db, requester| {
         let query = prepare(db, sql, design.as_ref())?;
-        let Some(results) = &mut requester.results else { return query.run(|_| ControlFlow::Continue(())) };
+        let Some(results) = &mut requester.results else { return query.run_with_cost(|_| ControlFlow::Continue(())) };
         match results.columns(query.design(), query.columns()) {
-            ControlFlow::Continue(()) => query.run(|row| results.row(row)),
-            ControlFlow::Break(()) => Ok(QueryStats::default()),
+            ControlFlow::Continue(()) => query.run_with_cost(|row| results.row(row)),
+            ControlFlow::Break(()) => Ok(Cost::default()),
         }
     };
     /// `EXPLAIN`, as words or as JSON

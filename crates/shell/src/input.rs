@@ -96,7 +96,7 @@ impl Input {
     }
 
     /// A statement ends at a semicolon, or where the next command starts. At a terminal, which
-    /// cannot look ahead, it also ends as soon as it is whole, unless it is a `DELETE`: that may
+    /// cannot look ahead, it also ends as soon as it is whole, unless it is a `DELETE` or an `UPDATE`: that may
     /// still lack its `WHERE`. Says whether it may be run.
     fn rest_of_sql(&mut self, text: &mut Vec<u8>) -> io::Result<bool> {
         loop {
@@ -105,8 +105,9 @@ impl Input {
             let is_ended = count("x") > count("");
             let in_quotes = count(";x") == count("");
             let whole = Statement::split(&so_far).last().and_then(|it| Statement::parse(it).ok());
-            let deletes =
-                whole.as_ref().is_some_and(|it| it.kind() == Kind::Delete && !it.is_explain());
+            let deletes = whole.as_ref().is_some_and(|it| {
+                matches!(it.kind(), Kind::Delete | Kind::Update) && !it.is_explain()
+            });
             let is_typed = self.is_terminal() && self.ahead.is_empty();
             if is_ended || (is_typed && whole.is_some() && !deletes) {
                 return Ok(true);
@@ -201,9 +202,13 @@ fn is_sql(line: &[u8]) -> bool {
     let (first, rest) = first_word(&line);
     let (second, after) = first_word(rest);
     match first {
-        "select" | "insert" | "explain" | "update" | "with" => !rest.starts_with(['=', '.']),
+        "select" | "insert" | "upsert" | "explain" | "update" | "with" => {
+            !rest.starts_with(['=', '.'])
+        }
         "delete" => second == "from" && !after.starts_with(','),
-        "create" | "drop" | "alter" => second == "table" && !first_word(after).0.is_empty(),
+        "create" | "drop" | "alter" | "truncate" => {
+            matches!(second, "table" | "index") && !first_word(after).0.is_empty()
+        }
         _ => false,
     }
 }

@@ -1,11 +1,13 @@
 //! SQL on designed tables: statements to plans and results.
 
-mod execute;
+mod fusion;
 mod query;
+mod scan;
 mod statement;
+mod write;
 
-pub use execute::execute;
-pub use query::explain::ExplanationExt;
-pub use query::{Explanation, Outline, Probe, Query, QueryExt, QueryStats, prepare};
+pub use query::{Prepared, Query, QueryExt, prepare};
 pub use rowhouse_table::SqlError;
+pub use scan::{Cost, Explanation, ExplanationExt, Outline, Probe, QueryStats, plan_cost};
 pub use statement::{Kind, Pattern, ResultColumn, Statement, StatementExt, Use};
+pub use write::{Written, execute};

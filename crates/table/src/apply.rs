@@ -12,7 +12,7 @@ use crate::raw::periods::table_name;
 use crate::write::{Intakes, Job, Policy, Stock};
 use crate::{
     Applied, Catalog, Consent, Counts, Duplicates, Error, Physical, Plan, RekeyOptions, Result,
-    TableExt, Watch,
+    TableExt, Watch, WriteLock,
 };
 
 /// What a change of design did, or in a dry run would do.
@@ -50,9 +50,44 @@ impl Preview {
 impl Catalog {
     /// Applies a design.
     pub fn apply(&self, design: &Design, consent: Consent, watch: Watch<'_>) -> Result<Preview> {
+        self.apply_under(
+            self.lock_for(design.table(), Some(design), consent)?,
+            design,
+            consent,
+            watch,
+        )
+    }
+
+    /// Creates a design's table. If there is one of its name, that is left unchanged.
+    pub fn create(&self, design: &Design) -> Result<Applied> {
+        let lock = self.lock_for(design.table(), Some(design), Consent::Withheld)?;
+        match self.descriptor(design.table())? {
+            Some(_) => Ok(Applied::Unchanged),
+            None => Ok(self.apply_under(lock, design, Consent::Withheld, &|_| {})?.applied),
+        }
+    }
+
+    /// Applies what `edit` makes of a table's design, with no other change in between.
+    pub fn edit_design(
+        &self,
+        table: &str,
+        consent: Consent,
+        edit: &dyn Fn(&Design) -> Result<Design>,
+    ) -> Result<()> {
+        let expected = edit(self.table(table)?.design())?;
+        let lock = self.lock_for(expected.table(), Some(&expected), consent)?;
+        self.apply_under(lock, &edit(self.table(table)?.design())?, consent, &|_| {}).map(drop)
+    }
+
+    fn apply_under(
+        &self,
+        mut lock: WriteLock<'_>,
+        design: &Design,
+        consent: Consent,
+        watch: Watch<'_>,
+    ) -> Result<Preview> {
         let started = Instant::now();
         let name = design.table();
-        let mut lock = self.lock_for(name, Some(design), consent)?;
         let mut plan = Plan::applying(self, design)?;
         let is_long = plan.stored.is_some() && !plan.lacks_copy && !lock.finds_stale_copies();
         let (online, base) = match is_long {

@@ -39,5 +39,5 @@ pub use resources::Resources;
 pub use transfer::{Copied, CopyOptions};
 pub use write::{
     CopiesVerified, CopyVerified, Counts, Duplicates, Intake, Intakes, Job, Origins, Policy, Unfit,
-    Writer,
+    Writer, WriterExt,
 };

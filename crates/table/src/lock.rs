@@ -106,7 +106,8 @@ impl Catalog {
     }
 
     fn versions(&self, table: &TableName) -> Vec<(TableName, Option<TableVersion>)> {
-        self.store().view(table).and_then(|view| view.versions()).unwrap_or_default()
+        let view = self.store().view(std::slice::from_ref(table));
+        view.and_then(|view| view.versions()).unwrap_or_default()
     }
 }
 

@@ -14,10 +14,11 @@ use crate::{Error, Result};
 pub struct Resources {
     /// How many threads work at once. By default, one a core.
     pub threads: usize,
-    /// How much memory a sort holds before it spills. By default, 384 MiB.
+    /// How much memory a load's sort, or a query's sorts, groups and joins, hold before they spill.
+    /// By default, 384 MiB.
     pub sort_bytes: usize,
-    /// A query fails once its groups or distinct values hold about this much on a thread. By default,
-    /// there is no limit.
+    /// If this is set, a query never spills, and fails once its sorts, groups and joins hold about
+    /// this much.
     pub group_bytes: usize,
     /// Where sorts spill. By default, the system's folder for temporary files.
     pub spill_folder: PathBuf,

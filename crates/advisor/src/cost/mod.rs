@@ -3,11 +3,12 @@
 mod limit;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rowhouse_design::ranges::{Access, Route, SkipFilter, Verdict};
 use rowhouse_design::{Design, DesignExpiry, DesignExt};
 use rowhouse_model::KeyRange;
-use rowhouse_sql::{Outline, Probe};
+use rowhouse_sql::{Outline, Probe, plan_cost};
 
 use crate::keyed::Keyed;
 use crate::sample::{Row, Timeline};
@@ -41,6 +42,31 @@ pub struct QueryCost {
     pub ranges: f64,
     /// All the work, in rows.
     pub(crate) work: f64,
+    /// What the figures are the means of.
+    draws: Arc<[DrawCost]>,
+}
+
+/// The cost of one statement.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct DrawCost {
+    access: Access,
+    rows_read: f64,
+    rows_needed: f64,
+    ranges: f64,
+    work: f64,
+    /// What the planner ranks it by.
+    plan_cost: f64,
+}
+
+impl DrawCost {
+    fn new(outline: &Outline, [rows_read, rows_needed, probes]: [f64; 3]) -> DrawCost {
+        let ranges = outline.route.range_count() as f64;
+        let backwards = outline.route.sorted.as_ref().is_some_and(|sorted| sorted.reversed);
+        let work = (rows_read + SEEK_ROWS * (ranges + probes).max(1.0))
+            * if backwards { BACKWARDS } else { 1.0 };
+        let plan_cost = plan_cost(rows_read, ranges, outline.looks_up);
+        DrawCost { access: outline.route.access, rows_read, rows_needed, ranges, work, plan_cost }
+    }
 }
 
 impl QueryCost {
@@ -64,18 +90,34 @@ impl QueryCost {
         self.rows_needed + SEEK_ROWS
     }
 
-    fn new(
-        design: &Design,
-        order: usize,
-        outline: &Outline,
-        [rows_read, rows_needed, probes]: [f64; 3],
-    ) -> QueryCost {
-        let ranges = outline.route.range_count() as f64;
-        let backwards = outline.route.sorted.as_ref().is_some_and(|sorted| sorted.reversed);
-        let work = (rows_read + SEEK_ROWS * (ranges + probes).max(1.0))
-            * if backwards { BACKWARDS } else { 1.0 };
-        let table = design.orders()[order].table().to_string();
-        QueryCost { table, access: outline.route.access, rows_read, rows_needed, ranges, work }
+    fn mean(table: String, access: Access, draws: Arc<[DrawCost]>) -> QueryCost {
+        let mean = |figure: fn(&DrawCost) -> f64| {
+            draws.iter().map(figure).sum::<f64>() / draws.len() as f64
+        };
+        QueryCost {
+            table,
+            access,
+            rows_read: mean(|cost| cost.rows_read),
+            rows_needed: mean(|cost| cost.rows_needed),
+            ranges: mean(|cost| cost.ranges),
+            work: mean(|cost| cost.work),
+            draws,
+        }
+    }
+
+    /// Of one query's costs in some tables, what remains if the planner chooses for each draw. It
+    /// names the table that is cheapest over all draws.
+    pub(crate) fn planned<'a>(
+        tables: impl Iterator<Item = &'a QueryCost> + Clone,
+    ) -> Option<QueryCost> {
+        let total = |cost: &QueryCost| cost.draws.iter().map(|draw| draw.plan_cost).sum::<f64>();
+        let usual = tables.clone().min_by(|a, b| total(a).total_cmp(&total(b)))?;
+        let chosen = |draw| {
+            let plans = tables.clone().filter_map(|cost| cost.draws.get(draw).copied());
+            plans.min_by(|a: &DrawCost, b| a.plan_cost.total_cmp(&b.plan_cost))
+        };
+        let draws = (0..usual.draws.len()).filter_map(chosen).collect();
+        Some(QueryCost::mean(usual.table.clone(), usual.access, draws))
     }
 
     /// A guess from the shape of the key alone.
@@ -89,7 +131,8 @@ impl QueryCost {
             .enough
             .filter(|_| outline.share < 1.0 || !probe.has_condition())
             .map_or(rows, |enough| rows.min(enough as f64));
-        QueryCost::new(design, order, &outline, [rows, 0.0, 0.0])
+        let cost = DrawCost::new(&outline, [rows, 0.0, 0.0]);
+        QueryCost::mean(design.orders()[order].table().to_string(), cost.access, [cost].into())
     }
 }
 
@@ -115,20 +158,11 @@ struct Passage {
 impl Stage<'_> {
     /// The mean cost of some draws of one query, which are at least one.
     pub(crate) fn cost(&self, draws: &[Draw]) -> QueryCost {
-        let each: Vec<QueryCost> = draws.iter().map(|draw| self.cost_of(draw)).collect();
-        let mean = |figure: fn(&QueryCost) -> f64| {
-            each.iter().map(figure).sum::<f64>() / each.len() as f64
-        };
-        QueryCost {
-            rows_read: mean(|cost| cost.rows_read),
-            rows_needed: mean(|cost| cost.rows_needed),
-            ranges: mean(|cost| cost.ranges),
-            work: mean(|cost| cost.work),
-            ..each[0].clone()
-        }
+        let each: Arc<[DrawCost]> = draws.iter().map(|draw| self.cost_of(draw)).collect();
+        QueryCost::mean(self.design.orders()[self.order].table().to_string(), each[0].access, each)
     }
 
-    fn cost_of(&self, draw: &Draw) -> QueryCost {
+    fn cost_of(&self, draw: &Draw) -> DrawCost {
         let now = if self.timeline.is_clock { self.timeline.last() } else { i64::MIN };
         let outline = draw.probe.outline(self.design, self.order, &self.keyed.periods, now);
         let route = &outline.route;
@@ -145,7 +179,7 @@ impl Stage<'_> {
         let needed = draw.probe.enough().map_or(matching, |enough| matching.min(enough as f64));
         let lookups = if outline.looks_up { share * matching } else { 0.0 };
         let read = share * (all + probes) + lookups;
-        QueryCost::new(self.design, self.order, &outline, [read, needed, share * probes + lookups])
+        DrawCost::new(&outline, [read, needed, share * probes + lookups])
     }
 
     fn passage(&self, route: &Route) -> Passage {

@@ -93,7 +93,7 @@ impl Scale {
         let mut least = 0.0;
         for (query, weight) in self.weights.iter().enumerate() {
             let costs = trials.iter().map(|trial| &trial.table.queries[query]);
-            let Some(cost) = costs.min_by(|a: &&QueryCost, b| a.work.total_cmp(&b.work)) else {
+            let Some(cost) = QueryCost::planned(costs) else {
                 continue;
             };
             logs += weight

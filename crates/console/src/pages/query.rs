@@ -10,7 +10,7 @@ use rowhouse_advisor::traffic::shares_before;
 use rowhouse_advisor::words::{counted, whole};
 use rowhouse_model::{Bytes, KeyRange};
 use rowhouse_service::Database;
-use rowhouse_sql::{Explanation, Kind, Probe, Query, Statement};
+use rowhouse_sql::{Explanation, Kind, Query, Statement};
 use rowhouse_table::{Error, Result, TableErrorExt};
 use rowhouse_types::{Type, clipped};
 
@@ -19,8 +19,6 @@ use super::{Visit, frame};
 
 /// The `LIMIT` of a query that has none.
 const MAX_ROWS: usize = 500;
-/// This bounds the memory of a sort.
-const MAX_SORTED: u64 = 100_000;
 const MAX_CHARACTERS: usize = 200;
 const MAX_RANGES_DRAWN: usize = 512;
 const MAX_REGIONS_DRAWN: usize = 64;
@@ -81,14 +79,6 @@ pub(super) fn run(visit: Visit<'_>, db: &Database) -> Result<Markup> {
         statement = limited;
     }
     let query = db.query(&statement)?;
-    let probe = Probe::new(&statement, db.table(statement.table())?.design())?;
-    let holds_much = probe.enough().map_or(!probe.sort().is_empty(), |rows| rows > MAX_SORTED);
-    if holds_much && !statement.is_explain() {
-        let help = format!(
-            "give a LIMIT that comes to at most {MAX_SORTED} with any OFFSET, or use `rowhouse query`"
-        );
-        return Err(Error::refused("the console does not take that many rows", help));
-    }
     let plan = query.explain()?;
     let plan =
         html! { (key_space(db, &plan)?) section.card { h3 { "The plan" } pre.plan { (plan) } } };
@@ -99,6 +89,12 @@ fn write(visit: Visit<'_>, db: &Database, statement: &Statement) -> Result<Marku
     if !visit.state.takes_writes {
         let help = "start the server with `--console-writes`, or use `rowhouse query`";
         return Err(Error::refused("the console only reads", help));
+    }
+    if statement.returns_rows() {
+        return Err(Error::refused(
+            "the console shows no RETURNING",
+            "leave it out, or use `rowhouse query`",
+        ));
     }
     let counts = db.execute(statement)?;
     let figures = [
@@ -124,7 +120,7 @@ fn select(query: &Query<'_>, plan: Markup) -> Result<Markup> {
             });
             rows.push(texts.collect::<Vec<_>>());
         }
-        ControlFlow::Continue(())
+        if rows.len() < MAX_ROWS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;
     let is_number = |ty: Option<Type>| {
         ty.is_some_and(|ty| ty.is_integer() || matches!(ty, Type::Float | Type::Decimal(_)))

@@ -19,6 +19,7 @@ impl KeyOrder {
         };
         !self.is_wide()
             && !self.has_unique()
+            && !self.fields.iter().any(Field::is_required)
             && self.key_fields.iter().all(|&field| self.row.holds_whole(field) && !has_cell(field))
     }
 
@@ -45,14 +46,31 @@ impl KeyOrder {
         self.columns.binary_search_by(place).ok()
     }
 
-    /// Refuses a record that is not under the key that its values give.
+    /// Refuses a key that the values which it holds do not give.
+    ///
+    /// # Errors
+    /// As [`check_record`](Self::check_record).
+    pub fn check_key(&self, found: &Decoded<'_>) -> Result<(), DecodeError> {
+        self.check(found, false)
+    }
+
+    /// Refuses a record that lacks a required value, or is not under the key that its values give.
     ///
     /// # Errors
     /// With the part or the field that is at fault.
     pub fn check_record(&self, found: &Decoded<'_>) -> Result<(), DecodeError> {
+        self.check(found, self.name.is_none())
+    }
+
+    fn check(&self, found: &Decoded<'_>, is_whole: bool) -> Result<(), DecodeError> {
         let Decoded { row, column, record, .. } = *found;
         let mut values = self.fields.iter().zip(record.iter());
         values.try_for_each(|(field, value)| check_listed(row, field, value))?;
+        let lacking =
+            self.fields.iter().find(|it| it.is_required() && record[it.index()].is_missing());
+        if let Some(field) = lacking.filter(|_| is_whole) {
+            return Err(DecodeError::new(row, format!("`{}` is required", field.name())));
+        }
         let mut key = RecordKey::default();
         self.encode_key(record, record.unique, &mut key)
             .map_err(|error| DecodeError::new(row, error.to_string()))?;

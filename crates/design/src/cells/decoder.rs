@@ -12,7 +12,7 @@ use super::check::misread;
 use super::{CellTime, Column, DecodeError, KeyOrder};
 use crate::FieldExt;
 use crate::field::{Field, Stored};
-use crate::key::{Key, Scalar, Segment, Term};
+use crate::key::{End, Key, LastNumber, Scalar, Segment, Term};
 use crate::record::Record;
 
 /// A record that was read, borrowed from its decoder.
@@ -26,6 +26,15 @@ pub struct Decoded<'a> {
     pub record: &'a Record,
     /// The timestamp of the newest cell that was read.
     pub written: i64,
+}
+
+/// Where a decoder finds its fields in a table with a record to a row.
+#[derive(Clone, Debug)]
+pub struct ColumnLayout {
+    /// The places of those that come from the row key.
+    pub in_key: Vec<usize>,
+    /// The others, each with its qualifier and whether the key must be asked if it has no cell.
+    pub in_cells: Vec<(Field, Bytes, bool)>,
 }
 
 /// Reads chosen fields from the cells of a key order, newest versions only, in a scan's order.
@@ -173,6 +182,53 @@ impl Decoder {
     pub fn row_key<'a>(&'a mut self, row: &'a [u8]) -> Result<Decoded<'a>, DecodeError> {
         self.read_row_key(row)?;
         Ok(Decoded { row, column: &[], record: &self.record, written: 0 })
+    }
+
+    /// Where the wanted fields are, if each row is a record that can be read column by column.
+    pub fn columns(&self) -> Option<ColumnLayout> {
+        let Reading { order, row_wanted, slots, in_key, cell_times, skips_misfits, .. } =
+            &*self.reading;
+        let wanted = order.row.segments().iter().zip(row_wanted).filter(|(_, wanted)| **wanted);
+        let cell = |Slot { qualifier, field, .. }: &Slot| {
+            (field.clone(), qualifier.clone(), in_key.contains(&field.index()))
+        };
+        (!order.is_wide() && cell_times.is_empty() && !skips_misfits).then(|| ColumnLayout {
+            in_key: wanted.filter_map(|(segment, _)| segment.term.whole_field()).collect(),
+            in_cells: slots.iter().map(cell).collect(),
+        })
+    }
+
+    /// Reads the wanted fields that a row key holds in full, and no further. Any key that starts with
+    /// the bytes that it returns, if it returns some, has the same. `None` if the key does not fit.
+    #[inline]
+    pub fn key_start<'a>(&mut self, row: &'a [u8]) -> Option<(&Record, Option<&'a [u8]>)> {
+        let Reading { order, row_wanted, .. } = &*self.reading;
+        let is_field = |(segment, wanted): (&Segment, &bool)| {
+            *wanted && !matches!(segment.term, Term::Unique { .. })
+        };
+        let parts = order.row.segments().iter().zip(row_wanted).rposition(is_field);
+        let wanted = &row_wanted[..parts.map_or(0, |last| last + 1)];
+        let length = order.row.decode(row, wanted, &mut self.scratch, &mut self.record).ok()?;
+        let read = &order.row.segments()[..wanted.len()];
+        let is_delimited = !read.iter().any(|segment| matches!(segment.end, End::Before(_)));
+        Some((&self.record, is_delimited.then(|| &row[..length])))
+    }
+
+    /// The last part that [`Decoder::key_start`] reads, if it is a plain number.
+    pub fn last_number(&self) -> Option<LastNumber> {
+        let Reading { order, row_wanted, .. } = &*self.reading;
+        let segments = order.row.segments();
+        let is_field = |(segment, wanted): (&Segment, &bool)| {
+            *wanted && !matches!(segment.term, Term::Unique { .. })
+        };
+        let last = segments.iter().zip(row_wanted).rposition(is_field)?;
+        let is_delimited = !segments[..last].iter().any(|it| matches!(it.end, End::Before(_)));
+        LastNumber::of(&segments[last]).filter(|_| is_delimited)
+    }
+
+    /// The values that it has read last.
+    pub fn last_record(&self) -> &Record {
+        &self.record
     }
 
     /// Reads one record from its newest cells, in a scan's order and with `column` taken off their

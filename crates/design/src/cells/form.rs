@@ -33,7 +33,7 @@ impl Field {
         let format = self.time_format();
         let text = match *value {
             Value::Date(days) if format.unix_digits().is_some() => {
-                let start = format.start_of_day(i64::from(days) * DAY_MS);
+                let start = format.zone.first_showing(i64::from(days) * DAY_MS);
                 Value::DateTime(start).nanos().and_then(|nanos| format.write(nanos, 0))
             }
             Value::Date(_) => value.nanos().and_then(|nanos| format.write(nanos, 0)),
@@ -52,7 +52,8 @@ impl Field {
 
     /// Reads a cell; `None` if it holds no value of this field.
     #[inline]
-    pub(super) fn read_cell<'a>(&self, bytes: &'a [u8]) -> Option<Value<'a>> {
+    #[doc(hidden)]
+    pub fn read_cell<'a>(&self, bytes: &'a [u8]) -> Option<Value<'a>> {
         match self.stored() {
             _ if bytes.is_empty() => Some(Value::Missing),
             Stored::Java | Stored::Timestamp => read_java(self.ty(), bytes),

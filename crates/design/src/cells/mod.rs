@@ -14,7 +14,7 @@ mod tests;
 
 use std::sync::Arc;
 
-pub use decoder::{Decoded, Decoder};
+pub use decoder::{ColumnLayout, Decoded, Decoder};
 pub use error::{DecodeError, RecordError};
 use rowhouse_model::{Bytes, FamilyDescriptor, MAX_ROW_BYTES, TableName};
 use rowhouse_types::Value;

@@ -36,6 +36,8 @@ impl Design {
         let other_rows = choice(&draft.other_rows, &[("fail", false), ("ignore", true)]);
         orders[0].ignores_misfits =
             other_rows.map_err(|problem| problem.under("other_rows"))? == Some(true);
+        choice(&draft.on_conflict, &[("replace", ()), ("error", ())])
+            .map_err(|problem| problem.under("on_conflict"))?;
         let salt = draft.client_key.as_ref().map(|key| super::client_key::salt(key, &orders[0]));
         let salt = salt.transpose().map_err(|problem| problem.under("client_key"))?;
         let expiry = Expiry::build(&draft, &fields, &orders)?;

@@ -58,9 +58,10 @@ pub impl Design {
             }
         }
         let added = self.fields().iter().filter(|field| stored.field(field.name()).is_none());
-        diff.changes.extend(
-            added.map(|field| Change::Setting(format!("the field `{}` is new", field.name()))),
-        );
+        for field in added {
+            let change = if field.is_required() { Change::Rewrite } else { Change::Setting };
+            diff.changes.push(change(format!("the field `{}` is new", field.name())));
+        }
         diff.orders();
         if diff.changes.is_empty() && self.draft() != stored.draft() {
             diff.changes
@@ -147,6 +148,9 @@ impl Diff<'_> {
             format!("{}{}", field.ty(), if in_a_key && field.is_optional() { "?" } else { "" })
         };
         self.must_match(&format!("the type of `{name}`"), ty(old), ty(new));
+        if new.is_required() && !old.is_required() {
+            self.rewrite(format!("`{name}` is now required"));
+        }
         let keeps_all =
             |new: &[_]| old.values().is_some_and(|old| old.iter().all(|value| new.contains(value)));
         if new.values().is_some_and(|values| !keeps_all(values)) {

@@ -182,13 +182,18 @@ pub impl Design {
         Unique { digest: (u128::from_be_bytes(digest) >> 64) as u64, number: 0 }
     }
 
+    /// Refuses a record that does not belong in `period`.
+    fn check_period(&self, found: &Decoded<'_>, period: Option<i64>) -> Result<(), DecodeError> {
+        let is_its = self.table_per().and_then(|per| per.period_of(found.record)) == period;
+        let why = || "it belongs to the table of another period".to_owned();
+        is_its.then_some(()).ok_or_else(|| DecodeError::new(found.row, why()))
+    }
+
     /// Refuses a record of the table itself that is not where its values say, or not in `period`.
     fn check_record(&self, found: &Decoded<'_>, period: Option<i64>) -> Result<(), DecodeError> {
         self.main().check_record(found)?;
         let refuse = |reason: &str| Err(DecodeError::new(found.row, reason.to_owned()));
-        if self.table_per().and_then(|per| per.period_of(found.record)) != period {
-            return refuse("it belongs to the table of another period");
-        }
+        self.check_period(found, period)?;
         if self.unique(found.record, &mut Vec::new()).digest != found.record.unique.digest {
             return refuse(
                 "`unique()` in its key is a digest of all its values, and these give another; to \
@@ -201,6 +206,11 @@ pub impl Design {
     /// The fields that a copy's key names and the table's does not. Their cells can expire.
     fn expirable_key_fields(&self, copy: &KeyOrder) -> impl Iterator<Item = usize> {
         copy.key_fields().iter().copied().filter(|field| !self.main().key_fields().contains(field))
+    }
+
+    /// Whether an `INSERT` fails where it would replace a record.
+    fn refuses_replacing(&self) -> bool {
+        self.draft().on_conflict.as_deref() == Some("error")
     }
 
     /// Whether two records agree in every field that the key names.

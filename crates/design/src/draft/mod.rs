@@ -32,6 +32,7 @@ pub struct Draft {
     pub major_compaction: Option<String>,
     pub table_per: Option<String>,
     pub other_rows: Option<String>,
+    pub on_conflict: Option<String>,
     pub missing: Vec<String>,
     pub fields: Vec<FieldDraft>,
     pub copies: Vec<CopyDraft>,
@@ -62,6 +63,7 @@ pub struct FieldDraft {
     pub zone: Option<String>,
     pub ambiguous: Option<String>,
     pub values: Option<Vec<String>>,
+    pub required: Option<bool>,
     pub column: Option<String>,
     pub stored: Option<String>,
 }

@@ -25,6 +25,7 @@ const SETTINGS: &[&str] = &[
     "major_compaction",
     "table_per",
     "other_rows",
+    "on_conflict",
     "missing",
     "copies",
     "families",
@@ -32,7 +33,7 @@ const SETTINGS: &[&str] = &[
     "queries",
 ];
 const OPTIONS: &[&str] =
-    &["type", "from", "format", "zone", "ambiguous", "values", "column", "stored"];
+    &["type", "from", "format", "zone", "ambiguous", "values", "required", "column", "stored"];
 
 /// Parses `text`, and leaves the top table to `read`.
 pub(crate) fn document<T>(
@@ -68,6 +69,7 @@ pub(crate) fn draft(top: DeTable<'_>) -> Read<Draft> {
         major_compaction: top.optional("major_compaction", duration)?,
         table_per: top.optional("table_per", string)?,
         other_rows: top.optional("other_rows", string)?,
+        on_conflict: top.optional("on_conflict", string)?,
         missing: top.optional("missing", strings)?.unwrap_or_default(),
         fields: top.required(
             "fields",
@@ -128,6 +130,7 @@ fn field(name: &str, value: &DeValue<'_>) -> Read<FieldDraft> {
         zone: options.optional("zone", string)?,
         ambiguous: options.optional("ambiguous", string)?,
         values: options.optional("values", |value| list(value, scalar))?,
+        required: options.optional("required", flag)?,
         column: options.optional("column", string)?,
         stored: options.optional("stored", string)?,
     })

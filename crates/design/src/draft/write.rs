@@ -69,6 +69,7 @@ impl Draft {
             ("major_compaction", text(&self.major_compaction)),
             ("table_per", text(&self.table_per)),
             ("other_rows", text(&self.other_rows)),
+            ("on_conflict", text(&self.on_conflict)),
             ("missing", (!self.missing.is_empty()).then(|| list(&self.missing))),
         ]
     }
@@ -82,6 +83,7 @@ fn field(field: &FieldDraft) -> String {
         ("zone", text(&field.zone)),
         ("ambiguous", text(&field.ambiguous)),
         ("values", field.values.as_deref().map(list)),
+        ("required", field.required.map(|is_required| is_required.to_string())),
         ("column", text(&field.column)),
         ("stored", text(&field.stored)),
     ])

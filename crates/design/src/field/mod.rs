@@ -36,6 +36,7 @@ pub struct Field {
     name: String,
     ty: Type,
     optional: bool,
+    required: bool,
     from: Option<String>,
     time: TimeFormat,
     /// In order, and without repeats.
@@ -63,6 +64,11 @@ impl Field {
     /// Whether its type ends in `?`. A field that no key names may be missing regardless.
     pub fn is_optional(&self) -> bool {
         self.optional
+    }
+
+    /// Whether every record must have a value for it, even if no key names it.
+    pub fn is_required(&self) -> bool {
+        self.required
     }
 
     /// The zone in which its times print.
@@ -123,6 +129,7 @@ impl Field {
             name: draft.name.clone(),
             ty,
             optional: spelled.ends_with('?'),
+            required: draft.required == Some(true),
             from: draft.from.clone(),
             time: time_format(draft, ty)?,
             values: None,
@@ -132,6 +139,10 @@ impl Field {
         let values = draft.values.as_deref().map(|values| field.closed_list(values));
         field.values = values.transpose().map_err(|problem| problem.under("values"))?;
         field.stored = stored(draft, ty, layout).map_err(|problem| problem.under("stored"))?;
+        if field.required && (field.optional || field.stored == Stored::Timestamp) {
+            let problem = Problem::new("a field that may be missing cannot be required");
+            return Err(problem.help("remove this, or the `?` of the type").under("required"));
+        }
         Ok(field)
     }
 
@@ -250,7 +261,7 @@ pub impl Field {
             (Type::DateTime, Value::DateTime(ms)) => self.ty.value_at(ms.into()),
             (Type::DateTime | Type::FineDateTime(_), Value::Date(days)) => {
                 return self
-                    .convert(Value::DateTime(self.time.start_of_day(i64::from(days) * DAY_MS)));
+                    .convert(Value::DateTime(self.zone().first_showing(i64::from(days) * DAY_MS)));
             }
             (Type::DateTime | Type::FineDateTime(_), time) if let Some(nanos) = time.nanos() => {
                 Some(self.ty.time_at(nanos)?)

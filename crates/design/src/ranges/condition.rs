@@ -11,6 +11,8 @@ use crate::field::Field;
 
 /// With more cases than this, they are widened into one.
 const MAX_CASES: usize = 2048;
+/// Cases are widened too if multiplying them out would repeat their lists beyond this size.
+const MAX_PIECES: usize = 1 << 16;
 
 /// The values that some fields are limited to, by the fields' places.
 pub(super) type Case = BTreeMap<usize, Arc<Domain>>;
@@ -166,10 +168,19 @@ impl Condition {
     pub fn and(self, other: Condition) -> Condition {
         let (more, fewer) =
             if self.cases.len() < other.cases.len() { (other, self) } else { (self, other) };
-        let fewer =
-            if more.cases.len() * fewer.cases.len() > MAX_CASES { fewer.widened() } else { fewer };
+        let fewer = if more.can_multiply(&fewer) { fewer } else { fewer.widened() };
+        let more = if more.can_multiply(&fewer) { more } else { more.widened() };
         let pairs = more.cases.iter().flat_map(|a| fewer.cases.iter().map(move |b| (a, b)));
         Condition { cases: pairs.filter_map(|(a, b)| both(a, b)).collect() }
+    }
+
+    /// The records in all of the sets, taken in halves so that a long chain stays cheap.
+    pub fn all(mut conditions: Vec<Condition>) -> Condition {
+        if conditions.len() < 2 {
+            return conditions.pop().unwrap_or_else(Condition::always);
+        }
+        let later = conditions.split_off(conditions.len() / 2);
+        Condition::all(conditions).and(Condition::all(later))
     }
 
     /// The records in any of the sets.
@@ -193,7 +204,21 @@ impl Condition {
         if all.cases.len() > MAX_CASES { all.widened() } else { all }
     }
 
-    fn widened(self) -> Condition {
+    /// Its size: the cases, and the intervals in each.
+    pub(super) fn pieces(&self) -> usize {
+        let domains = self.cases.iter().flat_map(Case::values);
+        self.cases.len() + domains.map(|domain| domain.pieces()).sum::<usize>()
+    }
+
+    fn can_multiply(&self, other: &Condition) -> bool {
+        let own = self.pieces();
+        let others = other.pieces();
+        let repeated = own * other.cases.len() + others * self.cases.len();
+        self.cases.len() * other.cases.len() <= MAX_CASES
+            && repeated <= MAX_PIECES.max(own + others)
+    }
+
+    pub(super) fn widened(&self) -> Condition {
         Condition { cases: hull(&self.cases.iter().collect::<Vec<_>>()).into_iter().collect() }
     }
 }
@@ -205,6 +230,14 @@ pub(super) fn hull(cases: &[&Case]) -> Option<Case> {
         Some((*field, united(&domains?)))
     };
     Some(cases.first()?.keys().filter_map(union).collect())
+}
+
+/// The case with the gaps filled in each field that has more than `limit` pieces.
+pub(super) fn filled(case: &Case, limit: usize) -> Case {
+    let fill = |domain: &Arc<Domain>| {
+        if domain.pieces() > limit { Arc::new(domain.filled()) } else { domain.clone() }
+    };
+    case.iter().map(|(field, domain)| (*field, fill(domain))).collect()
 }
 
 /// The union of one or more sets, taken in halves so that a long list stays cheap.

@@ -99,6 +99,13 @@ impl Domain {
         self.intervals.len() + usize::from(self.missing)
     }
 
+    /// The same set with the gaps between its intervals filled.
+    pub(super) fn filled(&self) -> Domain {
+        let ends = self.intervals.first().zip(self.intervals.last());
+        let intervals = ends.map(|((from, _), (_, to))| (from.clone(), to.clone()));
+        Domain { intervals: Vec::from_iter(intervals), suffix: self.suffix.clone(), ..*self }
+    }
+
     /// The first and last ordinal of each interval; none for text.
     pub(super) fn number_ranges(&self) -> impl Iterator<Item = (i128, i128)> {
         self.intervals.iter().filter_map(|interval| match interval {

@@ -4,6 +4,8 @@
 //! - A route may read more than the condition asks for, never less. Whoever follows one checks the
 //!   whole condition on every record.
 //! - No row is in two ranges of one table.
+//! - The work grows with the size of the condition, never with a product of its lists, the buckets
+//!   and the periods. What would take too many ranges is left to a skip filter.
 //! - Bytes come from the codec itself: a part is fixed by narrowing its fields until it has one
 //!   value, and encoding a sample record.
 

@@ -86,7 +86,8 @@ pub enum Handling {
     Enumerated(usize),
     /// The query limits it to some ranges.
     Bounded,
-    /// Parts before it are open, so the scan seeks to the ranges that the query limits it to.
+    /// The scan seeks to the ranges that the query limits it to, since parts before it are open or
+    /// the ranges are too many to list.
     Sought,
     /// It is open, and the scan seeks from each of its values to the next.
     Skipped,

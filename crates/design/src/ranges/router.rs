@@ -7,7 +7,7 @@ use std::sync::Arc;
 use easy_ext::ext;
 use rowhouse_model::KeyRange;
 
-use super::condition::{Case, both, hull, listed};
+use super::condition::{Case, both, filled, hull, listed};
 use super::domain::Domain;
 use super::order::{Matcher, Rank};
 use super::spans::merged;
@@ -20,7 +20,7 @@ use crate::key::{End, Key, Term};
 use crate::{DesignExpiry, DesignExt, FieldExt};
 
 /// About the most ranges that a route has.
-pub(super) const MAX_RANGES: usize = 1 << 17;
+const MAX_RANGES: usize = 1 << 17;
 /// The most streams that are merged at once.
 const MAX_STREAMS: usize = 1 << 16;
 /// The most ranges of qualifiers that a store is asked to filter by.
@@ -43,6 +43,20 @@ impl Design {
         let fields = order.key_fields().iter().chain(self.main().key_fields());
         fields.map(|field| (*field, domain(&self.fields()[*field]))).collect()
     }
+
+    /// The tables that can have records of `hull`, each with what its period says of them.
+    fn tables(&self, periods: &[i64], hull: &Case) -> Vec<(Option<i64>, Case)> {
+        let Some(per) = self.table_per() else { return vec![(None, Case::new())] };
+        let mut periods = periods.to_vec();
+        periods.sort_unstable();
+        let table = |period| {
+            let (first, last) = per.clock.ordinals(period, period);
+            let times = Domain::ordinals(self.fields()[per.field()].ty(), first, last);
+            let within = Case::from([(per.field(), Arc::new(times))]);
+            both(&within, hull).is_some().then_some((Some(period), within))
+        };
+        periods.into_iter().filter_map(table).collect()
+    }
 }
 
 /// For Rowhouse's own crates.
@@ -51,22 +65,33 @@ pub impl Design {
     /// The cheapest way that the key of `order` allows to the records of a request.
     fn route(&self, order: &KeyOrder, request: Request<'_>) -> Route {
         let known = self.known(order, request.now);
-        let cases = request
-            .condition
-            .cases
-            .iter()
-            .filter_map(|asked| Some((asked, both(&known, asked)?)))
-            .collect();
-        Router { design: self, order, request, cases }.route()
+        let cases = with_known(&known, &request.condition.cases);
+        let hull = hull(&Vec::from_iter(cases.iter().map(|(_, case)| case))).unwrap_or_default();
+        let tables = self.tables(request.periods, &hull);
+        // Each table is walked by itself, so a large condition on many is walked in outline only.
+        let share = MAX_RANGES / tables.len().max(1);
+        let outline = (tables.len() > 1 && request.condition.pieces() > share).then(|| {
+            let widened = request.condition.widened();
+            let cases = widened.cases.iter().map(|case| filled(case, share));
+            with_known(&known, &Vec::from_iter(cases))
+        });
+        Router { design: self, order, request, cases, outline, tables }.route(&hull)
     }
+}
+
+/// Each case that can hold records: as it was asked, and with what the design adds.
+fn with_known(known: &Case, asked: &[Case]) -> Vec<(Case, Case)> {
+    asked.iter().filter_map(|asked| Some((asked.clone(), both(known, asked)?))).collect()
 }
 
 struct Router<'a> {
     design: &'a Design,
     order: &'a KeyOrder,
     request: Request<'a>,
-    /// Each as it was asked, and with what the design adds.
-    cases: Vec<(&'a Case, Case)>,
+    cases: Vec<(Case, Case)>,
+    /// Wider cases to take the ranges from, if `cases` are left to the skip filter.
+    outline: Option<Vec<(Case, Case)>>,
+    tables: Vec<(Option<i64>, Case)>,
 }
 
 /// The streams of each table that has any.
@@ -78,13 +103,11 @@ struct Reach {
 }
 
 impl Router<'_> {
-    fn route(&self) -> Route {
-        let hull =
-            hull(&self.cases.iter().map(|(_, case)| case).collect::<Vec<_>>()).unwrap_or_default();
+    fn route(&self, hull: &Case) -> Route {
         let varies =
             |key: &&SortKey| hull.get(&key.field).is_none_or(|domain| domain.size(None) != Some(1));
         let wanted: Vec<SortKey> = self.request.sort.iter().filter(varies).copied().collect();
-        let matcher = Matcher { order: self.order, hull: &hull, wanted: &wanted };
+        let matcher = Matcher { order: self.order, hull, wanted: &wanted };
         let candidates = if self.cases.is_empty() { Vec::new() } else { matcher.candidates() };
         let best = candidates
             .into_iter()
@@ -106,28 +129,32 @@ impl Router<'_> {
             access,
             stages,
             sorted,
-            skip_filter: wants_skip_filter.then(|| self.skip_filter()),
+            skip_filter: (wants_skip_filter || self.outline.is_some()).then(|| self.skip_filter()),
             qualifiers,
             handling,
         }
     }
 
-    fn walk<'w>(&'w self, key: &'w Key, asked: &'w Case, case: Case) -> Walk<'w> {
+    /// One of so many `walks`, which share the budget.
+    fn walk<'w>(&'w self, key: &'w Key, asked: &'w Case, case: Case, walks: usize) -> Walk<'w> {
         let is_row = std::ptr::eq(key, self.order.row_key());
         let closed = is_row || key.segments().last().is_some_and(|last| last.end == End::Before(0));
-        Walk { segments: key.segments(), case, asked, fields: self.design.fields().len(), closed }
+        let fields = self.design.fields().len();
+        let max_values = (MAX_RANGES / walks).max(1);
+        Walk { segments: key.segments(), case, asked, fields, closed, max_values }
     }
 
     /// The streams of every table when `depth` parts are fixed; `None` if they cannot be.
     fn reach(&self, depth: usize) -> Option<Reach> {
-        let tables = self.tables();
-        let budget = MAX_RANGES / (tables.len() * self.cases.len()).max(1);
+        let cases = self.outline.as_ref().unwrap_or(&self.cases);
+        let walks = self.tables.len() * cases.len();
         let mut reach = Reach::default();
-        for (period, within) in &tables {
+        for (period, within) in &self.tables {
             let mut streams: BTreeMap<Vec<u8>, Vec<KeyRange>> = BTreeMap::new();
-            for (asked, case) in &self.cases {
+            for (asked, case) in cases {
                 let Some(case) = both(case, within) else { continue };
-                let found = self.walk(self.order.row_key(), asked, case).run(depth, budget);
+                let walk = self.walk(self.order.row_key(), asked, case, walks);
+                let found = walk.run(depth, walk.max_values);
                 if found.shallow {
                     return None;
                 }
@@ -143,23 +170,6 @@ impl Router<'_> {
         reach.tables.retain(|streams| !streams.is_empty());
         (depth == 0 || reach.tables.iter().map(Vec::len).sum::<usize>() <= MAX_STREAMS)
             .then_some(reach)
-    }
-
-    /// The tables that some case can have records in, each with what its period says of them.
-    fn tables(&self) -> Vec<(Option<i64>, Case)> {
-        let Some(per) = self.design.table_per() else { return vec![(None, Case::new())] };
-        let mut periods = self.request.periods.to_vec();
-        periods.sort_unstable();
-        let table = |period| {
-            let (first, last) = per.clock.ordinals(period, period);
-            let times = Domain::ordinals(self.design.fields()[per.field()].ty(), first, last);
-            let within = Case::from([(per.field(), Arc::new(times))]);
-            self.cases
-                .iter()
-                .any(|(_, case)| both(case, &within).is_some())
-                .then_some((Some(period), within))
-        };
-        periods.into_iter().filter_map(table).collect()
     }
 
     /// Reads period tables one after another if their order is the wanted one, and else together.
@@ -198,8 +208,8 @@ impl Router<'_> {
     }
 
     fn skip_filter(&self) -> SkipFilter {
-        let mesh = |(asked, case): &(&Case, Case)| {
-            let walk = self.walk(self.order.row_key(), asked, case.clone());
+        let mesh = |(asked, case): &(Case, Case)| {
+            let walk = self.walk(self.order.row_key(), asked, case.clone(), self.cases.len());
             walk.useful()
                 .into_iter()
                 .enumerate()
@@ -215,7 +225,8 @@ impl Router<'_> {
         let mut ranges = Vec::new();
         let mut own = vec![Handling::Fixed(0); key.segments().len()];
         for (asked, case) in self.cases.iter().filter(|_| self.order.is_wide()) {
-            let found = self.walk(key, asked, case.clone()).run(0, MAX_QUALIFIER_RANGES);
+            let walk = self.walk(key, asked, case.clone(), self.cases.len());
+            let found = walk.run(0, MAX_QUALIFIER_RANGES);
             worsen(&mut own, &found.handling);
             ranges.extend(found.ranges.into_iter().map(|(_, range)| range));
         }

@@ -7,13 +7,16 @@ use rowhouse_model::KeyRange;
 use rowhouse_types::{Period, Type, Value};
 
 use super::Handling;
-use super::condition::Case;
+use super::condition::{Case, filled};
 use super::spans::{behind, merged, span_of, spans};
 use crate::key::{End, Numbering, Segment, Term, bucket};
 use crate::record::Unique;
 
 /// The most values that are tried one by one for a part that the query does not list.
 const SMALL_DOMAIN: usize = 1024;
+/// The most ranges that come of repeating a list behind each value of earlier parts. Most of them
+/// would be empty, and a skip scan passes those for nothing.
+const MAX_REPEATED: usize = 8192;
 
 /// One case of a condition against one key.
 pub(super) struct Walk<'a> {
@@ -25,6 +28,8 @@ pub(super) struct Walk<'a> {
     pub fields: usize,
     /// Whether the last segment ends the bytes. In a qualifier a name may follow it.
     pub closed: bool,
+    /// The most values of one part that may be encoded.
+    pub max_values: usize,
 }
 
 /// The ranges of one case.
@@ -34,7 +39,7 @@ pub(super) struct Found {
     pub ranges: Vec<(Vec<u8>, KeyRange)>,
     /// Whether some ranges leave one of those parts open.
     pub shallow: bool,
-    /// Whether some ranges leave open a part before one that the query limits.
+    /// Whether some ranges hold more of a part than the query allows.
     pub wants_skip_filter: bool,
     pub handling: Vec<Handling>,
 }
@@ -57,16 +62,24 @@ impl Walk<'_> {
         let mut branches =
             vec![Branch { prefix: Vec::new(), stream_length: 0, case: self.case.clone() }];
         for (index, segment) in self.segments.iter().enumerate() {
-            let limit = (budget / branches.len()).max(1);
+            let share = (budget / branches.len()).max(1);
+            let longest_list = match branches.len() {
+                count if count > 1 && index >= depth => (MAX_REPEATED / count).max(1),
+                _ => usize::MAX,
+            };
+            let leaves = segment.term.leaves();
             let mut handling = Handling::Fixed(0);
             for branch in std::mem::take(&mut branches) {
+                let limit = if listed(&leaves, &branch.case) > longest_list { 1 } else { share };
                 let wanted = index < depth.max(last_useful);
                 let Some((choices, how)) =
                     self.fix(index, &branch.case, wanted, useful[index], limit)
                 else {
-                    handling = handling.max(stop(segment, &branch, useful[index], &mut found));
+                    let how = stop(segment, &branch, useful[index], limit, &mut found);
+                    handling = handling.max(how);
                     found.shallow |= index < depth;
-                    found.wants_skip_filter |= index < last_useful;
+                    found.wants_skip_filter |=
+                        index < last_useful || useful[index] && how != Handling::Bounded;
                     continue;
                 };
                 handling = handling.max(how);
@@ -114,7 +127,7 @@ impl Walk<'_> {
         let listed = self.leaves(index).map_or(0, |leaves| listed(&leaves, case));
         let limit = match segment.term.buckets() {
             _ if !wanted && !useful => 1,
-            _ if !wanted && spans(segment, case).is_some() => listed,
+            _ if !wanted && has_spans(segment, case) => listed,
             Some(buckets) => listed.max(buckets as usize),
             None => listed.max(SMALL_DOMAIN),
         };
@@ -158,7 +171,7 @@ impl Walk<'_> {
 
     /// Narrows `case` in every way that gives the part one value, if there are at most `limit`.
     fn choices(&self, index: usize, case: &Case, limit: usize) -> Option<Vec<Choice>> {
-        let leaves = self.leaves(index)?;
+        let leaves = self.leaves(index).filter(|leaves| listed(leaves, case) <= limit)?;
         let mut cases = vec![case.clone()];
         for leaf in &leaves {
             let field = leaf.source()?.index;
@@ -200,9 +213,8 @@ impl Walk<'_> {
     pub(super) fn allowed(&self, index: usize) -> Option<Vec<KeyRange>> {
         let segment = &self.segments[index];
         spans(segment, &self.case).or_else(|| {
-            let limit = listed(&self.leaves(index)?, &self.case)
-                .clamp(SMALL_DOMAIN, crate::ranges::router::MAX_RANGES);
-            let choices = self.choices(index, &self.case, limit)?;
+            let limit = listed(&self.leaves(index)?, &self.case).max(SMALL_DOMAIN);
+            let choices = self.choices(index, &self.case, limit.min(self.max_values))?;
             Some(merged(choices.iter().map(|(bytes, _)| span_of(segment, bytes)).collect()))
         })
     }
@@ -216,7 +228,9 @@ impl Walk<'_> {
                 let asked = leaf.source().and_then(|field| self.asked.get(&field.index));
                 asked.is_some_and(|domain| !domain.is_nearly_everything())
             };
-            let useful = reachable && leaves.iter().any(is_asked) && self.allowed(index).is_some();
+            let useful = reachable
+                && leaves.iter().any(is_asked)
+                && (has_spans(segment, &self.case) || self.allowed(index).is_some());
             let few = |leaf: &&Term| {
                 let size =
                     leaf.source().and_then(|field| self.case[&field.index].size(leaf.clock()));
@@ -231,10 +245,25 @@ impl Walk<'_> {
     }
 }
 
-/// Ends a branch at a part that is not fixed.
-fn stop(segment: &Segment, branch: &Branch, useful: bool, found: &mut Found) -> Handling {
-    let spans = useful.then(|| spans(segment, &branch.case)).flatten();
-    let handling = if spans.is_some() { Handling::Bounded } else { Handling::Open };
+/// Whether a part keeps its values in order, which does not depend on how many are listed.
+fn has_spans(segment: &Segment, case: &Case) -> bool {
+    spans(segment, &filled(case, 1)).is_some()
+}
+
+/// Ends a branch at a part that is not fixed. A list of over `limit` values becomes one range.
+fn stop(
+    segment: &Segment,
+    branch: &Branch,
+    useful: bool,
+    limit: usize,
+    found: &mut Found,
+) -> Handling {
+    let spans = useful.then(|| spans(segment, &filled(&branch.case, limit))).flatten();
+    let handling = match spans {
+        None => Handling::Open,
+        Some(_) if listed(&segment.term.leaves(), &branch.case) > limit => Handling::Sought,
+        Some(_) => Handling::Bounded,
+    };
     let stream = &branch.prefix[..branch.stream_length];
     let ranges = spans.unwrap_or_else(|| vec![KeyRange::all()]);
     found.ranges.extend(ranges.iter().map(|span| (stream.to_vec(), behind(&branch.prefix, span))));

@@ -51,6 +51,15 @@ impl Countdown {
         self.left = self.left.wrapping_sub(1);
         self.left == u64::MAX
     }
+
+    /// Counts `rows` down until one is to be kept, and says whether one is.
+    pub(crate) fn is_due_within(&mut self, rows: &mut u64) -> bool {
+        let passed = self.left.min(*rows);
+        self.left -= passed;
+        let Some(after) = (*rows - passed).checked_sub(1) else { return false };
+        *rows = after;
+        self.is_due()
+    }
 }
 
 /// Random enough to beat any rhythm of the keys. The time sets new threads apart.

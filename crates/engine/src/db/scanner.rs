@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use rowhouse_model::filter::{Evaluator, RowVerdict};
 use rowhouse_model::{
-    Budget, Bytes, Error, ErrorKind, Escaped, Filter, FilterExt, KeyRange, Progress, ReadStats,
-    Result, RowSink, Scan, Scanner, ScannerBackend, TableName,
+    Budget, Bytes, Error, ErrorKind, Escaped, Filter, FilterExt, Grid, KeyRange, Progress,
+    ReadStats, Result, RowSink, Scan, Scanner, ScannerBackend, TableName,
 };
 use smallvec::SmallVec;
 
@@ -22,6 +22,9 @@ use crate::read::output::Output;
 use crate::read::row::{RowEnd, RowReader};
 use crate::read::{Merge, View, family};
 use crate::sstable::Tally;
+
+/// Where runs take turns more often than this, rows cost less one by one than as grids.
+const SHORT_STRETCH: usize = 8;
 
 pub(crate) struct TableScanner {
     point: Arc<ReadPoint>,
@@ -236,13 +239,32 @@ impl Place {
         out: &mut Output<'_>,
     ) -> Result<()> {
         let Some(region) = self.region.as_ref().filter(|_| rules.is_plain()) else { return Ok(()) };
-        while !out.is_spent()
-            && out.has_room_for_plain_row()
-            && merge.select_next_row()
-            && let Some(mut row) = merge.plain_row()
-            && is_short_of_end(region, row.key(), scan.reversed)
-            && is_short_of_end(&scan.range, row.key(), scan.reversed)
-        {
+        let is_wanted = |row: &[u8]| {
+            is_short_of_end(region, row, scan.reversed)
+                && is_short_of_end(&scan.range, row, scan.reversed)
+        };
+        // How many rows go one by one before a grid is offered.
+        let mut singly = if out.takes_grids() && !scan.reversed { 0 } else { usize::MAX };
+        while !out.is_spent() && out.has_room_for_plain_row() && merge.select_next_row() {
+            if singly == 0 {
+                let offered = merge.offer_stretch(is_wanted, |stretch| {
+                    let is_taken = rules.return_whole(stretch) && out.grid(stretch);
+                    if is_taken {
+                        usage.note_many(stretch.ends()[0], stretch.rows() as u64);
+                    }
+                    is_taken
+                });
+                let (rows, is_taken) = offered.unwrap_or((1, false));
+                if is_taken {
+                    singly = if rows < SHORT_STRETCH { SHORT_STRETCH } else { 0 };
+                    self.stats.rows_scanned += rows as u64;
+                    merge.leave_row()?;
+                    continue;
+                }
+                singly = rows;
+            }
+            singly -= 1;
+            let Some(mut row) = merge.plain_row().filter(|row| is_wanted(row.key())) else { break };
             out.step();
             rules.read_plain(&mut row, out);
             self.stats.rows_scanned += 1;

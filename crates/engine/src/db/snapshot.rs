@@ -1,4 +1,4 @@
-//! One moment of a table and its parts, for all the reads of a statement.
+//! One moment of some tables and their parts, for all the reads of a statement.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -27,17 +27,23 @@ struct Held {
 }
 
 impl Snapshot {
-    pub(crate) fn take(database: &Arc<Database>, of: &TableName) -> Self {
+    pub(crate) fn take(database: &Arc<Database>, of: &[TableName]) -> Self {
         let mut points = database.read_points.lock();
         let (catalog, view) = database.present();
-        let from_its_name = catalog.tables.range(of..);
-        let alike = from_its_name.take_while(|(name, _)| name.as_str().starts_with(of.as_str()));
-        let hold = |(name, table): (&TableName, &Arc<Table>)| {
-            let point = points.hold(database, name, view, Some(table.version));
-            let descriptor = table.descriptor.clone();
-            (name.clone(), Held { descriptor, version: table.version, point })
-        };
-        Self { view, tables: alike.filter(|(name, _)| name.is_within(of)).map(hold).collect() }
+        let mut tables = BTreeMap::new();
+        for of in of {
+            let from_its_name = catalog.tables.range(of..);
+            let alike =
+                from_its_name.take_while(|(name, _)| name.as_str().starts_with(of.as_str()));
+            for (name, table) in alike.filter(|(name, _)| name.is_within(of)) {
+                tables.entry(name.clone()).or_insert_with(|| Held {
+                    descriptor: table.descriptor.clone(),
+                    version: table.version,
+                    point: points.hold(database, name, view, Some(table.version)),
+                });
+            }
+        }
+        Self { view, tables }
     }
 
     fn point(&self, table: &TableName) -> Result<&Arc<ReadPoint>> {

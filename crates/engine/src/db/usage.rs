@@ -30,6 +30,16 @@ impl<'a> Usage<'a> {
         }
     }
 
+    /// Notes rows of one region, which the first stands for.
+    pub(crate) fn note_many(&mut self, first: &[u8], rows: u64) {
+        let Self { database, table, countdown, region } = self;
+        region.get_or_insert_with(|| (table.regions.holding(first), 0)).1 += rows;
+        let mut rows = rows;
+        while countdown.is_due_within(&mut rows) {
+            database.activity.reads.keep(countdown, table, first, database.now());
+        }
+    }
+
     pub(crate) fn leave_region(&mut self) {
         if let Some((region, rows)) = self.region.take() {
             region.reads.fetch_add(rows, Ordering::Relaxed);

@@ -211,8 +211,8 @@ impl Backend for Engine {
         self.database.catalog().version_of(table)
     }
 
-    fn view(&self, table: &TableName) -> Option<Arc<dyn ReadView>> {
-        Some(Arc::new(Snapshot::take(&self.database, table)))
+    fn view(&self, tables: &[TableName]) -> Option<Arc<dyn ReadView>> {
+        Some(Arc::new(Snapshot::take(&self.database, tables)))
     }
 
     fn locks(&self) -> Arc<TableLocks> {

@@ -8,8 +8,9 @@ use rowhouse_model::{KeyRange, Result};
 use smallvec::SmallVec;
 
 use super::plain::PlainRow;
-use crate::entry::{Entry, Place};
+use crate::entry::{Entry, KeyBuf, Place};
 use crate::memtable::{MemoryCursor, Memtable};
+use crate::sstable::block::Stretch;
 use crate::sstable::{Access, Probe, Run, RunCursor};
 
 enum Source<'a> {
@@ -181,6 +182,23 @@ impl<'a> Merge<'a> {
         match &mut self.sources[self.order[0]] {
             Source::Run(cursor) => cursor.grid().map(PlainRow::Grid),
             Source::Memory(cursor) => cursor.plain_chunk().map(PlainRow::Chunk),
+        }
+    }
+
+    /// As [`RunCursor::offer_stretch`], for rows from the selected one on that no other source has.
+    pub(crate) fn offer_stretch(
+        &mut self,
+        is_before: impl Fn(&[u8]) -> bool,
+        take: impl FnOnce(&mut Stretch<'_>) -> bool,
+    ) -> Option<(usize, bool)> {
+        let rival = self.order.get(1).and_then(|&next| self.sources[next].row());
+        let rival = rival.map(KeyBuf::from_slice);
+        let is_alone = |row: &[u8]| rival.as_ref().is_none_or(|rival| row < &rival[..]);
+        match &mut self.sources[*self.order.first().filter(|_| self.selected == 1)?] {
+            Source::Run(cursor) => {
+                cursor.offer_stretch(|row| is_alone(row) && is_before(row), take)
+            }
+            Source::Memory(_) => None,
         }
     }
 

@@ -1,6 +1,6 @@
 //! Where a read's cells go: against the budget, and into the sink or a row held for its filter.
 
-use rowhouse_model::{Budget, Cell, CellKind, RowSink, Timestamp};
+use rowhouse_model::{Budget, Cell, CellKind, Grid, RowSink, Timestamp};
 
 use crate::sstable::block::MAX_COLUMNS;
 
@@ -76,6 +76,19 @@ impl<'a> Output<'a> {
             None => self.sink.cell(cell),
             Some(ttl_ms) => self.sink.expiring_cell(cell, ttl_ms),
         }
+    }
+
+    pub(crate) fn takes_grids(&self) -> bool {
+        self.sink.takes_grids()
+    }
+
+    /// Says whether the sink has taken the rows.
+    pub(crate) fn grid(&mut self, grid: &dyn Grid) -> bool {
+        let is_taken = self.sink.grid(grid);
+        let rows = if is_taken { grid.rows() as u64 } else { 0 };
+        self.budget.rows = self.budget.rows.saturating_sub(rows);
+        self.budget.steps = self.budget.steps.saturating_sub(rows);
+        is_taken
     }
 
     /// Returns the held cells that `filter` still wants, if any are held.

@@ -9,8 +9,9 @@ use rowhouse_model::{Bytes, Cell, KeyRange, Selection, TimeRange, Timestamp};
 use super::View;
 use super::output::Output;
 use super::plain::PlainRow;
-use crate::entry::Entry;
+use crate::entry::{Entry, Stamp};
 use crate::manifest::Tree;
+use crate::sstable::block::Stretch;
 use crate::sstable::{Access, Tally};
 
 #[derive(Clone, Copy)]
@@ -85,7 +86,18 @@ impl<'a> Rules<'a> {
 
     #[inline]
     pub(crate) fn exists(&self, entry: &Entry<'_>) -> bool {
-        entry.stamp.seq <= self.view.read_point && entry.stamp.lives_until() >= self.view.now
+        self.has_life(entry.stamp)
+    }
+
+    #[inline]
+    fn has_life(&self, stamp: Stamp) -> bool {
+        stamp.seq <= self.view.read_point && stamp.lives_until() >= self.view.now
+    }
+
+    /// Whether plain rules return every row of a stretch, with every cell that they select.
+    pub(crate) fn return_whole(&self, stretch: &mut Stretch<'_>) -> bool {
+        let times = self.oldest..self.time_range.to;
+        stretch.is_whole(self.qualifiers, |it| self.has_life(it) && times.contains(&it.timestamp))
     }
 
     #[inline]

@@ -9,9 +9,9 @@
 use std::cmp::Ordering;
 
 use rowhouse_model::short::compare;
-use rowhouse_model::{KeyRange, Result, TimeRange};
+use rowhouse_model::{Grid, KeyRange, Result, TimeRange};
 
-use super::block::BlockCursor;
+use super::block::{BlockCursor, Stretch};
 use super::cache::SharedIndex;
 use super::index::Index;
 use super::{Probe, Run, SsTable, Tally};
@@ -168,6 +168,25 @@ impl<'a> RunCursor<'a> {
             .as_mut()
             .filter(|spot| spot.cursor.is_grid() && spot.cut_at().is_none())
             .map(|spot| &mut spot.cursor)
+    }
+
+    /// Offers the rows of this grid from here on that are before some place, if the first is whole in
+    /// it. Returns how many there are, and whether they were taken. If so it is on the last.
+    pub(crate) fn offer_stretch(
+        &mut self,
+        is_before: impl Fn(&[u8]) -> bool,
+        take: impl FnOnce(&mut Stretch<'_>) -> bool,
+    ) -> Option<(usize, bool)> {
+        let spot = self.at.as_mut().filter(|spot| !spot.is_within_row())?;
+        let is_cut = spot.index.blocks[spot.block].cut_at.is_some();
+        let (rows, is_taken) = {
+            let mut stretch = spot.cursor.stretch(is_cut, is_before)?;
+            (stretch.rows(), take(&mut stretch))
+        };
+        if is_taken {
+            spot.cursor.go_to_row(spot.cursor.row_index() + rows - 1);
+        }
+        Some((rows, is_taken))
     }
 
     pub(crate) fn enter_row(&mut self) {

@@ -54,7 +54,7 @@ fn a_view_sees_one_moment_of_a_table_and_its_parts_whatever_becomes_of_them() {
     let Rig { engine, .. } = Rig::new(Options::default());
     let names = ["t", "t__part"].map(|name| create(&engine, table(name, &["f"])));
     names.iter().for_each(|name| drop(engine.write(&put(name, "old")).unwrap()));
-    let view = engine.view(&names[0]).unwrap();
+    let view = engine.view(&names[..1]).unwrap();
     names.iter().for_each(|name| drop(engine.write(&put(name, "new")).unwrap()));
     engine.disable_table(&names[0]).and_then(|()| engine.truncate_table(&names[0], false)).unwrap();
     engine.mutate(&names[1], Mutation::new("old").delete_row()).unwrap();

@@ -51,7 +51,7 @@ fn rows(db: &Database, sql: &str) -> Result<Vec<String>> {
 }
 
 fn uses_copy(db: &Database) -> bool {
-    let query = db.query(&Statement::parse(BY_CITY).unwrap()).unwrap();
+    let query = db.query(&Statement::parse("SELECT id FROM t WHERE city = 'a'").unwrap()).unwrap();
     query.explain().unwrap().table.as_str().contains("by_city")
 }
 

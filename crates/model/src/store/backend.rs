@@ -97,8 +97,8 @@ pub trait Backend {
         None
     }
 
-    /// A table and [its parts](TableName::is_within) as they are now, if the store can keep that.
-    fn view(&self, _table: &TableName) -> Option<Arc<dyn ReadView>> {
+    /// Tables and [their parts](TableName::is_within) as they are now, if the store can keep that.
+    fn view(&self, _tables: &[TableName]) -> Option<Arc<dyn ReadView>> {
         None
     }
 

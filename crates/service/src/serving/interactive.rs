@@ -11,7 +11,7 @@ use rowhouse_table::{Error, Resources, Result, TableErrorExt};
 use crate::Database;
 
 const MAX_JOBS: usize = 2;
-const GROUP_BYTES: usize = 32 << 20;
+const GROUP_BYTES: usize = 64 << 20;
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// The queries that run for the console.
@@ -105,7 +105,7 @@ mod tests {
         let db = Database::new(Arc::new(Engine::in_memory(Options::default()).unwrap()));
         let design = "table = 't'\nkey = 'n'\nfields = { n = 'int', text = 'text' }";
         db.apply(&Design::parse(design).unwrap()).unwrap();
-        for n in 0..40 {
+        for n in 0..80 {
             let text = format!("{n}{}", "x".repeat(1 << 20));
             let values = [rowhouse_types::Value::Int(n), text.into()];
             db.execute(&Statement::with_values("INSERT INTO t VALUES (?, ?)", &values).unwrap())
@@ -116,7 +116,7 @@ mod tests {
             "SELECT count(DISTINCT text) FROM t WHERE n < {}",
             "SELECT DISTINCT text FROM t WHERE n < {} ORDER BY text LIMIT 1",
         ] {
-            let [few, many] = ["10", "40"].map(|rows| {
+            let [few, many] = ["10", "80"].map(|rows| {
                 let statement = Statement::parse(&sql.replace("{}", rows)).unwrap();
                 let run = |db: &Database| db.query(&statement)?.run(|_| ControlFlow::Continue(()));
                 InteractiveJobs::default().run(String::new(), &db, run)

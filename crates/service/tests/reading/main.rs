@@ -1,8 +1,15 @@
 //! What queries answer and what they read, on tables small enough to work out by hand.
 
 mod answers;
+mod bounds;
+mod choices;
 mod costs;
 mod foreign;
+mod general;
+mod grids;
+mod lists;
+mod narrowing;
+mod statements;
 mod values;
 
 use std::ops::ControlFlow;
@@ -42,6 +49,16 @@ impl Fixture {
         Fixture(Database::new(Arc::new(
             Engine::in_memory(Options::default().without_threads()).unwrap(),
         )))
+    }
+
+    fn of_script(script: &str) -> Fixture {
+        let fixture = Fixture::empty();
+        script.split(';').for_each(|sql| fixture.execute(sql).unwrap());
+        fixture
+    }
+
+    fn execute(&self, sql: &str) -> Result<()> {
+        self.0.execute(&Statement::parse(sql)?).map(drop)
     }
 
     /// A table `t` that holds `lines` of CSV, with the fields in the order declared.

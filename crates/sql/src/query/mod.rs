@@ -1,204 +1,228 @@
-//! Running a `SELECT`, or finding the records of a `DELETE`, on any store.
+//! Running a query, or the search of a write.
 //!
-//! Records flow from [`cursor`]s, which follow the chosen route and apply the whole condition,
-//! through an ordered [`merge`] and a [`lookup`] behind a narrow copy where those are needed, into
-//! [`groups`] or straight to the [`output`].
+//! A plain query that needs no operator is answered [directly](direct), from a plan that is kept for as
+//! long as it holds. All others run on [DataFusion](crate::fusion).
 //!
-//! Invariants:
-//! - A route only decides what is read. Every record is still tested in full, so no design can
-//!   change an answer.
-//! - In a folder, each run reads one snapshot of the table, its copies and its periods, with the
-//!   design that they had then.
-//! - Nothing is allocated per record unless it must be held for sorting or merging.
+//! In a folder, each run reads one snapshot of its tables, their copies and their periods, with the
+//! designs that they had then.
 
-mod aggregate;
-mod allowance;
-mod conditions;
-mod cursor;
-mod error;
-pub(crate) mod explain;
-mod groups;
-mod lookup;
-mod merge;
-mod output;
-mod plan;
-mod probe;
-mod pushdown;
-mod reader;
-mod skipping;
-mod stats;
+mod direct;
+mod moment;
+mod prepared;
 
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use allowance::Allowance;
+use direct::Direct;
 use easy_ext::ext;
-pub(crate) use error::{QueryError, check_stop};
-pub use explain::Explanation;
-use groups::Groups;
-use output::Output;
-use plan::Plan;
-pub use probe::{Outline, Probe};
-use reader::{Consumer, Reader};
+pub(crate) use moment::Moment;
+pub use prepared::Prepared;
 use rowhouse_design::{Decoded, Design, DesignExpiry};
 use rowhouse_model::{TableName, TableVersion};
-use rowhouse_table::{Catalog, Error, Table, TableErrorExt};
+use rowhouse_table::{Catalog, Error, Result, Table, TableErrorExt};
 use rowhouse_types::Value;
-pub use stats::QueryStats;
+use sqlparser::ast;
 
 use crate::StatementExt;
-use crate::statement::{Kind, ResultColumn, Select, Statement};
+use crate::fusion::Planned;
+use crate::scan::{Consumer, Cost, Enough, Explanation, Plan, QueryError, QueryStats, Reader};
+use crate::statement::{Fault, Kind, NO_TABLE, ResultColumn, Select, Statement};
 
-type Result<T, E = QueryError> = std::result::Result<T, E>;
+pub(crate) type RowSink<'a> = &'a mut dyn FnMut(&[Value<'_>]) -> ControlFlow<()>;
 
-/// A statement with its plan. Each run sees the table as it is then.
+/// A statement with its plan. Each run sees the tables as they are then.
 pub struct Query<'a> {
     catalog: &'a Catalog,
     statement: Statement,
     /// The design to read through, if not the stored one.
     through: Option<Design>,
-    prepared: Prepared,
+    design: Design,
+    columns: Vec<ResultColumn>,
+    /// Only a plain statement has one.
+    chosen: Option<Chosen>,
     has_run: AtomicBool,
 }
 
 /// A plan, and the versions of the tables that it was made for.
-struct Prepared {
-    table: Table,
-    design: Design,
-    select: Select,
-    plan: Plan,
+pub(crate) struct Chosen {
+    pub table: Table,
+    pub select: Select,
+    pub plan: Plan,
     versions: Option<Vec<(TableName, Option<TableVersion>)>>,
 }
 
-impl Prepared {
-    fn new(
-        snapshot: &Catalog,
-        statement: &Statement,
-        through: Option<&Design>,
-        was_stale: bool,
-    ) -> rowhouse_table::Result<Self> {
-        let table = match through {
-            Some(design) => snapshot.table_as(design)?,
-            None => snapshot.table(statement.table())?,
+impl Chosen {
+    /// `None` if the statement is not plain.
+    pub(crate) fn new(moment: &Moment, statement: &Statement) -> Result<Option<Self>> {
+        if statement.plain().is_err() {
+            return Ok(None);
+        }
+        let table = moment.table(statement.table())?;
+        let select = match statement.bind(table.design()) {
+            Err(fault) if fault.is_beyond_plain => return Ok(None),
+            bound => bound.map_err(|fault| statement.error(fault))?,
         };
-        let design = table.design().clone();
-        let select = statement.bind(&design)?;
-        let has_stale_copies = was_stale || snapshot.copies_may_be_stale(&design)?;
+        let is_stale = moment.has_stale_copies(table.design())?;
         let plan = Plan::choose(
-            snapshot.view(),
+            &moment.snapshot,
             &table,
             &select,
-            statement.kind() == Kind::Delete,
-            has_stale_copies,
+            statement.kind() != Kind::Select,
+            is_stale,
         )?;
-        Ok(Self { table, design, select, plan, versions: snapshot.view().versions() })
+        Ok(Some(Self { table, select, plan, versions: moment.snapshot.view().versions() }))
+    }
+
+    #[inline]
+    fn run(
+        &self,
+        moment: &Moment,
+        statement: &Statement,
+        plan: &Plan,
+        sink: RowSink<'_>,
+    ) -> Result<Cost> {
+        if !direct::suffices(&self.select, plan) {
+            return Planned::plain(moment, statement, &self.table, &self.select, plan)?.run(sink);
+        }
+        let mut direct = Direct::new(&self.select, sink);
+        let stats = self.reader(moment, plan).read(&mut direct)?;
+        Ok(Cost::of(vec![(self.table.design().table().clone(), stats)], direct.returned))
+    }
+
+    fn reader<'a>(&'a self, moment: &'a Moment, plan: &'a Plan) -> Reader<'a> {
+        let mut reader =
+            Reader::new(moment.snapshot.view(), self.table.design(), &self.select, plan);
+        reader.gate.stop = Some(&moment.snapshot.resources().stop);
+        reader
+    }
+
+    /// Hands each record that matches to `sink`, whole, until that breaks.
+    pub(crate) fn records(
+        &self,
+        moment: &Moment,
+        sink: impl FnMut(&TableName, Decoded<'_>) -> ControlFlow<()>,
+    ) -> Result<QueryStats> {
+        let mut records = Records { sink, count: 0, stopped: false };
+        let stats = self.reader(moment, &self.plan).read(&mut records)?;
+        Ok(QueryStats { rows_returned: records.count, ..stats })
     }
 }
 
-/// Looks up a statement's names in the design of its table, or in `through`, and chooses what to read.
+/// Looks up a statement's names in the designs of its tables, or in `through`, and chooses what to read.
 pub fn prepare<'a>(
     catalog: &'a Catalog,
     statement: &Statement,
     through: Option<&Design>,
-) -> rowhouse_table::Result<Query<'a>> {
+) -> Result<Query<'a>> {
     through.map(|design| statement.check_table(design)).transpose()?;
-    let prepared =
-        Prepared::new(&snapshot(catalog, statement, through), statement, through, false)?;
-    Ok(Query {
-        catalog,
-        statement: statement.clone(),
-        through: through.cloned(),
-        prepared,
-        has_run: false.into(),
-    })
+    let moment = Moment::take(catalog, statement, through)?;
+    let chosen = Chosen::new(&moment, statement)?;
+    let (design, columns) = match &chosen {
+        Some(chosen) => (chosen.table.design().clone(), chosen.select.columns.clone()),
+        None => {
+            let planned = general(&moment, statement)?;
+            (
+                planned.tables.first().map_or(&*NO_TABLE, Table::design).clone(),
+                planned.columns.clone(),
+            )
+        }
+    };
+    let (statement, through) = (statement.clone(), through.cloned());
+    Ok(Query { catalog, statement, through, design, columns, chosen, has_run: false.into() })
 }
 
-fn snapshot(catalog: &Catalog, statement: &Statement, through: Option<&Design>) -> Catalog {
-    catalog.snapshot(through.map_or(statement.table(), |design| design.table().as_str()))
+fn general<'a>(moment: &Moment, statement: &'a Statement) -> Result<Planned<'a>> {
+    let query = match &statement.syntax.tree {
+        ast::Statement::Query(query) => Some((**query).clone()),
+        _ => crate::write::search(statement),
+    };
+    let fault = || {
+        statement.error(Fault::new(
+            &statement.syntax.whole(),
+            "this statement reads nothing, so it has no plan",
+        ))
+    };
+    Planned::general(moment, statement, query.ok_or_else(fault)?, &[])
 }
 
 impl Query<'_> {
-    /// Calls `read` with a snapshot, and a plan that was made for it.
-    fn with_snapshot<T>(
+    /// Calls `read` with a snapshot, and for a plain statement a plan that was made for it.
+    fn with_moment<T>(
         &self,
-        read: impl FnOnce(Reader<'_>, &Prepared) -> rowhouse_table::Result<T>,
-    ) -> rowhouse_table::Result<T> {
-        let Self { catalog, statement, prepared, .. } = self;
-        let through = self.through.as_ref();
-        // A writer on a cluster may begin or end while the snapshot is taken.
-        let is_stale = || {
-            Ok::<_, Error>(
-                prepared.versions.is_some() && catalog.copies_may_be_stale(&prepared.design)?,
-            )
-        };
-        let was_stale = is_stale()?;
-        let snapshot = snapshot(catalog, statement, through);
-        let view = snapshot.view();
-        let is_current = match &prepared.versions {
+        read: impl FnOnce(&Moment, Option<&Chosen>) -> Result<T>,
+    ) -> Result<T> {
+        let moment = Moment::take(self.catalog, &self.statement, self.through.as_ref())?;
+        let Some(chosen) = &self.chosen else { return read(&moment, None) };
+        let view = moment.snapshot.view();
+        let is_current = match &chosen.versions {
             Some(_) => {
-                prepared.versions == view.versions()
-                    && (prepared.design.ttl_ms().is_none() || prepared.plan.now == view.now())
-                    && !(was_stale || is_stale()?)
+                chosen.versions == view.versions()
+                    && (self.design.ttl_ms().is_none() || chosen.plan.now == view.now())
             }
             None => !self.has_run.swap(true, Ordering::Relaxed),
         };
-        let renewed = (!is_current)
-            .then(|| Prepared::new(&snapshot, statement, through, was_stale))
-            .transpose()?;
-        let current = renewed.as_ref().unwrap_or(prepared);
-        if current.select.columns != prepared.select.columns {
-            return Err(self.changed());
+        let is_current =
+            is_current && (chosen.versions.is_none() || !moment.has_stale_copies(&self.design)?);
+        let renewed = (!is_current).then(|| Chosen::new(&moment, &self.statement)).transpose()?;
+        let current = renewed.as_ref().map_or(Some(chosen), Option::as_ref);
+        let current =
+            current.filter(|it| it.select.columns == self.columns).ok_or_else(|| self.changed())?;
+        let result = read(&moment, Some(current));
+        self.check_remain(&moment, std::slice::from_ref(&current.table)).and(result)
+    }
+
+    /// With no snapshot, all that can be done is to notice.
+    fn check_remain(&self, moment: &Moment, tables: &[Table]) -> Result<()> {
+        for table in tables.iter().filter(|_| !moment.snapshot.store().is_local()) {
+            self.catalog.still_has(table)?.then_some(()).ok_or_else(|| self.changed())?;
         }
-        let mut reader = Reader::new(view, &current.design, &current.select, &current.plan);
-        reader.gate.stop = Some(&catalog.resources().stop);
-        let result = read(reader, current);
-        // With no snapshot, all that can be done is to notice.
-        if current.versions.is_none() && !catalog.still_has(&current.table)? {
-            return Err(self.changed());
-        }
-        result
+        Ok(())
     }
 
     fn changed(&self) -> Error {
         Error::refused(
-            format!("the table `{}` was changed during the query", self.design().table()),
+            format!("the table `{}` was changed during the query", self.design.table()),
             "run it again",
         )
     }
 
-    /// The design that it reads the table through.
+    /// The design that it reads its table through, or the first of several.
     pub fn design(&self) -> &Design {
-        &self.prepared.design
+        &self.design
     }
 
     /// The columns of the result.
     pub fn columns(&self) -> &[ResultColumn] {
-        &self.prepared.select.columns
+        &self.columns
     }
 
     /// Hands each row of the result to `sink` as soon as it is known, until `sink` breaks.
     ///
     /// # Errors
     /// If the store fails, a row does not fit the design, or an exact result overflows.
-    pub fn run(
+    pub fn run(&self, sink: impl FnMut(&[Value<'_>]) -> ControlFlow<()>) -> Result<QueryStats> {
+        self.run_with_cost(sink).map(|cost| cost.total)
+    }
+
+    /// The same, and says what was read of each table.
+    ///
+    /// # Errors
+    /// As [`Query::run`].
+    pub fn run_with_cost(
         &self,
         mut sink: impl FnMut(&[Value<'_>]) -> ControlFlow<()>,
-    ) -> rowhouse_table::Result<QueryStats> {
-        self.with_snapshot(|reader, Prepared { design, select, plan, .. }| {
-            let resources = self.catalog.resources();
-            let allowance = Allowance(resources.group_bytes);
-            let sorted = plan.route.sorted.as_ref().filter(|_| select.grouping.is_none());
-            let mut output = Output::new(select, sorted, allowance, &mut sink);
-            let stats = match &select.grouping {
-                None => reader.read(&mut output)?,
-                Some(grouping) => {
-                    let (groups, stats) =
-                        Groups::gather(&reader, design, grouping, resources.threads, allowance)?;
-                    groups.finish(&mut output)?;
-                    stats
+    ) -> Result<Cost> {
+        self.with_moment(|moment, chosen| match chosen {
+            Some(chosen) => chosen.run(moment, &self.statement, &chosen.plan, &mut sink),
+            None => {
+                let planned = general(moment, &self.statement)?;
+                if planned.columns != self.columns {
+                    return Err(self.changed());
                 }
-            };
-            Ok(QueryStats { rows_returned: output.finish(), ..stats })
+                let tables = planned.tables.clone();
+                let cost = planned.run(&mut sink);
+                self.check_remain(moment, &tables).and(cost)
+            }
         })
     }
 
@@ -206,46 +230,71 @@ impl Query<'_> {
     ///
     /// # Errors
     /// As [`Query::run`].
-    pub fn rows(&self) -> rowhouse_table::Result<Vec<Vec<Value<'static>>>> {
-        let mut rows = Vec::new();
-        self.run(|row| {
-            rows.push(row.iter().map(|value| value.as_ref().into_owned()).collect());
-            ControlFlow::Continue(())
-        })?;
-        Ok(rows)
+    pub fn rows(&self) -> Result<Vec<Vec<Value<'static>>>> {
+        collect(|sink| self.run(sink))
     }
 
     /// Describes the plan without running it.
     ///
     /// # Errors
     /// If the store cannot be asked for its estimates.
-    pub fn explain(&self) -> rowhouse_table::Result<Explanation> {
-        let Prepared { design, select, plan, .. } = &self.prepared;
-        Ok(Explanation::new(self.catalog.view(), design, select, plan)?)
+    pub fn explain(&self) -> Result<Explanation> {
+        if let Some(Chosen { table, select, plan, .. }) = &self.chosen {
+            return Ok(Explanation::new(self.catalog.view(), table.design(), select, plan)?);
+        }
+        let reads = self.with_moment(|moment, _| general(moment, &self.statement)?.explain())?;
+        Ok(Explanation::of_all(reads, self.design.table()))
     }
 }
 
-/// For Rowhouse's own crates.
+pub(crate) fn collect<T>(
+    run: impl FnOnce(RowSink<'_>) -> Result<T>,
+) -> Result<Vec<Vec<Value<'static>>>> {
+    let mut rows = Vec::new();
+    run(&mut |row| {
+        rows.push(row.iter().map(|value| value.as_ref().into_owned()).collect());
+        ControlFlow::Continue(())
+    })?;
+    Ok(rows)
+}
+
+/// For Rowhouse's own crates. Each takes a plain statement.
 #[ext(QueryExt)]
 pub impl Query<'_> {
-    /// Hands each record that a `DELETE` or a `SELECT *` matches to `sink`, whole, until `sink` breaks.
-    /// That of a `DELETE` comes with its place in the table itself, and is not deleted.
+    /// What the chosen plan reads, and then each that was rejected. It runs them all to their ends, and
+    /// gives the records that it took as `rows_returned`.
+    ///
+    /// # Errors
+    /// As [`Query::run`].
+    fn run_every_plan(&self) -> Result<Vec<QueryStats>> {
+        self.with_moment(|moment, chosen| {
+            let chosen = chosen.ok_or_else(|| self.changed())?;
+            let run = |plan| {
+                let mut enough = Enough::new(&chosen.select, plan, None);
+                let stats = chosen.reader(moment, plan).read(&mut enough)?;
+                Ok(QueryStats { rows_returned: enough.counted, ..stats })
+            };
+            std::iter::once(&chosen.plan).chain(&chosen.plan.rejected).map(run).collect()
+        })
+    }
+
+    /// Hands each record that a `SELECT *` matches to `sink`, whole, until `sink` breaks.
     ///
     /// # Errors
     /// As [`Query::run`].
     fn records(
         &self,
         sink: impl FnMut(&TableName, Decoded<'_>) -> ControlFlow<()>,
-    ) -> rowhouse_table::Result<QueryStats> {
-        let mut records = Records { sink, count: 0, stopped: false };
-        let stats = self.with_snapshot(|reader, _| Ok(reader.read(&mut records)?))?;
-        Ok(QueryStats { rows_returned: records.count, ..stats })
+    ) -> Result<QueryStats> {
+        self.with_moment(|moment, chosen| {
+            chosen.ok_or_else(|| self.changed())?.records(moment, sink)
+        })
     }
 }
 
 impl std::fmt::Debug for Query<'_> {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.debug_struct("Query").field("table", self.design().table()).finish_non_exhaustive()
+        out.debug_struct("Query").field("table", self.design.table()).finish_non_exhaustive()
     }
 }
 
@@ -256,7 +305,7 @@ struct Records<F> {
 }
 
 impl<F: FnMut(&TableName, Decoded<'_>) -> ControlFlow<()>> Consumer for Records<F> {
-    fn take(&mut self, table: &TableName, found: Decoded<'_>) -> Result<()> {
+    fn take(&mut self, table: &TableName, found: Decoded<'_>) -> Result<(), QueryError> {
         if !self.stopped {
             self.count += 1;
             self.stopped = (self.sink)(table, found).is_break();

@@ -12,7 +12,7 @@ use super::syntax::Operator;
 pub(crate) struct Overflow;
 
 #[inline]
-pub(super) fn apply(
+pub(crate) fn apply(
     operator: Operator,
     a: &Value<'_>,
     b: &Value<'_>,
@@ -105,7 +105,7 @@ fn truncated(number: &Value<'_>) -> i64 {
 }
 
 /// The number that a value counts as in arithmetic.
-pub(super) fn operand(value: &Value<'_>) -> Value<'static> {
+pub(crate) fn operand(value: &Value<'_>) -> Value<'static> {
     match value {
         Value::Bool(flag) => Value::Int((*flag).into()),
         Value::Text(text) => leading_number(text).0,
@@ -124,7 +124,7 @@ pub(crate) fn summand(value: &Value<'_>) -> Value<'static> {
 }
 
 /// The number that `text` is, if it is nothing else.
-pub(super) fn whole_number(text: &str) -> Option<Value<'static>> {
+pub(crate) fn whole_number(text: &str) -> Option<Value<'static>> {
     let (number, whole) = leading_number(text);
     whole.then_some(number)
 }

@@ -13,33 +13,56 @@ use super::error::Fault;
 use super::expr::Expr;
 use super::select::Aggregate;
 use super::syntax::{Function, Name, Node, Operator, Shape};
+use super::{NILADIC, ROW_KEY};
 
 /// `BETWEEN` and `IN` repeat their subject, so nesting them multiplies an expression's size.
 const MAX_REPEATED_NODES: usize = 100_000;
 
 type Bound<'a> = Result<Typed<'a>, Fault>;
 
-pub(super) struct Binder<'a> {
+pub(crate) struct Binder<'a> {
     pub design: &'a Design,
     /// What the table may be called before a dot.
     table_names: Vec<&'a str>,
     /// The result columns that have an alias, which a name means if it is no field's.
     pub aliases: Vec<(String, Typed<'a>)>,
     pub aggregates: Vec<Aggregate>,
+    /// Outside a plain statement, the operands that others work out. The columns of what is bound are
+    /// their places.
+    inputs: Option<Vec<Typed<'a>>>,
 }
 
 impl<'a> Binder<'a> {
-    pub(super) fn of(statement: &'a Statement, design: &'a Design) -> Binder<'a> {
-        let table_names =
-            statement.alias.as_deref().into_iter().chain([statement.table()]).collect();
-        Binder { design, table_names, aliases: Vec::new(), aggregates: Vec::new() }
+    pub(crate) fn of(statement: &'a Statement, design: &'a Design) -> Binder<'a> {
+        let alias = statement.plain.as_ref().ok().and_then(|select| select.alias.as_deref());
+        let table_names = alias.into_iter().chain([statement.table()]).collect();
+        Binder { design, table_names, aliases: Vec::new(), aggregates: Vec::new(), inputs: None }
     }
 
-    pub(super) fn bind(&mut self, node: &Node) -> Bound<'a> {
+    /// For operators on `inputs` and literals.
+    pub(crate) fn over(inputs: Vec<Typed<'a>>) -> Binder<'a> {
+        Binder {
+            design: &super::NO_TABLE,
+            table_names: Vec::new(),
+            aliases: Vec::new(),
+            aggregates: Vec::new(),
+            inputs: Some(inputs),
+        }
+    }
+
+    pub(crate) fn bind(&mut self, node: &Node) -> Bound<'a> {
         let span = &node.span;
         let constant = |value, kind| Ok(Typed::new(Expr::Constant(value), kind, span));
         match &node.shape {
             Shape::Null => constant(Value::Missing, Kind::Unknown),
+            Shape::Input(place) => {
+                let input =
+                    self.inputs.iter().flatten().nth(*place).expect("only a site has inputs");
+                Ok(Typed { span: span.clone(), ..input.clone() })
+            }
+            Shape::Bool(flag) if self.inputs.is_some() => {
+                constant((*flag).into(), Kind::Plain(Type::Bool))
+            }
             Shape::Bool(flag) => constant(Value::Int((*flag).into()), Kind::Plain(Type::Int)),
             Shape::Text(text) => constant(text.clone().into(), Kind::Plain(Type::Text)),
             Shape::Bytes(bytes) => {
@@ -52,18 +75,37 @@ impl<'a> Binder<'a> {
                 arithmetic(Operator::Subtract, number("0", span)?, self.bind(inner)?, span)
             }
             Shape::Arithmetic(operator, sides) => {
-                arithmetic(*operator, self.bind(&sides[0])?, self.bind(&sides[1])?, span)
+                let [left, right] = [self.bind(&sides[0])?, self.bind(&sides[1])?];
+                let digits = left.exact.zip(right.exact).filter(|_| self.inputs.is_some());
+                let exact = digits.and_then(|(a, b)| match operator {
+                    Operator::Add => a.checked_add(b),
+                    Operator::Subtract => a.checked_add(b.negated()),
+                    Operator::Multiply => a.checked_mul(b),
+                    Operator::Divide | Operator::Remainder => None,
+                });
+                match exact.filter(|exact| exact.scale() > 0) {
+                    Some(exact) => number(&exact.to_string(), span),
+                    None => Ok(Typed { exact, ..arithmetic(*operator, left, right, span)? }),
+                }
             }
             Shape::Period(period, time) => period_of(*period, self.bind(time)?, span),
             Shape::Aggregate { function, distinct, argument } => {
                 self.aggregate(*function, *distinct, argument.as_deref(), span)
             }
-            _ => Ok(Typed::new(self.condition(node)?, Kind::Plain(Type::Int), span)),
+            _ if self.inputs.is_none() => {
+                Ok(Typed::new(self.condition(node)?, Kind::Plain(Type::Int), span))
+            }
+            _ => match self.condition(node)? {
+                Expr::Constant(Value::Int(truth)) => {
+                    constant((truth != 0).into(), Kind::Plain(Type::Bool))
+                }
+                condition => Ok(Typed::new(condition, Kind::Plain(Type::Bool), span)),
+            },
         }
     }
 
     /// An expression whose truth is wanted.
-    pub(super) fn condition(&mut self, node: &Node) -> Result<Expr, Fault> {
+    pub(crate) fn condition(&mut self, node: &Node) -> Result<Expr, Fault> {
         let expr = match &node.shape {
             Shape::Compare(comparison, sides) => {
                 compare(*comparison, self.bind(&sides[0])?, self.bind(&sides[1])?)?
@@ -137,7 +179,7 @@ impl<'a> Binder<'a> {
         Ok(if others.len() == 1 { others.remove(0) } else { Expr::Any(others) })
     }
 
-    pub(super) fn check_table(&self, table: &Name) -> Result<(), Fault> {
+    pub(crate) fn check_table(&self, table: &Name) -> Result<(), Fault> {
         if self.table_names.iter().any(|name| name.eq_ignore_ascii_case(&table.text)) {
             return Ok(());
         }
@@ -156,19 +198,24 @@ impl<'a> Binder<'a> {
             return Ok(column(field, &span));
         }
         table.map_or(Ok(()), |table| self.check_table(table))?;
-        self.field(name)
-            .map(|field| column(field, &span))
+        let found = self.field(name).map(|field| column(field, &span));
+        found
             .or_else(|unknown| self.alias(name).filter(|_| table.is_none()).ok_or(unknown))
+            .map_err(|unknown| {
+                let is_built_in =
+                    NILADIC.iter().chain([&ROW_KEY]).any(|it| it.eq_ignore_ascii_case(&name.text));
+                if is_built_in { Fault::beyond_plain(&span, &name.text) } else { unknown }
+            })
     }
 
-    pub(super) fn alias(&self, name: &Name) -> Option<Typed<'a>> {
+    pub(crate) fn alias(&self, name: &Name) -> Option<Typed<'a>> {
         let (_, typed) =
             self.aliases.iter().find(|(alias, _)| alias.eq_ignore_ascii_case(&name.text))?;
         Some(Typed { span: name.span.clone(), ..typed.clone() })
     }
 
     /// The field of that name, or failing that of that name in another case.
-    pub(super) fn field(&self, name: &Name) -> Result<&'a Field, Fault> {
+    pub(crate) fn field(&self, name: &Name) -> Result<&'a Field, Fault> {
         let fields = self.design.fields();
         let loosely = || fields.iter().find(|field| field.name().eq_ignore_ascii_case(&name.text));
         self.design.field(&name.text).or_else(loosely).ok_or_else(|| {
@@ -222,11 +269,11 @@ impl<'a> Binder<'a> {
     }
 }
 
-pub(super) fn column<'a>(field: &'a Field, span: &Range<usize>) -> Typed<'a> {
+pub(crate) fn column<'a>(field: &'a Field, span: &Range<usize>) -> Typed<'a> {
     Typed { is_field: true, ..Typed::new(Expr::Column(field.index()), Kind::of(field), span) }
 }
 
-pub(super) fn without_aggregates(
+pub(crate) fn without_aggregates(
     expr: &Expr,
     span: &Range<usize>,
     place: &str,
@@ -271,6 +318,9 @@ fn arithmetic<'a>(
     right: Typed<'a>,
     span: &Range<usize>,
 ) -> Bound<'a> {
+    if [&left, &right].iter().any(|side| matches!(side.kind, Kind::Time(_))) {
+        return Err(Fault::beyond_plain(span, "arithmetic on times"));
+    }
     let left = left.operand()?;
     let right = right.operand()?;
     let kinds = (left.kind, right.kind);
@@ -280,7 +330,7 @@ fn arithmetic<'a>(
     Ok(Typed::new(Expr::Arithmetic(operator, Box::new([left.expr, right.expr])), kind, span))
 }
 
-fn calculated<'a>(operator: Operator, left: Kind<'_>, right: Kind<'_>) -> Kind<'a> {
+pub(crate) fn calculated<'a>(operator: Operator, left: Kind<'_>, right: Kind<'_>) -> Kind<'a> {
     let (Some(left), Some(right)) =
         (left.ty().filter(|_| !left.is_text()), right.ty().filter(|_| !right.is_text()))
     else {
@@ -301,8 +351,8 @@ fn calculated<'a>(operator: Operator, left: Kind<'_>, right: Kind<'_>) -> Kind<'
 
 fn period_of<'a>(period: Period, time: Typed<'a>, span: &Range<usize>) -> Bound<'a> {
     match time.kind {
-        Kind::Time(field) if field.ty() != Type::Date || period <= Period::Day => Ok(Typed::new(
-            Expr::Period(period, field.zone().clone(), Box::new(time.expr)),
+        Kind::Time(field) if field.ty != Type::Date || period <= Period::Day => Ok(Typed::new(
+            Expr::Period(period, field.format.zone.clone(), Box::new(time.expr)),
             Kind::Period(period, field),
             span,
         )),

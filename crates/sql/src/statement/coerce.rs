@@ -13,19 +13,25 @@ use super::error::Fault;
 use super::expr::Expr;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Kind<'a> {
+pub(crate) enum Kind<'a> {
     /// The literal `NULL`, or a number whose type only the row decides.
     Unknown,
     Plain(Type),
-    /// A date or time of this field.
-    Time(&'a Field),
-    /// The number of a period of this field.
-    Period(Period, &'a Field),
+    Time(Times<'a>),
+    /// The number of a period of such times.
+    Period(Period, Times<'a>),
+}
+
+/// Dates or times, and how a literal beside them is read.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Times<'a> {
+    pub ty: Type,
+    pub format: &'a TimeFormat,
 }
 
 /// A bound expression.
 #[derive(Clone, Debug)]
-pub(super) struct Typed<'a> {
+pub(crate) struct Typed<'a> {
     pub expr: Expr,
     pub kind: Kind<'a>,
     /// Whether it is just a field, which gives it an affinity.
@@ -36,28 +42,32 @@ pub(super) struct Typed<'a> {
 }
 
 impl<'a> Kind<'a> {
-    pub(super) fn of(field: &'a Field) -> Kind<'a> {
-        if field.ty().is_time() { Kind::Time(field) } else { Kind::Plain(field.ty()) }
+    pub(crate) fn of(field: &'a Field) -> Kind<'a> {
+        Kind::new(field.ty(), field.time_format())
     }
 
-    pub(super) fn zone(self) -> Zone {
+    pub(crate) fn new(ty: Type, format: &'a TimeFormat) -> Kind<'a> {
+        if ty.is_time() { Kind::Time(Times { ty, format }) } else { Kind::Plain(ty) }
+    }
+
+    pub(crate) fn zone(self) -> Zone {
         match self {
-            Kind::Time(field) | Kind::Period(_, field) => field.zone().clone(),
+            Kind::Time(field) | Kind::Period(_, field) => field.format.zone.clone(),
             _ => Zone::UTC,
         }
     }
 
     /// The type of the values as they are shown.
-    pub(super) fn ty(self) -> Option<Type> {
+    pub(crate) fn ty(self) -> Option<Type> {
         match self {
             Kind::Unknown => None,
             Kind::Plain(ty) => Some(ty),
-            Kind::Time(field) => Some(field.ty()),
+            Kind::Time(field) => Some(field.ty),
             Kind::Period(..) => Some(Type::Text),
         }
     }
 
-    pub(super) fn is_text(self) -> bool {
+    pub(crate) fn is_text(self) -> bool {
         matches!(self, Kind::Plain(Type::Text | Type::Digits(_)))
     }
 
@@ -76,7 +86,7 @@ impl<'a> Kind<'a> {
 }
 
 impl<'a> Typed<'a> {
-    pub(super) fn new(expr: Expr, kind: Kind<'a>, span: &Range<usize>) -> Typed<'a> {
+    pub(crate) fn new(expr: Expr, kind: Kind<'a>, span: &Range<usize>) -> Typed<'a> {
         Typed { expr: expr.folded(), kind, is_field: false, exact: None, span: span.clone() }
     }
 
@@ -85,14 +95,14 @@ impl<'a> Typed<'a> {
     }
 
     /// The expression with a period as its text.
-    pub(super) fn shown(self) -> Expr {
+    pub(crate) fn shown(self) -> Expr {
         match self.kind {
             Kind::Period(period, _) => Expr::PeriodText(period, Box::new(self.expr)),
             _ => self.expr,
         }
     }
 
-    pub(super) fn text(self) -> Expr {
+    pub(crate) fn text(self) -> Expr {
         match self.kind {
             Kind::Period(..) | Kind::Plain(Type::Text | Type::Digits(_)) => self.shown(),
             kind => Expr::Text(kind.zone(), Box::new(self.expr)).folded(),
@@ -100,7 +110,7 @@ impl<'a> Typed<'a> {
     }
 
     /// The expression as something to calculate with, or to take the truth of.
-    pub(super) fn operand(self) -> Result<Typed<'a>, Fault> {
+    pub(crate) fn operand(self) -> Result<Typed<'a>, Fault> {
         match self.kind {
             Kind::Period(Period::Year, _) => {
                 let year = Expr::Arithmetic(
@@ -119,7 +129,7 @@ impl<'a> Typed<'a> {
     }
 
     /// A literal takes its own digits when it meets a decimal.
-    pub(super) fn beside(self, other: Kind<'_>) -> Typed<'a> {
+    pub(crate) fn beside(self, other: Kind<'_>) -> Typed<'a> {
         match (self.exact, other) {
             (Some(exact), Kind::Plain(Type::Decimal(_))) => Typed {
                 expr: Expr::Constant(Value::Decimal(exact)),
@@ -134,7 +144,7 @@ impl<'a> Typed<'a> {
     fn period_number(self) -> Option<(Period, Expr)> {
         match self.kind {
             Kind::Period(period, _) => Some((period, self.expr)),
-            Kind::Time(field) if field.ty() == Type::Date => {
+            Kind::Time(field) if field.ty == Type::Date => {
                 Some((Period::Day, Expr::Period(Period::Day, Zone::UTC, Box::new(self.expr))))
             }
             _ => None,
@@ -143,15 +153,29 @@ impl<'a> Typed<'a> {
 }
 
 /// The two sides of a comparison, converted so that [`Value::compare`] gives SQL's answer.
-pub(super) fn meet(left: Typed<'_>, right: Typed<'_>) -> Result<[Expr; 2], Fault> {
-    if left.constant().is_some() && right.constant().is_none() {
+pub(crate) fn meet(left: Typed<'_>, right: Typed<'_>) -> Result<[Expr; 2], Fault> {
+    let rank = |side: &Typed<'_>| {
+        (side.constant().is_none(), matches!(side.kind, Kind::Time(_) | Kind::Period(..)))
+    };
+    if left.constant().is_some() && rank(&left) < rank(&right) {
         return meet(right, left).map(|[right, left]| [left, right]);
     }
     let (left, right) = (left.clone().beside(right.kind), right.beside(left.kind));
     match (left.kind, right.kind, right.constant()) {
         (.., Some(Value::Missing)) => Ok([left.expr, right.expr]),
-        (Kind::Time(field) | Kind::Period(_, field), _, Some(literal)) => {
-            let text = literal.display(&Zone::UTC).to_string();
+        (
+            Kind::Time(field) | Kind::Period(_, field),
+            Kind::Unknown | Kind::Plain(_) | Kind::Time(_),
+            Some(literal),
+        ) => {
+            let text = match (field.ty, right.kind, literal.instant()) {
+                // A date has no zone, so it meets what the time's own clocks show.
+                (Type::Date, Kind::Time(own), Some(instant)) if own.ty != Type::Date => {
+                    let local = Value::DateTime(instant + own.format.zone.offset_ms(instant));
+                    local.display(&Zone::UTC).to_string().replace('Z', "")
+                }
+                _ => literal.display(&Zone::UTC).to_string(),
+            };
             meet_time_literal(left, field, &text).ok_or_else(|| not_a_time(&right.span, &text))
         }
         (Kind::Time(_) | Kind::Period(..), ..) | (_, Kind::Time(_) | Kind::Period(..), _) => {
@@ -234,10 +258,10 @@ fn meet_digits(digits: Expr, width: u8, number: Typed<'_>) -> [Expr; 2] {
     }
 }
 
-fn meet_time_literal(time: Typed<'_>, field: &Field, text: &str) -> Option<[Expr; 2]> {
-    let format = field.time_format();
-    let zone = field.zone();
-    let own_format = || match field.ty() {
+fn meet_time_literal(time: Typed<'_>, field: Times<'_>, text: &str) -> Option<[Expr; 2]> {
+    let format = field.format;
+    let zone = &format.zone;
+    let own_format = || match field.ty {
         Type::Date => format.parse_date(text).ok().map(|days| i64::from(days) * DAY_MS),
         _ => format.parse_datetime(text).ok().map(|(instant, _)| instant + zone.offset_ms(instant)),
     };
@@ -277,6 +301,13 @@ fn meet_times(left: Typed<'_>, right: Typed<'_>) -> Result<[Expr; 2], Fault> {
             .all(|side| side.kind.ty().and_then(Type::second_digits).is_some()) =>
         {
             Ok([left.expr, right.expr])
+        }
+        _ if let (Kind::Time(a), Kind::Time(b)) = (left.kind, right.kind) => {
+            let instant = |side: Typed<'_>, own: Times<'_>, other: Times<'_>| match own.ty {
+                Type::Date => Expr::Midnight(other.format.zone.clone(), Box::new(side.expr)),
+                _ => side.expr,
+            };
+            Ok([instant(left, a, b), instant(right, b, a)])
         }
         _ if left.kind.is_text() || right.kind.is_text() => Ok([left.text(), right.text()]),
         _ if is_year(&left) && right.kind.is_number()

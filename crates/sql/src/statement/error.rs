@@ -7,29 +7,36 @@ use rowhouse_table::SqlError;
 
 /// An error that does not yet carry its statement.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Fault {
+pub(crate) struct Fault {
     message: String,
     help: Option<String>,
     span: Range<usize>,
+    /// It is no fault, except in a statement that must be plain.
+    pub is_beyond_plain: bool,
 }
 
 impl Fault {
-    pub(super) fn new(span: &Range<usize>, message: impl Into<String>) -> Fault {
-        Fault { message: message.into(), help: None, span: span.clone() }
+    pub(crate) fn new(span: &Range<usize>, message: impl Into<String>) -> Fault {
+        Fault { message: message.into(), help: None, span: span.clone(), is_beyond_plain: false }
     }
 
-    pub(super) fn unsupported(span: &Range<usize>, what: impl fmt::Display) -> Fault {
-        Fault::new(span, format!("{what} is not supported")).help(
-            "a query reads one table with DISTINCT, WHERE, arithmetic, periods, count, sum, min, \
-             max, avg, GROUP BY, HAVING, ORDER BY, LIMIT and OFFSET",
-        )
+    pub(crate) fn unsupported(span: &Range<usize>, what: impl fmt::Display) -> Fault {
+        Fault::new(span, format!("{what} is not supported"))
     }
 
-    pub(super) fn help(self, help: impl Into<String>) -> Fault {
+    pub(crate) fn beyond_plain(span: &Range<usize>, what: impl fmt::Display) -> Fault {
+        let fault = Fault::new(span, format!("{what} is not supported in a forecast")).help(
+            "it takes queries of one table with DISTINCT, WHERE, arithmetic, periods, count, sum, \
+             min, max, avg, GROUP BY, HAVING, ORDER BY, LIMIT and OFFSET",
+        );
+        Fault { is_beyond_plain: true, ..fault }
+    }
+
+    pub(crate) fn help(self, help: impl Into<String>) -> Fault {
         Fault { help: Some(help.into()), ..self }
     }
 
-    pub(super) fn in_text(self, text: &str) -> SqlError {
+    pub(crate) fn in_text(self, text: &str) -> SqlError {
         SqlError::new(self.message, self.help, text, self.span)
     }
 }

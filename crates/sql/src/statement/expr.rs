@@ -1,7 +1,7 @@
 //! Expressions whose names are places in a row, and their evaluation in three-valued logic.
 
 use rowhouse_design::ranges::Comparison;
-use rowhouse_types::{Period, Value, ValueExt, Zone};
+use rowhouse_types::{DAY_MS, Period, Value, ValueExt, Zone};
 
 use super::arithmetic::Overflow;
 use super::syntax::Operator;
@@ -18,6 +18,8 @@ pub(crate) enum Expr {
     Period(Period, Zone, Box<Expr>),
     /// The text of the period with this number.
     PeriodText(Period, Box<Expr>),
+    /// The first instant of a date.
+    Midnight(Zone, Box<Expr>),
     /// A value's text.
     Text(Zone, Box<Expr>),
     /// Text that spells a number, as that number; anything else as it is.
@@ -68,6 +70,10 @@ impl Expr {
                 Value::Int(number) => printed(|out| period.print(number, out)),
                 other => other,
             },
+            Expr::Midnight(zone, date) => match date.eval(row)? {
+                Value::Date(days) => Value::DateTime(zone.first_showing(i64::from(days) * DAY_MS)),
+                other => other,
+            },
             Expr::Text(zone, inner) => match inner.eval(row)? {
                 same @ (Value::Missing | Value::Text(_)) => same,
                 Value::Bool(flag) => Value::from(if flag { "1" } else { "0" }),
@@ -113,6 +119,7 @@ impl Expr {
             Expr::Constant(_) | Expr::Column(_) | Expr::Aggregate(_) => &[],
             Expr::Period(_, _, one)
             | Expr::PeriodText(_, one)
+            | Expr::Midnight(_, one)
             | Expr::Text(_, one)
             | Expr::Numeric(one) => std::slice::from_ref(one),
             Expr::In(one, _) | Expr::IsMissing(one) | Expr::Not(one) => std::slice::from_ref(one),
@@ -121,11 +128,12 @@ impl Expr {
         }
     }
 
-    pub(super) fn children_mut(&mut self) -> &mut [Expr] {
+    pub(crate) fn children_mut(&mut self) -> &mut [Expr] {
         match self {
             Expr::Constant(_) | Expr::Column(_) | Expr::Aggregate(_) => &mut [],
             Expr::Period(_, _, one)
             | Expr::PeriodText(_, one)
+            | Expr::Midnight(_, one)
             | Expr::Text(_, one)
             | Expr::Numeric(one) => std::slice::from_mut(one),
             Expr::In(one, _) | Expr::IsMissing(one) | Expr::Not(one) => std::slice::from_mut(one),
@@ -157,7 +165,7 @@ impl Expr {
     }
 
     /// Computes now what no row can change.
-    pub(super) fn folded(self) -> Expr {
+    pub(crate) fn folded(self) -> Expr {
         let constant = |expr: &Expr| matches!(expr, Expr::Constant(_));
         let foldable = !self.children().is_empty() && self.children().iter().all(constant);
         let value = foldable.then(|| self.eval(&[]).ok().map(Value::into_owned)).flatten();

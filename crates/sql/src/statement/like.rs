@@ -24,7 +24,7 @@ fn next_piece(pattern: &mut std::str::Chars<'_>, escape: Option<char>) -> Option
 
 /// After a mismatch only the latest `%` takes one more character, which is enough, so the time is
 /// at most the product of the lengths.
-pub(super) fn matches(text: &str, pattern: &str, escape: Option<char>) -> bool {
+pub(crate) fn matches(text: &str, pattern: &str, escape: Option<char>) -> bool {
     let mut text = text.chars();
     let mut pattern = pattern.chars();
     let mut latest_any = None;

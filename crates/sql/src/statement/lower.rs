@@ -1,46 +1,56 @@
-//! From `sqlparser`'s expressions to the few that Rowhouse supports.
+//! From `sqlparser`'s expressions to those whose meaning Rowhouse gives itself.
 
 use std::ops::Range;
 
 use rowhouse_design::ranges::Comparison;
-use rowhouse_types::{Period, Value, nearest};
+use rowhouse_types::{Period, Value};
 use sqlparser::ast;
 use sqlparser::ast::{
     BinaryOperator, DuplicateTreatment, Expr, FunctionArg, FunctionArgExpr, FunctionArguments,
-    InTarget, Spanned, UnaryOperator,
+    Spanned, UnaryOperator,
 };
 
 use super::error::Fault;
+use super::parse::Syntax;
 use super::syntax::{Function, Name, Node, Operator, Shape};
-use super::tokens::{Places, is_reserved};
+use super::tokens::is_reserved;
 
 /// How deep a tree may be. Chains of `AND` or `OR` are flat, and count once.
 const MAX_DEPTH: usize = 200;
 
-/// The value for each `?`, by the byte at which that stands.
-pub(super) type Parameters<'a> = std::collections::HashMap<usize, &'a Value<'a>>;
+/// What a placeholder for one of the binder's inputs starts with. Its number follows.
+pub(crate) const INPUT: &str = "#";
 
 type Lowered<T = Node> = Result<T, Fault>;
 
 #[derive(Clone, Copy)]
-pub(super) struct Lowering<'a> {
-    pub places: &'a Places,
-    pub parameters: &'a Parameters<'a>,
-    /// The whole expression, to point at when a part has no place of its own.
-    pub whole: &'a Range<usize>,
+pub(crate) struct Lowering<'a> {
+    pub syntax: &'a Syntax,
+    /// One for each `?`.
+    pub values: &'a [Value<'static>],
 }
 
 impl Lowering<'_> {
-    pub(super) fn node(self, expr: &Expr, depth: usize) -> Lowered {
+    pub(crate) fn root(self, expr: &Expr) -> Lowered {
+        self.node(expr, 0)
+    }
+
+    pub(crate) fn optional(self, expr: Option<&Expr>) -> Lowered<Option<Node>> {
+        expr.map(|expr| self.root(expr)).transpose()
+    }
+
+    fn beyond(self, what: impl std::fmt::Display) -> Fault {
+        Fault::beyond_plain(&self.syntax.whole(), what)
+    }
+    fn node(self, expr: &Expr, depth: usize) -> Lowered {
         if depth > MAX_DEPTH {
-            return Err(Fault::new(self.whole, "this expression is nested too deeply"));
+            return Err(Fault::new(&self.syntax.whole(), "this expression is nested too deeply"));
         }
         let depth = depth + 1;
         match expr {
             Expr::Nested(inner) => self.node(inner, depth),
-            Expr::Value(value) | Expr::TypedString(ast::TypedString { value, .. }) => {
-                self.literal(value)
-            }
+            Expr::Value(value) => self.literal(value),
+            Expr::TypedString(typed) if is_time_literal(expr) => self.literal(&typed.value),
             Expr::Identifier(name) => self.name(None, name),
             Expr::CompoundIdentifier(names) if names.len() == 2 => {
                 self.name(Some(&names[0]), &names[1])
@@ -50,6 +60,9 @@ impl Lowering<'_> {
                 self.chain(op, expr, depth)
             }
             Expr::BinaryOp { left, op, right } => {
+                if is_arithmetic(expr) && [left, right].iter().any(|it| is_time_literal(it)) {
+                    return Err(self.beyond("arithmetic on times"));
+                }
                 binary(op, [self.node(left, depth)?, self.node(right, depth)?])
             }
             Expr::Function(function) => self.function(function, depth),
@@ -67,7 +80,7 @@ impl Lowering<'_> {
                 let parts = [lower(expr)?, lower(low)?, lower(high)?];
                 (Node { span: covering(&parts), shape: Shape::Between(Box::new(parts)) }, *negated)
             }
-            Expr::In { expr, target: InTarget::List(list), negated, global: false } => {
+            Expr::InList { expr, list, negated } => {
                 let subject = lower(expr)?;
                 let list = list.iter().map(lower).collect::<Lowered<Vec<_>>>()?;
                 let span = subject.span.start..list.last().unwrap_or(&subject).span.end;
@@ -75,8 +88,8 @@ impl Lowering<'_> {
             }
             Expr::Like { negated, any: false, expr, pattern, escape_char } => {
                 let escape = escape_char
-                    .as_deref()
-                    .map(|escape| single_character(&lower(escape)?))
+                    .as_ref()
+                    .map(|escape| single_character(&self.literal(escape)?))
                     .transpose()?;
                 let parts = [lower(expr)?, lower(pattern)?];
                 (
@@ -84,13 +97,18 @@ impl Lowering<'_> {
                     *negated,
                 )
             }
-            _ => return Err(Fault::unsupported(self.whole, describe(expr))),
+            _ => {
+                return Err(
+                    self.beyond(format!("`{}`", rowhouse_types::clipped(&expr.to_string(), 40)))
+                );
+            }
         };
         Ok(if negated { wrap(Shape::Not, node) } else { node })
     }
 
     fn literal(self, literal: &ast::ValueWithSpan) -> Lowered {
-        let span = self.places.range(literal.span);
+        let span = self.syntax.places.range(literal.span);
+        let mark = self.syntax.marks.binary_search(&span.start);
         let shape = match &literal.value {
             ast::Value::Null => Shape::Null,
             ast::Value::Boolean(flag) => Shape::Bool(*flag),
@@ -106,7 +124,10 @@ impl Lowering<'_> {
                 hex::decode(digits)
                     .map_err(|_| Fault::new(&span, "bytes are written as pairs of hex digits"))?,
             ),
-            _ if let Some(value) = self.parameters.get(&span.start) => match *value {
+            ast::Value::Placeholder(name) if let Some(place) = name.strip_prefix(INPUT) => {
+                Shape::Input(place.parse().expect("no such word is a token"))
+            }
+            _ if let Some(value) = mark.ok().and_then(|at| self.values.get(at)) => match value {
                 Value::Missing => Shape::Null,
                 Value::Bool(flag) => Shape::Bool(*flag),
                 Value::Text(text) => Shape::Text(text.to_string()),
@@ -127,7 +148,7 @@ impl Lowering<'_> {
         let name = |ident: &ast::Ident| Name {
             text: ident.value.clone(),
             quoted: ident.quote_style.is_some(),
-            span: self.places.range(ident.span),
+            span: self.syntax.places.range(ident.span),
         };
         let table = table.map(name);
         let field = name(field);
@@ -156,7 +177,7 @@ impl Lowering<'_> {
             },
             (UnaryOperator::Minus, _) => wrap(Shape::Negate, inner),
             (UnaryOperator::Plus, _) => inner,
-            _ => return Err(Fault::unsupported(self.whole, format!("the operator {op}"))),
+            _ => return Err(self.beyond(format!("the operator {op}"))),
         })
     }
 
@@ -179,14 +200,14 @@ impl Lowering<'_> {
 
     fn function(self, call: &ast::Function, depth: usize) -> Lowered {
         let name = call.name.to_string().to_lowercase();
-        let name_span = self.places.range(call.name.span());
+        let name_span = self.syntax.places.range(call.name.span());
         let function = Function::NAMED
             .into_iter()
             .find(|(known, _)| *known == name)
             .map(|(_, function)| function);
         let period = Period::named(&name);
         if function.is_none() && period.is_none() {
-            return Err(unknown_function(&name, &name_span));
+            return Err(Fault::beyond_plain(&name_span, format!("the function {name}()")));
         }
         let plain = call.filter.is_none()
             && call.over.is_none()
@@ -198,7 +219,7 @@ impl Lowering<'_> {
             {
                 list
             }
-            _ => return Err(Fault::unsupported(&name_span, format!("this form of {name}()"))),
+            _ => return Err(Fault::beyond_plain(&name_span, format!("this form of {name}()"))),
         };
         let distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct);
         let argument = match &list.args[..] {
@@ -221,7 +242,7 @@ impl Lowering<'_> {
             ..argument
                 .as_ref()
                 .map_or(name_span.end, |argument| argument.span.end + 1)
-                .min(self.whole.end);
+                .min(self.syntax.text.len());
         let shape = match (function, period, argument) {
             (Some(function), _, argument) => Shape::Aggregate { function, distinct, argument },
             (_, Some(period), Some(argument)) if !distinct => Shape::Period(period, argument),
@@ -246,7 +267,7 @@ fn binary(op: &BinaryOperator, sides: [Node; 2]) -> Lowered {
         BinaryOperator::LtEq => Shape::Compare(Comparison::LessOrEqual, sides),
         BinaryOperator::Gt => Shape::Compare(Comparison::Greater, sides),
         BinaryOperator::GtEq => Shape::Compare(Comparison::GreaterOrEqual, sides),
-        _ => return Err(Fault::unsupported(&span, format!("the operator {op}"))),
+        _ => return Err(Fault::beyond_plain(&span, format!("the operator {op}"))),
     };
     Ok(Node { shape, span })
 }
@@ -264,32 +285,35 @@ fn single_character(escape: &Node) -> Lowered<char> {
     parsed.ok_or_else(|| Fault::new(&escape.span, "ESCAPE takes one character in quotes"))
 }
 
-fn unknown_function(name: &str, span: &Range<usize>) -> Fault {
-    let known: Vec<&str> = Function::NAMED
-        .iter()
-        .map(|(name, _)| *name)
-        .chain(Period::ALL.map(Period::name))
-        .collect();
-    // A name that starts otherwise, such as `round` beside `count`, is another function.
-    let initial = name.get(..1).unwrap_or(name).to_ascii_lowercase();
-    let help = match nearest(name, known.iter().copied().filter(|near| near.starts_with(&initial)))
-    {
-        Some(near) => format!("did you mean `{near}`?"),
-        None => format!("the functions are {}", known.join(", ")),
-    };
-    Fault::unsupported(span, format!("the function {name}()")).help(help)
+/// `DATE '…'` or `TIMESTAMP '…'`, which is read as its text is, in the zone of what it meets.
+pub(crate) fn is_time_literal(expr: &Expr) -> bool {
+    use ast::DataType::{Date, Timestamp};
+    matches!(expr, Expr::TypedString(typed) if matches!(typed.data_type, Date | Timestamp(..)))
 }
 
-fn describe(expr: &Expr) -> String {
-    match expr {
-        Expr::IsTrue(_) | Expr::IsNotTrue(_) | Expr::IsFalse(_) | Expr::IsNotFalse(_) => {
-            "IS TRUE or IS FALSE".to_owned()
+pub(crate) fn is_arithmetic(expr: &Expr) -> bool {
+    use BinaryOperator::{Divide, Minus, Modulo, Multiply, Plus};
+    matches!(
+        expr,
+        Expr::BinaryOp { op: Plus | Minus | Multiply | Divide | Modulo, .. }
+            | Expr::UnaryOp { op: UnaryOperator::Minus | UnaryOperator::Plus, .. }
+    )
+}
+
+/// Whether it has a [`Shape`] of its own, names and aggregates aside.
+pub(crate) fn has_shape(expr: &Expr) -> bool {
+    use BinaryOperator::{And, Eq, Gt, GtEq, Lt, LtEq, NotEq, Or};
+    is_arithmetic(expr)
+        || is_time_literal(expr)
+        || match expr {
+            Expr::BinaryOp { op, .. } => {
+                matches!(op, And | Or | Eq | NotEq | Lt | LtEq | Gt | GtEq)
+            }
+            Expr::UnaryOp { op, .. } => *op == UnaryOperator::Not,
+            Expr::Function(call) => Period::named(&call.name.to_string().to_lowercase()).is_some(),
+            Expr::Like { any, .. } => !any,
+            Expr::Nested(_) | Expr::Value(_) | Expr::IsNull(_) | Expr::IsNotNull(_) => true,
+            Expr::Between { .. } | Expr::InList { .. } => true,
+            _ => false,
         }
-        Expr::IsDistinctFrom(..) | Expr::IsNotDistinctFrom(..) => {
-            "IS with anything but NULL".to_owned()
-        }
-        Expr::Tuple(_) => "a row value".to_owned(),
-        Expr::Cast { .. } => "CAST".to_owned(),
-        _ => format!("`{expr}`"),
-    }
 }

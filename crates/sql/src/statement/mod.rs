@@ -1,36 +1,59 @@
-//! SQL: parsing, the meaning of names under a design, and evaluation by SQLite's rules.
+//! SQL as text and trees, the meaning of its names and operators, and their evaluation on one row.
+//!
+//! A *plain* query reads one table, and has only what [`syntax`] has. It is bound here to a [`Select`],
+//! which the key planner and the advisor work on. Any other goes to [`fusion`](crate::fusion), which
+//! comes back here for the meaning of each operator.
 
 mod arithmetic;
-mod bind;
-mod coerce;
+pub(crate) mod bind;
+pub(crate) mod coerce;
+mod dialect;
 mod error;
 mod expr;
-mod insert;
 mod like;
-mod lower;
+pub(crate) mod lower;
 mod parse;
 mod pattern;
+pub(crate) mod plain;
+pub(crate) mod rows;
 mod select;
-mod syntax;
+pub(crate) mod syntax;
 #[cfg(test)]
 mod tests;
 mod tokens;
+pub(crate) mod types;
 
-use std::sync::Arc;
+use std::ops::ControlFlow;
+use std::sync::{Arc, LazyLock};
 
 pub(crate) use arithmetic::{Overflow, summand};
 use easy_ext::ext;
-use error::Fault;
+pub(crate) use error::Fault;
 pub(crate) use expr::Expr;
 pub(crate) use like::fixed_ends;
+use lower::Lowering;
+pub(crate) use parse::Syntax;
 pub use pattern::{Pattern, Use};
 use rowhouse_design::Design;
 pub(crate) use rowhouse_table::SqlError;
 use rowhouse_types::Value;
 pub use select::ResultColumn;
-pub(crate) use select::{Aggregate, Grouping, OrderTerm, Select};
-use syntax::Body;
-pub(crate) use syntax::Function;
+pub(crate) use select::{Grouping, OrderTerm, Select};
+use sqlparser::ast;
+pub(crate) use syntax::{Function, Operator};
+use syntax::{Name, SelectSyntax};
+pub(crate) use tokens::is_reserved;
+
+/// The hidden column that holds a record's row key.
+pub(crate) const ROW_KEY: &str = "_key";
+
+/// The functions that are written without brackets.
+pub(crate) const NILADIC: [&str; 3] = ["current_date", "current_timestamp", "localtimestamp"];
+
+/// Stands for the table of a query that has none.
+pub(crate) static NO_TABLE: LazyLock<Design> = LazyLock::new(|| {
+    Design::parse("table = 'none'\nkey = 'none'\nfields.none = 'bool'").expect("it is a design")
+});
 
 /// What a statement does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,29 +61,35 @@ pub(crate) use syntax::Function;
 pub enum Kind {
     /// Reads records.
     Select,
-    /// Adds or replaces records.
+    /// Adds or replaces records, as `INSERT` and `UPSERT` do.
     Insert,
-    /// Removes records.
+    /// Removes records, as `DELETE` and `TRUNCATE` do.
     Delete,
+    /// Changes some fields of records.
+    Update,
+    /// Creates, alters or drops a table or an index.
+    Define,
 }
 
 /// One parsed statement, whose names have not yet been looked up.
 #[derive(Clone, Debug)]
 pub struct Statement {
-    text: Arc<str>,
-    explain: bool,
-    table: syntax::Name,
-    alias: Option<String>,
-    body: Body,
+    pub(crate) syntax: Arc<Syntax>,
+    /// One for each `?`.
+    pub(crate) values: Vec<Value<'static>>,
+    /// Those that it names, the one that it changes first.
+    pub(crate) tables: Vec<Name>,
+    /// A query, or the search of a `DELETE` or an `UPDATE`.
+    plain: Result<SelectSyntax, Fault>,
 }
 
 impl Statement {
-    /// Parses one `SELECT`, `INSERT` or `DELETE`.
+    /// Parses one statement.
     ///
     /// # Errors
     /// If the text is not SQL, or uses something that Rowhouse does not support.
     pub fn parse(sql: &str) -> Result<Statement, SqlError> {
-        parse::statement(sql, None).map_err(|fault| fault.in_text(sql))
+        Self::with_values(sql, &[])
     }
 
     /// Parses a statement in which each `?` stands for the next of `values`, whatever that holds.
@@ -69,7 +98,42 @@ impl Statement {
     /// As [`parse`](Self::parse), if there are more or fewer values than marks, or if a float is not
     /// finite.
     pub fn with_values(sql: &str, values: &[Value<'_>]) -> Result<Statement, SqlError> {
-        parse::statement(sql, Some(values)).map_err(|fault| fault.in_text(sql))
+        Self::of(Syntax::parse(sql).map_err(|fault| fault.in_text(sql))?.into(), values)
+    }
+
+    pub(crate) fn of(syntax: Arc<Syntax>, values: &[Value<'_>]) -> Result<Statement, SqlError> {
+        let marks = &syntax.marks;
+        if values.len() != marks.len() {
+            let message = format!("the statement has {} of `?`, not {}", marks.len(), values.len());
+            let fault = Fault::new(&syntax.whole(), message).help("give one value for each `?`");
+            return Err(fault.in_text(&syntax.text));
+        }
+        let values = Vec::from_iter(values.iter().map(|value| value.as_ref().into_owned()));
+        let lowering = Lowering { syntax: &syntax, values: &values };
+        let plain = match &syntax.tree {
+            ast::Statement::Query(query) => lowering.query(query),
+            ast::Statement::Delete(ast::Delete { from, using: None, selection, .. }) => {
+                let (ast::FromTable::WithFromKeyword(from) | ast::FromTable::WithoutKeyword(from)) =
+                    from;
+                lowering.search(from, selection.as_ref())
+            }
+            ast::Statement::Update(ast::Update { table, from: None, selection, .. }) => {
+                lowering.search(std::slice::from_ref(table), selection.as_ref())
+            }
+            _ => Err(Fault::beyond_plain(&syntax.whole(), "this statement")),
+        };
+        if let Some(fault) = plain.as_ref().err().filter(|fault| !fault.is_beyond_plain) {
+            return Err(fault.clone().in_text(&syntax.text));
+        }
+        let mut tables = Vec::new();
+        if let ast::Statement::Drop { names, .. } = &syntax.tree {
+            tables.extend(names.iter().map(|name| lowering.table_name(name)));
+        }
+        let _ = ast::visit_relations(&syntax.tree, |name| {
+            tables.push(lowering.table_name(name));
+            ControlFlow::<()>::Continue(())
+        });
+        Ok(Statement { syntax, values, tables, plain })
     }
 
     /// Cuts a script at its semicolons, and leaves out pieces that hold only comments.
@@ -82,31 +146,59 @@ impl Statement {
 
     /// The statement as it was written.
     pub fn text(&self) -> &str {
-        &self.text
+        &self.syntax.text
     }
 
     /// What it does.
     pub fn kind(&self) -> Kind {
-        match self.body {
-            Body::Select(_) => Kind::Select,
-            Body::Insert(_) => Kind::Insert,
-            Body::Delete(_) => Kind::Delete,
+        match self.syntax.tree {
+            ast::Statement::Query(_) => Kind::Select,
+            ast::Statement::Insert(_) => Kind::Insert,
+            ast::Statement::Delete(_) | ast::Statement::Truncate(_) => Kind::Delete,
+            ast::Statement::Update(_) => Kind::Update,
+            _ => Kind::Define,
         }
     }
 
     /// Whether it starts with `EXPLAIN`, and so must be described and not carried out.
     pub fn is_explain(&self) -> bool {
-        self.explain
+        self.syntax.is_explain
     }
 
-    /// The name of its table.
+    /// Whether it is a write with `RETURNING`.
+    pub fn returns_rows(&self) -> bool {
+        self.returning().is_some()
+    }
+
+    /// The name of the table that it changes, or else of the first that it reads. Empty if it has none.
     pub fn table(&self) -> &str {
-        &self.table.text
+        self.tables.first().map_or("", |table| &table.text)
     }
 
-    /// Looks up the names of a `SELECT`, or of a `DELETE` as a `SELECT *`.
-    pub(crate) fn bind(&self, design: &Design) -> Result<Select, SqlError> {
-        Select::bind(self, design).map_err(|fault| fault.in_text(&self.text))
+    pub(crate) fn returning(&self) -> Option<&Vec<ast::SelectItem>> {
+        match &self.syntax.tree {
+            ast::Statement::Insert(insert) => insert.returning.as_ref(),
+            ast::Statement::Update(update) => update.returning.as_ref(),
+            ast::Statement::Delete(delete) => delete.returning.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn lowering(&self) -> Lowering<'_> {
+        Lowering { syntax: &self.syntax, values: &self.values }
+    }
+
+    pub(crate) fn plain(&self) -> Result<&SelectSyntax, Fault> {
+        self.plain.as_ref().map_err(Fault::clone)
+    }
+
+    pub(crate) fn error(&self, fault: Fault) -> SqlError {
+        fault.in_text(self.text())
+    }
+
+    /// Looks up the names of a plain query, or of a search as a `SELECT *`.
+    pub(crate) fn bind(&self, design: &Design) -> Result<Select, Fault> {
+        Select::bind(self, self.plain()?, design)
     }
 }
 
@@ -116,23 +208,18 @@ pub impl Statement {
     /// Checks that the statement is about the table of `design`.
     ///
     /// # Errors
-    /// If it names another.
+    /// If it names only others.
     fn check_table(&self, design: &Design) -> Result<(), SqlError> {
         let own = design.table();
-        if own.as_str().eq_ignore_ascii_case(self.table().trim_start_matches("default:")) {
+        if self.tables.iter().any(|table| is_table_of(design, &table.text)) {
             return Ok(());
         }
+        let span = self.tables.first().map_or(self.syntax.whole(), |table| table.span.clone());
         let message = format!("the design describes `{own}`, not `{}`", self.table());
-        Err(Fault::new(&self.table.span, message)
-            .help(format!("did you mean `{own}`?"))
-            .in_text(&self.text))
+        Err(self.error(Fault::new(&span, message).help(format!("did you mean `{own}`?"))))
     }
+}
 
-    /// The records of an `INSERT`, each with one value for every field of `design`.
-    ///
-    /// # Errors
-    /// If this is no `INSERT`, a name is unknown, or a field cannot hold its value exactly.
-    fn values(&self, design: &Design) -> Result<Vec<Vec<Value<'static>>>, SqlError> {
-        insert::records(self, design).map_err(|fault| fault.in_text(&self.text))
-    }
+pub(crate) fn is_table_of(design: &Design, name: &str) -> bool {
+    design.table().as_str().eq_ignore_ascii_case(name.trim_start_matches("default:"))
 }

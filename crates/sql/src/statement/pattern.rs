@@ -8,7 +8,7 @@ use rowhouse_types::{DAY_MS, Period, Type, Value, ValueExt};
 
 use super::bind::Binder;
 use super::coerce::meet;
-use super::syntax::{Body, Node, Shape};
+use super::syntax::{Node, Shape};
 use super::{Expr, SqlError, Statement, fixed_ends};
 
 /// How a condition tests a field against a literal.
@@ -51,13 +51,13 @@ impl Pattern {
     /// # Errors
     /// If the statement does not fit the design.
     pub fn new(statement: &Statement, design: &Design) -> Result<Pattern, SqlError> {
-        statement.bind(design)?;
+        statement.bind(design).map_err(|fault| statement.error(fault))?;
         let mut finder = Finder { binder: Binder::of(statement, design), slots: Vec::new() };
-        match &statement.body {
-            Body::Select(select) => select.filter.iter().for_each(|node| finder.visit(node)),
-            Body::Delete(filter) => filter.iter().for_each(|node| finder.visit(node)),
-            Body::Insert(_) => {}
-        }
+        statement
+            .plain
+            .iter()
+            .flat_map(|select| &select.filter)
+            .for_each(|node| finder.visit(node));
         finder.slots.sort_by_key(|slot| slot.span.start);
         Ok(Pattern { text: statement.text().to_owned(), slots: finder.slots })
     }

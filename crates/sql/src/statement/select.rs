@@ -8,7 +8,7 @@ use super::bind::{Binder, column, without_aggregates};
 use super::coerce::Typed;
 use super::error::Fault;
 use super::expr::Expr;
-use super::syntax::{Body, Function, Item, Node, Ordered, SelectSyntax, Shape};
+use super::syntax::{Function, Item, Node, Ordered, SelectSyntax, Shape};
 
 /// One column of a query's result.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -24,7 +24,7 @@ pub struct ResultColumn {
 }
 
 /// `outputs` and `order` read a record, or if there is a grouping the row of a group.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Select {
     pub columns: Vec<ResultColumn>,
     pub outputs: Vec<Expr>,
@@ -62,23 +62,18 @@ pub(crate) struct OrderTerm {
 }
 
 impl Select {
-    pub(super) fn bind(statement: &Statement, design: &Design) -> Result<Select, Fault> {
+    pub(crate) fn bind(
+        statement: &Statement,
+        syntax: &SelectSyntax,
+        design: &Design,
+    ) -> Result<Select, Fault> {
         let binder = Binder::of(statement, design);
-        let span = &statement.table.span;
-        let everything = |filter: &Option<Node>| SelectSyntax {
-            items: vec![Item::Everything(None, span.clone())],
-            filter: filter.clone(),
-            ..SelectSyntax::default()
-        };
-        match &statement.body {
-            Body::Select(syntax) => {
-                Clauses { binder, items: Vec::new() }.bind(syntax, statement.text())
-            }
-            Body::Delete(filter) => {
-                Clauses { binder, items: Vec::new() }.bind(&everything(filter), statement.text())
-            }
-            Body::Insert(_) => Err(Fault::new(span, "an INSERT reads nothing, so it has no plan")),
-        }
+        Clauses { binder, items: Vec::new() }.bind(syntax, statement.text())
+    }
+
+    /// Some fields of the records that pass a filter.
+    pub(crate) fn of_fields(fields: impl Iterator<Item = usize>, filter: Option<Expr>) -> Select {
+        Select { outputs: fields.map(Expr::Column).collect(), filter, ..Select::default() }
     }
 
     /// Which of a design's `fields` the statement reads.

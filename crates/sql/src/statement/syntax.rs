@@ -1,4 +1,4 @@
-//! The statements that Rowhouse supports, as trees whose nodes know where they were written.
+//! Plain queries, and the operators of any query, as trees whose nodes know where they were written.
 
 use std::ops::Range;
 
@@ -6,22 +6,16 @@ use rowhouse_design::ranges::Comparison;
 use rowhouse_types::Period;
 
 #[derive(Clone, Debug)]
-pub(super) struct Name {
+pub(crate) struct Name {
     pub text: String,
     pub quoted: bool,
     pub span: Range<usize>,
 }
 
-#[derive(Clone, Debug)]
-pub(super) enum Body {
-    Select(Box<SelectSyntax>),
-    Insert(InsertSyntax),
-    /// With its `WHERE`.
-    Delete(Option<Node>),
-}
-
 #[derive(Clone, Debug, Default)]
-pub(super) struct SelectSyntax {
+pub(crate) struct SelectSyntax {
+    /// Of the table.
+    pub alias: Option<String>,
     pub distinct: bool,
     pub items: Vec<Item>,
     pub filter: Option<Node>,
@@ -33,7 +27,7 @@ pub(super) struct SelectSyntax {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Item {
+pub(crate) enum Item {
     /// `*`, or `table.*`.
     Everything(Option<Name>, Range<usize>),
     /// With its alias.
@@ -41,27 +35,20 @@ pub(super) enum Item {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Ordered {
+pub(crate) struct Ordered {
     pub node: Node,
     pub descending: bool,
     pub nulls_first: Option<bool>,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct InsertSyntax {
-    /// Empty for all.
-    pub columns: Vec<Name>,
-    pub rows: Vec<(Vec<Node>, Range<usize>)>,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Node {
+pub(crate) struct Node {
     pub shape: Shape,
     pub span: Range<usize>,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Shape {
+pub(crate) enum Shape {
     Null,
     Bool(bool),
     /// As written, with its sign.
@@ -72,6 +59,8 @@ pub(super) enum Shape {
     Parameter(rowhouse_types::Value<'static>),
     /// With the table before its dot.
     Name(Option<Name>, Name),
+    /// One of the binder's inputs.
+    Input(usize),
     Negate(Box<Node>),
     Arithmetic(Operator, Box<[Node; 2]>),
     Compare(Comparison, Box<[Node; 2]>),
@@ -111,7 +100,7 @@ pub(crate) enum Function {
 }
 
 impl Function {
-    pub(super) const NAMED: [(&str, Function); 5] = [
+    pub(crate) const NAMED: [(&str, Function); 5] = [
         ("count", Function::Count),
         ("sum", Function::Sum),
         ("avg", Function::Avg),

@@ -4,8 +4,10 @@ use super::{SqlError, Statement};
 
 fn bind(sql: &str) -> Result<super::Select, SqlError> {
     let fields = "id = 'int', name = 'text', time = 'datetime', user = 'text', interval = 'int', 'a.b' = 'int', '省份' = 'text'";
-    Statement::parse(sql)?
-        .bind(&Design::parse(&format!("table = 't'\nkey = 'id'\nfields = {{ {fields} }}")).unwrap())
+    let design =
+        Design::parse(&format!("table = 't'\nkey = 'id'\nfields = {{ {fields} }}")).unwrap();
+    let statement = Statement::parse(sql)?;
+    statement.bind(&design).map_err(|fault| statement.error(fault))
 }
 
 #[test]
@@ -16,14 +18,13 @@ fn a_fault_is_underlined_and_named() {
         ("SELECT * FROM t WHER id = 1", "WHER", "did you mean `WHERE`?"),
         ("SELECT id FORM t", "FORM", "did you mean `FROM`?"),
         ("SELCT id FROM t", "SELCT", "did you mean `SELECT`?"),
-        ("SELECT cuont(*) FROM t", "cuont", "did you mean `count`?"),
-        ("SELECT round(id) FROM t", "round", "the functions are"),
+        ("SELECT round(id) FROM t", "round", "not supported in a forecast"),
         ("SELECT * FROM 2024", "2024", "write \"2024\""),
         ("SELECT id FROM t WHERE id = ", "", "the statement ends"),
         ("SELECT id FROM t WHERE name = 'x", "'x", "unterminated"),
         ("SELECT id FROM t WHERE time > 'yesterday'", "'yesterday'", "ISO 8601"),
         ("SELECT day(id) FROM t", "id", "has no day"),
-        ("SELECT time + 1 FROM t", "time", "not supported on a value of type datetime"),
+        ("SELECT day(time) + 1 FROM t", "day(time)", "not supported on day()"),
         ("SELECT id FROM t WHERE count(*) > 1", "count(*) > 1", "cannot stand in WHERE"),
         ("SELECT id FROM t ORDER BY 2", "2", "from 1 to 1"),
         ("SELECT id FROM t LIMIT id", "id", "whole number"),
@@ -39,30 +40,46 @@ fn a_fault_is_underlined_and_named() {
 fn anything_else_is_refused_by_name() {
     for (sql, name) in [
         ("SELECT * FROM t LEFT JOIN u ON 1", "JOIN"),
-        ("SELECT * FROM t, u", "JOIN"),
-        ("SELECT id FROM t UNION SELECT id FROM t", "UNION"),
-        ("SELECT * FROM t WHERE id IN (SELECT id FROM t)", "subquery"),
-        ("WITH u AS (VALUES (1)) SELECT * FROM u", "WITH"),
-        ("SELECT sum(id) OVER () FROM t", "window"),
-        ("SELECT count(*) FILTER (WHERE id > 1) FROM t", "FILTER"),
-        ("SELECT CASE WHEN id THEN 1 END FROM t", "CASE"),
-        ("SELECT CAST(id AS TEXT) FROM t", "CAST"),
-        ("SELECT upper(name) FROM t", "upper()"),
-        ("SELECT substr(name, 1, 2) FROM t", "substr"),
-        ("SELECT name || 'x' FROM t", "||"),
-        ("SELECT * FROM t WHERE id = ?", "?"),
+        ("SELECT * FROM t TABLESAMPLE BERNOULLI (5)", "TABLESAMPLE"),
+        ("SELECT * INTO u FROM t", "INTO"),
         ("SELECT * FROM t FOR UPDATE", "FOR"),
         ("SELECT DISTINCT name FROM t ORDER BY id", "DISTINCT"),
         ("SELECT 1 FROM t; SELECT 2 FROM t", "second statement"),
-        ("UPDATE t SET id = 1", "UPDATE"),
-        ("DROP TABLE t", "DROP"),
-        ("DELETE FROM t LIMIT 1", "LIMIT"),
-        ("INSERT OR IGNORE INTO t VALUES (1)", "OR IGNORE"),
-        ("INSERT INTO t VALUES (1) ON CONFLICT DO NOTHING", "ON"),
+        ("COPY t TO 'file'", "COPY"),
+        ("SET x = 1", "SET"),
     ] {
         let message = bind(sql).expect_err(sql).message().to_owned();
         assert!(message.contains(name) && message.contains("not supported"), "{sql}: {message}");
     }
+}
+
+#[test]
+fn any_word_that_is_not_reserved_is_a_name() {
+    let is_free = |word: &&&str| {
+        !super::is_reserved(word) && !word.contains('-') && !["CASE", "EXISTS"].contains(word)
+    };
+    let mut refused = Vec::new();
+    for word in sqlparser::keywords::ALL_KEYWORDS.iter().filter(is_free) {
+        let design =
+            format!("table = '{word}'\nkey = 'id0'\nfields = {{ id0 = 'int', {word} = 'int' }}");
+        let design = Design::parse(&design).unwrap();
+        for (form, names) in [
+            (
+                "SELECT @, @ + 1 AS x, id0 AS @ FROM @ WHERE @ - 1 > 0 AND @ IN (1) GROUP BY @ ORDER BY @ DESC LIMIT 1",
+                "@,x,@",
+            ),
+            ("SELECT id0 @, max(@) FROM @ ORDER BY @", "@,max(@)"),
+            ("SELECT @.@ FROM @ @ WHERE @ IS NULL", "@"),
+            ("SELECT @ FROM @", "@"),
+        ] {
+            let sql = form.replace('@', word);
+            let select = Statement::parse(&sql).ok().and_then(|it| it.bind(&design).ok());
+            let found =
+                select.map(|it| Vec::from_iter(it.columns.into_iter().map(|it| it.name)).join(","));
+            refused.extend((found != Some(names.replace('@', word))).then_some(sql));
+        }
+    }
+    assert_eq!(refused, [""; 0]);
 }
 
 #[test]

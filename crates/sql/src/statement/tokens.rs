@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use sqlparser::dialect::SQLiteDialect;
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
+use super::dialect::Dialect;
 use super::error::Fault;
 
 /// A chain of operators is a tree as deep as the chain is long, and trees are dropped recursively.
@@ -15,30 +15,48 @@ const MAX_CHAIN_TOKENS: usize = 8000;
 /// and `interval`, which here are just fields.
 const RESERVED: &[&str] = &[
     "ALL", "AND", "AS", "BETWEEN", "DISTINCT", "ESCAPE", "FALSE", "FROM", "GROUP", "HAVING", "IN",
-    "IS", "LIKE", "LIMIT", "NOT", "NOTNULL", "NULL", "OR", "ORDER", "SELECT", "TRUE", "WHERE",
+    "IS", "JOIN", "LIKE", "LIMIT", "NOT", "NOTNULL", "NULL", "OR", "ORDER", "SELECT", "TRUE",
+    "WHERE",
 ];
 
-/// Words that always bring in something that is not supported.
-const REFUSED: &[&str] = &[
-    "CASE",
-    "COLLATE",
-    "EXCEPT",
-    "EXISTS",
-    "GLOB",
-    "ILIKE",
-    "INTERSECT",
-    "JOIN",
-    "REGEXP",
-    "RETURNING",
-    "UNION",
-];
+/// Words that `sqlparser` would take for the start of a clause or a value that is not supported.
+const ONLY_NAMES: &[Keyword] = {
+    use Keyword::*;
+    &[
+        ANTI,
+        ASOF,
+        CLUSTER,
+        CONNECT,
+        CURRENT_DATE,
+        CURRENT_TIME,
+        CURRENT_TIMESTAMP,
+        DISTRIBUTE,
+        EXCLUDE,
+        FORMAT,
+        GLOBAL,
+        LOCALTIME,
+        LOCALTIMESTAMP,
+        MINUS,
+        OUTPUT,
+        PIVOT,
+        PREWHERE,
+        SAMPLE,
+        SEMI,
+        SETTINGS,
+        SORT,
+        START,
+        TOP,
+        UNPIVOT,
+    ]
+};
 
-pub(super) fn is_reserved(word: &str) -> bool {
+pub(crate) fn is_reserved(word: &str) -> bool {
     RESERVED.iter().any(|reserved| reserved.eq_ignore_ascii_case(word))
 }
 
 /// Turns lines and columns into places in the text.
-pub(super) struct Places {
+#[derive(Debug)]
+pub(crate) struct Places {
     /// The byte at which each character starts, and then the length.
     bytes: Vec<usize>,
     /// The character at which each line starts.
@@ -46,62 +64,201 @@ pub(super) struct Places {
 }
 
 impl Places {
-    pub(super) fn new(text: &str) -> Places {
+    pub(crate) fn new(text: &str) -> Places {
         let bytes = text.char_indices().map(|(at, _)| at).chain([text.len()]).collect();
         let after_breaks = text.chars().enumerate().filter(|(_, c)| *c == '\n').map(|(i, _)| i + 1);
         Places { bytes, lines: std::iter::once(0).chain(after_breaks).collect() }
     }
 
     /// The end of the text for a place that is not in it, such as that of the last token.
-    pub(super) fn byte(&self, place: Location) -> usize {
+    pub(crate) fn byte(&self, place: Location) -> usize {
         let line = (place.line as usize).checked_sub(1).and_then(|line| self.lines.get(line));
         let character = line.map(|start| start + (place.column as usize).saturating_sub(1));
         self.bytes[character.unwrap_or(usize::MAX).min(self.bytes.len() - 1)]
     }
 
-    pub(super) fn range(&self, span: Span) -> Range<usize> {
+    /// The other way round.
+    pub(crate) fn span(&self, bytes: Range<usize>) -> Span {
+        let [start, end] = [bytes.start, bytes.end].map(|byte| {
+            let character = self.bytes.partition_point(|&start| start < byte);
+            let line = self.lines.partition_point(|&start| start <= character);
+            Location::new(line as u64, (character - self.lines[line - 1] + 1) as u64)
+        });
+        Span::new(start, end)
+    }
+
+    pub(crate) fn range(&self, span: Span) -> Range<usize> {
         self.byte(span.start)..self.byte(span.end)
     }
 }
 
-/// The tokens of `text`, without white space and comments.
-pub(super) fn tokens(text: &str, places: &Places) -> Result<Vec<TokenWithSpan>, Fault> {
-    let mut tokens =
-        Tokenizer::new(&SQLiteDialect {}, text).tokenize_with_location().map_err(|error| {
-            Fault::new(&(places.byte(error.location)..text.len()), error.message.to_lowercase())
-        })?;
+/// The tokens of `text`, without white space and comments. A table's name is one quoted word.
+pub(crate) fn tokens(text: &str, places: &Places) -> Result<Vec<TokenWithSpan>, Fault> {
+    let mut tokens = Tokenizer::new(&Dialect, text).tokenize_with_location().map_err(|error| {
+        Fault::new(&(places.byte(error.location)..text.len()), error.message.to_lowercase())
+    })?;
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     check_depth(&tokens, places)?;
     for index in 0..tokens.len() {
-        let span = places.range(tokens[index].span);
-        let nested = index > 0 && tokens[index - 1].token == Token::LParen;
-        let (calls, types) = match tokens.get(index + 1).map(|next| &next.token) {
-            Some(next) => (*next == Token::LParen, matches!(next, Token::SingleQuotedString(_))),
-            None => (false, false),
+        let next = tokens.get(index + 1).map_or(&Token::EOF, |next| &next.token);
+        let has_operand = matches!(
+            next,
+            Token::SingleQuotedString(_) | Token::Number(..) | Token::Placeholder(_)
+        );
+        let calls = *next == Token::LParen;
+        let is_name = match keyword(&tokens[index]) {
+            Keyword::INTERVAL => !has_operand && !is_type_name(&tokens[..index]),
+            Keyword::CUBE | Keyword::ROLLUP => !calls,
+            word => ONLY_NAMES.contains(&word),
         };
-        let Token::Word(word) = &mut tokens[index].token else { continue };
-        let upper = word.value.to_ascii_uppercase();
-        match upper.as_str() {
-            _ if word.quote_style.is_some() => {}
-            "SELECT" if nested => return Err(Fault::unsupported(&span, "a subquery")),
-            "OVER" if calls => return Err(Fault::unsupported(&span, "a window function (OVER)")),
-            "CAST" | "FILTER" | "EXTRACT" if calls => return Err(Fault::unsupported(&span, upper)),
-            refused if REFUSED.contains(&refused) => {
-                return Err(Fault::unsupported(&span, refused));
-            }
-            "DATE" | "TIMESTAMP" if types => {}
-            reserved if RESERVED.contains(&reserved) => {}
-            _ => word.keyword = Keyword::NoKeyword,
+        if is_name {
+            demote(&mut tokens[index]);
         }
     }
-    Ok(tokens)
+    Ok(with_table_names(tokens, text, places))
 }
 
-pub(super) fn statements(script: &str) -> Vec<&str> {
+pub(crate) fn keyword(token: &TokenWithSpan) -> Keyword {
+    if let Token::Word(word) = &token.token { word.keyword } else { Keyword::NoKeyword }
+}
+
+/// Makes a keyword a name, unless it is reserved. Says whether it did.
+pub(crate) fn demote(token: &mut TokenWithSpan) -> bool {
+    match &mut token.token {
+        Token::Word(word) if !is_reserved(&word.value) => {
+            std::mem::replace(&mut word.keyword, Keyword::NoKeyword) != Keyword::NoKeyword
+        }
+        _ => false,
+    }
+}
+
+fn is_type_name(before: &[TokenWithSpan]) -> bool {
+    before
+        .last()
+        .is_some_and(|last| last.token == Token::DoubleColon || keyword(last) == Keyword::AS)
+}
+
+/// HBase's names hold colons, dots and dashes, so where a table is due, touching tokens are its name.
+fn with_table_names(tokens: Vec<TokenWithSpan>, text: &str, places: &Places) -> Vec<TokenWithSpan> {
+    use Keyword::*;
+    #[derive(Clone, Copy, PartialEq)]
+    enum Within {
+        Expression,
+        Statement,
+        Tables,
+    }
+    let mut open = vec![Within::Expression];
+    let mut joined = Vec::<TokenWithSpan>::with_capacity(tokens.len());
+    let mut is_due = false;
+    let mut tokens = tokens.into_iter().peekable();
+    while let Some(mut token) = tokens.next() {
+        let is_modifier =
+            matches!(keyword(&token), IF | NOT | EXISTS | LATERAL | TABLE | VALUES | WITH)
+                && tokens.peek().is_some_and(|next| match &next.token {
+                    Token::Word(word) => !is_reserved(&word.value) || word.keyword == NOT,
+                    other => *other == Token::LParen && keyword(&token) != IF,
+                });
+        if let Token::Word(word) = &token.token
+            && is_due
+            && !is_modifier
+            && word.quote_style.is_none()
+            && !is_reserved(&word.value)
+        {
+            let is_part = |next: &Token| {
+                matches!(next, Token::Word(word) if word.quote_style.is_none())
+                    || matches!(next, Token::Colon | Token::Period | Token::Minus)
+                    || matches!(next, Token::Number(..) | Token::Placeholder(_))
+            };
+            while let Some(next) =
+                tokens.next_if(|next| next.span.start == token.span.end && is_part(&next.token))
+            {
+                token.span.end = next.span.end;
+            }
+            token.token = Token::make_word(&text[places.range(token.span)], Some('"'));
+        }
+        let follows = joined.last().map_or(NoKeyword, keyword);
+        let starts = joined.first().map_or(NoKeyword, keyword);
+        let within = open.last_mut().expect("the outermost stays");
+        let was_due = std::mem::take(&mut is_due);
+        match (&token.token, keyword(&token)) {
+            (Token::LParen, _) => {
+                is_due = was_due;
+                open.push(if was_due { Within::Tables } else { Within::Expression });
+            }
+            (Token::RParen, _) => open.truncate((open.len() - 1).max(1)),
+            (Token::Comma, _) => is_due = *within == Within::Tables,
+            (_, UPDATE) if follows == DO => *within = Within::Statement,
+            (_, UPDATE | TRUNCATE)
+                if matches!(follows, NoKeyword | EXPLAIN) && joined.len() < 2 =>
+            {
+                (*within, is_due) = (Within::Statement, true)
+            }
+            (_, FROM) if *within != Within::Expression && follows != DISTINCT => {
+                (*within, is_due) = (Within::Tables, true)
+            }
+            (_, USING) if starts == DELETE && *within == Within::Tables => {
+                is_due = tokens.peek().is_some_and(|next| next.token != Token::LParen)
+            }
+            (_, JOIN) => is_due = *within == Within::Tables,
+            (_, INTO) => {
+                is_due = joined.len() < 5 && !joined.iter().any(|it| keyword(it) == SELECT)
+            }
+            (_, TABLE) => is_due = matches!(follows, CREATE | DROP | ALTER | TRUNCATE),
+            (_, ON) => is_due = starts == CREATE,
+            (_, IF | NOT | EXISTS | LATERAL) => is_due = was_due,
+            (_, SELECT | DELETE | WHERE | GROUP | HAVING | ORDER | LIMIT | WINDOW | RETURNING)
+            | (_, VALUES | WITH | SET) => *within = Within::Statement,
+            _ => {}
+        }
+        joined.push(token);
+    }
+    joined
+}
+
+/// Where the items of a list were written that starts with the first of `tokens`.
+pub(crate) fn items(
+    tokens: &[TokenWithSpan],
+    places: &Places,
+    has_from: bool,
+) -> Vec<Range<usize>> {
+    use Keyword::*;
+    let mut items = Vec::new();
+    let (mut first, mut depth) = (0, 0usize);
+    for at in 0..=tokens.len() {
+        let follows = at.checked_sub(1).map_or(NoKeyword, |last| keyword(&tokens[last]));
+        let next = tokens.get(at).map(|next| (&next.token, keyword(next)));
+        let ends_list = match next {
+            None | Some((Token::SemiColon | Token::RParen, _)) => true,
+            Some((_, FROM)) => follows != DISTINCT,
+            Some((_, GROUP)) => follows != WITHIN,
+            Some((_, WHERE | HAVING | ORDER | LIMIT | UNION | EXCEPT | INTERSECT)) => true,
+            Some((_, word)) => !has_from && at > first && matches!(word, OFFSET | FETCH | WINDOW),
+        };
+        match next {
+            Some((Token::LParen, _)) => depth += 1,
+            Some((Token::RParen, _)) if depth > 0 => depth -= 1,
+            _ if depth == 0
+                && at > first
+                && (ends_list || matches!(next, Some((Token::Comma, _)))) =>
+            {
+                items.push(
+                    places.range(Span::new(tokens[first].span.start, tokens[at - 1].span.end)),
+                );
+                first = at + 1;
+                if ends_list {
+                    break;
+                }
+            }
+            _ => {}
+        }
+    }
+    items
+}
+
+pub(crate) fn statements(script: &str) -> Vec<&str> {
     let mut tokens = Vec::new();
-    let broken = Tokenizer::new(&SQLiteDialect {}, script)
-        .tokenize_with_location_into_buf(&mut tokens)
-        .is_err();
+    let broken =
+        Tokenizer::new(&Dialect, script).tokenize_with_location_into_buf(&mut tokens).is_err();
     let places = Places::new(script);
     let mut pieces = Vec::new();
     let mut start = 0;

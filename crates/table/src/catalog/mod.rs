@@ -100,6 +100,11 @@ pub impl Table {
         &self.physical[order]
     }
 
+    /// Whether it has only ever taken rows that fit.
+    fn has_only_records(&self) -> bool {
+        self.created.is_some() || self.design.main().has_markers()
+    }
+
     /// Whether the copy at this place may lack records that have no value in a field of its key.
     fn is_sparse(&self, order: usize) -> bool {
         self.sparse[order]
@@ -139,7 +144,13 @@ impl Catalog {
     /// A catalog in which one table stays as it is now, if the store can keep a moment.
     #[must_use]
     pub fn snapshot(&self, table: &str) -> Self {
-        let view = TableName::new(table).ok().and_then(|table| self.store.view(&table));
+        self.snapshot_of(TableName::new(table).ok().as_slice())
+    }
+
+    /// The same for several tables, at one moment.
+    #[must_use]
+    pub fn snapshot_of(&self, tables: &[TableName]) -> Self {
+        let view = Some(tables).filter(|it| !it.is_empty()).and_then(|it| self.store.view(it));
         Self { view: view.unwrap_or_else(|| self.view.clone()), ..self.clone() }
     }
 
@@ -152,6 +163,12 @@ impl Catalog {
     pub fn copies_may_be_stale(&self, design: &Design) -> Result<bool> {
         Ok(journal::copies_may_be_stale(&*self.store, design)?)
     }
+
+    /// Whether a folder has been written as a cluster is, in a namespace of these tables.
+    pub fn has_journal(&self, tables: &[TableName]) -> bool {
+        tables.iter().any(|table| self.store.version(journal::Entry::of(table).journal()).is_some())
+    }
+
     /// The designed table of this name.
     pub fn table(&self, name: &str) -> Result<Table> {
         let descriptor = self.existing(name)?;

@@ -17,7 +17,7 @@ use rowhouse_model::{
 
 use crate::descriptor::{belongs_to, drop_tables};
 
-const SUFFIX: &str = ".rekey";
+pub(crate) const SUFFIX: &str = ".rekey";
 /// Marks a table that is read only for the swap alone.
 const FROZEN: &str = "rowhouse.frozen";
 

@@ -37,7 +37,8 @@ impl RowSink for Unsalted<'_> {
 impl Designed {
     /// One moment of all the design's tables, if the store can keep one.
     pub(super) fn view(&self, store: &Arc<dyn Store>) -> Arc<dyn ReadView> {
-        store.view(self.design.table()).unwrap_or_else(|| Arc::new(Live(store.clone())))
+        let view = store.view(std::slice::from_ref(self.design.table()));
+        view.unwrap_or_else(|| Arc::new(Live(store.clone())))
     }
 }
 

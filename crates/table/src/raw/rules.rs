@@ -69,7 +69,9 @@ impl RawTable {
                 "{name} keeps its rows in a table for each period: name those, or run `rowhouse backup`"
             )
         };
-        self.stem().map_or(Ok(()), |_| Err(Error::invalid(why())))
+        // A swap takes one of the stem for its design, and one of each period too.
+        let stem = self.stem().filter(|_| !name.as_str().ends_with(crate::cluster::swap::SUFFIX));
+        stem.map_or(Ok(()), |_| Err(Error::invalid(why())))
     }
 
     /// The descriptor that must be in place before a raw write, if it is not: the design must stop
@@ -119,8 +121,10 @@ impl RawTable {
             {
                 Ok(())
             }
-            Some(_) if !order.has_unique() => designed.design.check_record(&found, designed.period),
-            _ => order.check_record(&found),
+            Some(_) if !order.has_unique() => order
+                .check_key(&found)
+                .and_then(|()| designed.design.check_period(&found, designed.period)),
+            _ => order.check_key(&found),
         });
         checked.map_err(|error| {
             let key = rowhouse_design::DesignClients::client_key_text(&designed.design);

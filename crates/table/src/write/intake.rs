@@ -93,6 +93,7 @@ pub struct Intake {
     known_slots: HashMap<Option<i64>, u16>,
     /// Whether writing a cell can fail, which is better found while the record's line is at hand.
     fallible_cells: bool,
+    required: Vec<usize>,
     /// For each copy.
     sparse: Vec<bool>,
     key: RecordKey,
@@ -114,6 +115,12 @@ impl Intake {
             now,
             known_slots: HashMap::new(),
             fallible_cells: design.fields().iter().any(|field| field.stored() == Stored::Formatted),
+            required: design
+                .fields()
+                .iter()
+                .filter(|it| it.is_required())
+                .map(|it| it.index())
+                .collect(),
             design: design.clone(),
             key: RecordKey::default(),
             copy_key: RecordKey::default(),
@@ -231,6 +238,10 @@ impl Intake {
         values: &[Value<'_>],
     ) -> Result<(), Unfit> {
         self.design.main().encode_key(values, intent.unique, &mut self.key)?;
+        if let Some(&field) = self.required.iter().find(|&&field| values[field].is_missing()) {
+            let problem = "expected a value, since the field is required".to_owned();
+            return Err(Unfit { field: Some(field), problem });
+        }
         for (copy, is_sparse) in self.design.copies().iter().zip(&self.sparse) {
             let is_stored = intent.written.is_some();
             if !(*is_sparse && is_stored && lacks_key_value(&self.design, copy, values)) {

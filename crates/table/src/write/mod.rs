@@ -39,7 +39,7 @@ pub use intake::{Intake, Intakes, Unfit};
 pub use job::{Job, Policy};
 pub use repair::{CopiesVerified, CopyVerified};
 use serde::{Deserialize, Serialize};
-pub use writer::Writer;
+pub use writer::{Writer, WriterExt};
 
 /// What to do with records of one load that have the same identity.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

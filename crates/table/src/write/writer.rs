@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use rowhouse_design::{Design, DesignExt, FieldExt, Record, RecordKey, Unique};
+use easy_ext::ext;
+use rowhouse_design::{DesignExpiry, DesignExt, FieldExt, Record, RecordKey, Unique};
 use rowhouse_model::Purpose;
 use rowhouse_types::Value;
 
 use super::job::RecordTest;
-use super::lookup::Lookup;
+use super::lookup::{Found, Lookup};
 use super::pass::random_buckets;
 use super::{Counts, Duplicates, Intakes, Job, Origins, Policy, Unfit};
 use crate::raw::periods::table_name;
@@ -83,6 +84,10 @@ impl Writer<'_> {
 
     /// As [`delete`](Self::delete), with what tells the record apart if the key has `unique()`.
     fn delete_numbered(&mut self, values: &[Value<'_>], unique: Unique) -> Result<()> {
+        self.erase(values, unique, self.records + 1)
+    }
+
+    fn erase(&mut self, values: &[Value<'_>], unique: Unique, origin: u64) -> Result<()> {
         let design = self.table.design().clone();
         let values = self.convert(values, |field| design.main().key_fields().contains(&field))?;
         let period = design.table_per().and_then(|per| per.period_of(&values));
@@ -91,7 +96,7 @@ impl Writer<'_> {
         if !has_table && !self.intakes.shares[0].has_candidates_in(period) {
             return Ok(());
         }
-        let outcome = self.intakes.shares[0].erase(&values, unique, self.records)?;
+        let outcome = self.intakes.shares[0].erase(&values, unique, origin)?;
         outcome.map_err(|unfit| self.refusal(unfit, &values))
     }
 
@@ -135,7 +140,7 @@ impl Writer<'_> {
         let mut unique = design.unique(values, &mut Vec::new());
         if design.has_unique() {
             unique.number = self.next_numbers.get(&unique.digest).copied().unwrap_or(0);
-            while self.is_taken(design, values, unique)? {
+            while !self.at_key_of(values, unique)?.is_empty() {
                 unique.number += 1;
             }
             self.next_numbers.insert(unique.digest, unique.number + 1);
@@ -143,7 +148,9 @@ impl Writer<'_> {
         Ok(unique)
     }
 
-    fn is_taken(&self, design: &Design, values: &[Value<'_>], unique: Unique) -> Result<bool> {
+    /// What is stored under the key that a record would have.
+    fn at_key_of(&self, values: &[Value<'_>], unique: Unique) -> Result<Vec<Found>> {
+        let design = self.table.design();
         let order = design.main();
         let now = self.job.now;
         let mut key = RecordKey::default();
@@ -151,20 +158,56 @@ impl Writer<'_> {
         let (Some(table), Ok(())) =
             (self.job.plan.kept.get(&name), order.encode_key(values, unique, &mut key))
         else {
-            return Ok(false);
+            return Ok(Vec::new());
         };
         let view = self.job.db.view();
         let everywhere = random_buckets(order).is_some();
         let existing =
             Lookup { view, table, order, everywhere, now, repairs: false }.find(&[key])?;
-        Ok(existing.iter().any(|existing| !existing.records.is_empty()))
+        Ok(existing.into_iter().flat_map(|existing| existing.records).collect())
     }
 
     fn refusal(&self, unfit: Unfit, values: &[Value<'_>]) -> Error {
         let fields = Vec::from_iter(unfit.field);
         let value = crate::write::describe(self.table.design(), &fields, values);
-        let message = format!("{} cannot have {value}", Numbered.locate(self.records));
+        let is_missing = unfit.field.is_some_and(|field| values[field].is_missing());
+        let verb = if is_missing { "has" } else { "cannot have" };
+        let message = format!("{} {verb} {value}", Numbered.locate(self.records));
         Error::refused(message, unfit.problem)
+    }
+}
+
+/// For statements that write what follows from what they read.
+#[ext(WriterExt)]
+pub impl Writer<'_> {
+    /// Holds up HBase's clients too, so that what is read from now on still holds at the commit.
+    fn exclude_others(&self) -> Result<()> {
+        self.job.lock_all_rows()
+    }
+
+    /// The stored record with the identity of `values`, which must be of the fields' types. Under
+    /// `unique()` there is none.
+    fn stored(&self, values: &[Value<'_>]) -> Result<Option<Record>> {
+        let design = self.table.design();
+        if design.has_unique() {
+            return Ok(None);
+        }
+        let is_it = |found: &Found| {
+            let expiry = design.expires_at(&found.values, found.written);
+            design.same_identity(&found.values, values) && expiry.is_none_or(|at| at > self.job.now)
+        };
+        Ok(self.at_key_of(values, Unique::default())?.into_iter().find(is_it).map(|it| it.values))
+    }
+
+    /// Deletes a stored record before any of this writer's inserts, which may take its key.
+    fn vacate(&mut self, values: &[Value<'_>], unique: Unique) -> Result<()> {
+        self.erase(values, unique, 0)
+    }
+
+    /// A record's identity in words.
+    fn identity(&self, values: &[Value<'_>]) -> String {
+        let design = self.table.design();
+        crate::write::describe(design, design.main().key_fields(), values)
     }
 }
 

@@ -15,7 +15,11 @@ const WRITTEN: &str = "a Vec takes every write";
 
 #[inline]
 pub(crate) fn civil(local_ms: i64) -> DateTime {
-    EPOCH.saturating_add(SignedDuration::from_millis(local_ms))
+    // The first way is the quicker, but stops a day short of the calendar's end.
+    match jiff::Timestamp::from_millisecond(local_ms) {
+        Ok(instant) => Offset::UTC.to_datetime(instant),
+        Err(_) => EPOCH.saturating_add(SignedDuration::from_millis(local_ms)),
+    }
 }
 
 /// Rounds down.
@@ -28,7 +32,8 @@ pub(crate) fn local_ms(time: DateTime) -> i64 {
 /// The start of a month's first day. All months after the calendar's end start there.
 pub(crate) fn day_start(year: i64, month: i64) -> i64 {
     let first = Date::new(year.clamp(0, 10_000) as i16, month as i8, 1);
-    first.map_or(LAST_MS + 1, |first| local_ms(first.into()))
+    let instant = first.and_then(|first| Offset::UTC.to_timestamp(first.into()));
+    instant.map_or(LAST_MS + 1, |instant| instant.as_second() * SECOND_MS)
 }
 
 /// The digits `yyyyMMddHHmmssSSS` of a local time, as one number. After the year 9999, the hours

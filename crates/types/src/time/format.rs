@@ -60,7 +60,7 @@ impl TimeFormat {
             }
             Some(offset_ms) => in_reach(in_calendar(written.local_ms)? - offset_ms)?,
             None if written.precision <= Period::Day => {
-                self.start_of_day(in_calendar(written.local_ms)?)
+                self.zone.first_showing(in_calendar(written.local_ms)?)
             }
             None => self.instant_at(written.local_ms)?,
         };
@@ -80,14 +80,6 @@ impl TimeFormat {
             return Err(ValueError::new("a date with no time of day"));
         }
         in_calendar(local_ms).map(|ms| (ms / DAY_MS) as i32).map_err(|_| out_of_range("date"))
-    }
-
-    /// The first instant of the day that starts at a local time, even if the clocks skip that.
-    pub fn start_of_day(&self, local_ms: i64) -> i64 {
-        match self.zone.resolve(local_ms) {
-            Some((earlier, _)) => earlier,
-            None => self.zone.instants_showing(local_ms, local_ms).0,
-        }
     }
 
     /// The instant at which the zone's clocks show `local_ms`.

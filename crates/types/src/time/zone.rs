@@ -75,6 +75,14 @@ impl Zone {
         }
     }
 
+    /// The first instant at which clocks show a local time, or if they skip it, at which they jump.
+    pub fn first_showing(&self, local_ms: i64) -> i64 {
+        match self.resolve(local_ms) {
+            Some((earlier, _)) => earlier,
+            None => self.instants_showing(local_ms, local_ms).0,
+        }
+    }
+
     /// Cuts the instants from `first` to `last` at the clock changes.
     pub(crate) fn stretches(&self, first: i64, last: i64) -> impl Iterator<Item = Stretch> {
         let starting_at = move |first: i64| {

@@ -7,6 +7,7 @@ use prefetch_index::prefetch_index;
 use rowhouse_model::{Bytes, CellKind};
 use smallvec::SmallVec;
 
+use super::Stretch;
 use super::keys::Key;
 use super::reader::{Block, Grid, LINE_BYTES, Layout, List};
 use super::values::Value;
@@ -117,6 +118,26 @@ impl BlockCursor {
     #[inline]
     pub(crate) fn is_grid(&self) -> bool {
         matches!(self.block.layout, Layout::Grid(_))
+    }
+
+    /// The rows of a grid from this one on, for as long as they are before some place. The block's
+    /// last row is left out if it `is_cut`.
+    pub(crate) fn stretch(
+        &self,
+        is_cut: bool,
+        is_before: impl Fn(&[u8]) -> bool,
+    ) -> Option<Stretch<'_>> {
+        let block @ Block { bytes, keys, layout: Layout::Grid(grid) } = &*self.block else {
+            return None;
+        };
+        let mut last = Key::new();
+        keys.go_to(bytes, keys.count.checked_sub(1 + usize::from(is_cut))?, &mut last);
+        if !is_before(last.bytes()) {
+            keys.seek(bytes, &mut last, is_before);
+            keys.go_to(bytes, last.index.checked_sub(1)?, &mut last);
+        }
+        let first = &self.key;
+        (first.index <= last.index).then_some(Stretch { block, grid, first, last, oldest: 0 })
     }
 
     /// Visits the row's entries in a grid: all, or those of `qualifiers`, which must be the same in

@@ -6,6 +6,8 @@
 //! Number `i` is `least + step * packed[i]`, where `packed` has `bits` bits a number, low bits
 //! first. `bits` is at most 56, or 64.
 
+use std::ops::Range;
+
 use crate::codec::{Decoded, Decoder, Encode, Malformed};
 
 /// How some numbers will be packed.
@@ -109,10 +111,69 @@ impl Ints {
         self.least.wrapping_add(packed.wrapping_mul(self.step) as i64)
     }
 
+    #[inline]
+    pub(super) fn are_equal(&self) -> bool {
+        self.bits == 0
+    }
+
+    /// The numbers at some places, with fewer checks for each than [`get`](Self::get) makes.
+    #[inline(always)]
+    pub(super) fn each(self, block: &[u8], places: Range<usize>) -> impl Iterator<Item = i64> {
+        let bits = self.bits as usize;
+        let mask = u64::MAX.unbounded_shr(64 - self.bits);
+        let packed = block.get(self.start as usize..).unwrap_or_default();
+        places.map(move |place| {
+            let bit = place * bits;
+            let number = word_at(packed, bit / 8) >> (bit % 8) & mask;
+            self.least.wrapping_add(number.wrapping_mul(self.step) as i64)
+        })
+    }
+
+    /// Appends the numbers at some places. Narrow ones are unpacked eight at a time.
+    pub(super) fn append(self, block: &[u8], places: Range<usize>, out: &mut Vec<i64>) {
+        let aligned = places.start.next_multiple_of(8).min(places.end);
+        out.extend(self.each(block, places.start..aligned));
+        let (start, bits) = (out.len(), self.bits as usize);
+        let packed = block.get(self.start as usize + aligned / 8 * bits..).unwrap_or_default();
+        let eights = (places.end - aligned) / 8;
+        macro_rules! by_width {
+            ($($width:literal)*) => {
+                match bits {
+                    $($width => unpack::<$width>(packed, eights, out),)*
+                    _ => {}
+                }
+            };
+        }
+        by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
+        let unpacked = &mut out[start..];
+        match self.step {
+            1 => unpacked.iter_mut().for_each(|n| *n = n.wrapping_add(self.least)),
+            step => unpacked
+                .iter_mut()
+                .for_each(|n| *n = n.wrapping_mul(step as i64).wrapping_add(self.least)),
+        }
+        let done = aligned + unpacked.len();
+        out.extend(self.each(block, done..places.end));
+    }
+
     /// A number that counts or points at something. Blocks are smaller than 4 GiB.
     #[inline(always)]
     pub(super) fn index(&self, block: &[u8], index: usize) -> usize {
         self.get(block, index) as u32 as usize
+    }
+}
+
+/// Appends up to so many times eight numbers, as they are packed.
+fn unpack<const BITS: usize>(packed: &[u8], eights: usize, out: &mut Vec<i64>) {
+    let groups = packed.as_chunks::<BITS>().0;
+    out.reserve(8 * eights);
+    for group in &groups[..eights.min(groups.len())] {
+        let mut bytes = [0; 16];
+        bytes[..BITS].copy_from_slice(group);
+        let bits = u128::from_le_bytes(bytes);
+        out.extend(std::array::from_fn::<_, 8, _>(|at| {
+            (bits >> (at * BITS)) as i64 & ((1 << BITS) - 1)
+        }));
     }
 }
 

@@ -73,6 +73,7 @@ pub(super) struct Keys {
 }
 
 /// One of them, put together.
+#[derive(Clone)]
 pub(super) struct Key {
     pub(super) index: usize,
     /// The key, and then bytes that mean nothing.

@@ -24,6 +24,7 @@ mod cursor;
 mod ints;
 mod keys;
 mod reader;
+mod stretch;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -31,6 +32,7 @@ mod values;
 pub(crate) use builder::BlockBuilder;
 pub(crate) use cursor::BlockCursor;
 pub(crate) use reader::Block;
+pub(crate) use stretch::Stretch;
 
 const GRID: u8 = 0;
 const LIST: u8 = 1;

@@ -1,5 +1,6 @@
 //! A block's outline, parsed once and then cached with its bytes.
 
+use std::ops::Range;
 use std::slice;
 
 use prefetch_index::prefetch_index;
@@ -155,6 +156,33 @@ impl Column {
         let bit = 1 << (row % 64);
         (bits & bit != 0).then(|| (before + (bits & (bit - 1)).count_ones()) as usize)
     }
+
+    /// The indexes of the values of some rows, of which there is at least one.
+    #[inline]
+    pub(super) fn slots(&self, rows: &Range<usize>) -> Range<usize> {
+        let before = |row: usize| match self.present.get(row / 64) {
+            Some(&(bits, before)) => {
+                (before + (bits & ((1 << (row % 64)) - 1)).count_ones()) as usize
+            }
+            None => row,
+        };
+        let last = rows.end - 1;
+        before(rows.start)..before(last) + usize::from(self.slot(last).is_some())
+    }
+
+    /// Those of some rows that have no value, from the last down, and then those below them.
+    pub(super) fn gaps(&self, rows: &Range<usize>) -> impl Iterator<Item = usize> {
+        let end = rows.end;
+        let of_word = |(word, (bits, _)): (usize, &(u64, u32))| {
+            let mut gaps = !bits;
+            std::iter::from_fn(move || {
+                let bit = gaps.checked_ilog2()?;
+                gaps ^= 1 << bit;
+                Some(64 * word + bit as usize)
+            })
+        };
+        self.present.iter().enumerate().rev().flat_map(of_word).filter(move |&row| row < end)
+    }
 }
 
 impl List {
@@ -175,6 +203,17 @@ impl Stamps {
     fn parse(decoder: &mut Decoder<'_>, count: usize, base_seq: Seq) -> Decoded<Self> {
         let mut ints = || Ints::parse(decoder, count);
         Ok(Self { timestamps: ints()?, seqs: ints()?, ttls: ints()?, base_seq })
+    }
+
+    /// The stamps at some places, or just one if all are the same.
+    #[inline]
+    pub(super) fn distinct(
+        &self,
+        block: &[u8],
+        places: Range<usize>,
+    ) -> impl Iterator<Item = Stamp> {
+        let are_equal = [self.timestamps, self.seqs, self.ttls].iter().all(Ints::are_equal);
+        places.take(if are_equal { 1 } else { usize::MAX }).map(|place| self.get(block, place))
     }
 
     #[inline(always)]

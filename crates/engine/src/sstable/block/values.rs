@@ -11,6 +11,8 @@
 //! The engine does not know the values' types. Java's `Bytes.toBytes` makes numbers that the second
 //! form packs, and so does any short text of a fixed length.
 
+use std::ops::Range;
+
 use super::ints::{self, Ints, Packing, word_at};
 use crate::codec::{Decoded, Decoder, Encode, Malformed, Span};
 use crate::hash::xxh3;
@@ -214,6 +216,8 @@ impl Value {
 #[derive(Debug)]
 pub(super) struct Values {
     codes: Option<Ints>,
+    /// How many values `plain` has.
+    count: u32,
     plain: Plain,
 }
 
@@ -255,12 +259,73 @@ impl Values {
             }
             _ => return Err(Malformed("values are in an unknown form")),
         };
-        Ok(Self { codes, plain })
+        Ok(Self { codes, count: count as u32, plain })
+    }
+
+    /// As [`Grid::numbers`](rowhouse_model::Grid::numbers), for the values at some places.
+    pub(super) fn numbers(
+        &self,
+        block: &[u8],
+        places: Range<usize>,
+        wanted_width: usize,
+        out: &mut Vec<i64>,
+    ) -> bool {
+        match (&self.plain, self.codes) {
+            (Plain::Same(span), _) if span.of(block).len() == wanted_width => {
+                let word = word_at(block, span.start as usize).swap_bytes() as i64;
+                out.resize(out.len() + places.len(), word >> (64 - 8 * wanted_width));
+            }
+            (Plain::Numbers { width, numbers }, codes) if usize::from(*width) == wanted_width => {
+                match codes {
+                    None => numbers.append(block, places, out),
+                    Some(codes) => {
+                        let (start, mut distinct) = (out.len(), [0; MAX_DISTINCT]);
+                        let listed = numbers.each(block, 0..self.count as usize);
+                        distinct.iter_mut().zip(listed).for_each(|(slot, number)| *slot = number);
+                        codes.append(block, places, out);
+                        out[start..]
+                            .iter_mut()
+                            .for_each(|it| *it = distinct[*it as usize % MAX_DISTINCT]);
+                    }
+                }
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// As [`Grid::values`](rowhouse_model::Grid::values), for the values at some places.
+    pub(super) fn distinct(
+        &self,
+        block: &[u8],
+        places: Range<usize>,
+        codes: &mut Vec<u32>,
+        visit: &mut dyn FnMut(&[u8]) -> bool,
+    ) -> bool {
+        let mut visited = match (self.codes, &self.plain) {
+            (_, Plain::Same(_)) => {
+                codes.resize(places.len(), 0);
+                0..1
+            }
+            (Some(own), _) => {
+                codes.extend(own.each(block, places).map(|code| code as u32));
+                0..self.count as usize
+            }
+            (None, _) => {
+                codes.extend(0..places.len() as u32);
+                places
+            }
+        };
+        visited.all(|index| visit(self.plain(block, index).bytes(block)))
     }
 
     #[inline(always)]
     pub(super) fn get(&self, block: &[u8], index: usize) -> Value {
-        let index = self.codes.as_ref().map_or(index, |codes| codes.index(block, index));
+        self.plain(block, self.codes.as_ref().map_or(index, |codes| codes.index(block, index)))
+    }
+
+    #[inline(always)]
+    fn plain(&self, block: &[u8], index: usize) -> Value {
         match &self.plain {
             Plain::Same(span) => Value::At(*span),
             Plain::Numbers { width, numbers } => {

@@ -190,6 +190,8 @@ impl RowChange<'_> {
             cell.value.to_vec(),
         );
         let put = put.last_at(timestamp.unwrap_or(Timestamp::MAX));
-        self.effects.writes.push_mut(Derived { until, ..Derived::new(&self.raw.descriptor.name, put) })
+        self.effects
+            .writes
+            .push_mut(Derived { until, ..Derived::new(&self.raw.descriptor.name, put) })
     }
 }

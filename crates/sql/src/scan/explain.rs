@@ -10,6 +10,7 @@ use rowhouse_model::{Escaped, KeyRange, ReadView, TableName};
 use serde_json::json;
 
 use super::Result;
+use super::estimate::share_sampled;
 use super::plan::Plan;
 use super::reader::Reader;
 use crate::statement::{Expr, Select};
@@ -33,10 +34,12 @@ pub struct Explanation {
     pub parts: Vec<(String, String)>,
     /// Sentences on period tables, columns, order, expiry and copies.
     pub notes: Vec<String>,
+    /// The same for each further read, if the query has several.
+    pub others: Vec<Explanation>,
 }
 
 impl Explanation {
-    pub(super) fn new(
+    pub(crate) fn new(
         store: &dyn ReadView,
         design: &Design,
         select: &Select,
@@ -86,7 +89,27 @@ impl Explanation {
             estimated_rows: estimate(store, design, select, plan)?,
             parts,
             notes,
+            others: Vec::new(),
         })
+    }
+
+    /// Of a query that makes these reads. `table` stands for the first if it makes none.
+    pub(crate) fn of_all(mut reads: Vec<Explanation>, table: &TableName) -> Explanation {
+        if reads.is_empty() {
+            let (ranges, parts, notes, others) = Default::default();
+            let (table, access) = (table.clone(), Access::Ranges);
+            return Explanation {
+                table,
+                access,
+                ranges,
+                estimated_rows: Some(0),
+                parts,
+                notes,
+                others,
+            };
+        }
+        let others = reads.split_off(1);
+        Explanation { others, ..reads.remove(0) }
     }
 }
 
@@ -106,12 +129,23 @@ pub impl Explanation {
             "estimated_rows": self.estimated_rows,
             "parts": self.parts.iter().map(|(part, why)| json!({ "part": part, "handling": why })).collect::<Vec<_>>(),
             "notes": self.notes,
+            "others": self.others.iter().map(|other| other.to_json()).collect::<Vec<_>>(),
         })
     }
 }
 
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.describe(f)?;
+        self.others.iter().try_for_each(|other| write!(f, "\n{other}"))
+    }
+}
+
+impl Explanation {
+    fn describe(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.notes.is_empty() {
+            return writeln!(f, "No table is read.");
+        }
         write!(f, "Read {}: {}", self.table, how(self.access, self.ranges.len()))?;
         match self.estimated_rows {
             // Many short ranges are estimated by whole blocks, and may all fall within one.
@@ -169,9 +203,9 @@ fn estimate(
     select: &Select,
     plan: &Plan,
 ) -> Result<Option<u64>> {
-    let rows = plan
-        .rows_in_ranges(store, design)?
-        .map(|rows| (rows as f64 * plan.share_sought()).ceil() as u64);
+    let Some(rows) = plan.rows_in_ranges(store, design)? else { return Ok(None) };
+    let share = share_sampled(store, design, plan)?.unwrap_or_else(|| plan.share_sought());
+    let rows = (rows as f64 * share).ceil() as u64;
     let merged =
         plan.route.stages.first().map_or(0, |streams| streams.len().saturating_sub(1) as u64);
     // If the key leaves part of the condition to be tested, there is no telling when a LIMIT is met.
@@ -185,7 +219,7 @@ fn estimate(
         filter.any(&mut |part| matches!(part, Expr::Column(field) if !narrowed(*field)))
     };
     let enough = plan.enough.filter(|_| !select.filter.as_ref().is_some_and(tests_more));
-    Ok(rows.map(|rows| enough.map_or(rows, |enough| rows.min(enough.saturating_add(merged)))))
+    Ok(Some(enough.map_or(rows, |enough| rows.min(enough.saturating_add(merged)))))
 }
 
 fn parts(order: &KeyOrder, select: &Select, plan: &Plan) -> Vec<(String, String)> {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::AddAssign;
 
-use rowhouse_model::ReadStats;
+use rowhouse_model::{ReadStats, TableName};
 
 /// What a query cost. It displays as the line that `--stats` prints.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -19,6 +19,39 @@ pub struct QueryStats {
     pub files_read: u64,
     /// Data blocks taken from the cache or the disk. Only a folder counts them.
     pub blocks_read: u64,
+}
+
+/// What a query cost in all, and in each table that it read.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Cost {
+    /// The sum, with the rows of the result.
+    pub total: QueryStats,
+    /// By table, with its copies and periods.
+    pub tables: Vec<(TableName, QueryStats)>,
+}
+
+impl Cost {
+    pub(crate) fn of(tables: Vec<(TableName, QueryStats)>, rows_returned: u64) -> Cost {
+        let mut total = QueryStats { rows_returned, ..QueryStats::default() };
+        tables.iter().for_each(|(_, stats)| total += *stats);
+        Cost { total, tables }
+    }
+}
+
+/// The lines that `--stats` prints: the total, and if there are several tables one for each.
+impl fmt::Display for Cost {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.total.fmt(f)?;
+        for (table, stats) in self.tables.iter().filter(|_| self.tables.len() > 1) {
+            let QueryStats { rows_read, ranges, files_read, blocks_read, .. } = stats;
+            write!(
+                f,
+                "\n  {table}: rows_read={rows_read} ranges={ranges} files_read={files_read} blocks_read={blocks_read}"
+            )?;
+        }
+        Ok(())
+    }
 }
 
 impl AddAssign<ReadStats> for QueryStats {

@@ -1,4 +1,4 @@
-//! Chooses between the table and its copies.
+//! The ways to answer a query: one for the table, and one for each copy.
 
 use std::collections::BTreeMap;
 
@@ -6,25 +6,16 @@ use rowhouse_design::parts::Term;
 use rowhouse_design::ranges::{Access, Condition, Handling, Request, Route};
 use rowhouse_design::{Design, DesignExpiry, DesignExt, DesignRouting, KeyOrder};
 use rowhouse_model::{KeyRange, ReadView, TableName};
-use rowhouse_table::{Table, TableExt};
+use rowhouse_table::{Catalog, Table, TableExt};
 
 use super::Result;
+use super::choice::cheapest;
 use super::conditions::{WantedOrder, condition, wanted_order};
 use crate::statement::Select;
 
-/// What starting a range, and looking a record up, cost beside reading one row.
-const RANGE_COST: f64 = 1.0;
-const LOOKUP_COST: f64 = 4.0;
-/// The size assumed of a table whose store gives no estimates.
-const ASSUMED_ROWS: f64 = 1e6;
-/// A store's estimates are no finer than about this many rows.
-const ESTIMATE_GRAIN: f64 = 1000.0;
-/// Skip scans are told apart by this many rows of each table.
-const SAMPLED_ROWS: usize = 256;
-
 /// One way to answer a query.
 #[derive(Clone, Debug)]
-pub(super) struct Plan {
+pub(crate) struct Plan {
     /// Which of the design's orders is read.
     pub order: usize,
     pub route: Route,
@@ -40,21 +31,21 @@ pub(super) struct Plan {
     pub periods: usize,
     /// The copies were not weighed, since a write to them has not finished.
     pub has_stale_copies: bool,
-    /// The other plans, which cost more.
+    /// The other plans.
     pub rejected: Vec<Plan>,
 }
 
 impl Plan {
     /// With `from_main`, records must come from the table itself in the end.
-    pub(super) fn choose(
-        store: &dyn ReadView,
+    pub(crate) fn choose(
+        snapshot: &Catalog,
         table: &Table,
         select: &Select,
         from_main: bool,
         has_stale_copies: bool,
     ) -> Result<Plan> {
         let design = table.design();
-        let now = store.now();
+        let now = snapshot.view().now();
         let planner = Planner { from_main, ..Planner::new(design, select) };
         let plan = |order| {
             let periods = table.physical(order).iter().filter_map(|table| table.period);
@@ -68,13 +59,13 @@ impl Plan {
             !table.is_sparse(order) || expirable.all(|field| planner.condition.needs(field))
         };
         let mut plans: Vec<Plan> = (0..orders).filter(has_all).map(plan).collect();
-        let best = if plans.len() == 1 { 0 } else { cheapest(store, design, &plans)? };
+        let best = if plans.len() == 1 { 0 } else { cheapest(snapshot, table, select, &plans)? };
         let chosen = plans.remove(best);
         Ok(Plan { rejected: plans, has_stale_copies, ..chosen })
     }
 
     /// The ranges to read, by physical table.
-    pub(super) fn ranges(&self, design: &Design) -> BTreeMap<TableName, Vec<KeyRange>> {
+    pub(crate) fn ranges(&self, design: &Design) -> BTreeMap<TableName, Vec<KeyRange>> {
         let mut tables: BTreeMap<_, Vec<KeyRange>> = BTreeMap::new();
         for stream in self.route.streams() {
             let table = table_of(design, &design.orders()[self.order], stream.period);
@@ -85,7 +76,7 @@ impl Plan {
     }
 
     /// The store's estimate of the rows in the ranges.
-    pub(super) fn rows_in_ranges(
+    pub(crate) fn rows_in_ranges(
         &self,
         store: &dyn ReadView,
         design: &Design,
@@ -99,24 +90,13 @@ impl Plan {
             .sum()
     }
 
-    /// How many seeks a skip scan would make among evenly spread rows. If that is most of them, they
-    /// cannot tell, and it counts as all that were asked for.
-    fn seeks_seen(&self, store: &dyn ReadView, design: &Design) -> Result<usize> {
-        let (Some(skip_filter), mut verdicts) = (&self.route.skip_filter, Vec::new()) else {
-            return Ok(0);
-        };
-        for (table, ranges) in self.ranges(design) {
-            let mut rows = store.cut_points(&table, &KeyRange::all(), SAMPLED_ROWS)?;
-            rows.retain(|row| ranges.iter().any(|range| range.contains(row)));
-            verdicts.extend(rows.iter().map(|row| skip_filter.judge(row, false)));
-        }
-        let rows = verdicts.len();
-        verdicts.dedup();
-        Ok(if 2 * verdicts.len() < rows { verdicts.len().min(SAMPLED_ROWS) } else { SAMPLED_ROWS })
+    /// At most how often a record in the ranges is read.
+    pub(crate) fn reads_per_record(&self) -> f64 {
+        if self.looks_up { 2.0 } else { 1.0 }
     }
 
     /// A guess at the share of the rows in the ranges that seeking leaves to read.
-    pub(super) fn share_sought(&self) -> f64 {
+    pub(crate) fn share_sought(&self) -> f64 {
         self.route
             .handling
             .iter()
@@ -125,7 +105,7 @@ impl Plan {
     }
 
     /// A guess, from the shape of the key alone, at the share of all records that are read.
-    pub(super) fn share_guessed(&self, order: &KeyOrder) -> f64 {
+    pub(crate) fn share_guessed(&self, order: &KeyOrder) -> f64 {
         let share = |(segment, handling): (&rowhouse_design::parts::Segment, &Handling)| match (
             handling,
             segment.term.buckets(),
@@ -142,7 +122,7 @@ impl Plan {
     }
 }
 
-pub(super) fn table_of(design: &Design, order: &KeyOrder, period: Option<i64>) -> TableName {
+pub(crate) fn table_of(design: &Design, order: &KeyOrder, period: Option<i64>) -> TableName {
     design
         .table_per()
         .zip(period)
@@ -151,7 +131,7 @@ pub(super) fn table_of(design: &Design, order: &KeyOrder, period: Option<i64>) -
 
 /// What planning needs of a statement. It holds for any design with the same fields.
 #[derive(Clone, Debug)]
-pub(super) struct Planner {
+pub(crate) struct Planner {
     condition: Condition,
     pub wanted_order: WantedOrder,
     fields: Vec<bool>,
@@ -159,7 +139,7 @@ pub(super) struct Planner {
 }
 
 impl Planner {
-    pub(super) fn new(design: &Design, select: &Select) -> Planner {
+    pub(crate) fn new(design: &Design, select: &Select) -> Planner {
         Planner {
             condition: select
                 .filter
@@ -171,7 +151,7 @@ impl Planner {
         }
     }
 
-    pub(super) fn plan(&self, design: &Design, index: usize, periods: &[i64], now: i64) -> Plan {
+    pub(crate) fn plan(&self, design: &Design, index: usize, periods: &[i64], now: i64) -> Plan {
         let order = &design.orders()[index];
         let mut route = design.route(
             order,
@@ -200,58 +180,4 @@ impl Planner {
             rejected: Vec::new(),
         }
     }
-}
-
-/// The plan that reads the fewest rows; of equals, the first, which is the table itself.
-fn cheapest(store: &dyn ReadView, design: &Design, plans: &[Plan]) -> Result<usize> {
-    let rows = records_read(store, design, plans)?;
-    // No more records match than the narrowest plan reads.
-    let matching = rows.iter().copied().fold(f64::INFINITY, f64::min).max(1.0);
-    let skip_scans = plans.iter().filter(|plan| plan.route.skip_filter.is_some()).count();
-    let cost = |(plan, rows): (&Plan, &f64)| {
-        let seeks = if skip_scans > 1 { plan.seeks_seen(store, design)? } else { 0 };
-        let run = plan
-            .route
-            .sorted
-            .as_ref()
-            .map_or(1.0, |sorted| if sorted.complete { 1.0 } else { 2.0 });
-        let rows =
-            plan.enough.map_or(*rows, |enough| rows.min(enough as f64 * run * rows / matching));
-        Ok(rows * if plan.looks_up { 1.0 + LOOKUP_COST } else { 1.0 }
-            + (plan.route.range_count() + seeks) as f64 * RANGE_COST)
-    };
-    let costs = plans.iter().zip(&rows).map(cost).collect::<Result<Vec<_>>>()?;
-    let costs = costs.into_iter().enumerate();
-    Ok(costs.min_by(|(_, a), (_, b)| a.total_cmp(b)).map_or(0, |(index, _)| index))
-}
-
-/// The records that each plan would read to its end.
-///
-/// Estimates count rows, and a wide row holds many records, so each is taken as a share of its own
-/// table. The key's shape decides between plans that are too narrow for the store to tell apart.
-fn records_read(store: &dyn ReadView, design: &Design, plans: &[Plan]) -> Result<Vec<f64>> {
-    let mut sizes = Vec::new();
-    for plan in plans {
-        let whole = plan
-            .ranges(design)
-            .into_keys()
-            .map(|table| store.estimate_rows(&table, &[KeyRange::all()]));
-        sizes.push((plan.rows_in_ranges(store, design)?, whole.sum::<Result<Option<u64>, _>>()?));
-    }
-    let records = sizes.iter().filter_map(|(_, whole)| *whole).max().unwrap_or(0) as f64;
-    let read = |(plan, size): (&Plan, (Option<u64>, Option<u64>))| {
-        let order = &design.orders()[plan.order];
-        let guessed = plan.share_guessed(order);
-        match size {
-            (Some(rows), _) if plan.route.access == Access::Get && !order.is_wide() => rows as f64,
-            (Some(rows), Some(whole)) => {
-                let share = (rows as f64 / whole.max(1) as f64).min(1.0) * plan.share_sought();
-                // The table itself wins a tie between full scans, whatever the noise in the estimates.
-                (if plan.route.access == Access::Full { 1.0 } else { share }) * records
-                    + guessed * ESTIMATE_GRAIN
-            }
-            _ => guessed * ASSUMED_ROWS,
-        }
-    };
-    Ok(plans.iter().zip(sizes).map(read).collect())
 }

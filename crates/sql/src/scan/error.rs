@@ -9,7 +9,7 @@ use crate::statement::{Overflow, SqlError};
 
 /// The variants of [`Error`] that a query meets. It is small, since every record's result has room
 /// for one.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum QueryError {
     #[error(transparent)]
     Sql(#[from] SqlError),

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rowhouse_design::ranges::{Access, Route};
 use rowhouse_design::{Decoded, Decoder, Design, DesignExpiry, DesignExt, KeyOrder};
-use rowhouse_model::{Filter, KeyRange, ReadView, Scan, Scanner, Selection, TableName};
+use rowhouse_model::{Filter, Grid, KeyRange, ReadView, Scan, Scanner, Selection, TableName};
 
 use super::cursor::Cursor;
 use super::lookup::Lookup;
@@ -15,20 +15,28 @@ use super::{QueryStats, Result, check_stop, merge, pushdown};
 use crate::statement::{Expr, Select};
 
 /// The most rows that one call asks a store for.
-pub(super) const MAX_BATCH: u64 = 4096;
-/// With fewer rows than this, starting threads costs more than it saves.
-const PARALLEL_ROWS: u64 = 20_000;
+pub(crate) const MAX_BATCH: u64 = 4096;
+const PIECES_A_THREAD: usize = 4;
 
 /// Takes the records that match a query.
-pub(super) trait Consumer {
+pub(crate) trait Consumer {
     fn take(&mut self, table: &TableName, found: Decoded<'_>) -> Result<()>;
 
     /// How many more records are likely to be enough: 0 when no more are of use.
     fn wanted(&self) -> u64;
+
+    fn takes_grids(&self) -> bool {
+        false
+    }
+
+    /// Takes rows that have passed no [`Gate`], and says whether it has. If not, they come as records.
+    fn take_grid(&mut self, _grid: &dyn Grid) -> Result<bool> {
+        Ok(false)
+    }
 }
 
 /// What a record must pass: its expiry, and a condition.
-pub(super) struct Gate<'a> {
+pub(crate) struct Gate<'a> {
     pub design: &'a Design,
     pub filter: Option<Expr>,
     pub now: i64,
@@ -37,7 +45,7 @@ pub(super) struct Gate<'a> {
 
 impl Gate<'_> {
     #[inline]
-    pub(super) fn admits(&self, found: Decoded<'_>) -> Result<bool> {
+    pub(crate) fn admits(&self, found: Decoded<'_>) -> Result<bool> {
         if self
             .design
             .expires_at(found.record, found.written)
@@ -52,10 +60,10 @@ impl Gate<'_> {
     }
 }
 
-pub(super) struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     pub store: &'a dyn ReadView,
-    design: &'a Design,
-    select: &'a Select,
+    pub design: &'a Design,
+    pub select: &'a Select,
     pub plan: &'a Plan,
     pub order: &'a KeyOrder,
     pub decoder: Decoder,
@@ -63,16 +71,17 @@ pub(super) struct Reader<'a> {
     /// Whether the store tests a part of the condition.
     pub is_filtered: bool,
     pub gate: Gate<'a>,
+    /// In a trial, how many more records may be read. The cursors end when none may.
+    pub records_left: Option<AtomicU64>,
 }
 
 /// A scanner of each table that is never advanced. Its forks share its read point.
-pub(super) type Roots = BTreeMap<TableName, Box<dyn Scanner>>;
+pub(crate) type Roots = BTreeMap<TableName, Box<dyn Scanner>>;
 
-/// What one thread reads.
-type Share = Vec<(TableName, Vec<KeyRange>)>;
+pub(crate) type Piece = (TableName, Vec<KeyRange>);
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
         store: &'a dyn ReadView,
         design: &'a Design,
         select: &'a Select,
@@ -101,24 +110,25 @@ impl<'a> Reader<'a> {
             decoder,
             selection,
             gate: Gate { design, filter, now: plan.now, stop: None },
+            records_left: None,
         }
     }
 
-    pub(super) fn route(&self) -> &'a Route {
+    pub(crate) fn route(&self) -> &'a Route {
         &self.plan.route
     }
 
-    pub(super) fn reversed(&self) -> bool {
+    pub(crate) fn reversed(&self) -> bool {
         self.route().sorted.as_ref().is_some_and(|sorted| sorted.reversed)
     }
 
     /// Whether rows are fetched by their keys instead of scanned.
-    pub(super) fn gets(&self) -> bool {
+    pub(crate) fn gets(&self) -> bool {
         self.route().access == Access::Get && !self.order.is_wide()
     }
 
     /// Reads on one thread, in the route's order.
-    pub(super) fn read(&self, consumer: &mut impl Consumer) -> Result<QueryStats> {
+    pub(crate) fn read(&self, consumer: &mut impl Consumer) -> Result<QueryStats> {
         let roots = self.roots()?;
         let stats = self.looking_up(consumer, |consumer| {
             let mut stats = QueryStats::default();
@@ -143,79 +153,40 @@ impl<'a> Reader<'a> {
         Ok(QueryStats { ranges: self.route().range_count() as u64, ..stats })
     }
 
-    /// Reads in no order, on several threads if that pays, each into a consumer of its own.
-    pub(super) fn read_in_parallel<C: Consumer + Send>(
-        &self,
-        threads: usize,
-        new: impl Fn() -> C + Sync,
-    ) -> Result<(Vec<C>, QueryStats)> {
-        let rows = self.plan.rows_in_ranges(self.store, self.design)?;
-        if threads == 1
-            || rows.map_or(self.route().access != Access::Full, |rows| rows < PARALLEL_ROWS)
-        {
-            let mut consumer = new();
-            return self.read(&mut consumer).map(|stats| (vec![consumer], stats));
-        }
-        let roots = self.roots()?;
-        let work = |share: Share, roots: Roots| {
-            let mut consumer = new();
-            let cursors = share
-                .iter()
-                .map(|(table, ranges)| Cursor::new(self, &roots, table.clone(), ranges));
-            self.looking_up(&mut consumer, |consumer| drain(cursors, consumer))
-                .map(|stats| (consumer, stats))
-        };
-        std::thread::scope(|scope| {
-            let mut workers = Vec::new();
-            for share in self.shares(threads)? {
-                let forks = roots
-                    .iter()
-                    .map(|(table, root)| Ok((table.clone(), root.fork(KeyRange::all())?)));
-                let roots = forks.collect::<Result<Roots>>()?;
-                workers.push(scope.spawn(|| work(share, roots)));
-            }
-            let mut all = (
-                Vec::new(),
-                QueryStats { ranges: self.route().range_count() as u64, ..QueryStats::default() },
-            );
-            for worker in workers {
-                let (consumer, stats) =
-                    worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-                all.0.push(consumer);
-                all.1 += stats;
-            }
-            Ok(all)
-        })
-    }
-
-    /// Deals the ranges out in turn, after cutting them up if they are few. The same data is always
-    /// dealt the same way, so a sum of floats comes out the same each time.
-    fn shares(&self, threads: usize) -> Result<Vec<Share>> {
-        let mut shares = vec![Vec::new(); threads];
-        let few = self.route().range_count() < 8 * threads && !self.gets();
-        for (table, ranges) in self.plan.ranges(self.design) {
-            let mut pieces = Vec::new();
-            for mut range in ranges {
+    /// The route's ranges in its order, in pieces for so many threads to take in turn.
+    pub(crate) fn pieces(&self, threads: usize) -> Result<Vec<Piece>> {
+        let wanted = if threads == 1 { 1 } else { PIECES_A_THREAD * threads };
+        let cuts = if self.gets() { 1 } else { wanted / self.route().range_count().max(1) };
+        let mut pieces = Vec::new();
+        for stream in self.route().streams() {
+            let table = table_of(self.design, self.order, stream.period);
+            let mut ranges = Vec::new();
+            for mut range in stream.ranges.iter().cloned() {
                 for cut in
-                    if few { self.store.cut_points(&table, &range, threads)? } else { Vec::new() }
+                    if cuts > 1 { self.store.cut_points(&table, &range, cuts)? } else { Vec::new() }
                 {
-                    pieces
+                    ranges
                         .push(KeyRange::new(std::mem::replace(&mut range.start, cut.clone()), cut));
                 }
-                pieces.push(range);
+                ranges.push(range);
             }
-            for (turn, share) in shares.iter_mut().enumerate() {
-                share.push((
-                    table.clone(),
-                    pieces.iter().skip(turn).step_by(threads).cloned().collect(),
-                ));
-            }
-            shares.rotate_left(pieces.len() % threads);
+            let chunks = ranges.chunks(ranges.len().div_ceil(wanted).max(1));
+            pieces.extend(chunks.map(|ranges| (table.clone(), ranges.to_vec())));
         }
-        Ok(shares)
+        Ok(pieces)
     }
 
-    fn roots(&self) -> Result<Roots> {
+    pub(crate) fn read_piece(
+        &self,
+        roots: &Roots,
+        (table, ranges): &Piece,
+        consumer: &mut impl Consumer,
+    ) -> Result<QueryStats> {
+        let cursor = Cursor::new(self, roots, table.clone(), ranges);
+        self.looking_up(consumer, |consumer| drain([cursor].into_iter(), consumer))
+    }
+
+    pub(crate) fn roots(&self) -> Result<Roots> {
         let mut roots = Roots::new();
         for stream in self.route().streams().filter(|_| !self.gets()) {
             let table = table_of(self.design, self.order, stream.period);
@@ -278,7 +249,7 @@ fn answerable(filter: &Expr, order: &KeyOrder) -> Expr {
 }
 
 /// Narrows a selection to some ranges of qualifiers.
-pub(super) fn within(selection: Selection, qualifiers: Option<&[KeyRange]>) -> Selection {
+pub(crate) fn within(selection: Selection, qualifiers: Option<&[KeyRange]>) -> Selection {
     let filter = |range: &KeyRange| {
         let stop = if range.stop.is_empty() {
             Bound::Unbounded

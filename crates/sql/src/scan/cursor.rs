@@ -1,9 +1,10 @@
 //! Reads one stream of ranges, a batch at a time.
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rowhouse_design::{Decoded, Decoder};
-use rowhouse_model::{Budget, Cell, KeyRange, RowSink, Scanner, TableName};
+use rowhouse_model::{Budget, Cell, Grid, KeyRange, RowSink, Scanner, TableName};
 
 use super::merge::Held;
 use super::reader::{Consumer, Gate, Reader, Roots};
@@ -86,6 +87,17 @@ impl<'a> Cursor<'a> {
     /// be more.
     pub(super) fn advance(&mut self, records: u64, consumer: &mut dyn Consumer) -> Result<bool> {
         self.reader.gate.stop.map_or(Ok(()), check_stop)?;
+        let Some(records_left) = &self.reader.records_left else {
+            return self.read(records, consumer);
+        };
+        let left = records_left.load(Relaxed);
+        let before = self.stats.rows_read;
+        let has_more = left > 0 && self.read(records.min(left), consumer)?;
+        records_left.store(left.saturating_sub(self.stats.rows_read - before), Relaxed);
+        Ok(has_more)
+    }
+
+    fn read(&mut self, records: u64, consumer: &mut dyn Consumer) -> Result<bool> {
         if self.reader.gets() {
             return self.get(records, consumer);
         }
@@ -247,6 +259,16 @@ impl<'s> Sink<'s, '_> {
 }
 
 impl RowSink for Sink<'_, '_> {
+    fn takes_grids(&self) -> bool {
+        self.skipping.is_none() && self.outlet.consumer.takes_grids()
+    }
+
+    fn grid(&mut self, grid: &dyn Grid) -> bool {
+        let taken = self.outlet.consumer.take_grid(grid);
+        let is_taken = taken.unwrap_or_else(|error| (self.outlet.note(Err(error)), true).1);
+        self.outlet.records += if is_taken { grid.rows() as u64 } else { 0 };
+        is_taken
+    }
     fn cell(&mut self, cell: &Cell<'_>) {
         if self.outlet.error.is_none() {
             let outcome =

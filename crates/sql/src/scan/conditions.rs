@@ -15,7 +15,7 @@ pub(super) fn condition(design: &Design, expr: &Expr, truth: bool) -> Condition 
     match expr {
         Expr::Not(inner) => condition(design, inner, !truth),
         Expr::All(parts) | Expr::Any(parts) if matches!(expr, Expr::All(_)) == truth => {
-            each(parts).into_iter().fold(Condition::always(), Condition::and)
+            Condition::all(each(parts))
         }
         Expr::All(parts) | Expr::Any(parts) => Condition::any(each(parts)),
         Expr::Constant(_) if expr.test(&[]) != Ok(Some(truth)) => Condition::never(),

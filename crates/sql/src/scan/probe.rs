@@ -34,7 +34,7 @@ impl Probe {
     /// # Errors
     /// If the statement does not fit the design.
     pub fn new(statement: &Statement, design: &Design) -> Result<Probe, SqlError> {
-        let select = statement.bind(design)?;
+        let select = statement.bind(design).map_err(|fault| statement.error(fault))?;
         Ok(Probe { planner: Planner::new(design, &select), select })
     }
 

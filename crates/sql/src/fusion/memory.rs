@@ -1,0 +1,167 @@
+//! Shares out a statement's memory among its operators.
+//!
+//! DataFusion's fair pool lets those that can spill take all, and then a merge fails for want of a
+//! little. Here neither kind can starve the other.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use datafusion::arrow::array::{ArrayRef, AsArray, make_array};
+use datafusion::arrow::datatypes::{DataType, FieldRef};
+use datafusion::common::scalar::copy_array_data;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::{Result, resources_err};
+use datafusion::execution::memory_pool::{
+    MemoryConsumer, MemoryLimit, MemoryPool, MemoryReservation,
+};
+use datafusion::logical_expr as df;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::{ExecutionPlan, replace_children_if_necessary};
+use rowhouse_table::Resources;
+
+use super::term::Term;
+
+pub(super) fn memory_of(resources: &Resources) -> usize {
+    resources.sort_bytes.min(resources.group_bytes)
+}
+
+/// Gives each sort batches that own their bytes. It would count a small slice of a large array as the
+/// whole, and spill at every batch.
+pub(super) fn compact_before_sorts(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    let compacted = plan.transform_up(|node| {
+        let Some(sort) = node.downcast_ref::<SortExec>().filter(|it| it.fetch().is_none()) else {
+            return Ok(Transformed::no(node));
+        };
+        let column = |(at, field): (usize, &FieldRef)| {
+            let call = Term::on_arrays(("compact", ()), vec![], field.data_type().clone(), compact);
+            let df::Expr::ScalarFunction(call) = call.expr else { return None };
+            let column = vec![Arc::new(Column::new(field.name(), at)) as _];
+            let call = ScalarFunctionExpr::new(
+                "compact",
+                call.func,
+                column,
+                field.clone(),
+                Arc::default(),
+            );
+            Some((Arc::new(call) as Arc<dyn PhysicalExpr>, field.name().clone()))
+        };
+        let schema = sort.input().schema();
+        let columns = schema.fields().iter().enumerate().filter_map(column);
+        let input = Arc::new(ProjectionExec::try_new(columns, sort.input().clone())?);
+        replace_children_if_necessary(node, vec![input]).map(Transformed::yes)
+    });
+    Ok(compacted?.data)
+}
+
+fn compact(arrays: &[ArrayRef]) -> Result<ArrayRef> {
+    let array = make_array(copy_array_data(&arrays[0].to_data()));
+    Ok(match array.data_type() {
+        DataType::Utf8View => Arc::new(array.as_string_view().gc()),
+        DataType::BinaryView => Arc::new(array.as_binary_view().gc()),
+        _ => array,
+    })
+}
+
+#[derive(Debug)]
+pub(super) struct Pool {
+    limit: usize,
+    usage: Mutex<Usage>,
+}
+
+#[derive(Debug, Default)]
+struct Usage {
+    spillers: usize,
+    /// By [`Kind`].
+    bytes: [usize; 3],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Spills,
+    Holds,
+    /// Batches on their way to another thread, which soon holds back the sender. They are never
+    /// refused, since an exchange that spills from two threads at once can wait for ever.
+    Passes,
+}
+
+impl Kind {
+    fn of(consumer: &MemoryConsumer) -> Kind {
+        match consumer.can_spill() {
+            true if consumer.name().starts_with("RepartitionExec") => Kind::Passes,
+            true => Kind::Spills,
+            // It merges as many runs at once as it is given room for.
+            false if consumer.name().starts_with("ExternalSorterMerge") => Kind::Spills,
+            false => Kind::Holds,
+        }
+    }
+}
+
+impl Pool {
+    pub(super) fn new(limit: usize) -> Pool {
+        Pool { limit, usage: Mutex::default() }
+    }
+
+    fn usage(&self) -> MutexGuard<'_, Usage> {
+        self.usage.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl MemoryPool for Pool {
+    fn name(&self) -> &str {
+        "statement"
+    }
+
+    fn register(&self, consumer: &MemoryConsumer) {
+        self.usage().spillers +=
+            usize::from(consumer.can_spill() && Kind::of(consumer) == Kind::Spills);
+    }
+
+    fn unregister(&self, consumer: &MemoryConsumer) {
+        self.usage().spillers -=
+            usize::from(consumer.can_spill() && Kind::of(consumer) == Kind::Spills);
+    }
+
+    fn grow(&self, reservation: &MemoryReservation, bytes: usize) {
+        self.usage().bytes[Kind::of(reservation.consumer()) as usize] += bytes;
+    }
+
+    fn shrink(&self, reservation: &MemoryReservation, bytes: usize) {
+        self.usage().bytes[Kind::of(reservation.consumer()) as usize] -= bytes;
+    }
+
+    fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
+        let (kind, mut usage) = (Kind::of(reservation.consumer()), self.usage());
+        let [spillable, held, _] = usage.bytes;
+        let beside = |others: usize| self.limit - others.min(self.limit / 2);
+        let fits = match kind {
+            // It has nothing to spill, and the batch that it asks for is in memory already.
+            Kind::Spills if reservation.size() == 0 && bytes <= self.limit => true,
+            Kind::Spills => {
+                reservation.size() + bytes <= beside(held) / 4 * 3 / usage.spillers.max(1)
+            }
+            Kind::Holds => held + bytes <= beside(spillable),
+            Kind::Passes => true,
+        };
+        if !fits {
+            return resources_err!("{} needs {bytes} more bytes", reservation.consumer().name());
+        }
+        usage.bytes[kind as usize] += bytes;
+        Ok(())
+    }
+
+    fn reserved(&self) -> usize {
+        self.usage().bytes.iter().sum()
+    }
+
+    fn memory_limit(&self) -> MemoryLimit {
+        MemoryLimit::Finite(self.limit)
+    }
+}
+
+impl std::fmt::Display for Pool {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{} bytes", self.limit)
+    }
+}

@@ -1,0 +1,135 @@
+//! Statements that change records or tables. Each is all or nothing, with its copies.
+//!
+//! One that writes what follows from what it reads holds up the table's other writers meanwhile, and
+//! reads a snapshot, so that it never meets its own writes.
+
+mod change;
+mod define;
+mod insert;
+mod queries;
+mod values;
+
+use std::ops::ControlFlow;
+
+pub(crate) use queries::search;
+use rowhouse_design::{Design, Unique};
+use rowhouse_table::{Catalog, Counts, Error, Result, TableErrorExt};
+use rowhouse_types::Value;
+use sqlparser::ast;
+
+use crate::fusion::{Given, Planned};
+use crate::query::{Moment, RowSink, collect};
+use crate::statement::plain::first_present;
+use crate::statement::{Fault, ResultColumn, Statement};
+
+type Record = Vec<Value<'static>>;
+
+/// What a write did, and what its `RETURNING` gives.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Written {
+    /// What became of the records. Those that an `UPDATE` changed count as replaced.
+    pub counts: Counts,
+    /// The columns of `rows`.
+    pub columns: Vec<ResultColumn>,
+    /// One for each record that was inserted, updated or deleted.
+    pub rows: Vec<Vec<Value<'static>>>,
+}
+
+/// Carries out any statement but a query, all or nothing.
+pub fn execute(catalog: &Catalog, statement: &Statement) -> Result<Written> {
+    let write = Write { catalog, statement };
+    match &statement.syntax.tree {
+        tree if statement.is_explain() || matches!(tree, ast::Statement::Query(_)) => {
+            Err(Error::refused("this statement changes nothing", "run it as a query"))
+        }
+        ast::Statement::Insert(insert) => write.insert(insert),
+        ast::Statement::Update(update) => write.update(update),
+        ast::Statement::Delete(delete) => write.delete(delete),
+        ast::Statement::Truncate(truncate) => write.truncate(truncate),
+        other => write.define(other).map(|()| Written::default()),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Write<'a> {
+    catalog: &'a Catalog,
+    statement: &'a Statement,
+}
+
+impl Write<'_> {
+    fn fail(self, fault: Fault) -> Error {
+        self.statement.error(fault).into()
+    }
+
+    fn refuse_any(self, clauses: &[(bool, &'static str)]) -> Result<()> {
+        first_present(clauses)
+            .map_err(|what| self.fail(Fault::unsupported(&self.statement.syntax.whole(), what)))
+    }
+
+    fn moment(self) -> Result<Moment> {
+        Moment::take(self.catalog, self.statement, None)
+    }
+
+    /// Hands each row of a query to `take`, until that fails.
+    fn for_each_row(
+        self,
+        planned: Planned<'_>,
+        mut take: impl FnMut(&[Value<'_>]) -> Result<()>,
+    ) -> Result<()> {
+        let mut outcome = Ok(());
+        let sink: RowSink<'_> = &mut |row| {
+            outcome = take(row);
+            if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        };
+        planned.run(sink).and(outcome)
+    }
+
+    /// The `RETURNING` of these records. It comes before the commit, which its failure prevents.
+    fn returning(
+        self,
+        design: &Design,
+        alias: Option<&ast::Ident>,
+        records: &[Record],
+    ) -> Result<Written> {
+        let Some(items) = self.statement.returning() else { return Ok(Written::default()) };
+        let mut select = queries::select(
+            items.clone(),
+            vec![queries::table(
+                queries::WRITTEN,
+                alias.cloned().unwrap_or(crate::fusion::quoted(self.statement.table())),
+            )],
+            None,
+        );
+        if let Some(token) = self.statement.syntax.returning() {
+            select.select_token = token.clone().into();
+        }
+        let given = [Given { name: queries::WRITTEN, design, records, must_be_named: false }];
+        let planned =
+            Planned::general(&self.moment()?, self.statement, queries::query(select), &given)?;
+        let columns = planned.columns.clone();
+        Ok(Written { counts: Counts::default(), columns, rows: collect(|sink| planned.run(sink))? })
+    }
+}
+
+fn owned(values: &[Value<'_>]) -> Record {
+    values.iter().map(|value| value.as_ref().into_owned()).collect()
+}
+
+/// What is the same for two records just if their identity is.
+fn identity(design: &Design, record: &[Value<'_>]) -> String {
+    use rowhouse_design::DesignExt;
+    format!("{:?}", Vec::from_iter(design.main().key_fields().iter().map(|&field| &record[field])))
+}
+
+pub(crate) fn packed_unique(Unique { digest, number }: Unique) -> Value<'static> {
+    Value::Bytes([&digest.to_le_bytes()[..], &number.to_le_bytes()].concat().into())
+}
+
+fn unpacked_unique(value: &Value<'_>) -> Option<Unique> {
+    let (digest, number) = value.as_bytes()?.split_first_chunk()?;
+    Some(Unique {
+        digest: u64::from_le_bytes(*digest),
+        number: u32::from_le_bytes(number.try_into().ok()?),
+    })
+}
