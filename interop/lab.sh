@@ -135,3 +135,22 @@ start_second_server() {
     -Dhbase.cluster.distributed=true "-Dhbase.regionserver.port=${second_server#*:}" start
   await second grep -q 'Serving as' "$work/second.log"
 }
+
+# start_postgres: PostgreSQL on a Unix socket. Exports POSTGRES, which says how to connect.
+start_postgres() {
+  local folder
+  # Debian keeps the server's programs off the path.
+  for folder in /usr/lib/postgresql/*/bin; do PATH=$PATH:$folder; done
+  mkdir "$work/postgres"
+  local as_owner=(env -C "$work/postgres")
+  # PostgreSQL does not run as root.
+  if [ "$EUID" = 0 ]; then
+    chmod o+x "$work"
+    chown nobody "$work/postgres"
+    as_owner+=(setpriv --reuid nobody --regid "$(id -g nobody)" --clear-groups)
+  fi
+  "${as_owner[@]}" initdb --no-sync --auth trust --username postgres --locale C --encoding UTF8 data > /dev/null
+  launch postgres "${as_owner[@]}" postgres -D data -F -k "$work/postgres" -p 5432 -c listen_addresses=
+  await postgres grep -q 'ready to accept connections' "$work/postgres.log"
+  export POSTGRES="host=$work/postgres port=5432 user=postgres dbname=postgres"
+}
