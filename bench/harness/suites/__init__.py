@@ -4,7 +4,24 @@ from typing import Protocol
 
 from ..figures import Comparison, Figures
 from ..rig import Rig
-from . import cluster, embedded, flights, keys, live_gets, live_puts, live_rekey, native, scale, series, sync, thrift, ycsb
+from . import (
+    analytics,
+    cluster,
+    embedded,
+    flights,
+    keys,
+    live_gets,
+    live_puts,
+    live_rekey,
+    native,
+    scale,
+    series,
+    spill,
+    sync,
+    thrift,
+    tpch,
+    ycsb,
+)
 
 
 class Suite(Protocol):
@@ -27,6 +44,9 @@ SUITES: dict[str, Suite] = {
     "cluster": cluster,
     "embedded": embedded,
     "flights": flights,
+    "analytics": analytics,
+    "tpch": tpch,
+    "spill": spill,
     "sync": sync,
     "scale": scale,
     "keys": keys,

@@ -104,7 +104,8 @@ def time_queries(rig: Rig, figures: Figures, engines: list[Engine]) -> None:
     for order in rig.rounds(engines):
         for engine in order:
             done, peak = with_peak(*engine.asking, GROUPED_SQL)
-            figures.add("s", GROUPED, engine.name, done.seconds)
+            if engine.name not in DUCKDBS:  # Its start would be much of the time. See `analytics`.
+                figures.add("s", GROUPED, engine.name, done.seconds)
             figures.add(MEMORY, GROUPED, engine.name, peak)
             runs = [timed(*engine.asking, KEYED_SQL).seconds for _ in range(KEYED_RUNS)]
             figures.add("ms", KEYED, engine.name, median(runs) * 1000)
@@ -182,6 +183,5 @@ def compare(figures: Figures) -> list[Comparison]:
         Comparison(loading, SORTED, figures.lead("s", LOAD, SORTED), 1),
         Comparison("Size of the flights", smaller, size_leads, *size_target),
         Comparison("GROUP BY", *against(SQLITES, "s", GROUPED), 5, headline=f"{groups}SQLite."),
-        Comparison("GROUP BY", *against(DUCKDBS, "s", GROUPED), headline=f"{groups}DuckDB."),
         Comparison("A keyed query, start to exit", *against(SQLITES, "ms", KEYED), 0.5),
     ]
