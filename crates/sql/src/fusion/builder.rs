@@ -236,9 +236,9 @@ impl Builder {
                 Arc::new(Date32Array::new(words.iter().map(|&n| n as i32).collect(), nulls))
             }
             #[expect(unsafe_code, reason = "checking each text again takes a third of a scan")]
-            // SAFETY: `wide` and `bytes` are private to this file. Each view is 0, or was made here of a
-            // `str` or of ASCII that lies within it or in `bytes`, whose offsets have not wrapped.
             Form::Text => {
+                // SAFETY: `wide` and `bytes` are private to this file. Each view is 0, or was made here
+                // of a `str` or of ASCII that lies within it or in `bytes`, whose offsets have not wrapped.
                 Arc::new(unsafe { StringViewArray::new_unchecked(wide.into(), bytes, nulls) })
             }
             Form::Bytes => Arc::new(BinaryViewArray::try_new(wide.into(), bytes, nulls)?),

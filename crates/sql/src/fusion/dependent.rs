@@ -227,11 +227,10 @@ fn order(a: &ScalarValue, b: &ScalarValue) -> Ordering {
 /// `subject how ANY (values)`, which are in order and all differ.
 fn any(subject: &ScalarValue, how: Operator, values: &[ScalarValue]) -> Option<bool> {
     let present = &values[values.iter().take_while(|it| it.is_null()).count()..];
-    let holds = |value: &ScalarValue| match (how, order(subject, value)) {
-        (Operator::Lt | Operator::LtEq | Operator::NotEq, Ordering::Less) => true,
-        (Operator::Gt | Operator::GtEq | Operator::NotEq, Ordering::Greater) => true,
-        (Operator::LtEq | Operator::GtEq, Ordering::Equal) => true,
-        _ => false,
+    let holds = |value: &ScalarValue| match order(subject, value) {
+        Ordering::Less => matches!(how, Operator::Lt | Operator::LtEq | Operator::NotEq),
+        Ordering::Greater => matches!(how, Operator::Gt | Operator::GtEq | Operator::NotEq),
+        Ordering::Equal => matches!(how, Operator::LtEq | Operator::GtEq),
     };
     let is_found = match how {
         _ if subject.is_null() => return values.is_empty().then_some(false),

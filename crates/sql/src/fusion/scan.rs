@@ -35,6 +35,8 @@ const PARALLEL_ROWS: u64 = 20_000;
 /// How many batches a thread reads ahead.
 const BATCHES_AHEAD: usize = 2;
 
+type Route = (Plan, Vec<Piece>);
+
 #[derive(Clone, Debug)]
 pub(super) struct ScanExec {
     run: Arc<Run>,
@@ -46,7 +48,7 @@ pub(super) struct ScanExec {
     /// The keys that joins look for. They are known before the first record is asked for.
     join_keys: Vec<Arc<dyn PhysicalExpr>>,
     /// What is read in the end.
-    route: Arc<OnceLock<Result<(Plan, Vec<Piece>), QueryError>>>,
+    route: Arc<OnceLock<Result<Route, QueryError>>>,
     properties: Arc<PlanProperties>,
 }
 
@@ -106,7 +108,7 @@ impl ScanExec {
         !self.join_keys.is_empty() && self.chosen.0.limit.is_none()
     }
 
-    fn route(&self, snapshot: &Catalog) -> Result<(Plan, Vec<Piece>), QueryError> {
+    fn route(&self, snapshot: &Catalog) -> Result<Route, QueryError> {
         let (select, plan) = &*self.chosen;
         let design = self.table.design();
         let mut plan = plan.clone();

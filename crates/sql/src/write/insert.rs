@@ -14,6 +14,9 @@ use crate::fusion::{Given, PLACE, Planned, quoted};
 use crate::statement::Fault;
 use crate::statement::rows::binary;
 
+/// Works out where something was written, which only a fault needs.
+type Span<'a> = &'a dyn Fn() -> std::ops::Range<usize>;
+
 /// What becomes of a record whose identity is taken.
 #[derive(Clone, Copy)]
 enum OnConflict<'a> {
@@ -206,7 +209,7 @@ impl<'a> Write<'a> {
         take: &mut dyn FnMut(Record) -> Result<()>,
     ) -> Result<()> {
         let source = insert.source.as_deref().expect("it has been checked");
-        let check_count = |count: usize, span: &dyn Fn() -> std::ops::Range<usize>| {
+        let check_count = |count: usize, span: Span<'_>| {
             let names = || Vec::from_iter(fields.iter().map(|field| field.name())).join(", ");
             let fault = || {
                 Fault::new(&span(), format!("{count} values are given for {} fields", fields.len()))
@@ -260,7 +263,7 @@ impl<'a> Write<'a> {
         source: &ast::Query,
         design: &Design,
         fields: &[&Field],
-        check_count: &dyn Fn(usize, &dyn Fn() -> std::ops::Range<usize>) -> Result<()>,
+        check_count: &dyn Fn(usize, Span<'_>) -> Result<()>,
         take: &mut dyn FnMut(Record) -> Result<()>,
     ) -> Result<()> {
         let planned = Planned::general(&self.moment()?, self.statement, source.clone(), &[])?;
