@@ -17,7 +17,7 @@ use super::failure::{Failure, Result};
 use super::location::Location;
 use super::terminal::tell;
 
-/// Serve the database to HBase's clients, until SIGTERM or Ctrl-C
+/// Serve the database to HBase's and PostgreSQL's clients, until SIGTERM or Ctrl-C
 #[derive(Args)]
 #[command(after_help = "Examples:\n  rowhouse serve\n  rowhouse serve --ephemeral --free-ports")]
 pub(super) struct Serve {
@@ -41,6 +41,10 @@ pub(super) struct Serve {
     #[arg(long, default_value = "8080", value_name = "PORT", value_parser = port)]
     #[arg(default_value_if("free_ports", "true", "0"))]
     rest_port: Port,
+    /// For PostgreSQL's protocol [default: 16432, if that is free]
+    #[arg(long, value_name = "PORT", value_parser = port)]
+    #[arg(default_value_if("free_ports", "true", "0"))]
+    pg_port: Option<Port>,
     /// For the web console, /metrics and /healthz
     #[arg(long, default_value = "16010", value_name = "PORT", value_parser = port)]
     #[arg(default_value_if("free_ports", "true", "0"))]
@@ -162,6 +166,8 @@ impl Serve {
         config.thrift_port = self.thrift_port.0;
         config.thrift2_port = self.thrift2_port.0;
         config.rest_port = self.rest_port.0;
+        config.pg_port = self.pg_port.map_or(config.pg_port, |port| port.0);
+        config.pg_port_is_optional = self.pg_port.is_none();
         config.console_port = self.console_port.0;
         config.console_writes = self.console_writes;
         config.salt = self.salt.unwrap_or(0) as u32;

@@ -31,6 +31,10 @@ pub struct Config {
     pub thrift2_port: Option<u16>,
     /// By default 8080.
     pub rest_port: Option<u16>,
+    /// For PostgreSQL's protocol. By default 16432.
+    pub pg_port: Option<u16>,
+    /// Whether the server goes on without that port if it is taken, as it does by default.
+    pub pg_port_is_optional: bool,
     /// For the console, `/metrics` and `/healthz`. By default 16010.
     pub console_port: Option<u16>,
     /// Whether the console takes `INSERT` and `DELETE`. By default it only reads.
@@ -68,6 +72,8 @@ impl Default for Config {
             thrift_port: Some(9090),
             thrift2_port: Some(9091),
             rest_port: Some(8080),
+            pg_port: Some(16432),
+            pg_port_is_optional: true,
             console_port: Some(16010),
             console_writes: false,
             salt: 0,
@@ -92,6 +98,7 @@ impl Config {
             thrift_port: Some(0),
             thrift2_port: Some(0),
             rest_port: Some(0),
+            pg_port: Some(0),
             console_port: Some(0),
             ..Self::default()
         }

@@ -9,12 +9,13 @@ use rowhouse_hbase_client::tls::Stream;
 use rowhouse_service::Caller;
 
 use crate::node::Node;
-use crate::{Config, rest, rpc, thrift};
+use crate::{Config, postgres, rest, rpc, thrift};
 
 /// Answers one connection, as a server that has just started.
 pub fn answer(engine: Engine, protocol: &str, stream: TcpStream) -> io::Result<()> {
     let protocol = match protocol {
         "rpc" => rpc::protocol,
+        postgres::NAME => postgres::protocol,
         "thrift" => thrift::protocol_1,
         "thrift2" => thrift::protocol_2,
         _ => rest::protocol,

@@ -1,6 +1,6 @@
 //! Serves an [`Engine`] to HBase's clients: as the ZooKeeper in which they find it, as their master
-//! and as their one region server, and as its Thrift and REST gateways. Each protocol only turns
-//! messages into calls of [`rowhouse_service`], and results back.
+//! and as their one region server, and as its Thrift and REST gateways. It serves the designed tables to
+//! PostgreSQL's clients too. Each protocol only turns messages into calls of [`rowhouse_service`], and results back.
 //!
 //! A connection's thread answers short calls in place: on few cores a hand-off costs more than a
 //! cached get does. Calls that may take long go to a pool.
@@ -12,6 +12,7 @@ mod gateway;
 mod http;
 mod net;
 mod node;
+mod postgres;
 mod relay;
 mod rest;
 mod rpc;
@@ -62,9 +63,14 @@ impl Server {
             ("thrift2", config.thrift2_port),
             ("rest", config.rest_port),
             ("console", config.console_port),
+            (postgres::NAME, config.pg_port),
         ] {
-            if let Some(port) = port {
-                bound.push((name, net::bind(name, (config.bind, port).into())?));
+            let is_optional = name == postgres::NAME && config.pg_port_is_optional;
+            match port.map(|port| net::bind(name, (config.bind, port).into())) {
+                Some(Err(error)) if is_optional && error.kind() == io::ErrorKind::AddrInUse => {
+                    tracing::warn!("PostgreSQL's protocol is off: {error}")
+                }
+                socket => bound.extend(socket.transpose()?.map(|socket| (name, socket))),
             }
         }
         let rpc_port =
@@ -79,7 +85,10 @@ impl Server {
         let listen = |(name, (address, socket))| {
             let node = node.clone();
             let console = console.clone();
-            let authenticator = authenticator.clone();
+            let authenticator = match name {
+                postgres::NAME => Arc::new(authenticator.after(postgres::negotiate)),
+                _ => authenticator.clone(),
+            };
             let scheduler = scheduler.clone();
             let take = move |socket: Socket, span, connections: &_| {
                 let (serve, timeout) = protocol(name, node.clone(), &console);
@@ -124,6 +133,7 @@ fn protocol(name: &str, node: Arc<Node>, console: &Arc<Console>) -> (Serve, Opti
         "rpc" => (rpc::protocol(node), Some(GREETING_TIMEOUT)),
         "thrift" => (thrift::protocol_1(node), None),
         "thrift2" => (thrift::protocol_2(node), None),
+        postgres::NAME => (postgres::protocol(node), Some(GREETING_TIMEOUT)),
         "rest" => (rest::protocol(node), Some(http::TIMEOUT)),
         _ => (console_protocol(node, console.clone()), Some(http::TIMEOUT)),
     }
@@ -159,6 +169,7 @@ fn relay(node: Arc<Node>, folder: &Path) -> io::Result<(PathBuf, Listener)> {
 impl Drop for Server {
     fn drop(&mut self) {
         self.node.service.jobs.close();
+        self.node.service.sql.close();
         self.listeners.clear();
         if let Some((path, _listener)) = self.relay.take() {
             // One that is left behind refuses connections, which does no harm.

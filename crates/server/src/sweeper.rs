@@ -41,6 +41,7 @@ impl Sweeper {
                 ports.iter().for_each(|connections| connections.evict_overdue(now, lack_memory));
                 scheduler.close_idle(now);
                 node.service.jobs.stop_overdue();
+                node.service.sql.stop_overdue(now);
                 if second.is_multiple_of(Console::TICK.as_secs()) {
                     console.tick();
                 }

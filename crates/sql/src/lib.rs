@@ -6,8 +6,8 @@ mod scan;
 mod statement;
 mod write;
 
-pub use query::{Prepared, Query, QueryExt, prepare};
+pub use query::{Arguments, Prepared, Query, QueryExt, Template, prepare};
 pub use rowhouse_table::SqlError;
 pub use scan::{Cost, Explanation, ExplanationExt, Outline, Probe, QueryStats, plan_cost};
-pub use statement::{Kind, Pattern, ResultColumn, Statement, StatementExt, Use};
-pub use write::{Written, execute};
+pub use statement::{Kind, Parameter, Pattern, ResultColumn, Statement, StatementExt, Use};
+pub use write::{CopyIn, CopyShare, Written, execute, returned_columns};

@@ -60,6 +60,9 @@ impl Catalog {
 
     /// Creates a design's table. If there is one of its name, that is left unchanged.
     pub fn create(&self, design: &Design) -> Result<Applied> {
+        if let Some(workspace) = &self.workspace {
+            return workspace.create(self, design);
+        }
         let lock = self.lock_for(design.table(), Some(design), Consent::Withheld)?;
         match self.descriptor(design.table())? {
             Some(_) => Ok(Applied::Unchanged),
@@ -74,6 +77,9 @@ impl Catalog {
         consent: Consent,
         edit: &dyn Fn(&Design) -> Result<Design>,
     ) -> Result<()> {
+        if let Some(workspace) = &self.workspace {
+            return workspace.alter(self, table, edit);
+        }
         let expected = edit(self.table(table)?.design())?;
         let lock = self.lock_for(expected.table(), Some(&expected), consent)?;
         self.apply_under(lock, &edit(self.table(table)?.design())?, consent, &|_| {}).map(drop)

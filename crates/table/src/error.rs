@@ -57,6 +57,7 @@ pub struct SqlError(Box<SqlFault>);
 struct SqlFault {
     message: String,
     help: Option<String>,
+    reason: Reason,
     text: String,
     span: Range<usize>,
 }
@@ -64,7 +65,21 @@ struct SqlFault {
 impl SqlError {
     /// A fault in the bytes `span` of the statement `text`.
     pub fn new(message: String, help: Option<String>, text: &str, span: Range<usize>) -> Self {
-        Self(Box::new(SqlFault { message, help, text: text.to_owned(), span }))
+        Self(Box::new(SqlFault {
+            message,
+            help,
+            reason: Reason::Other,
+            text: text.to_owned(),
+            span,
+        }))
+    }
+
+    /// The same, of a known kind.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn because(mut self, reason: Reason) -> Self {
+        self.0.reason = reason;
+        self
     }
 
     /// What is wrong.
@@ -103,6 +118,35 @@ impl std::error::Error for SqlError {}
 pub struct Refusal {
     message: String,
     help: String,
+    reason: Reason,
+}
+
+/// The kinds of mistake that a program may want to tell apart, as SQL's error codes do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Reason {
+    Other,
+    Syntax,
+    Unsupported,
+    NoTable,
+    NoColumn,
+    NoFunction,
+    NoIndex,
+    NoSavepoint,
+    AmbiguousColumn,
+    Grouping,
+    TableExists,
+    ColumnExists,
+    DuplicateKey,
+    MissingValue,
+    BadValue,
+    /// Another write got in first, so the same may succeed if it is tried again.
+    Conflict,
+    TooLarge,
+    Forbidden,
+    NoTransaction,
+    /// The transaction has had an error, and takes only a rollback.
+    FailedTransaction,
 }
 
 impl Refusal {
@@ -130,7 +174,24 @@ impl Error {
 pub impl Error {
     /// A [`Refusal`].
     fn refused(message: impl Into<String>, help: impl Into<String>) -> Self {
-        Self::Refused(Refusal { message: message.into(), help: help.into() })
+        Self::Refused(Refusal { message: message.into(), help: help.into(), reason: Reason::Other })
+    }
+
+    /// The same refusal, of a known kind.
+    fn because(self, reason: Reason) -> Self {
+        match self {
+            Self::Refused(refusal) => Self::Refused(Refusal { reason, ..refusal }),
+            other => other,
+        }
+    }
+
+    /// Its kind, if it is a refusal or a wrong statement.
+    fn reason(&self) -> Reason {
+        match self {
+            Self::Refused(refusal) => refusal.reason,
+            Self::Sql(error) => error.0.reason,
+            _ => Reason::Other,
+        }
     }
 
     /// The failure of a temporary file.

@@ -22,13 +22,14 @@ mod rekey;
 mod resources;
 pub mod scan;
 pub mod sort;
+mod transaction;
 mod transfer;
 mod write;
 
 pub use apply::Preview;
 pub use catalog::{Applied, Catalog, Consent, Physical, Plan, Table, TableExt};
 pub use descriptor::{Role, RoleExt};
-pub use error::{Error, Refusal, Result, SqlError, TableErrorExt};
+pub use error::{Error, Reason, Refusal, Result, SqlError, TableErrorExt};
 pub use hbase_shell::hbase_shell;
 pub use lock::WriteLock;
 pub use maintenance::{Compacted, RegionSummary, TableSummary};
@@ -36,8 +37,9 @@ pub use misfits::Misfits;
 pub use progress::{Progress, Stage, Watch};
 pub use rekey::RekeyOptions;
 pub use resources::Resources;
+pub use transaction::{Pending, Savepoint, Transaction};
 pub use transfer::{Copied, CopyOptions};
 pub use write::{
-    CopiesVerified, CopyVerified, Counts, Duplicates, Intake, Intakes, Job, Origins, Policy, Unfit,
-    Writer, WriterExt,
+    CopiesVerified, CopyVerified, Counts, Duplicates, Intake, Intakes, Job, Origins, Policy, Share,
+    Unfit, Writer, WriterExt,
 };

@@ -114,7 +114,7 @@ impl Catalog {
 impl WriteLock<'_> {
     /// The terms of the job's commit.
     pub(crate) fn terms(&self) -> Terms<'_> {
-        Terms { expected: &self.expected, lock: self.local.as_ref(), ..Terms::default() }
+        Terms { expected: &self.expected, locks: self.local.as_slice(), ..Terms::default() }
     }
 
     /// Lets other jobs write again, and notes from now on what anyone does.
@@ -194,6 +194,30 @@ impl WriteLock<'_> {
             "this write stalled for so long that another took over `{table}`, and may be only \
              partly done: run it again"
         ))
+    }
+}
+
+/// Holds the tables and rows of several jobs in their place, for one commit.
+#[derive(Default)]
+pub(crate) struct JointLock {
+    expected: Vec<(TableName, Option<TableVersion>)>,
+    locks: Vec<TableLock>,
+}
+
+impl<'a, 'b: 'a> FromIterator<&'a mut WriteLock<'b>> for JointLock {
+    fn from_iter<I: IntoIterator<Item = &'a mut WriteLock<'b>>>(locks: I) -> Self {
+        let mut joint = Self::default();
+        for lock in locks {
+            joint.expected.append(&mut lock.expected);
+            joint.locks.extend(lock.local.take());
+        }
+        joint
+    }
+}
+
+impl JointLock {
+    pub(crate) fn terms(&self) -> Terms<'_> {
+        Terms { expected: &self.expected, locks: &self.locks, ..Terms::default() }
     }
 }
 

@@ -187,6 +187,9 @@ impl Catalog {
 
     /// Drops a table with its copies and periods, and returns their names, its own last.
     pub fn drop_table(&self, name: &str) -> Result<Vec<TableName>> {
+        if let Some(workspace) = &self.workspace {
+            return workspace.drop_table(self, name);
+        }
         let lock = self.lock(name, Purpose::Change)?;
         // A table that `copy` has not finished can be dropped too.
         let found = TableName::new(name).ok().map(|name| self.descriptor(&name)).transpose()?;

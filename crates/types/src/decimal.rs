@@ -139,15 +139,21 @@ impl From<i64> for Decimal {
     }
 }
 
+impl Decimal {
+    pub(crate) fn print(self, out: &mut Vec<u8>) {
+        let scale = usize::from(self.scale);
+        out.extend((self.units < 0).then_some(b'-'));
+        crate::push_padded(self.units.unsigned_abs(), scale + 1, out);
+        if scale > 0 {
+            out.insert(out.len() - scale, b'.');
+        }
+    }
+}
+
 impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sign = if self.units < 0 { "-" } else { "" };
-        let size = self.units.abs();
-        let one = power_of_ten(self.scale);
-        write!(f, "{sign}{}", size / one)?;
-        match usize::from(self.scale) {
-            0 => Ok(()),
-            width => write!(f, ".{:0width$}", size % one),
-        }
+        let mut text = Vec::new();
+        self.print(&mut text);
+        f.write_str(&String::from_utf8_lossy(&text))
     }
 }

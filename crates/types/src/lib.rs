@@ -1,5 +1,6 @@
 //! Field types, their values, and the text of both. This crate does no I/O.
 
+mod array;
 mod clock;
 mod decimal;
 mod error;
@@ -10,6 +11,7 @@ mod suggest;
 mod time;
 mod value;
 
+pub use array::array_elements;
 pub use clock::Clock;
 pub use decimal::Decimal;
 pub use error::{InputError, ValueError};

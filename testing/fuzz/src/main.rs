@@ -8,6 +8,7 @@ mod filter;
 mod folder;
 mod keys;
 mod notation;
+mod postgres;
 mod rest;
 mod rpc;
 mod sample;
@@ -32,6 +33,7 @@ const TARGETS: &[Target] = &[
     filter::TARGET,
     folder::TARGET,
     keys::TARGET,
+    postgres::TARGET,
     rest::TARGET,
     rpc::TARGET,
     shell::TARGET,

@@ -66,22 +66,21 @@ fn is_excerpt(text: &str, source: &str) -> Checked {
     }
 }
 
-/// Marks a page that `interop/emitted/run` follows, with happybase on the path.
-const NEEDS_HAPPYBASE: &str = "<!-- needs: happybase -->";
+/// Marks a page that `interop/emitted/run` follows, with psql, psycopg and happybase on the path.
+const NEEDS_CLIENTS: &str = "<!-- needs: clients -->";
 
 #[test]
-#[ignore = "needs happybase"]
-fn the_pages_for_happybase_work_as_written() {
-    let pages = Page::all()
-        .into_iter()
-        .filter(|page| page.text.lines().any(|line| line == NEEDS_HAPPYBASE));
-    assert_eq!(Vec::from_iter(pages.map(|page| follow(&page))), [Ok(())]);
+#[ignore = "needs psql, psycopg and happybase"]
+fn the_pages_for_clients_work_as_written() {
+    let pages =
+        Page::all().into_iter().filter(|page| page.text.lines().any(|line| line == NEEDS_CLIENTS));
+    assert_eq!(Vec::from_iter(pages.map(|page| follow(&page))), vec![Ok(()); 4]);
 }
 
 #[test]
 fn every_page_works_as_written() {
     let mut pages = Page::all();
-    pages.retain(|page| page.text.lines().all(|line| line != NEEDS_HAPPYBASE));
+    pages.retain(|page| page.text.lines().all(|line| line != NEEDS_CLIENTS));
     assert!(pages.iter().any(|page| page.name == RUST_PAGE));
     let faults: Vec<_> = std::thread::scope(|scope| {
         let readers = Vec::from_iter(pages.iter().map(|page| scope.spawn(|| follow(page))));

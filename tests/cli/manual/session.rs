@@ -8,13 +8,14 @@ use std::{env, fs};
 use super::{Checked, ROOT};
 use crate::Place;
 
-const DEFAULT_PORTS: [(&str, u16); 6] = [
+const DEFAULT_PORTS: [(&str, u16); 7] = [
     ("zookeeper", 2181),
     ("rpc", 16020),
     ("thrift", 9090),
     ("thrift2", 9091),
     ("rest", 8080),
     ("console", 16010),
+    ("postgres", 16432),
 ];
 
 /// `serve` returns once the server is ready, as if the reader went on in another terminal.
@@ -102,7 +103,8 @@ impl Session {
         }
         let has = |words: &[&str]| words.iter().any(|word| command.contains(word));
         let fixes_port = command.split("-port ").skip(1).any(|it| !it.starts_with(['0', 'o']));
-        let calls_others = has(&["curl ", "hbase:/", "hbase+"]) && mapped == command;
+        let calls_others =
+            has(&["curl ", "hbase:/", "hbase+", "psql ", "postgresql:/"]) && mapped == command;
         if calls_others || fixes_port || has(&["--bind"]) {
             return Err(format!("`{command}` needs another address: mark it not-run=\"REASON\""));
         }

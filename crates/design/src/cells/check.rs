@@ -13,14 +13,18 @@ impl KeyOrder {
     }
 
     /// Whether a row's key alone gives every field that the key names, so that no cell can contradict it.
-    pub fn is_self_evident(&self) -> bool {
+    pub fn has_plain_key(&self) -> bool {
         let has_cell = |field: usize| {
             self.columns.iter().any(|column| column.field().is_some_and(|it| it.index() == field))
         };
         !self.is_wide()
             && !self.has_unique()
-            && !self.fields.iter().any(Field::is_required)
             && self.key_fields.iter().all(|&field| self.row.holds_whole(field) && !has_cell(field))
+    }
+
+    /// Whether every row is a record whose key and cells each fit by themselves.
+    pub fn is_self_evident(&self) -> bool {
+        self.has_plain_key() && !self.fields.iter().any(Field::is_required)
     }
 
     /// Refuses a value that is not of its column's field.

@@ -25,7 +25,7 @@ use crate::cells::{DecodeError, Decoded, KeyOrder};
 use crate::draft::{Draft, read};
 use crate::error::DesignError;
 use crate::field::{Field, Layout, Stored};
-use crate::key::Salt;
+use crate::key::{KeySyntax, Salt};
 use crate::record::Unique;
 
 /// A checked design. It is cheap to clone.
@@ -206,6 +206,24 @@ pub impl Design {
     /// The fields that a copy's key names and the table's does not. Their cells can expire.
     fn expirable_key_fields(&self, copy: &KeyOrder) -> impl Iterator<Item = usize> {
         copy.key_fields().iter().copied().filter(|field| !self.main().key_fields().contains(field))
+    }
+
+    /// The fields that a key names as it was declared, each with whether it descends. Those that it holds
+    /// whole come first, in its order.
+    fn declared_fields(&self, order: &KeyOrder) -> Vec<(usize, bool)> {
+        let copy = self.draft().copies.iter().find(|copy| Some(&*copy.name) == order.name());
+        let declared = copy.and_then(|copy| KeySyntax::parse(&copy.key).ok());
+        let parts =
+            || order.segments().take(declared.as_ref().map_or(usize::MAX, |it| it.parts().count()));
+        let whole = parts().filter_map(|part| Some((part.term.whole_field()?, part.descending)));
+        let others = parts().flat_map(|part| part.term.fields().map(|field| (field, false)));
+        let mut fields = Vec::<(usize, bool)>::new();
+        for part in whole.chain(others) {
+            if fields.iter().all(|known| known.0 != part.0) {
+                fields.push(part);
+            }
+        }
+        fields
     }
 
     /// Whether an `INSERT` fails where it would replace a record.

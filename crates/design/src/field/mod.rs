@@ -243,13 +243,14 @@ pub impl Field {
     ///
     /// # Errors
     /// If the field cannot hold the value exactly.
+    #[inline]
     fn convert<'a>(&self, value: Value<'a>) -> Result<Value<'a>, ValueError> {
         let converted = match (self.ty, value) {
             (_, Value::Missing) => return Ok(Value::Missing),
             (_, Value::Text(Cow::Borrowed(text))) => return self.parse(text),
             (_, Value::Text(Cow::Owned(text))) => return self.parse(&text).map(Value::into_owned),
             (_, Value::Bytes(bytes)) if bytes.is_empty() => return Ok(Value::Missing),
-            (Type::Bytes, Value::Bytes(bytes)) => Some(Value::Bytes(bytes)),
+            (Type::Bytes, same @ Value::Bytes(_)) | (Type::Int, same @ Value::Int(_)) => Some(same),
             (_, Value::Bytes(bytes)) => {
                 let text = str::from_utf8(&bytes).map_err(|_| self.ty.refusal())?;
                 return self.parse(text).map(Value::into_owned);

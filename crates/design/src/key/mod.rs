@@ -128,6 +128,19 @@ impl Key {
         segment.term.outputs().into_iter().flatten().filter_map(placed).collect()
     }
 
+    /// Replaces the contents of `out` with some parts of a record's key, none of which is a salt.
+    pub fn encode_parts(
+        &self,
+        parts: Range<usize>,
+        values: &[Value<'_>],
+        out: &mut Vec<u8>,
+    ) -> Option<()> {
+        out.clear();
+        self.segments[parts]
+            .iter()
+            .try_for_each(|it| it.encode(values, Unique::default(), out).ok())
+    }
+
     /// Replaces the contents of `out` with a record's key.
     #[inline]
     pub(crate) fn encode(

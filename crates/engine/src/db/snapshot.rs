@@ -30,18 +30,19 @@ impl Snapshot {
     pub(crate) fn take(database: &Arc<Database>, of: &[TableName]) -> Self {
         let mut points = database.read_points.lock();
         let (catalog, view) = database.present();
-        let mut tables = BTreeMap::new();
-        for of in of {
+        let named = of.iter().flat_map(|of| {
             let from_its_name = catalog.tables.range(of..);
             let alike =
                 from_its_name.take_while(|(name, _)| name.as_str().starts_with(of.as_str()));
-            for (name, table) in alike.filter(|(name, _)| name.is_within(of)) {
-                tables.entry(name.clone()).or_insert_with(|| Held {
-                    descriptor: table.descriptor.clone(),
-                    version: table.version,
-                    point: points.hold(database, name, view, Some(table.version)),
-                });
-            }
+            alike.filter(|(name, _)| name.is_within(of))
+        });
+        let mut tables = BTreeMap::new();
+        for (name, table) in named.chain(catalog.tables.iter().take_while(|_| of.is_empty())) {
+            tables.entry(name.clone()).or_insert_with(|| Held {
+                descriptor: table.descriptor.clone(),
+                version: table.version,
+                point: points.hold(database, name, view, Some(table.version)),
+            });
         }
         Self { view, tables }
     }

@@ -62,7 +62,7 @@ impl Folder for DiskFolder {
         let path = self.path.join(name);
         let file =
             File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
-        Ok(Box::new(Appender { file, length: 0 }))
+        Ok(Box::new(Appender { file, length: 0, padded: 0 }))
     }
 
     fn open(&self, name: &str) -> io::Result<Arc<dyn ReadFile>> {
@@ -89,6 +89,7 @@ impl Folder for DiskFolder {
 struct Appender {
     file: File,
     length: u64,
+    padded: u64,
 }
 
 impl WriteFile for Appender {
@@ -98,6 +99,24 @@ impl WriteFile for Appender {
 
     fn sync(&mut self) -> io::Result<()> {
         self.file.sync_data()
+    }
+
+    fn pad_to(&mut self, length: u64) {
+        let start = self.padded.max(self.length);
+        if start < length {
+            // On a full disk the appends will say so.
+            drop(self.file.write_all_at(&vec![0; (length - start) as usize], start));
+            self.padded = length;
+        }
+    }
+}
+
+impl Drop for Appender {
+    fn drop(&mut self) {
+        if self.padded > self.length {
+            // Readers take the zeros for nothing.
+            drop(self.file.set_len(self.length));
+        }
     }
 }
 

@@ -52,6 +52,10 @@ pub trait WriteFile: Send {
 
     /// Makes the file's contents durable.
     fn sync(&mut self) -> io::Result<()>;
+
+    /// May fill the file with zeros up to this length, which later appends overwrite. A sync then need
+    /// not record a new length, and takes half as long. The zeros go when the handle is dropped.
+    fn pad_to(&mut self, _length: u64) {}
 }
 
 /// A file that many threads read.

@@ -1,7 +1,7 @@
 //! The write-ahead log, which all trees share, so that a batch is atomic across tables.
 //!
 //! ```text
-//! segment = frame(header), frame(edit…)…, [frame()]
+//! segment = frame(header), frame(edit…)…, [frame()], [zeros up to a multiple of 256 KiB]
 //! frame   = u64 length, u64 synced, u64 XXH3 of the payload, u32 check, payload
 //! header  = "ROWHLOG" 0x01, varint length of the segment before
 //! edit    = varint tree id, bytes chunk | varint 0, bytes receipt
@@ -32,6 +32,7 @@ const MAGIC: [u8; 8] = *b"ROWHLOG\x01";
 /// No tree has this id.
 pub(crate) const RECEIPT: TreeId = TreeId(0);
 const FRAME_HEAD_BYTES: usize = 28;
+const PADDING_BYTES: u64 = 256 << 10;
 
 /// A file of the log.
 #[derive(Clone, Copy, Debug, Default)]

@@ -2,7 +2,9 @@
 
 use rowhouse_model::Result;
 
-use super::{FRAME_HEAD_BYTES, MAGIC, Segment, head_check, segment_name, segment_number};
+use super::{
+    FRAME_HEAD_BYTES, MAGIC, PADDING_BYTES, Segment, head_check, segment_name, segment_number,
+};
 use crate::codec::{Decoded, Decoder, Malformed, newer_version};
 use crate::entry::Seq;
 use crate::env::Folder;
@@ -100,7 +102,10 @@ impl<'a> Reader<'a> {
                 }
                 offset += FRAME_HEAD_BYTES + payload.len();
             }
-            if self.is_cut_short(offset) {
+            let is_padded = (self.bytes.len() as u64).is_multiple_of(PADDING_BYTES);
+            if self.is_cut_short(offset)
+                || is_padded && self.bytes[offset..].iter().all(|&it| it == 0)
+            {
                 return Ok(());
             }
             let mut later =

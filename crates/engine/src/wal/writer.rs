@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rowhouse_model::Result;
 
-use super::{FRAME_HEAD_BYTES, MAGIC, Segment, end_of, head_check, segment_name};
+use super::{FRAME_HEAD_BYTES, MAGIC, PADDING_BYTES, Segment, end_of, head_check, segment_name};
 use crate::codec::Encode;
 use crate::entry::Seq;
 use crate::env::{Folder, WriteFile};
@@ -15,6 +15,10 @@ use crate::manifest::TreeId;
 
 /// A buffer that has grown past this is not kept for the next group.
 const KEPT_BUFFER_BYTES: usize = 4 << 20;
+
+/// Padding writes the log twice, which pays only for a run of small syncs.
+const SMALL_SYNC_BYTES: u64 = 32 << 10;
+const SYNCS_BEFORE_PADDING: u64 = 16;
 
 /// Edits that will be written as one frame, behind room for its head.
 pub(crate) struct Group(Vec<u8>);
@@ -61,6 +65,7 @@ pub(crate) struct OpenSegment {
     segment: Segment,
     handle: Box<dyn WriteFile>,
     synced: u64,
+    small_syncs: u64,
 }
 
 impl WalWriter {
@@ -95,7 +100,7 @@ impl WalWriter {
         let prepare = || {
             let handle = self.folder.create(&name)?;
             let segment = Segment { number, ..Segment::default() };
-            let mut next = OpenSegment { segment, handle, synced: 0 };
+            let mut next = OpenSegment { segment, handle, synced: 0, small_syncs: 0 };
             let mut header = Group::default();
             header.0.extend(MAGIC);
             header.0.put_varint(self.end().1);
@@ -176,6 +181,11 @@ impl OpenSegment {
 
     fn sync(&mut self) -> io::Result<()> {
         if self.synced < self.segment.bytes {
+            let is_small = self.segment.bytes - self.synced < SMALL_SYNC_BYTES;
+            self.small_syncs = if is_small { self.small_syncs + 1 } else { 0 };
+            if self.small_syncs > SYNCS_BEFORE_PADDING {
+                self.handle.pad_to(self.segment.bytes.next_multiple_of(PADDING_BYTES));
+            }
             self.handle.sync()?;
             self.synced = self.segment.bytes;
         }

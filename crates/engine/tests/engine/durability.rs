@@ -312,3 +312,26 @@ fn the_damaged_end_of_a_log_is_reported_and_kept() {
     assert!(engine.recovery_warning().unwrap().contains("000001.log.damaged"));
     assert!(left.list().unwrap().contains(&"000001.log.damaged".to_owned()));
 }
+
+#[test]
+fn a_padded_log_is_whole_after_a_kill_and_loses_its_zeros_on_closing() {
+    let [path, copy] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let log_bytes = || {
+        let files = path.path().read_dir().unwrap().map(Result::unwrap);
+        let logs = files.filter(|file| file.path().extension().is_some_and(|it| it == "log"));
+        logs.map(|file| file.metadata().unwrap().len()).sum::<u64>()
+    };
+    let engine = Engine::open(path.path(), Options::default()).unwrap();
+    let name = create(&engine, table("t", &["f"]));
+    for number in 0..40 {
+        engine.mutate(&name, Mutation::new(key(number)).put("f", "q", "v")).unwrap();
+    }
+    assert_eq!(log_bytes(), 256 << 10);
+    for file in path.path().read_dir().unwrap().map(Result::unwrap) {
+        std::fs::copy(file.path(), copy.path().join(file.file_name())).unwrap();
+    }
+    let killed = Engine::open(copy.path(), Options::default().read_only()).unwrap();
+    assert_eq!((rows(&killed, &name).len(), killed.verify().unwrap().damage), (40, Vec::new()));
+    drop(engine);
+    assert!(log_bytes() < 8 << 10);
+}

@@ -41,7 +41,11 @@ fn a_locked_row_holds_up_only_others_writes_to_it() {
     let hasty = Terms { patience: Some(Duration::ZERO), ..Terms::default() };
     assert_eq!(engine.submit(&put(&name, "a"), &hasty).unwrap_err().kind(), ErrorKind::Busy);
     assert!(engine.submit(&put(&name, "b"), &hasty).is_ok());
-    assert!(engine.submit(&put(&name, "a"), &Terms { lock: Some(&lock), ..hasty }).is_ok());
+    assert!(
+        engine
+            .submit(&put(&name, "a"), &Terms { locks: std::slice::from_ref(&lock), ..hasty })
+            .is_ok()
+    );
     std::thread::scope(|scope| {
         let patient = scope.spawn(|| engine.write(&put(&name, "a")));
         drop(lock);

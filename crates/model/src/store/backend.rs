@@ -20,8 +20,8 @@ pub struct Terms<'a> {
     /// The commit fails with [`ErrorKind::TableChanged`] unless each table has this version, where
     /// `None` is a table that does not exist. A store with no versions checks nothing.
     pub expected: &'a [(TableName, Option<TableVersion>)],
-    /// The writer's own lock, which it need not wait for.
-    pub lock: Option<&'a TableLock>,
+    /// The writer's own locks, which it need not wait for.
+    pub locks: &'a [TableLock],
     /// How long to wait for rows that others have locked. By default, for as long as it takes.
     pub patience: Option<Duration>,
     /// A number that the store remembers exactly if the write is applied, through a crash too.
@@ -98,6 +98,7 @@ pub trait Backend {
     }
 
     /// Tables and [their parts](TableName::is_within) as they are now, if the store can keep that.
+    /// No names stand for all tables.
     fn view(&self, _tables: &[TableName]) -> Option<Arc<dyn ReadView>> {
         None
     }

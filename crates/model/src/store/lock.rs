@@ -108,7 +108,7 @@ impl TableLocks {
         loop {
             let held = self.rows.read();
             let is_in_the_way = |(owner, set): &&(TableName, RowSet)| {
-                terms.lock.is_none_or(|own| own.table != *owner)
+                terms.locks.iter().all(|own| own.table != *owner)
                     && rows.clone().any(|(table, row)| {
                         table.is_within(owner) && row.is_none_or(|row| set(table, row))
                     })

@@ -1,16 +1,22 @@
 //! The way from a socket to a caller, which is the same on every port.
 
 use std::io;
+use std::net::TcpStream;
 use std::sync::Arc;
 
 use rowhouse_hbase_client::tls::Stream;
-use rowhouse_service::{Caller, MemoryBudget, Policy, Session};
+use rowhouse_service::{Caller, MemoryBudget, Policy, Session, block_in_place};
 
 use super::socket::ClientSocket;
 use crate::Config;
 use crate::tls::Acceptor;
 
+/// What a protocol says in the clear before TLS. It is told whether the server has that.
+type Prelude = fn(&TcpStream, bool) -> io::Result<()>;
+
+#[derive(Clone)]
 pub(crate) struct Authenticator {
+    prelude: Option<Prelude>,
     tls: Option<Acceptor>,
     policy: Policy,
     budget: Arc<MemoryBudget>,
@@ -27,7 +33,11 @@ impl Authenticator {
             }
             Policy::Listed(_) => tracing::info!("TLS is on: only the listed users get in"),
         }
-        Self { tls: config.tls.clone(), policy, budget }
+        Self { prelude: None, tls: config.tls.clone(), policy, budget }
+    }
+
+    pub(crate) fn after(&self, prelude: Prelude) -> Self {
+        Self { prelude: Some(prelude), ..self.clone() }
     }
 
     pub(super) fn new_session(&self) -> Arc<Session> {
@@ -36,6 +46,9 @@ impl Authenticator {
 
     /// The protocol must then ask the caller who it is, and turn it away in its own words.
     pub(super) fn accept(&self, socket: &Arc<ClientSocket>) -> io::Result<(Stream, Caller)> {
+        if let Some(prelude) = self.prelude {
+            block_in_place(|| prelude(&socket.tcp, self.tls.is_some()))?;
+        }
         let stream = match &self.tls {
             Some(tls) => tls.accept(socket.clone())?,
             None => Stream::plain(socket.clone()),

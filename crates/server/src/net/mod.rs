@@ -25,7 +25,8 @@ pub(crate) fn bind(what: &str, address: SocketAddr) -> io::Result<(SocketAddr, S
     let socket = TcpListener::bind(address).map_err(|error| {
         let mut why = format!("cannot listen for {what} on {address}: {error}");
         if error.kind() == ErrorKind::AddrInUse {
-            why += &format!(". Give --{what}-port another port, 0 for any free one, or off");
+            let flag = if what == crate::postgres::NAME { "pg" } else { what };
+            why += &format!(". Give --{flag}-port another port, 0 for any free one, or off");
         }
         io::Error::new(error.kind(), why)
     })?;

@@ -13,7 +13,9 @@ use parking_lot::RwLock;
 use rowhouse_engine::{Engine, EngineExt};
 use rowhouse_hbase_proto::proto::ServerName;
 use rowhouse_model::Store;
-use rowhouse_service::{Calls, Database, MemoryBudget, Nonces, Pool, Scanners, Service};
+use rowhouse_service::{
+    Calls, Database, MemoryBudget, Nonces, Pool, Scanners, Service, SqlSessions,
+};
 
 use crate::Config;
 use crate::http::OriginCheck;
@@ -57,8 +59,12 @@ impl Node {
             budget: MemoryBudget::new(config.call_memory).into(),
             scanners: Scanners::new(start_code),
             nonces: Nonces::new(KEPT_NONCES, applied),
-            calls: Calls::new(&["rpc", "thrift", "thrift2", "rest"], config.slow_call),
+            calls: Calls::new(
+                &["rpc", "thrift", "thrift2", "rest", crate::postgres::NAME],
+                config.slow_call,
+            ),
             jobs: Default::default(),
+            sql: SqlSessions::new(2 * config.call_memory).into(),
         };
         engine.sample_rows(config.samples_heat);
         Arc::new(Self {

@@ -6,6 +6,7 @@ mod client;
 mod connections;
 mod designs;
 mod overload;
+mod postgres;
 mod rest;
 mod retries;
 mod slow_disk;

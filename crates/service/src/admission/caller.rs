@@ -103,6 +103,22 @@ impl Caller {
             _ => self.user(),
         }
     }
+    /// Whether it could show who it is by a token.
+    pub fn may_have_token(&self) -> bool {
+        matches!(&self.policy, Policy::Listed(users) if self.is_encrypted() && users.have_tokens())
+    }
+
+    /// Who it is by a proof that it knows a token of the user `name`. `check` is given each such token,
+    /// and says what it makes of the right one.
+    pub fn user_by_proof<T>(
+        &self,
+        name: &str,
+        check: impl Fn(&[u8]) -> Option<T>,
+    ) -> Result<(&User, T), Denial> {
+        let Policy::Listed(users) = &self.policy else { return Err(Denial::WrongToken) };
+        let proven = users.proven(name, check).filter(|_| self.is_encrypted());
+        proven.inspect(|_| self.session.mark_authenticated()).ok_or(Denial::WrongToken)
+    }
 }
 
 impl fmt::Display for Denial {

@@ -3,7 +3,7 @@
 //! A job that waits for a client steps aside with [`block_in_place`], and another thread takes its place. So the limit
 //! is on threads that work, and no number of slow clients can use it up.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -18,6 +18,7 @@ const CALM_BLOCKED: usize = 128;
 
 thread_local! {
     static OWN_POOL: OnceCell<Arc<Shared>> = const { OnceCell::new() };
+    static HAS_STEPPED_ASIDE: Cell<bool> = const { Cell::new(false) };
 }
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -81,16 +82,18 @@ impl Pool {
 /// Runs `wait`, which may block for as long as a client likes, without counting against the limit of
 /// this thread's pool.
 pub fn block_in_place<T>(wait: impl FnOnce() -> T) -> T {
-    let Some(pool) = OWN_POOL.with(|own| own.get().cloned()) else { return wait() };
+    let pool = OWN_POOL.with(|own| own.get().cloned());
+    let Some(pool) = pool.filter(|_| !HAS_STEPPED_ASIDE.replace(true)) else { return wait() };
     let mut state = pool.state.lock();
     state.working -= 1;
     state.blocked += 1;
     let wanted = state.waiting.len();
     pool.staff(&mut state, wanted);
-    let outcome = MutexGuard::unlocked(&mut state, wait);
+    let outcome = MutexGuard::unlocked(&mut state, || catch_unwind(AssertUnwindSafe(wait)));
     state.working += 1;
     state.blocked -= 1;
-    outcome
+    HAS_STEPPED_ASIDE.set(false);
+    outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 impl Drop for Pool {

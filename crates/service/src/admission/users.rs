@@ -13,6 +13,7 @@ use subtle::ConstantTimeEq;
 /// A shorter one could be guessed.
 const MIN_TOKEN_BYTES: usize = 16;
 const MAX_TOKEN_BYTES: usize = 256;
+const PADDING: u8 = 0xff;
 
 /// Who is calling. By default, anyone on a server that does not ask.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -37,6 +38,11 @@ impl User {
     /// Empty on a server that does not ask.
     pub fn name(&self) -> &str {
         self.name.as_deref().unwrap_or_default()
+    }
+
+    /// Whether it may change anything.
+    pub fn may_write(&self) -> bool {
+        !self.only_reads
     }
 
     /// Refuses a read-only user, unless the call is one that `only_reads`. The error is a message.
@@ -87,6 +93,22 @@ impl Users {
         })
     }
 
+    /// Takes about as long for a name that has no token.
+    pub(crate) fn proven<T>(
+        &self,
+        name: &str,
+        check: impl Fn(&[u8]) -> Option<T>,
+    ) -> Option<(&User, T)> {
+        let named = self.0.iter().filter(|(user, _)| user.name() == name);
+        let mut tokens = named.filter_map(|(user, token)| Some((user, token.as_ref()?))).peekable();
+        if tokens.peek().is_none() {
+            std::hint::black_box(check(&[]));
+        }
+        tokens.find_map(|(user, token)| {
+            Some((user, check(token.0.split(|&it| it == PADDING).next()?)?))
+        })
+    }
+
     /// No message quotes the line, any word of which may be a token in the wrong place.
     fn add(&mut self, line: &str) -> Result<(), String> {
         let (quoted, rest) = line.strip_prefix('"').and_then(|line| line.split_once('"')).unzip();
@@ -130,7 +152,7 @@ impl FromStr for Users {
 
 impl Token {
     fn new(text: &str) -> Option<Self> {
-        let mut padded = [0xff; _];
+        let mut padded = [PADDING; _];
         padded.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
         (text.len() >= MIN_TOKEN_BYTES).then_some(Self(padded))
     }

@@ -31,7 +31,7 @@ impl GuardedStore {
         if !copies.is_empty() && !raw.enabled {
             let load = self.inner().load()?;
             copies.iter().try_for_each(|copy| load.drop_table(copy))?;
-            load.commit_on(&Terms { lock: Some(&lock), ..Terms::default() })?;
+            load.commit_on(&Terms { locks: std::slice::from_ref(&lock), ..Terms::default() })?;
         }
         replace(self.inner(), &raw)?;
         drop(lock);
@@ -164,7 +164,11 @@ impl Admin for GuardedStore {
         }
         let load = self.inner().load()?;
         names.iter().try_for_each(|name| load.drop_table(name))?;
-        load.commit_on(&Terms { expected: &raw.expected, lock: Some(&lock), ..Terms::default() })
+        load.commit_on(&Terms {
+            expected: &raw.expected,
+            locks: std::slice::from_ref(&lock),
+            ..Terms::default()
+        })
     }
 
     fn snapshot(&self, name: &str, table: &TableName, ttl_ms: Option<u64>) -> Result<()> {
@@ -176,7 +180,11 @@ impl Admin for GuardedStore {
         let lock = self.lock(table, Purpose::Change, None)?;
         check_restorable(self.inner(), &self.find_snapshot(name)?, table)?;
         self.inner().clone_snapshot(name, table)?;
-        forget_copies(self.inner(), table, &Terms { lock: Some(&lock), ..Terms::default() })
+        forget_copies(
+            self.inner(),
+            table,
+            &Terms { locks: std::slice::from_ref(&lock), ..Terms::default() },
+        )
     }
 
     fn restore_snapshot(&self, name: &str) -> Result<()> {

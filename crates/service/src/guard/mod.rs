@@ -155,7 +155,11 @@ impl GuardedStore {
     ) -> Result<()> {
         let lock = self.lock(raw.group(), Purpose::Write, patience)?;
         let load = self.inner().load()?;
-        let terms = Terms { expected: &raw.expected, lock: Some(&lock), ..Terms::default() };
+        let terms = Terms {
+            expected: &raw.expected,
+            locks: std::slice::from_ref(&lock),
+            ..Terms::default()
+        };
         let altered = raw.check_current(self.inner()).and_then(|()| load.alter_table(descriptor));
         match altered.and_then(|()| load.commit_on(&terms)) {
             Err(error) if error.kind() == ErrorKind::TableChanged => Ok(()),

@@ -4,6 +4,8 @@ mod interactive;
 mod metrics;
 mod nonces;
 mod scanners;
+mod sql_session;
+mod sql_sessions;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +15,9 @@ pub use metrics::{CallKind, Calls, SlowCall};
 pub use nonces::Nonces;
 use rowhouse_model::{Batch, ErrorKind, Outcome, Result, Store, Terms, Ticket};
 pub use scanners::{Lease, OpenScan, ScannerError, Scanners};
+
+pub use sql_session::{SqlSession, Status};
+pub use sql_sessions::{Reservation, SqlSessions};
 
 use crate::{Database, MemoryBudget, block_in_place};
 
@@ -30,6 +35,8 @@ pub struct Service {
     pub calls: Calls,
     /// The queries that someone is waiting for in a browser.
     pub jobs: InteractiveJobs,
+    /// The connections that speak SQL.
+    pub sql: Arc<SqlSessions>,
 }
 
 impl Service {

@@ -36,6 +36,11 @@ fn every_design_answers_as_sqlite_does_on_a_cluster() {
 }
 
 #[test]
+fn every_design_answers_as_sqlite_does_in_transactions() {
+    rowhouse_simulator::seeds(0..100).for_each(|seed| World::new(seed).run_in_transactions());
+}
+
+#[test]
 fn every_design_answers_as_sqlite_does() {
     let runs = Vec::from_iter(seeds().map(|seed| World::new(seed).run()));
     if runs.len() < USUAL_SEEDS as usize {

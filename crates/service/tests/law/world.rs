@@ -12,8 +12,8 @@ use rowhouse_hbase_client::Cluster;
 use rowhouse_ingest::{LoadOptions, Target};
 use rowhouse_model::Store;
 use rowhouse_service::Database;
-use rowhouse_sql::Statement;
-use rowhouse_table::Duplicates;
+use rowhouse_sql::{Prepared, Statement};
+use rowhouse_table::{Catalog, Counts, Duplicates, Savepoint, Transaction};
 use rowhouse_types::{DAY_MS, Value};
 use rusqlite::Connection;
 
@@ -36,6 +36,8 @@ pub(crate) struct World {
     /// A cluster keeps its own.
     clock: Option<Arc<ManualClock>>,
     db: Database,
+    /// Statements go through it while it is open.
+    transaction: Option<(Transaction, Option<Savepoint>)>,
     sqlite: Connection,
     /// The design and the plans that were run.
     seen: BTreeSet<String>,
@@ -58,7 +60,17 @@ impl World {
         let db = Database::new(store);
         let seen = BTreeSet::from([design.draft().to_toml()]);
         db.apply(&design).unwrap();
-        World { seed, rng, sqlite: oracle::open(&fields), design, fields, clock, db, seen }
+        World {
+            seed,
+            rng,
+            sqlite: oracle::open(&fields),
+            design,
+            fields,
+            clock,
+            db,
+            transaction: None,
+            seen,
+        }
     }
 
     /// At the end the table moves to another database, and must go on there. Returns what was seen.
@@ -77,6 +89,77 @@ impl World {
         self.db = other;
         (0..10).for_each(|_| self.step());
         self.seen
+    }
+
+    /// The same steps within transactions, of which some are rolled back whole or in part.
+    pub(crate) fn run_in_transactions(mut self) {
+        self.load(120);
+        for _ in 0..8 {
+            self.step();
+            self.expire();
+            self.transaction = Some((self.db.as_ref().begin(&[], usize::MAX).unwrap(), None));
+            self.sqlite.execute_batch("BEGIN").unwrap();
+            (0..self.rng.u8(..24)).for_each(|_| self.step_in_transaction());
+            let (transaction, _) = self.transaction.take().unwrap();
+            let commits = self.rng.u8(..4) > 0;
+            if commits {
+                transaction.commit().unwrap_or_else(|error| self.fail("commit", error));
+            }
+            self.sqlite.execute_batch(if commits { "COMMIT" } else { "ROLLBACK" }).unwrap();
+            (0..3).for_each(|_| self.query());
+            self.prepared();
+        }
+        let found = self.db.verify_copies(self.design.table().as_str(), false, &|_| {}).unwrap();
+        assert!(found.agree(), "seed {}: {found:?}", self.seed);
+    }
+
+    fn step_in_transaction(&mut self) {
+        let (transaction, savepoint) = self.transaction.as_mut().unwrap();
+        match (self.rng.u8(..20), *savepoint) {
+            (0, _) => {
+                *savepoint = Some(transaction.savepoint());
+                self.sqlite.execute_batch("SAVEPOINT s").unwrap();
+            }
+            (1, Some(savepoint)) => {
+                transaction.roll_back_to(savepoint);
+                self.sqlite.execute_batch("ROLLBACK TO s").unwrap();
+            }
+            (2..10, _) => self.insert(),
+            (10 | 11, _) => self.delete(),
+            (12, _) => self.prepared(),
+            _ => self.query(),
+        }
+    }
+
+    /// A query by the first fields of a key answers the same from its kept plan as from a new one.
+    fn prepared(&mut self) {
+        let author = self.author();
+        let count = author.rng.usize(1..=author.keyed.len().max(1));
+        let names = Vec::from_iter(author.keyed.iter().take(count).map(|field| field.name));
+        let tests = Vec::from_iter(names.iter().map(|name| format!("{name} = ?")));
+        let sql = format!("SELECT * FROM r WHERE {}", tests.join(" AND "));
+        let keys =
+            Prepared::new(self.catalog(), &format!("SELECT {} FROM r LIMIT 8", names.join(", ")));
+        let Ok(keys) = keys else { return };
+        let prepared = Prepared::new(self.catalog(), &sql).unwrap();
+        let sorted = |rows: Vec<Vec<Value<'_>>>| {
+            BTreeSet::from_iter(rows.iter().map(|row| format!("{row:?}")))
+        };
+        for key in keys.rows(&[]).unwrap() {
+            let anew = prepared.with(&key).and_then(|query| query.rows()).map(sorted);
+            let kept = prepared.rows(&key).map(sorted);
+            if anew.as_ref().ok() != kept.as_ref().ok() {
+                self.fail(&sql, format!("{key:?} gives {kept:?}, not {anew:?}"));
+            }
+        }
+    }
+
+    fn catalog(&self) -> &Catalog {
+        self.transaction.as_ref().map_or(self.db.as_ref(), |(open, _)| open.catalog())
+    }
+
+    fn execute(&self, sql: &str) -> rowhouse_table::Result<Counts> {
+        rowhouse_sql::execute(self.catalog(), &self.statement(sql)).map(|written| written.counts)
     }
 
     /// Statements are written for a table `r`.
@@ -216,7 +299,7 @@ impl World {
             return;
         }
         let sql = format!("INSERT INTO r VALUES ({})", self.literals(&texts, Field::ours));
-        let outcome = self.db.execute(&self.statement(&sql));
+        let outcome = self.execute(&sql);
         if outcome.is_ok() != self.model(&texts) {
             self.fail(&sql, format!("{outcome:?}"));
         }
@@ -238,10 +321,7 @@ impl World {
         let mut author = self.author();
         let sql =
             Sql::fill("DELETE FROM r WHERE @ AND @", &[&author.condition(0), &author.condition(1)]);
-        let counts = self
-            .db
-            .execute(&self.statement(&sql.ours))
-            .unwrap_or_else(|error| self.fail(&sql.ours, error));
+        let counts = self.execute(&sql.ours).unwrap_or_else(|error| self.fail(&sql.ours, error));
         let expected = self.sqlite.execute(&sql.theirs, []).unwrap();
         if counts.deleted != expected as u64 {
             self.fail(&sql.ours, format!("{counts:?}, and SQLite deleted {expected}"));
@@ -252,7 +332,9 @@ impl World {
         let select = self.author().select();
         let sql = select.unlimited.ours.clone() + &select.limit;
         let statement = self.statement(&sql);
-        let query = self.db.query(&statement).unwrap_or_else(|error| self.fail(&sql, error));
+        let catalog = self.catalog().clone();
+        let query = rowhouse_sql::prepare(&catalog, &statement, None)
+            .unwrap_or_else(|error| self.fail(&sql, error));
         let plan = query.explain().unwrap();
         let mut ours: Vec<Row> = Vec::new();
         let outcome = query.run(|row| {

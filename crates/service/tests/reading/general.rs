@@ -226,3 +226,26 @@ fn no_statement_reaches_a_file_or_a_setting() {
     }
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
 }
+
+#[test]
+fn the_parser_is_bounded_and_binds_as_postgresql_does() {
+    let unclosed = format!("SELECT {}1", "CAST(".repeat(40));
+    let nested_type = format!("SELECT 1::{}int", "array<".repeat(3000));
+    check(
+        &shop(),
+        &[
+            ("SELECT id FROM people WHERE city IS DISTINCT FROM 'Oslo' AND id > 1", "3"),
+            (
+                "SELECT id FROM people WHERE city IS NOT DISTINCT FROM 'Oslo' AND id > 1 OR id = 3 ORDER BY 1",
+                "2 3",
+            ),
+            ("SELECT id FROM people WHERE city ISNULL", "3"),
+            ("SELECT id FROM people WHERE id = ANY('{1, 3}') AND name <> ALL('{Ann}')", "3"),
+            ("SELECT 2^3, -2^2 * 3, -(2^2), 1_000", "8.0,12.0,-4.0,1000"),
+            ("SELECT interval '1 day 02:00:00', '-01:30'::interval", "1 day 02:00:00,-01:30:00"),
+            (r"SELECT E'a\tb' = 'a' || chr(9) || $$b$$, '\x00ff'::bytea = X'00FF'", "true,true"),
+            (&unclosed, "!expected AS"),
+            (&nested_type, "!nested too deeply"),
+        ],
+    );
+}

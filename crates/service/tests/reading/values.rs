@@ -38,5 +38,5 @@ fn marks_count_only_outside_quotes_and_comments() {
 
     let message = |values| Statement::with_values(sql, values).unwrap_err().message().to_owned();
     assert_eq!(message(&[]), "the statement has 2 of `?`, not 0");
-    assert_eq!(message(&[Value::Missing, Value::Float(f64::INFINITY)]), "this float is not finite");
+    assert_eq!(message(&[Value::Missing, Value::Float(f64::NAN)]), "NaN is no value here");
 }

@@ -7,6 +7,7 @@ mod loading;
 mod model;
 mod periods;
 mod spellings;
+mod transactions;
 mod writes;
 
 use std::sync::Arc;

@@ -244,6 +244,11 @@ fn converted(value: &Value<'_>, ty: Type, format: &TimeFormat) -> Option<Value<'
                     .div_euclid(10i128.pow(9 - u32::from(digits))),
             )
         }
+        (Value::Text(text), Type::Bytes)
+            if let Some(bytes) = crate::statement::lower::bytea(text) =>
+        {
+            Some(Value::Bytes(bytes.into()))
+        }
         (Value::Text(text), Type::Bytes) => parse_as(ty, format, text).ok().map(Value::into_owned),
         (Value::Text(text), _) => parse_as(ty, format, text.trim()).ok().map(Value::into_owned),
         (Value::Date(days), _) if ty.is_time() => {

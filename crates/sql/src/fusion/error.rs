@@ -2,6 +2,7 @@
 
 use datafusion::arrow::error::ArrowError;
 use datafusion::common::DataFusionError;
+use rowhouse_table::Reason;
 
 use crate::scan::QueryError;
 use crate::statement::{Fault, Statement};
@@ -20,8 +21,9 @@ pub(super) fn is_out_of_memory(error: &DataFusionError) -> bool {
 
 pub(super) fn ours(error: &DataFusionError, statement: &Statement) -> QueryError {
     use DataFusionError::*;
-    let in_statement = |message: String| {
-        QueryError::Sql(statement.error(Fault::new(&statement.syntax.whole(), tidied(&message))))
+    let in_statement = |reason, message: String| {
+        let fault = Fault::new(&statement.syntax.whole(), tidied(&message));
+        QueryError::Sql(statement.error(fault.because(reason)))
     };
     match error.find_root() {
         External(cause) if let Some(own) = cause.downcast_ref::<QueryError>() => own.clone(),
@@ -34,13 +36,14 @@ pub(super) fn ours(error: &DataFusionError, statement: &Statement) -> QueryError
         ArrowError(cause, _) => QueryError::Compute(of_arrow(cause)),
         Execution(message) => QueryError::Compute(tidied(message)),
         NotImplemented(what) if what.contains("retract_batch") => in_statement(
+            Reason::Unsupported,
             "this aggregate takes only a frame that starts at UNBOUNDED PRECEDING".into(),
         ),
         // What follows a brace is a dump of the syntax.
-        NotImplemented(what) => in_statement(format!(
-            "this is not supported: {}",
-            what.split(" {").next().unwrap_or(what)
-        )),
+        NotImplemented(what) => in_statement(
+            Reason::Unsupported,
+            format!("this is not supported: {}", what.split(" {").next().unwrap_or(what)),
+        ),
         other
             if let Some(call) = other
                 .message()
@@ -48,15 +51,21 @@ pub(super) fn ours(error: &DataFusionError, statement: &Statement) -> QueryError
                 .nth(1) =>
         {
             let call = call.split('\'').next().unwrap_or(call);
-            in_statement(format!("there is no {call}; CAST an argument to another type"))
+            in_statement(
+                Reason::NoFunction,
+                format!("there is no {call}; CAST an argument to another type"),
+            )
         }
         Plan(message)
             if let Some((_, rest)) = message.split_once("must be in GROUP BY or an aggregate") =>
         {
             let name = rest.split('"').nth(1).unwrap_or_default();
-            in_statement(format!("`{name}` must be in GROUP BY, or within an aggregate"))
+            in_statement(
+                Reason::Grouping,
+                format!("`{name}` must be in GROUP BY, or within an aggregate"),
+            )
         }
-        other => in_statement(other.message().into_owned()),
+        other => in_statement(Reason::Other, other.message().into_owned()),
     }
 }
 

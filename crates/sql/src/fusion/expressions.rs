@@ -18,6 +18,7 @@ use super::resolve::{Resolver, quoted};
 use super::scope::{Column, unknown_column, unknown_table};
 use super::sites::{INPUTS, Input, Rule, Site, Use};
 use crate::statement::lower::{INPUT, has_shape, is_arithmetic};
+use crate::statement::respell::in_units;
 use crate::statement::rows::binary;
 use crate::statement::types::field_type;
 use crate::statement::{Fault, NILADIC, is_reserved};
@@ -31,7 +32,7 @@ pub(super) fn nth_column(place: usize) -> Expr {
     Expr::Identifier(quoted(format!("{NTH}{place}")))
 }
 
-pub(super) fn call(name: &str, arguments: Vec<Expr>) -> Expr {
+pub(crate) fn call(name: &str, arguments: Vec<Expr>) -> Expr {
     let args =
         arguments.into_iter().map(|it| FunctionArg::Unnamed(FunctionArgExpr::Expr(it))).collect();
     Expr::Function(ast::Function {
@@ -238,8 +239,13 @@ impl Resolver<'_> {
             _ if has_shape(expr) => self.operators(expr)?,
             _ if !is_value => (Rule::lone(&span), input(self, take(expr))?),
             Expr::Interval(interval) => {
-                if let Some(text) = self.text_of_mark(&interval.value) {
-                    *interval.value = Expr::value(ast::Value::SingleQuotedString(text));
+                match self.text_of_mark(&interval.value) {
+                    Some(missing) if missing.is_empty() => *expr = Expr::value(ast::Value::Null),
+                    Some(text) => {
+                        *interval.value =
+                            Expr::value(ast::Value::SingleQuotedString(in_units(&text)))
+                    }
+                    None => {}
                 }
                 return Ok(());
             }
@@ -343,10 +349,8 @@ impl Resolver<'_> {
     }
 
     fn text_of_mark(&self, expr: &Expr) -> Option<String> {
-        let Expr::Value(value) = expr else { return None };
-        let syntax = &self.statement.syntax;
-        let at = syntax.marks.binary_search(&syntax.places.byte(value.span.start)).ok()?;
-        Some(self.statement.values[at].display(&rowhouse_types::Zone::UTC).to_string())
+        let value = &self.statement.arguments.values[self.statement.syntax.mark(expr)?.parameter];
+        Some(value.display(&rowhouse_types::Zone::UTC).to_string())
     }
 
     fn name(&mut self, expr: &mut Expr, how: Use) -> Result<()> {
@@ -419,7 +423,7 @@ impl Resolver<'_> {
             inputs.push(self.input(std::mem::replace(part, Expr::Value(place)))?);
             Ok(false)
         })?;
-        let node = self.statement.lowering().root(expr).map_err(|fault| self.fail(fault))?;
+        let node = self.statement.lowering().node(expr).map_err(|fault| self.fail(fault))?;
         Ok((Rule::Operators(node), inputs))
     }
 

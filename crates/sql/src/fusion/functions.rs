@@ -109,7 +109,9 @@ pub(super) fn check(name: &str, span: &Range<usize>) -> Result<(), Fault> {
         .map_or("the manual's page on SQL lists them".to_owned(), |near| {
             format!("did you mean `{near}`?")
         });
-    Err(Fault::new(span, format!("there is no function called {name}()")).help(help))
+    Err(Fault::new(span, format!("there is no function called {name}()"))
+        .because(rowhouse_table::Reason::NoFunction)
+        .help(help))
 }
 
 pub(super) fn mend(mut expr: df::Expr, schema: &DFSchema) -> Result<df::Expr> {

@@ -50,6 +50,7 @@ use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::execution::SessionStateDefaults;
 use datafusion::logical_expr::{LogicalPlan, TableSource};
 use datafusion::sql::planner::SqlToRel;
+pub(crate) use expressions::call;
 use planner::Planner;
 pub(crate) use resolve::quoted;
 use rowhouse_design::Design;

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use datafusion::common::Result;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::coop::CooperativeExec;
 use futures::FutureExt;
 
 use super::run::Run;
@@ -29,13 +30,16 @@ impl Planner {
     /// narrow a scan.
     fn optimised(&self, plan: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
         let logical = limits::hand_down(self.state.optimize(plan)?)?;
-        let mut planning = self.state.query_planner().create_physical_plan(&logical, &self.state);
-        // It waits for nothing but itself. An executor could not be entered again for a subquery.
-        loop {
-            if let Some(planned) = tokio::task::unconstrained(&mut planning).now_or_never() {
-                return planned.and_then(memory::compact_before_sorts);
+        let planned = physical(&self.state, &logical).or_else(|error| match error {
+            // It can lose track of a constant among the keys of a sort, and then distrusts its own merge.
+            DataFusionError::Context(rule, _) if rule == "SanityCheckPlan" => {
+                let mut alone = self.state.clone();
+                alone.config_mut().options_mut().execution.target_partitions = 1;
+                physical(&alone, &logical)
             }
-        }
+            other => Err(other),
+        });
+        planned.and_then(memory::compact_before_sorts).and_then(yield_after_joins)
     }
 
     /// How each table would be read.
@@ -53,4 +57,25 @@ impl Planner {
         }
         Ok(reads)
     }
+}
+
+fn physical(state: &SessionState, logical: &LogicalPlan) -> Result<Arc<dyn ExecutionPlan>> {
+    let mut planning = state.query_planner().create_physical_plan(logical, state);
+    // It waits for nothing but itself. An executor could not be entered again for a subquery.
+    loop {
+        if let Some(planned) = tokio::task::unconstrained(&mut planning).now_or_never() {
+            return planned;
+        }
+    }
+}
+
+/// An operator can be stopped only where it waits, and a join may give rows for hours with no wait.
+fn yield_after_joins(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    let yielding = plan.transform_up(|node| {
+        Ok(match node.name().contains("Join") {
+            true => Transformed::yes(Arc::new(CooperativeExec::new(node)) as _),
+            false => Transformed::no(node),
+        })
+    });
+    Ok(yielding?.data)
 }

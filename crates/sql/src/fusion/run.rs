@@ -92,9 +92,10 @@ impl Run {
     async fn unless_ended<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let mut ended = self.ended.subscribe();
         tokio::select! {
+            // Work that never ends would use up the turn before the other is asked.
             biased;
-            done = work => Some(done),
             _ = ended.wait_for(|ended| *ended) => None,
+            done = work => Some(done),
         }
     }
 

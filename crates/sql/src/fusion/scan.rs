@@ -163,6 +163,9 @@ impl ScanExec {
             stats = reader.read(&mut Enough::new(select, plan, Some(&mut batcher)))?;
         } else {
             let roots = reader.roots()?;
+            if share == 0 {
+                reader.read_own(&mut batcher)?;
+            }
             for (number, piece) in pieces.iter().enumerate().skip(share).step_by(threads) {
                 batcher.begin_piece(number);
                 stats += reader.read_piece(&roots, piece, &mut batcher)?;

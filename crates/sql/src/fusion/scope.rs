@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use rowhouse_design::Field;
+use rowhouse_table::Reason;
 use rowhouse_types::{did_you_mean, nearest};
 use sqlparser::ast;
 
-use crate::statement::Fault;
+use crate::statement::{Fault, unqualified};
 
 #[derive(Clone, Debug)]
 pub(super) struct Column {
@@ -68,7 +69,9 @@ impl Scope {
                     true => "give one of them another name with AS".to_owned(),
                     false => format!("write {} or {}", spell(first), spell(second)),
                 };
-                Err(Fault::new(span, format!("`{name}` could be several columns")).help(help))
+                Err(Fault::new(span, format!("`{name}` could be several columns"))
+                    .because(Reason::AmbiguousColumn)
+                    .help(help))
             }
             _ => Ok(found.pop()),
         }
@@ -89,7 +92,9 @@ impl Column {
     }
 
     pub(super) fn is_of(&self, table: &str) -> bool {
-        self.table.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(table))
+        self.table.as_ref().is_some_and(|own| {
+            [own, unqualified(own)].iter().any(|it| it.eq_ignore_ascii_case(table))
+        })
     }
 }
 
@@ -99,7 +104,9 @@ pub(super) fn unknown_table(scopes: &[Scope], table: &str, span: &Range<usize>) 
     );
     tables.dedup();
     let help = did_you_mean(table, tables, "tables of this query");
-    Fault::new(span, format!("the query has no table called `{table}`")).help(help)
+    Fault::new(span, format!("the query has no table called `{table}`"))
+        .because(Reason::NoTable)
+        .help(help)
 }
 
 pub(super) fn unknown_column(
@@ -118,5 +125,7 @@ pub(super) fn unknown_column(
         false if names().next().is_none() => "name its table after FROM".to_owned(),
         false => did_you_mean(&name.value, names(), "fields"),
     };
-    Fault::new(span, format!("{owner} has no field called `{}`", name.value)).help(help)
+    Fault::new(span, format!("{owner} has no field called `{}`", name.value))
+        .because(Reason::NoColumn)
+        .help(help)
 }

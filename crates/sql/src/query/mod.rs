@@ -7,6 +7,8 @@
 //! designs that they had then.
 
 mod direct;
+mod get;
+mod keyed;
 mod moment;
 mod prepared;
 
@@ -15,18 +17,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use direct::Direct;
 use easy_ext::ext;
+use keyed::Keyed;
 pub(crate) use moment::Moment;
-pub use prepared::Prepared;
+pub use prepared::{Prepared, Template};
 use rowhouse_design::{Decoded, Design, DesignExpiry};
 use rowhouse_model::{TableName, TableVersion};
-use rowhouse_table::{Catalog, Error, Result, Table, TableErrorExt};
+use rowhouse_table::{Catalog, Error, Result, Table, TableErrorExt, WriterExt};
 use rowhouse_types::Value;
 use sqlparser::ast;
 
 use crate::StatementExt;
 use crate::fusion::Planned;
 use crate::scan::{Consumer, Cost, Enough, Explanation, Plan, QueryError, QueryStats, Reader};
-use crate::statement::{Fault, Kind, NO_TABLE, ResultColumn, Select, Statement};
+pub use crate::statement::Arguments;
+use crate::statement::{Expr, Fault, Kind, NO_TABLE, ResultColumn, Select, Statement};
 
 pub(crate) type RowSink<'a> = &'a mut dyn FnMut(&[Value<'_>]) -> ControlFlow<()>;
 
@@ -131,8 +135,58 @@ pub fn prepare<'a>(
     Ok(Query { catalog, statement, through, design, columns, chosen, has_run: false.into() })
 }
 
+/// Plans a query and runs it, on one snapshot. `begin` gets its columns before `sink` gets any row.
+fn plan_and_run(
+    catalog: &Catalog,
+    statement: &Statement,
+    begin: impl FnOnce(&[ResultColumn]) -> ControlFlow<()>,
+    sink: RowSink<'_>,
+) -> Result<(QueryStats, Option<Keyed>)> {
+    let moment = Moment::take(catalog, statement, None)?;
+    let chosen = Chosen::new(&moment, statement)?;
+    if statement.syntax.is_locking && catalog.is_in_transaction() {
+        hold_records(&moment, statement, chosen.as_ref())?;
+    }
+    let cost = match &chosen {
+        Some(it) => {
+            begin(&it.select.columns).map_continue(|()| it.run(&moment, statement, &it.plan, sink))
+        }
+        None => {
+            let planned = general(&moment, statement)?;
+            begin(&planned.columns).map_continue(|()| planned.run(sink))
+        }
+    };
+    let stats = cost.continue_value().transpose()?.map(|cost| cost.total);
+    let keyed = chosen.and_then(|chosen| Keyed::of(&moment.snapshot, statement, chosen));
+    Ok((stats.unwrap_or_default(), keyed))
+}
+
+/// For `FOR UPDATE`: makes the transaction's commit depend on the records that a query reads.
+fn hold_records(moment: &Moment, statement: &Statement, chosen: Option<&Chosen>) -> Result<()> {
+    let Some(Chosen { table, select, .. }) = chosen else {
+        let what = "FOR UPDATE in a query that is not plain";
+        let fault = Fault::unsupported(&statement.syntax.whole(), what);
+        return Err(statement
+            .error(fault.help("select the records of one table by their keys"))
+            .into());
+    };
+    let outputs = (0..table.design().fields().len()).map(Expr::Column).collect();
+    let select = Select { outputs, ..select.clone() };
+    let plan = Plan::choose(&moment.snapshot, table, &select, true, false)?;
+    let limit = select.limit.filter(|_| direct::suffices(&select, &plan));
+    let mut left = limit.map_or(u64::MAX, |limit| limit.saturating_add(select.offset));
+    let mut writer = moment.snapshot.writer(statement.table())?;
+    let mut outcome = Ok(());
+    Chosen { table: table.clone(), select, plan, versions: None }.records(moment, |_, found| {
+        outcome = writer.keep(found.record, found.record.unique);
+        left = left.saturating_sub(1);
+        if outcome.is_ok() && left > 0 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    })?;
+    outcome.and_then(|()| writer.commit().map(drop))
+}
+
 fn general<'a>(moment: &Moment, statement: &'a Statement) -> Result<Planned<'a>> {
-    let query = match &statement.syntax.tree {
+    let query = || match &statement.syntax.tree {
         ast::Statement::Query(query) => Some((**query).clone()),
         _ => crate::write::search(statement),
     };
@@ -142,7 +196,9 @@ fn general<'a>(moment: &Moment, statement: &'a Statement) -> Result<Planned<'a>>
             "this statement reads nothing, so it has no plan",
         ))
     };
-    Planned::general(moment, statement, query.ok_or_else(fault)?, &[])
+    statement
+        .syntax
+        .with_stack(|| Planned::general(moment, statement, query().ok_or_else(fault)?, &[]))
 }
 
 impl Query<'_> {

@@ -17,6 +17,7 @@ mod estimate;
 mod explain;
 mod lookup;
 mod merge;
+mod overlay;
 mod plan;
 mod probe;
 mod pushdown;

@@ -11,6 +11,7 @@ use rowhouse_table::{Catalog, Table, TableExt};
 use super::Result;
 use super::choice::cheapest;
 use super::conditions::{WantedOrder, condition, wanted_order};
+use super::overlay::Own;
 use crate::statement::Select;
 
 /// One way to answer a query.
@@ -33,6 +34,8 @@ pub(crate) struct Plan {
     pub has_stale_copies: bool,
     /// The other plans.
     pub rejected: Vec<Plan>,
+    /// If a transaction has changed the table.
+    pub own: Option<Own>,
 }
 
 impl Plan {
@@ -53,14 +56,18 @@ impl Plan {
         };
         let has_stale_copies =
             has_stale_copies || !(0..design.orders().len()).all(|order| table.is_whole(order));
-        let orders = if has_stale_copies { 1 } else { design.orders().len() };
+        let is_new = table.pending().is_some_and(|pending| pending.is_new());
+        let orders = if has_stale_copies || is_new { 1 } else { design.orders().len() };
         let has_all = |&order: &usize| {
             let mut expirable = design.expirable_key_fields(&design.orders()[order]);
             !table.is_sparse(order) || expirable.all(|field| planner.condition.needs(field))
         };
         let mut plans: Vec<Plan> = (0..orders).filter(has_all).map(plan).collect();
         let best = if plans.len() == 1 { 0 } else { cheapest(snapshot, table, select, &plans)? };
-        let chosen = plans.remove(best);
+        let mut chosen = plans.remove(best);
+        if let Some(pending) = table.pending() {
+            chosen = chosen.with_changes(design, pending);
+        }
         Ok(Plan { rejected: plans, has_stale_copies, ..chosen })
     }
 
@@ -178,6 +185,7 @@ impl Planner {
             periods: periods.len(),
             has_stale_copies: false,
             rejected: Vec::new(),
+            own: None,
         }
     }
 }

@@ -10,6 +10,7 @@ use rowhouse_model::{Filter, Grid, KeyRange, ReadView, Scan, Scanner, Selection,
 
 use super::cursor::Cursor;
 use super::lookup::Lookup;
+use super::overlay::Overlay;
 use super::plan::{Plan, table_of};
 use super::{QueryStats, Result, check_stop, merge, pushdown};
 use crate::statement::{Expr, Select};
@@ -129,6 +130,18 @@ impl<'a> Reader<'a> {
 
     /// Reads on one thread, in the route's order.
     pub(crate) fn read(&self, consumer: &mut impl Consumer) -> Result<QueryStats> {
+        let Some(own) = &self.plan.own else { return self.read_stored(consumer) };
+        let mut overlay = Overlay::adding(self, own, consumer)?;
+        let stats = self.read_stored(&mut overlay)?;
+        overlay.finish().map(|()| stats)
+    }
+
+    /// The records that a transaction has written, which are in no [piece](Self::pieces).
+    pub(crate) fn read_own(&self, consumer: &mut impl Consumer) -> Result<()> {
+        self.plan.own.as_ref().map_or(Ok(()), |own| Overlay::adding(self, own, consumer)?.finish())
+    }
+
+    fn read_stored(&self, consumer: &mut impl Consumer) -> Result<QueryStats> {
         let roots = self.roots()?;
         let stats = self.looking_up(consumer, |consumer| {
             let mut stats = QueryStats::default();
@@ -183,7 +196,11 @@ impl<'a> Reader<'a> {
         consumer: &mut impl Consumer,
     ) -> Result<QueryStats> {
         let cursor = Cursor::new(self, roots, table.clone(), ranges);
-        self.looking_up(consumer, |consumer| drain([cursor].into_iter(), consumer))
+        let read = |consumer: &mut dyn Consumer| drain([cursor].into_iter(), consumer);
+        match &self.plan.own {
+            Some(own) => self.looking_up(&mut Overlay::new(self, own, consumer), read),
+            None => self.looking_up(consumer, read),
+        }
     }
 
     pub(crate) fn roots(&self) -> Result<Roots> {

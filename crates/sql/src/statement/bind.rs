@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use rowhouse_design::ranges::Comparison;
 use rowhouse_design::{Design, Field};
+use rowhouse_table::Reason;
 use rowhouse_types::{Decimal, Period, Type, Value, did_you_mean, nearest};
 
 use super::Statement;
@@ -13,7 +14,7 @@ use super::error::Fault;
 use super::expr::Expr;
 use super::select::Aggregate;
 use super::syntax::{Function, Name, Node, Operator, Shape};
-use super::{NILADIC, ROW_KEY};
+use super::{NILADIC, ROW_KEY, unqualified};
 
 /// `BETWEEN` and `IN` repeat their subject, so nesting them multiplies an expression's size.
 const MAX_REPEATED_NODES: usize = 100_000;
@@ -35,7 +36,8 @@ pub(crate) struct Binder<'a> {
 impl<'a> Binder<'a> {
     pub(crate) fn of(statement: &'a Statement, design: &'a Design) -> Binder<'a> {
         let alias = statement.plain.as_ref().ok().and_then(|select| select.alias.as_deref());
-        let table_names = alias.into_iter().chain([statement.table()]).collect();
+        let table_names =
+            alias.into_iter().chain([statement.table(), unqualified(statement.table())]).collect();
         Binder { design, table_names, aliases: Vec::new(), aggregates: Vec::new(), inputs: None }
     }
 
@@ -65,6 +67,10 @@ impl<'a> Binder<'a> {
             }
             Shape::Bool(flag) => constant(Value::Int((*flag).into()), Kind::Plain(Type::Int)),
             Shape::Text(text) => constant(text.clone().into(), Kind::Plain(Type::Text)),
+            Shape::Bytea(text) => {
+                let text = constant(text.clone().into(), Kind::Plain(Type::Text));
+                text.map(|text| Typed { is_bytea: true, ..text })
+            }
             Shape::Bytes(bytes) => {
                 constant(Value::Bytes(bytes.clone().into()), Kind::Plain(Type::Bytes))
             }
@@ -186,6 +192,7 @@ impl<'a> Binder<'a> {
         let help =
             did_you_mean(&table.text, self.table_names.iter().copied(), "tables of this query");
         Err(Fault::new(&table.span, format!("the query has no table called `{}`", table.text))
+            .because(Reason::NoTable)
             .help(help))
     }
 
@@ -233,6 +240,7 @@ impl<'a> Binder<'a> {
                 &name.span,
                 format!("{} has no field called `{}`", self.design.table(), name.text),
             )
+            .because(Reason::NoColumn)
             .help(help)
         })
     }
@@ -283,7 +291,9 @@ pub(crate) fn without_aggregates(
     }
     let help =
         "aggregates belong in the result columns, HAVING and ORDER BY of a query that groups";
-    Err(Fault::new(span, format!("an aggregate cannot stand in {place}")).help(help))
+    Err(Fault::new(span, format!("an aggregate cannot stand in {place}"))
+        .because(Reason::Grouping)
+        .help(help))
 }
 
 fn number<'a>(digits: &str, span: &Range<usize>) -> Bound<'a> {

@@ -7,10 +7,12 @@ use rowhouse_types::ValueExt;
 use std::ops::Range;
 
 use rowhouse_design::{Field, FieldExt};
+use rowhouse_table::Reason;
 use rowhouse_types::{DAY_MS, Decimal, FineTime, Period, TimeFormat, Type, Value, Zone, parse_as};
 
 use super::error::Fault;
 use super::expr::Expr;
+use super::lower::bytea;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Kind<'a> {
@@ -38,6 +40,8 @@ pub(crate) struct Typed<'a> {
     pub is_field: bool,
     /// A numeric literal's own digits, which a float may have rounded.
     pub exact: Option<Decimal>,
+    /// A text literal that stands for bytes as PostgreSQL reads them.
+    pub is_bytea: bool,
     pub span: Range<usize>,
 }
 
@@ -87,7 +91,14 @@ impl<'a> Kind<'a> {
 
 impl<'a> Typed<'a> {
     pub(crate) fn new(expr: Expr, kind: Kind<'a>, span: &Range<usize>) -> Typed<'a> {
-        Typed { expr: expr.folded(), kind, is_field: false, exact: None, span: span.clone() }
+        Typed {
+            expr: expr.folded(),
+            kind,
+            is_field: false,
+            exact: None,
+            is_bytea: false,
+            span: span.clone(),
+        }
     }
 
     fn constant(&self) -> Option<&Value<'static>> {
@@ -182,7 +193,9 @@ pub(crate) fn meet(left: Typed<'_>, right: Typed<'_>) -> Result<[Expr; 2], Fault
             meet_times(left, right)
         }
         (Kind::Plain(Type::Bytes), _, Some(Value::Text(text))) => {
-            Ok([left.expr, Expr::Constant(Value::Bytes(rowhouse_model::unescape(text).into()))])
+            let bytes = bytea(text).filter(|_| right.is_bytea);
+            let bytes = bytes.unwrap_or_else(|| rowhouse_model::unescape(text));
+            Ok([left.expr, Expr::Constant(Value::Bytes(bytes.into()))])
         }
         (Kind::Plain(Type::Digits(width)), kind, Some(_)) if kind.is_number() => {
             Ok(meet_digits(left.expr, width, right))
@@ -235,7 +248,9 @@ fn not_a_number(kind: Kind<'_>, span: &Range<usize>, text: &str) -> Fault {
             "compare it with a number, or use IS NULL for a missing value; if the field holds words too, declare it as text"
         }
     };
-    Fault::new(span, format!("{} cannot be compared with '{text}'", kind.noun())).help(help)
+    Fault::new(span, format!("{} cannot be compared with '{text}'", kind.noun()))
+        .because(Reason::BadValue)
+        .help(help)
 }
 
 fn with_affinity_of(other: &Typed<'_>, side: &Typed<'_>) -> Expr {
@@ -288,7 +303,7 @@ fn meet_time_literal(time: Typed<'_>, field: Times<'_>, text: &str) -> Option<[E
 }
 
 fn not_a_time(span: &Range<usize>, text: &str) -> Fault {
-    Fault::new(span, format!("`{text}` is not a time or a period"))
+    Fault::new(span, format!("`{text}` is not a time or a period")).because(Reason::BadValue)
         .help("write ISO 8601 in quotes, to the nanosecond at most: '2018-06', '2018-06-12' or '2018-06-12T15:02:00+08:00'")
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rowhouse_design::ranges::Comparison;
+use rowhouse_table::Reason;
 use rowhouse_types::{Period, Value};
 use sqlparser::ast;
 use sqlparser::ast::{
@@ -10,13 +11,12 @@ use sqlparser::ast::{
     Spanned, UnaryOperator,
 };
 
+use super::Arguments;
 use super::error::Fault;
 use super::parse::Syntax;
+use super::respell::Role;
 use super::syntax::{Function, Name, Node, Operator, Shape};
 use super::tokens::is_reserved;
-
-/// How deep a tree may be. Chains of `AND` or `OR` are flat, and count once.
-const MAX_DEPTH: usize = 200;
 
 /// What a placeholder for one of the binder's inputs starts with. Its number follows.
 pub(crate) const INPUT: &str = "#";
@@ -26,52 +26,44 @@ type Lowered<T = Node> = Result<T, Fault>;
 #[derive(Clone, Copy)]
 pub(crate) struct Lowering<'a> {
     pub syntax: &'a Syntax,
-    /// One for each `?`.
-    pub values: &'a [Value<'static>],
+    pub arguments: &'a Arguments,
 }
 
 impl Lowering<'_> {
-    pub(crate) fn root(self, expr: &Expr) -> Lowered {
-        self.node(expr, 0)
-    }
-
     pub(crate) fn optional(self, expr: Option<&Expr>) -> Lowered<Option<Node>> {
-        expr.map(|expr| self.root(expr)).transpose()
+        expr.map(|expr| self.node(expr)).transpose()
     }
 
     fn beyond(self, what: impl std::fmt::Display) -> Fault {
         Fault::beyond_plain(&self.syntax.whole(), what)
     }
-    fn node(self, expr: &Expr, depth: usize) -> Lowered {
-        if depth > MAX_DEPTH {
-            return Err(Fault::new(&self.syntax.whole(), "this expression is nested too deeply"));
-        }
-        let depth = depth + 1;
+
+    pub(crate) fn node(self, expr: &Expr) -> Lowered {
         match expr {
-            Expr::Nested(inner) => self.node(inner, depth),
+            Expr::Nested(inner) => self.node(inner),
             Expr::Value(value) => self.literal(value),
             Expr::TypedString(typed) if is_time_literal(expr) => self.literal(&typed.value),
             Expr::Identifier(name) => self.name(None, name),
             Expr::CompoundIdentifier(names) if names.len() == 2 => {
                 self.name(Some(&names[0]), &names[1])
             }
-            Expr::UnaryOp { op, expr: inner } => self.unary(op, self.node(inner, depth)?),
+            Expr::UnaryOp { op, expr: inner } => self.unary(op, self.node(inner)?),
             Expr::BinaryOp { op: op @ (BinaryOperator::And | BinaryOperator::Or), .. } => {
-                self.chain(op, expr, depth)
+                self.chain(op, expr)
             }
             Expr::BinaryOp { left, op, right } => {
                 if is_arithmetic(expr) && [left, right].iter().any(|it| is_time_literal(it)) {
                     return Err(self.beyond("arithmetic on times"));
                 }
-                binary(op, [self.node(left, depth)?, self.node(right, depth)?])
+                binary(op, [self.node(left)?, self.node(right)?])
             }
-            Expr::Function(function) => self.function(function, depth),
-            _ => self.predicate(expr, depth),
+            Expr::Function(function) => self.function(function),
+            _ => self.predicate(expr),
         }
     }
 
-    fn predicate(self, expr: &Expr, depth: usize) -> Lowered {
-        let lower = |expr: &Expr| self.node(expr, depth);
+    fn predicate(self, expr: &Expr) -> Lowered {
+        let lower = |expr: &Expr| self.node(expr);
         let (node, negated) = match expr {
             Expr::IsNull(inner) | Expr::IsNotNull(inner) => {
                 (wrap(Shape::IsNull, lower(inner)?), matches!(expr, Expr::IsNotNull(_)))
@@ -82,15 +74,30 @@ impl Lowering<'_> {
             }
             Expr::InList { expr, list, negated } => {
                 let subject = lower(expr)?;
-                let list = list.iter().map(lower).collect::<Lowered<Vec<_>>>()?;
+                let mark = list
+                    .first()
+                    .and_then(|it| self.syntax.mark(it))
+                    .filter(|it| it.role == Some(Role::List));
+                let list = match mark.and_then(|it| self.arguments.lists.get(&it.parameter)) {
+                    Some(values) => {
+                        let span = self.syntax.span(&list[0]);
+                        values.iter().map(|value| given(value, span.clone())).collect()
+                    }
+                    None => list.iter().map(lower).collect::<Lowered<Vec<_>>>(),
+                }?;
                 let span = subject.span.start..list.last().unwrap_or(&subject).span.end;
                 (Node { span, shape: Shape::In(Box::new(subject), list) }, *negated)
             }
             Expr::Like { negated, any: false, expr, pattern, escape_char } => {
-                let escape = escape_char
-                    .as_ref()
-                    .map(|escape| single_character(&self.literal(escape)?))
-                    .transpose()?;
+                let escape = match escape_char.as_ref().map(|it| self.literal(it)).transpose()? {
+                    None => self.syntax.is_postgres.then_some('\\'),
+                    Some(Node { shape: Shape::Text(none), .. })
+                        if none.is_empty() && self.syntax.is_postgres =>
+                    {
+                        None
+                    }
+                    Some(escape) => Some(single_character(&escape)?),
+                };
                 let parts = [lower(expr)?, lower(pattern)?];
                 (
                     Node { span: covering(&parts), shape: Shape::Like(Box::new(parts), escape) },
@@ -108,11 +115,15 @@ impl Lowering<'_> {
 
     fn literal(self, literal: &ast::ValueWithSpan) -> Lowered {
         let span = self.syntax.places.range(literal.span);
-        let mark = self.syntax.marks.binary_search(&span.start);
         let shape = match &literal.value {
             ast::Value::Null => Shape::Null,
             ast::Value::Boolean(flag) => Shape::Bool(*flag),
             ast::Value::Number(digits, false) => Shape::Number(digits.replace('_', "")),
+            ast::Value::SingleQuotedString(text)
+                if self.syntax.is_postgres && bytea(text).is_some() =>
+            {
+                Shape::Bytea(text.clone())
+            }
             ast::Value::SingleQuotedString(text) => Shape::Text(text.clone()),
             // `0x1F` comes as the same token as `X'1F'`, one character shorter.
             ast::Value::HexStringLiteral(digits) if span.len() == digits.len() + 2 => {
@@ -127,16 +138,9 @@ impl Lowering<'_> {
             ast::Value::Placeholder(name) if let Some(place) = name.strip_prefix(INPUT) => {
                 Shape::Input(place.parse().expect("no such word is a token"))
             }
-            _ if let Some(value) = mark.ok().and_then(|at| self.values.get(at)) => match value {
-                Value::Missing => Shape::Null,
-                Value::Bool(flag) => Shape::Bool(*flag),
-                Value::Text(text) => Shape::Text(text.to_string()),
-                Value::Bytes(bytes) => Shape::Bytes(bytes.to_vec()),
-                Value::Float(x) if !x.is_finite() => {
-                    return Err(Fault::new(&span, "this float is not finite"));
-                }
-                other => Shape::Parameter(other.clone().into_owned()),
-            },
+            _ if let Some(mark) = self.syntax.mark_at(span.start) => {
+                return given(&self.arguments.values[mark.parameter], span);
+            }
             other => {
                 return Err(Fault::unsupported(&span, format!("the literal or parameter {other}")));
             }
@@ -182,15 +186,15 @@ impl Lowering<'_> {
     }
 
     /// `a AND b AND c` leans left, and is walked without recursion.
-    fn chain(self, op: &BinaryOperator, mut expr: &Expr, depth: usize) -> Lowered {
+    fn chain(self, op: &BinaryOperator, mut expr: &Expr) -> Lowered {
         let mut parts = Vec::new();
         while let Expr::BinaryOp { left, op: own, right } = expr
             && own == op
         {
-            parts.push(self.node(right, depth)?);
+            parts.push(self.node(right)?);
             expr = left;
         }
-        parts.push(self.node(expr, depth)?);
+        parts.push(self.node(expr)?);
         parts.reverse();
         Ok(Node {
             span: covering(&parts),
@@ -198,7 +202,7 @@ impl Lowering<'_> {
         })
     }
 
-    fn function(self, call: &ast::Function, depth: usize) -> Lowered {
+    fn function(self, call: &ast::Function) -> Lowered {
         let name = call.name.to_string().to_lowercase();
         let name_span = self.syntax.places.range(call.name.span());
         let function = Function::NAMED
@@ -223,9 +227,7 @@ impl Lowering<'_> {
         };
         let distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct);
         let argument = match &list.args[..] {
-            [FunctionArg::Unnamed(FunctionArgExpr::Expr(expr))] => {
-                Some(Box::new(self.node(expr, depth)?))
-            }
+            [FunctionArg::Unnamed(FunctionArgExpr::Expr(expr))] => Some(Box::new(self.node(expr)?)),
             [] | [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]
                 if function == Some(Function::Count) && !distinct =>
             {
@@ -250,6 +252,26 @@ impl Lowering<'_> {
         };
         Ok(Node { shape, span })
     }
+}
+
+/// The value of a parameter.
+fn given(value: &Value<'static>, span: Range<usize>) -> Lowered {
+    let shape = match value {
+        Value::Missing => Shape::Null,
+        Value::Bool(flag) => Shape::Bool(*flag),
+        Value::Text(text) => Shape::Text(text.to_string()),
+        Value::Bytes(bytes) => Shape::Bytes(bytes.to_vec()),
+        Value::Float(x) if x.is_nan() => {
+            return Err(Fault::new(&span, "NaN is no value here").because(Reason::BadValue));
+        }
+        other => Shape::Parameter(other.clone()),
+    };
+    Ok(Node { shape, span })
+}
+
+/// The bytes of a text such as `\x00ff`.
+pub(crate) fn bytea(text: &str) -> Option<Vec<u8>> {
+    hex::decode(text.strip_prefix("\\x")?).ok()
 }
 
 fn binary(op: &BinaryOperator, sides: [Node; 2]) -> Lowered {

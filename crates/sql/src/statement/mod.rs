@@ -12,17 +12,21 @@ mod error;
 mod expr;
 mod like;
 pub(crate) mod lower;
+mod parameters;
 mod parse;
 mod pattern;
 pub(crate) mod plain;
+pub(crate) mod respell;
 pub(crate) mod rows;
+mod schemas;
 mod select;
 pub(crate) mod syntax;
 #[cfg(test)]
 mod tests;
-mod tokens;
+pub(crate) mod tokens;
 pub(crate) mod types;
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::sync::{Arc, LazyLock};
 
@@ -32,10 +36,13 @@ pub(crate) use error::Fault;
 pub(crate) use expr::Expr;
 pub(crate) use like::fixed_ends;
 use lower::Lowering;
+pub use parameters::Parameter;
 pub(crate) use parse::Syntax;
 pub use pattern::{Pattern, Use};
 use rowhouse_design::Design;
+use rowhouse_model::TableName;
 pub(crate) use rowhouse_table::SqlError;
+use rowhouse_table::{Error, Reason, TableErrorExt};
 use rowhouse_types::Value;
 pub use select::ResultColumn;
 pub(crate) use select::{Grouping, OrderTerm, Select};
@@ -71,12 +78,27 @@ pub enum Kind {
     Define,
 }
 
+/// The values of a statement's parameters.
+#[derive(Clone, Debug, Default)]
+pub struct Arguments {
+    /// One for each.
+    pub values: Vec<Value<'static>>,
+    /// Those of the parameters that stand for lists, by their places.
+    pub lists: BTreeMap<usize, Vec<Value<'static>>>,
+}
+
+impl From<&[Value<'_>]> for Arguments {
+    fn from(values: &[Value<'_>]) -> Self {
+        let values = values.iter().map(|value| value.as_ref().into_owned()).collect();
+        Self { values, lists: BTreeMap::new() }
+    }
+}
+
 /// One parsed statement, whose names have not yet been looked up.
 #[derive(Clone, Debug)]
 pub struct Statement {
     pub(crate) syntax: Arc<Syntax>,
-    /// One for each `?`.
-    pub(crate) values: Vec<Value<'static>>,
+    pub(crate) arguments: Arguments,
     /// Those that it names, the one that it changes first.
     pub(crate) tables: Vec<Name>,
     /// A query, or the search of a `DELETE` or an `UPDATE`.
@@ -92,24 +114,23 @@ impl Statement {
         Self::with_values(sql, &[])
     }
 
-    /// Parses a statement in which each `?` stands for the next of `values`, whatever that holds.
+    /// Parses a statement in which each `?` stands for the next of `values`, whatever that holds. Or
+    /// else `$1` stands for the first, and so on.
     ///
     /// # Errors
-    /// As [`parse`](Self::parse), if there are more or fewer values than marks, or if a float is not
-    /// finite.
+    /// As [`parse`](Self::parse), if there are more or fewer values than marks, or if a float is NaN.
     pub fn with_values(sql: &str, values: &[Value<'_>]) -> Result<Statement, SqlError> {
-        Self::of(Syntax::parse(sql).map_err(|fault| fault.in_text(sql))?.into(), values)
+        Self::of(Syntax::parse(sql, None, &[])?.into(), values.into())
     }
 
-    pub(crate) fn of(syntax: Arc<Syntax>, values: &[Value<'_>]) -> Result<Statement, SqlError> {
-        let marks = &syntax.marks;
-        if values.len() != marks.len() {
-            let message = format!("the statement has {} of `?`, not {}", marks.len(), values.len());
+    pub(crate) fn of(syntax: Arc<Syntax>, arguments: Arguments) -> Result<Statement, SqlError> {
+        let (wanted, given) = (syntax.parameters(), arguments.values.len());
+        if given != wanted {
+            let message = format!("the statement has {wanted} of `?`, not {given}");
             let fault = Fault::new(&syntax.whole(), message).help("give one value for each `?`");
             return Err(fault.in_text(&syntax.text));
         }
-        let values = Vec::from_iter(values.iter().map(|value| value.as_ref().into_owned()));
-        let lowering = Lowering { syntax: &syntax, values: &values };
+        let lowering = Lowering { syntax: &syntax, arguments: &arguments };
         let plain = match &syntax.tree {
             ast::Statement::Query(query) => lowering.query(query),
             ast::Statement::Delete(ast::Delete { from, using: None, selection, .. }) => {
@@ -125,15 +146,7 @@ impl Statement {
         if let Some(fault) = plain.as_ref().err().filter(|fault| !fault.is_beyond_plain) {
             return Err(fault.clone().in_text(&syntax.text));
         }
-        let mut tables = Vec::new();
-        if let ast::Statement::Drop { names, .. } = &syntax.tree {
-            tables.extend(names.iter().map(|name| lowering.table_name(name)));
-        }
-        let _ = ast::visit_relations(&syntax.tree, |name| {
-            tables.push(lowering.table_name(name));
-            ControlFlow::<()>::Continue(())
-        });
-        Ok(Statement { syntax, values, tables, plain })
+        Ok(Statement { tables: lowering.tables(), syntax, arguments, plain })
     }
 
     /// Cuts a script at its semicolons, and leaves out pieces that hold only comments.
@@ -141,7 +154,7 @@ impl Statement {
     /// Each piece keeps the comments before it. After a quote that is never closed, the rest of the
     /// script is one piece, which then fails to parse.
     pub fn split(script: &str) -> Vec<&str> {
-        tokens::statements(script)
+        tokens::statements(script, false)
     }
 
     /// The statement as it was written.
@@ -151,13 +164,7 @@ impl Statement {
 
     /// What it does.
     pub fn kind(&self) -> Kind {
-        match self.syntax.tree {
-            ast::Statement::Query(_) => Kind::Select,
-            ast::Statement::Insert(_) => Kind::Insert,
-            ast::Statement::Delete(_) | ast::Statement::Truncate(_) => Kind::Delete,
-            ast::Statement::Update(_) => Kind::Update,
-            _ => Kind::Define,
-        }
+        self.syntax.kind()
     }
 
     /// Whether it starts with `EXPLAIN`, and so must be described and not carried out.
@@ -176,16 +183,11 @@ impl Statement {
     }
 
     pub(crate) fn returning(&self) -> Option<&Vec<ast::SelectItem>> {
-        match &self.syntax.tree {
-            ast::Statement::Insert(insert) => insert.returning.as_ref(),
-            ast::Statement::Update(update) => update.returning.as_ref(),
-            ast::Statement::Delete(delete) => delete.returning.as_ref(),
-            _ => None,
-        }
+        self.syntax.returned()
     }
 
     pub(crate) fn lowering(&self) -> Lowering<'_> {
-        Lowering { syntax: &self.syntax, values: &self.values }
+        Lowering { syntax: &self.syntax, arguments: &self.arguments }
     }
 
     pub(crate) fn plain(&self) -> Result<&SelectSyntax, Fault> {
@@ -202,9 +204,60 @@ impl Statement {
     }
 }
 
+impl Syntax {
+    pub(crate) fn returned(&self) -> Option<&Vec<ast::SelectItem>> {
+        match &self.tree {
+            ast::Statement::Insert(insert) => insert.returning.as_ref(),
+            ast::Statement::Update(update) => update.returning.as_ref(),
+            ast::Statement::Delete(delete) => delete.returning.as_ref(),
+            _ => None,
+        }
+    }
+    pub(crate) fn kind(&self) -> Kind {
+        match self.tree {
+            ast::Statement::Query(_) => Kind::Select,
+            ast::Statement::Insert(_) => Kind::Insert,
+            ast::Statement::Delete(_) | ast::Statement::Truncate(_) => Kind::Delete,
+            ast::Statement::Update(_) => Kind::Update,
+            _ => Kind::Define,
+        }
+    }
+}
+
+impl Lowering<'_> {
+    fn tables(self) -> Vec<Name> {
+        let mut tables = Vec::new();
+        if let ast::Statement::Drop { names, .. } = &self.syntax.tree {
+            tables.extend(names.iter().map(|name| self.table_name(name)));
+        }
+        let _ = ast::visit_relations(&self.syntax.tree, |name| {
+            tables.push(self.table_name(name));
+            ControlFlow::<()>::Continue(())
+        });
+        tables
+    }
+}
+
 /// For Rowhouse's own crates.
 #[ext(StatementExt)]
 pub impl Statement {
+    /// The tables that it names.
+    fn table_names(&self) -> Vec<TableName> {
+        self.tables.iter().filter_map(|table| TableName::new(&table.text).ok()).collect()
+    }
+
+    /// Gives the refusal of a table that is not there the place at which it is named.
+    fn locate(&self, error: Error) -> Error {
+        let Error::Refused(refusal) = &error else { return error };
+        let is_it = |name: &&Name| refusal.message().ends_with(&format!("`{}`", name.text));
+        let Some(name) =
+            self.tables.iter().find(is_it).filter(|_| error.reason() == Reason::NoTable)
+        else {
+            return error;
+        };
+        let fault = Fault::new(&name.span, refusal.message()).help(refusal.help());
+        self.error(fault.because(Reason::NoTable)).into()
+    }
     /// Checks that the statement is about the table of `design`.
     ///
     /// # Errors
@@ -218,6 +271,11 @@ pub impl Statement {
         let message = format!("the design describes `{own}`, not `{}`", self.table());
         Err(self.error(Fault::new(&span, message).help(format!("did you mean `{own}`?"))))
     }
+}
+
+/// A table's name without its namespace, by which its columns may be named too.
+pub(crate) fn unqualified(table: &str) -> &str {
+    table.split_once(':').map_or(table, |(_, name)| name)
 }
 
 pub(crate) fn is_table_of(design: &Design, name: &str) -> bool {

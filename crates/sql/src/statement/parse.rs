@@ -2,19 +2,24 @@
 
 use std::ops::{ControlFlow, Range};
 
+use rowhouse_table::{Reason, SqlError};
 use rowhouse_types::nearest;
-use sqlparser::ast::{self, Spanned, visit_expressions_mut};
+use sqlparser::ast::{self, Spanned, Visit, Visitor, visit_expressions_mut};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
+use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan};
 
 use super::dialect::Dialect;
 use super::error::Fault;
+use super::respell::{self, Role};
 use super::rows;
-use super::tokens::{Places, demote, is_reserved, items, keyword, tokens};
+use super::schemas::Schemas;
+use super::tokens::{Places, demote, is_reserved, items, keyword, tokens, with_stack};
 
 /// How deep brackets and unary operators may nest.
 const MAX_NESTING: usize = 66;
+/// How deep a tree may be. Chains of `AND` or `OR` are walked in a loop, and count once.
+const MAX_DEPTH: usize = 200;
 /// How many keywords of one statement are tried as names.
 const MAX_DEMOTED: usize = 64;
 
@@ -35,16 +40,54 @@ pub(crate) struct Syntax {
     pub is_explain: bool,
     /// It starts with `UPSERT`, and the tree is that of an `INSERT`.
     pub is_upsert: bool,
+    /// It ends in `FOR UPDATE` or `FOR SHARE`, which the tree lacks.
+    pub is_locking: bool,
     pub places: Places,
-    /// The bytes at which a `?` stands.
-    pub marks: Vec<usize>,
+    pub marks: Vec<Mark>,
+    /// A client of PostgreSQL's protocol wrote it.
+    pub is_postgres: bool,
     tokens: Vec<TokenWithSpan>,
 }
 
+/// A `?` or a `$1`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Mark {
+    /// The byte at which it stands.
+    pub start: usize,
+    /// The place of its value among those that are given.
+    pub parameter: usize,
+    pub role: Option<Role>,
+}
+
 impl Syntax {
-    pub(crate) fn parse(text: &str) -> Result<Syntax, Fault> {
+    /// With `schemas`, it is read as PostgreSQL's clients mean it. The parameters at the places in
+    /// `intervals` are intervals.
+    pub(crate) fn parse(
+        text: &str,
+        schemas: Option<Schemas<'_>>,
+        intervals: &[usize],
+    ) -> Result<Syntax, SqlError> {
         let places = Places::new(text);
-        let mut tokens = tokens(text, &places)?;
+        let syntax = tokens(text, &places, schemas).and_then(|tokens| {
+            with_stack(tokens.len(), || {
+                Self::read(text, tokens, places, schemas.is_some(), intervals)
+            })
+        });
+        syntax.map_err(|fault| fault.because(Reason::Syntax).in_text(text))
+    }
+
+    /// Whatever walks or copies the tree does so in here.
+    pub(crate) fn with_stack<T>(&self, work: impl FnOnce() -> T) -> T {
+        with_stack(self.tokens.len(), work)
+    }
+
+    fn read(
+        text: &str,
+        mut tokens: Vec<TokenWithSpan>,
+        places: Places,
+        is_postgres: bool,
+        intervals: &[usize],
+    ) -> Result<Syntax, Fault> {
         let is_explain = tokens.first().is_some_and(|first| keyword(first) == Keyword::EXPLAIN);
         tokens.drain(..usize::from(is_explain));
         let source = Source { text, places: &places };
@@ -53,16 +96,106 @@ impl Syntax {
             tokens[0].token = Token::make_keyword("INSERT");
         }
         let (mut tree, tokens) = source.tree(tokens)?;
+        if tree.visit(&mut Depth::default()).is_break() {
+            return Err(Fault::new(&(0..text.len()), "an expression is nested too deeply"));
+        }
+        let is_locking = take_locks(&mut tree);
         let mut outcome = Ok(());
+        let mut marks = marks(&tokens, &places)?;
         let _ = visit_expressions_mut(&mut tree, |expr| {
+            let place = |span: Span| {
+                marks.binary_search_by_key(&places.byte(span.start), |it| it.start).ok()
+            };
+            if let ast::Expr::Value(value) = expr
+                && !intervals.is_empty()
+                && place(value.span).is_some_and(|at| intervals.contains(&marks[at].parameter))
+            {
+                *expr = respell::interval(expr.clone());
+            }
+            if let Some((at, role)) =
+                respell::respell(expr).and_then(|(span, role)| Some((place(span)?, role)))
+            {
+                marks[at].role = Some(role);
+            }
             outcome = rows::expand(expr).map_err(|why| Fault::new(&places.range(expr.span()), why));
             if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         outcome?;
-        let marks =
-            tokens.iter().filter(|it| matches!(&it.token, Token::Placeholder(mark) if mark == "?"));
-        let marks = marks.map(|mark| places.byte(mark.span.start)).collect();
-        Ok(Syntax { text: text.to_owned(), tree, is_explain, is_upsert, places, marks, tokens })
+        Ok(Syntax {
+            text: text.to_owned(),
+            tree,
+            is_explain,
+            is_upsert,
+            is_locking,
+            places,
+            marks,
+            is_postgres,
+            tokens,
+        })
+    }
+
+    /// For each of so many result columns, whether it is a time `AT TIME ZONE`.
+    pub(crate) fn wall_clocks(&self, columns: usize) -> Vec<bool> {
+        fn is_wall_clock(expr: &ast::Expr) -> bool {
+            match expr {
+                ast::Expr::AtTimeZone { timestamp, .. } => !is_wall_clock(timestamp),
+                ast::Expr::Nested(inner)
+                | ast::Expr::BinaryOp {
+                    left: inner,
+                    op: ast::BinaryOperator::Plus | ast::BinaryOperator::Minus,
+                    ..
+                } => is_wall_clock(inner),
+                ast::Expr::Function(call) => super::parameters::arguments(call).any(is_wall_clock),
+                _ => false,
+            }
+        }
+        let select = if let ast::Statement::Query(query) = &self.tree {
+            query.body.as_select()
+        } else {
+            None
+        };
+        let items = select.map_or(&[][..], |select| &select.projection);
+        let shown = |item: &ast::SelectItem| match item {
+            ast::SelectItem::UnnamedExpr(expr) | ast::SelectItem::ExprWithAlias { expr, .. } => {
+                Some(is_wall_clock(expr))
+            }
+            _ => None,
+        };
+        // A `*` stands for any number of them.
+        let mut all = vec![false; columns];
+        all.iter_mut().zip(items.iter().map_while(shown)).for_each(|(own, is)| *own = is);
+        all.iter_mut()
+            .rev()
+            .zip(items.iter().rev().map_while(shown))
+            .for_each(|(own, is)| *own = is);
+        all
+    }
+
+    pub(crate) fn verb(&self) -> String {
+        let words = match self.tree {
+            ast::Statement::Truncate(_) => return "TRUNCATE TABLE".to_owned(),
+            _ if self.kind() == super::Kind::Define => 2,
+            _ => 1,
+        };
+        let words = self.tokens.iter().take(words).map(|it| it.token.to_string().to_uppercase());
+        Vec::from_iter(words).join(" ")
+    }
+
+    /// How many values it takes.
+    pub(crate) fn parameters(&self) -> usize {
+        self.marks.iter().map(|mark| mark.parameter + 1).max().unwrap_or(0)
+    }
+
+    pub(crate) fn mark(&self, expr: &ast::Expr) -> Option<Mark> {
+        let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(_), span }) = expr
+        else {
+            return None;
+        };
+        self.mark_at(self.places.byte(span.start))
+    }
+
+    pub(crate) fn mark_at(&self, byte: usize) -> Option<Mark> {
+        self.marks.binary_search_by_key(&byte, |mark| mark.start).ok().map(|at| self.marks[at])
     }
 
     pub(crate) fn whole(&self) -> Range<usize> {
@@ -94,6 +227,56 @@ impl Syntax {
     pub(crate) fn returning(&self) -> Option<&TokenWithSpan> {
         self.tokens.iter().rfind(|token| keyword(token) == Keyword::RETURNING)
     }
+}
+
+/// Breaks at an expression that is too deep.
+#[derive(Default)]
+struct Depth(usize);
+
+impl Depth {
+    fn of(expr: &ast::Expr) -> usize {
+        use ast::{BinaryOperator::And, BinaryOperator::Or, Expr::BinaryOp};
+        let BinaryOp { left, op: op @ (And | Or), .. } = expr else { return 1 };
+        usize::from(!matches!(&**left, BinaryOp { op: inner, .. } if inner == op))
+    }
+}
+
+impl Visitor for Depth {
+    type Break = ();
+
+    fn pre_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<()> {
+        self.0 += Self::of(expr);
+        if self.0 > MAX_DEPTH { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    fn post_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<()> {
+        self.0 -= Self::of(expr);
+        ControlFlow::Continue(())
+    }
+}
+
+fn take_locks(tree: &mut ast::Statement) -> bool {
+    let ast::Statement::Query(query) = tree else { return false };
+    query.locks.extract_if(.., |lock| lock.nonblock.is_none()).count() > 0
+}
+
+fn marks(tokens: &[TokenWithSpan], places: &Places) -> Result<Vec<Mark>, Fault> {
+    let mut marks = Vec::new();
+    let mut are_numbered = None;
+    for token in tokens {
+        let Token::Placeholder(name) = &token.token else { continue };
+        let number = name.strip_prefix('$').and_then(|it| it.parse::<u16>().ok()?.checked_sub(1));
+        let span = places.range(token.span);
+        if name != "?" && number.is_none() {
+            continue;
+        }
+        if *are_numbered.get_or_insert(number.is_some()) != number.is_some() {
+            return Err(Fault::new(&span, "a statement has either `?` or `$1`, and not both"));
+        }
+        let parameter = number.map_or(marks.len(), usize::from);
+        marks.push(Mark { start: span.start, parameter, role: None });
+    }
+    Ok(marks)
 }
 
 struct Source<'a> {
@@ -154,9 +337,12 @@ impl Source<'_> {
 
     /// On failure, the place of the token at fault.
     fn attempt(&self, tokens: &mut Vec<TokenWithSpan>) -> Result<ast::Statement, (usize, String)> {
-        let parser = Parser::new(&Dialect).with_recursion_limit(MAX_NESTING);
+        let dialect = Dialect::for_tokens(tokens.len());
+        let parser = Parser::new(&dialect).with_recursion_limit(MAX_NESTING);
         let mut parser = parser.with_tokens_with_locations(std::mem::take(tokens));
         let parsed = parser.parse_statement();
+        let parsed =
+            if dialect.is_exhausted() { Err(ParserError::RecursionLimitExceeded) } else { parsed };
         let end = parser.index();
         *tokens = parser.into_tokens();
         let left = (end..tokens.len()).find(|&at| tokens[at].token != Token::SemiColon);

@@ -215,6 +215,7 @@ impl Finder<'_> {
             literal.shape,
             Shape::Number(_)
                 | Shape::Text(_)
+                | Shape::Bytea(_)
                 | Shape::Bool(_)
                 | Shape::Bytes(_)
                 | Shape::Parameter(_)

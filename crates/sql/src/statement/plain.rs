@@ -23,7 +23,7 @@ impl Lowering<'_> {
         }
         let ordered = |ast::OrderByExpr { expr, options, .. }: &ast::OrderByExpr| {
             let (descending, nulls_first) = (options.asc == Some(false), options.nulls_first);
-            Ok(Ordered { node: self.root(expr)?, descending, nulls_first })
+            Ok(Ordered { node: self.node(expr)?, descending, nulls_first })
         };
         let order_by = match query.order_by.as_ref().map(|order| &order.kind) {
             Some(ast::OrderByKind::Expressions(terms)) => {
@@ -65,10 +65,10 @@ impl Lowering<'_> {
                     _,
                 ) => Ok(Item::Everything(Some(self.table_name(table)), span)),
                 ast::SelectItem::UnnamedExpr(expr) => {
-                    Ok(Item::One(super::syntax::Node { span, ..self.root(expr)? }, None))
+                    Ok(Item::One(super::syntax::Node { span, ..self.node(expr)? }, None))
                 }
                 ast::SelectItem::ExprWithAlias { expr, alias } => {
-                    Ok(Item::One(self.root(expr)?, Some(alias.value.clone())))
+                    Ok(Item::One(self.node(expr)?, Some(alias.value.clone())))
                 }
                 _ => self.not_plain("this result column"),
             }
@@ -76,7 +76,7 @@ impl Lowering<'_> {
         Ok(SelectSyntax {
             distinct: select.distinct == Some(ast::Distinct::Distinct),
             items: select.projection.iter().enumerate().map(item).collect::<Plain<_>>()?,
-            group_by: keys.iter().map(|key| self.root(key)).collect::<Plain<_>>()?,
+            group_by: keys.iter().map(|key| self.node(key)).collect::<Plain<_>>()?,
             having: self.optional(select.having.as_ref())?,
             ..self.search(&select.from, select.selection.as_ref())?
         })
@@ -123,7 +123,7 @@ pub(crate) fn first_present(clauses: &[(bool, &'static str)]) -> Result<(), &'st
 pub(crate) fn check_query(query: &ast::Query) -> Result<(), &'static str> {
     let limits_by = |limit: &ast::LimitClause| matches!(limit, ast::LimitClause::LimitOffset { limit_by, .. } if !limit_by.is_empty());
     first_present(&[
-        (!query.locks.is_empty() || query.for_clause.is_some(), "FOR after a query"),
+        (!query.locks.is_empty() || query.for_clause.is_some(), "this form of FOR"),
         (query.limit_clause.as_ref().is_some_and(limits_by), "LIMIT BY"),
         (query.fetch.as_ref().is_some_and(|it| it.percent || it.with_ties), "this form of FETCH"),
     ])

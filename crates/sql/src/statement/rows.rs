@@ -69,8 +69,8 @@ pub(super) fn expand(expr: &mut Expr) -> Expanded<()> {
 /// `SELECT item FROM (rows) AS ROWS (names)`. What is new in it has no place in the text.
 fn selecting(item: Expr, rows: &Query, names: &[String]) -> Option<Query> {
     let text = format!(r#"SELECT 1 FROM (SELECT 1) AS "{ROWS}" ("{}")"#, names.join(r#"", ""#));
-    let tokens = Tokenizer::new(&Dialect, &text).tokenize().ok()?;
-    let mut query = *Parser::new(&Dialect).with_tokens(tokens).parse_query().ok()?;
+    let tokens = Tokenizer::new(&Dialect::default(), &text).tokenize().ok()?;
+    let mut query = *Parser::new(&Dialect::default()).with_tokens(tokens).parse_query().ok()?;
     let SetExpr::Select(select) = &mut *query.body else { return None };
     select.projection = vec![SelectItem::UnnamedExpr(item)];
     let TableFactor::Derived { subquery, .. } = &mut select.from[0].relation else { return None };

@@ -54,6 +54,8 @@ pub(crate) enum Shape {
     /// As written, with its sign.
     Number(String),
     Text(String),
+    /// Text such as `'\x00ff'` from a client of PostgreSQL's protocol, which means two bytes by it.
+    Bytea(String),
     Bytes(Vec<u8>),
     /// A number, date or time that was given for a `?`.
     Parameter(rowhouse_types::Value<'static>),

@@ -42,7 +42,6 @@ fn anything_else_is_refused_by_name() {
         ("SELECT * FROM t LEFT JOIN u ON 1", "JOIN"),
         ("SELECT * FROM t TABLESAMPLE BERNOULLI (5)", "TABLESAMPLE"),
         ("SELECT * INTO u FROM t", "INTO"),
-        ("SELECT * FROM t FOR UPDATE", "FOR"),
         ("SELECT DISTINCT name FROM t ORDER BY id", "DISTINCT"),
         ("SELECT 1 FROM t; SELECT 2 FROM t", "second statement"),
         ("COPY t TO 'file'", "COPY"),

@@ -1,15 +1,22 @@
 //! Cuts a statement into tokens, and screens them before `sqlparser` sees them.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
+use sqlparser::ast::DollarQuotedString;
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Tokenizer};
 
 use super::dialect::Dialect;
 use super::error::Fault;
+use super::schemas::{Schemas, without_schema};
 
 /// A chain of operators is a tree as deep as the chain is long, and trees are dropped recursively.
 const MAX_CHAIN_TOKENS: usize = 8000;
+const MAX_NESTED_TYPES: usize = 16;
+const MAX_SET_OPERATORS: usize = 1000;
+/// What one token of a chain may take of the stack while its tree is copied or translated.
+const STACK_PER_TOKEN: usize = 8 << 10;
 
 /// The words that cannot be a name without quotes. `sqlparser` knows hundreds more, such as `user`
 /// and `interval`, which here are just fields.
@@ -93,13 +100,36 @@ impl Places {
 }
 
 /// The tokens of `text`, without white space and comments. A table's name is one quoted word.
-pub(crate) fn tokens(text: &str, places: &Places) -> Result<Vec<TokenWithSpan>, Fault> {
-    let mut tokens = Tokenizer::new(&Dialect, text).tokenize_with_location().map_err(|error| {
+pub(crate) fn tokens(
+    text: &str,
+    places: &Places,
+    schemas: Option<Schemas<'_>>,
+) -> Result<Vec<TokenWithSpan>, Fault> {
+    let dialect = Dialect::for_text(schemas.is_some());
+    let mut tokens = Tokenizer::new(&dialect, text).tokenize_with_location().map_err(|error| {
         Fault::new(&(places.byte(error.location)..text.len()), error.message.to_lowercase())
     })?;
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     check_depth(&tokens, places)?;
+    // There are no sequences to restart, and no references to follow.
+    if tokens.first().is_some_and(|first| keyword(first) == Keyword::TRUNCATE) {
+        use Keyword::{CASCADE, CONTINUE, IDENTITY, RESTART, RESTRICT};
+        let is_moot = |at: usize| match keyword(&tokens[at]) {
+            RESTART | CONTINUE => tokens.get(at + 1).is_some_and(|next| keyword(next) == IDENTITY),
+            word => {
+                matches!(word, CASCADE | RESTRICT) && keyword(&tokens[at - 1]) != Keyword::TABLE
+            }
+        };
+        tokens.truncate((2..tokens.len()).find(|&at| is_moot(at)).unwrap_or(usize::MAX));
+    }
     for index in 0..tokens.len() {
+        match &mut tokens[index].token {
+            Token::EscapedStringLiteral(value)
+            | Token::DollarQuotedString(DollarQuotedString { value, .. }) => {
+                tokens[index].token = Token::SingleQuotedString(std::mem::take(value));
+            }
+            _ => {}
+        }
         let next = tokens.get(index + 1).map_or(&Token::EOF, |next| &next.token);
         let has_operand = matches!(
             next,
@@ -115,7 +145,7 @@ pub(crate) fn tokens(text: &str, places: &Places) -> Result<Vec<TokenWithSpan>, 
             demote(&mut tokens[index]);
         }
     }
-    Ok(with_table_names(tokens, text, places))
+    Ok(with_table_names(tokens, text, places, schemas))
 }
 
 pub(crate) fn keyword(token: &TokenWithSpan) -> Keyword {
@@ -139,7 +169,12 @@ fn is_type_name(before: &[TokenWithSpan]) -> bool {
 }
 
 /// HBase's names hold colons, dots and dashes, so where a table is due, touching tokens are its name.
-fn with_table_names(tokens: Vec<TokenWithSpan>, text: &str, places: &Places) -> Vec<TokenWithSpan> {
+fn with_table_names(
+    tokens: Vec<TokenWithSpan>,
+    text: &str,
+    places: &Places,
+    schemas: Option<Schemas<'_>>,
+) -> Vec<TokenWithSpan> {
     use Keyword::*;
     #[derive(Clone, Copy, PartialEq)]
     enum Within {
@@ -150,11 +185,14 @@ fn with_table_names(tokens: Vec<TokenWithSpan>, text: &str, places: &Places) -> 
     let mut open = vec![Within::Expression];
     let mut joined = Vec::<TokenWithSpan>::with_capacity(tokens.len());
     let mut is_due = false;
-    let mut tokens = tokens.into_iter().peekable();
-    while let Some(mut token) = tokens.next() {
+    let mut tokens = VecDeque::from(tokens);
+    loop {
+        let short = schemas.and_then(|it| without_schema(tokens.as_slices().0, is_due, it));
+        tokens.drain(..if short.is_some() { 3 } else { 0 });
+        let Some(mut token) = short.or_else(|| tokens.pop_front()) else { return joined };
         let is_modifier =
             matches!(keyword(&token), IF | NOT | EXISTS | LATERAL | TABLE | VALUES | WITH)
-                && tokens.peek().is_some_and(|next| match &next.token {
+                && tokens.front().is_some_and(|next| match &next.token {
                     Token::Word(word) => !is_reserved(&word.value) || word.keyword == NOT,
                     other => *other == Token::LParen && keyword(&token) != IF,
                 });
@@ -169,8 +207,8 @@ fn with_table_names(tokens: Vec<TokenWithSpan>, text: &str, places: &Places) -> 
                     || matches!(next, Token::Colon | Token::Period | Token::Minus)
                     || matches!(next, Token::Number(..) | Token::Placeholder(_))
             };
-            while let Some(next) =
-                tokens.next_if(|next| next.span.start == token.span.end && is_part(&next.token))
+            while let Some(next) = tokens
+                .pop_front_if(|next| next.span.start == token.span.end && is_part(&next.token))
             {
                 token.span.end = next.span.end;
             }
@@ -186,7 +224,7 @@ fn with_table_names(tokens: Vec<TokenWithSpan>, text: &str, places: &Places) -> 
                 open.push(if was_due { Within::Tables } else { Within::Expression });
             }
             (Token::RParen, _) => open.truncate((open.len() - 1).max(1)),
-            (Token::Comma, _) => is_due = *within == Within::Tables,
+            (Token::Comma, _) => is_due = *within == Within::Tables || starts == TRUNCATE,
             (_, UPDATE) if follows == DO => *within = Within::Statement,
             (_, UPDATE | TRUNCATE)
                 if matches!(follows, NoKeyword | EXPLAIN) && joined.len() < 2 =>
@@ -197,12 +235,13 @@ fn with_table_names(tokens: Vec<TokenWithSpan>, text: &str, places: &Places) -> 
                 (*within, is_due) = (Within::Tables, true)
             }
             (_, USING) if starts == DELETE && *within == Within::Tables => {
-                is_due = tokens.peek().is_some_and(|next| next.token != Token::LParen)
+                is_due = tokens.front().is_some_and(|next| next.token != Token::LParen)
             }
             (_, JOIN) => is_due = *within == Within::Tables,
             (_, INTO) => {
                 is_due = joined.len() < 5 && !joined.iter().any(|it| keyword(it) == SELECT)
             }
+            (_, INDEX) => is_due = follows == DROP,
             (_, TABLE) => is_due = matches!(follows, CREATE | DROP | ALTER | TRUNCATE),
             (_, ON) => is_due = starts == CREATE,
             (_, IF | NOT | EXISTS | LATERAL) => is_due = was_due,
@@ -212,7 +251,6 @@ fn with_table_names(tokens: Vec<TokenWithSpan>, text: &str, places: &Places) -> 
         }
         joined.push(token);
     }
-    joined
 }
 
 /// Where the items of a list were written that starts with the first of `tokens`.
@@ -232,11 +270,13 @@ pub(crate) fn items(
             Some((_, FROM)) => follows != DISTINCT,
             Some((_, GROUP)) => follows != WITHIN,
             Some((_, WHERE | HAVING | ORDER | LIMIT | UNION | EXCEPT | INTERSECT)) => true,
-            Some((_, word)) => !has_from && at > first && matches!(word, OFFSET | FETCH | WINDOW),
+            Some((_, word)) => {
+                !has_from && at > first && matches!(word, OFFSET | FETCH | WINDOW | FOR)
+            }
         };
         match next {
-            Some((Token::LParen, _)) => depth += 1,
-            Some((Token::RParen, _)) if depth > 0 => depth -= 1,
+            Some((Token::LParen | Token::LBracket, _)) => depth += 1,
+            Some((Token::RParen | Token::RBracket, _)) if depth > 0 => depth -= 1,
             _ if depth == 0
                 && at > first
                 && (ends_list || matches!(next, Some((Token::Comma, _)))) =>
@@ -255,10 +295,11 @@ pub(crate) fn items(
     items
 }
 
-pub(crate) fn statements(script: &str) -> Vec<&str> {
+pub(crate) fn statements(script: &str, is_postgres: bool) -> Vec<&str> {
     let mut tokens = Vec::new();
-    let broken =
-        Tokenizer::new(&Dialect, script).tokenize_with_location_into_buf(&mut tokens).is_err();
+    let broken = Tokenizer::new(&Dialect::for_text(is_postgres), script)
+        .tokenize_with_location_into_buf(&mut tokens)
+        .is_err();
     let places = Places::new(script);
     let mut pieces = Vec::new();
     let mut start = 0;
@@ -279,15 +320,43 @@ pub(crate) fn statements(script: &str) -> Vec<&str> {
     pieces
 }
 
+/// Runs `work` on a stack with room for the deepest tree that so many tokens can make.
+pub(super) fn with_stack<T>(tokens: usize, work: impl FnOnce() -> T) -> T {
+    let room = tokens.min(MAX_CHAIN_TOKENS) * STACK_PER_TOKEN;
+    if room < 512 << 10 { work() } else { stacker::maybe_grow(room, room + (1 << 20), work) }
+}
+
 fn check_depth(tokens: &[TokenWithSpan], places: &Places) -> Result<(), Fault> {
+    let joins_sets = |token: &&TokenWithSpan| {
+        matches!(
+            keyword(token),
+            Keyword::UNION | Keyword::INTERSECT | Keyword::EXCEPT | Keyword::MINUS
+        )
+    };
+    if let Some(token) = tokens.iter().filter(joins_sets).nth(MAX_SET_OPERATORS) {
+        let fault = Fault::new(&places.range(token.span), "this statement joins too many queries");
+        return Err(fault.help("write a long list of rows with VALUES"));
+    }
+    // The parser does not limit how deep types nest, and no field has such a type.
+    let nests = |[first, second]: &&[TokenWithSpan; 2]| {
+        matches!(
+            (keyword(first), &first.token, &second.token),
+            (Keyword::ARRAY, _, Token::Lt)
+                | (Keyword::TABLE, _, Token::LParen)
+                | (_, Token::RBracket, Token::LBracket)
+        )
+    };
+    if let Some([token, _]) = tokens.array_windows().filter(nests).nth(MAX_NESTED_TYPES) {
+        return Err(Fault::new(&places.range(token.span), "this type is nested too deeply"));
+    }
     // For each open bracket: the tokens of its current item, and the deepest item or bracket so far.
     let mut open = vec![(0, 0)];
     for token in tokens {
         let last = open.len() - 1;
         match token.token {
-            Token::LParen => open.push((0, 0)),
+            Token::LParen | Token::LBracket => open.push((0, 0)),
             Token::Comma => open[last].0 = 0,
-            Token::RParen if last > 0 => {
+            Token::RParen | Token::RBracket if last > 0 => {
                 let (own, inner) = open.remove(last);
                 open[last - 1].1 = open[last - 1].1.max(own + inner);
             }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::ControlFlow;
 
 use rowhouse_design::{Design, DesignExt, Unique};
-use rowhouse_table::{Counts, Error, Result, TableErrorExt, Writer, WriterExt};
+use rowhouse_table::{Counts, Error, Reason, Result, TableErrorExt, Writer, WriterExt};
 use rowhouse_types::Value;
 use sqlparser::ast;
 
@@ -22,13 +22,25 @@ type Found<'a> = &'a mut dyn FnMut(&[Value<'_>], Unique, &[Value<'_>]) -> Result
 impl Write<'_> {
     pub(super) fn truncate(self, truncate: &ast::Truncate) -> Result<Written> {
         self.refuse_any(&[
-            (truncate.table_names.len() > 1, "TRUNCATE of several tables"),
+            (
+                truncate.table_names.len() > 1 && !self.catalog.is_in_transaction(),
+                "TRUNCATE of several tables",
+            ),
             (truncate.partitions.is_some() || truncate.if_exists, "this form of TRUNCATE"),
         ])?;
-        super::execute(
-            self.catalog,
-            &Statement::parse(&format!("DELETE FROM {}", quoted(self.statement.table())))?,
-        )
+        let mut written = Written::default();
+        for table in self.statement.tables.iter().map(|name| &name.text) {
+            match super::execute(
+                self.catalog,
+                &Statement::parse(&format!("DELETE FROM {}", quoted(table)))?,
+            ) {
+                Err(error) if error.reason() == Reason::TooLarge => {
+                    self.catalog.replace_by_empty(table)?
+                }
+                deleted => written.counts += deleted?.counts,
+            }
+        }
+        Ok(written)
     }
 
     pub(super) fn delete(self, delete: &ast::Delete) -> Result<Written> {
@@ -65,7 +77,7 @@ impl Write<'_> {
                     filter.as_ref().is_none_or(|it| it.test(record) == Ok(Some(true)))
                 }))
             })?;
-            return Ok(Written { counts, ..Written::default() });
+            return Ok(Written { counts, records: counts.deleted, ..Written::default() });
         }
         let mut writer = self.exclusive_writer()?;
         let design = writer.table().design().clone();
@@ -75,7 +87,7 @@ impl Write<'_> {
             writer.vacate(record, unique)
         })?;
         let written = self.returning(&design, Some(&queries::target(self.statement)), &deleted)?;
-        Ok(Written { counts: writer.commit()?, ..written })
+        writer.commit().map(|counts| Written { counts, records: counts.deleted, ..written })
     }
 
     pub(super) fn update(self, update: &ast::Update) -> Result<Written> {
@@ -98,7 +110,8 @@ impl Write<'_> {
             Ok(())
         })?;
         let written = self.returning(&design, Some(&queries::target(self.statement)), &updated)?;
-        Ok(Written { counts: changes.commit()?, ..written })
+        let counts = changes.commit()?;
+        Ok(Written { counts, records: counts.replaced + counts.unchanged, ..written })
     }
 
     pub(super) fn exclusive_writer(&self) -> Result<Writer<'_>> {
@@ -117,7 +130,7 @@ impl Write<'_> {
         let computed = || assignments.iter().filter(|it| it.constant.is_none()).map(|it| it.expr);
         let mut binder = Binder::of(self.statement, design);
         let plain = |expr| {
-            let node = self.statement.lowering().root(expr).ok()?;
+            let node = self.statement.lowering().node(expr).ok()?;
             let bound = binder.bind(&node).ok()?.shown();
             without_aggregates(&bound, &node.span, "").ok().map(|()| bound)
         };
@@ -185,7 +198,7 @@ impl<'a> Changes<'a> {
         let design = self.writer.table().design().clone();
         if writable(&design, old) == *new {
             self.counts.unchanged += 1;
-            return Ok(());
+            return self.writer.keep(old, unique);
         }
         self.counts.replaced += 1;
         if design.has_unique() {
@@ -221,4 +234,5 @@ fn taken(identity: &str) -> Error {
         format!("two records would have {identity}"),
         "delete one of them first, or give it other values",
     )
+    .because(Reason::DuplicateKey)
 }

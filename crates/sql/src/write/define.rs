@@ -2,7 +2,7 @@
 
 use rowhouse_design::{CopyDraft, Design, DesignExt, Draft, FieldDraft, quote_name, toml_string};
 use rowhouse_model::TableName;
-use rowhouse_table::{Applied, Consent, Error, Result, TableErrorExt};
+use rowhouse_table::{Applied, Consent, Error, Reason, Result, TableErrorExt};
 use rowhouse_types::Type;
 use sqlparser::ast::{self, ColumnOption, ObjectType, TableConstraint};
 
@@ -45,7 +45,7 @@ impl Write<'_> {
     }
 
     fn exists(self) -> Result<bool> {
-        Ok(self.catalog.descriptor(&TableName::new(self.statement.table())?)?.is_some())
+        self.catalog.has_table(&TableName::new(self.statement.table())?)
     }
 
     /// Changes the design that the table has once no other change is under way.
@@ -134,7 +134,8 @@ impl Write<'_> {
             _ => Err(Error::refused(
                 format!("there is a table called `{}` already", design.table()),
                 "drop it, or write IF NOT EXISTS",
-            )),
+            )
+            .because(Reason::TableExists)),
         }
     }
 
@@ -303,6 +304,7 @@ impl Write<'_> {
                         format!("`{}` has an index called `{name}` already", design.table()),
                         "drop it, or write IF NOT EXISTS",
                     )
+                    .because(Reason::TableExists)
                 };
                 return index.if_not_exists.then_some(()).ok_or_else(taken);
             }
@@ -325,25 +327,22 @@ impl Write<'_> {
         if_exists: bool,
     ) -> Result<()> {
         let table = table.map(|table| self.statement.lowering().table_name(table).text);
-        let mut owners = Vec::new();
-        for info in self.catalog.store().tables()? {
-            let name = info.descriptor.name;
-            let has_it =
-                |design: Design| design.draft().copies.iter().any(|copy| copy.name == index.text);
-            if table.as_ref().is_none_or(|table| name.as_str() == table)
-                && self.catalog.stored_design(&name)?.is_some_and(has_it)
-            {
-                owners.push(name);
-            }
-        }
-        match &owners[..] {
+        let (namespace, name) = index.text.split_once(':').unwrap_or(("", &index.text));
+        let is_owner = |design: &&Design| {
+            table.as_ref().is_none_or(|table| design.table().as_str() == table)
+                && ["", design.table().namespace()].contains(&namespace)
+                && design.draft().copies.iter().any(|copy| copy.name == name)
+        };
+        let designs = self.catalog.designs()?;
+        match &Vec::from_iter(designs.iter().filter(is_owner).map(Design::table))[..] {
             [] if if_exists => Ok(()),
             [] => Err(self.fail(
                 Fault::new(&index.span, format!("there is no index called `{}`", index.text))
+                    .because(Reason::NoIndex)
                     .help("`rowhouse tables` lists them as copies"),
             )),
             [owner] => self.edit(owner.as_str(), Consent::Given, |_, draft| {
-                draft.copies.retain(|copy| copy.name != index.text);
+                draft.copies.retain(|copy| copy.name != name);
                 Ok(())
             }),
             [first, ..] => {
@@ -390,7 +389,8 @@ impl Write<'_> {
                         return Err(Error::refused(
                             format!("there is a column called `{}` already", field.name),
                             "choose another name",
-                        ));
+                        )
+                        .because(Reason::ColumnExists));
                     }
                     false => draft.fields.push(field),
                 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use rowhouse_design::{Design, DesignExt, Field, Unique};
-use rowhouse_table::{Counts, Error, Result, TableErrorExt, WriterExt};
+use rowhouse_table::{Counts, Error, Reason, Result, TableErrorExt, WriterExt};
 use rowhouse_types::Value;
 use sqlparser::ast::{self, OnConflictAction, SelectItem, SqliteOnConflict};
 
@@ -40,27 +40,32 @@ impl<'a> Write<'a> {
         ])?;
         let mut changes = Changes::new(self.catalog.writer(self.statement.table())?);
         let design = &changes.writer.table().design().clone();
-        let fields = self.fields(design, insert.columns.iter())?;
+        let mut fields = self.fields(design, insert.columns.iter())?;
+        // PostgreSQL's clients may leave the last fields out.
+        if let Some(ast::SetExpr::Values(values)) = insert.source.as_deref().map(|it| &*it.body)
+            && self.statement.syntax.is_postgres
+            && insert.columns.is_empty()
+        {
+            fields.truncate(values.rows.first().map_or(usize::MAX, |row| row.content.len()));
+        }
         let on_conflict = self.on_conflict(insert, design)?;
         let is_named = |field: &Field| fields.iter().any(|own| own.index() == field.index());
-        let unnamed = Vec::from_iter(
-            design
-                .fields()
-                .iter()
-                .filter(|it| !insert.columns.is_empty() && is_writable(it) && !is_named(it)),
-        );
+        let unnamed =
+            Vec::from_iter(design.fields().iter().filter(|it| is_writable(it) && !is_named(it)));
         let looks = !design.has_unique()
             && match on_conflict {
                 OnConflict::Replace | OnConflict::Merge => !unnamed.is_empty(),
                 _ => true,
             };
-        if looks || queries::search(self.statement).is_some() {
+        // Under `unique()`, a number that is found free must stay so.
+        if looks || design.has_unique() || queries::search(self.statement).is_some() {
             changes.writer.exclude_others()?;
         }
 
         // The statement's own records by identity. Their values are kept only where they may be needed.
         let mut earlier = HashMap::<String, Record>::new();
         let (mut written, mut conflicts, mut skipped) = (Vec::new(), Vec::new(), 0);
+        let mut records = 0;
         self.records(insert, design, &fields, &mut |mut record| {
             let writer = &mut changes.writer;
             let key = if looks { identity(design, &record) } else { String::new() };
@@ -92,10 +97,11 @@ impl<'a> Write<'a> {
                 }
                 (Some(_), OnConflict::Fail) => {
                     let message = format!("`{}` has a record with {} already", design.table(), writer.identity(&record));
-                    return Err(Error::refused(message, "to change it write UPDATE, UPSERT or ON CONFLICT"));
+                    return Err(Error::refused(message, "to change it write UPDATE, UPSERT or ON CONFLICT").because(Reason::DuplicateKey));
                 }
             }
             writer.insert(&record)?;
+            records += 1;
             if looks && !matches!(on_conflict, OnConflict::Replace) {
                 earlier.insert(key, if matches!(on_conflict, OnConflict::Merge) { record.clone() } else { Record::new() });
             }
@@ -103,15 +109,12 @@ impl<'a> Write<'a> {
             Ok(())
         })?;
 
-        let called = insert
-            .table_alias
-            .as_ref()
-            .map_or(quoted(self.statement.table()), |it| it.alias.clone());
+        let called = queries::target(self.statement);
         let OnConflict::Update(update) = on_conflict else {
             let written = self.returning(design, Some(&called), &written)?;
             let mut counts = changes.writer.commit()?;
             counts.duplicates += skipped;
-            return Ok(Written { counts, ..written });
+            return Ok(Written { counts, records, ..written });
         };
         let (added, met) = ((earlier.len() - conflicts.len()) as u64, conflicts.len() as u64);
         self.resolve(design, &called, update, conflicts, &mut |old, new| {
@@ -119,7 +122,8 @@ impl<'a> Write<'a> {
                 return Err(Error::refused(
                     format!("two records would have {}", changes.writer.identity(&new)),
                     "give one of them other values",
-                ));
+                )
+                .because(Reason::DuplicateKey));
             }
             changes.replace(old, Unique::default(), &new)?;
             written.extend(insert.returning.as_ref().map(|_| new));
@@ -129,7 +133,7 @@ impl<'a> Write<'a> {
         let mut counts: Counts = changes.commit()?;
         counts.added = added.saturating_sub(counts.expired);
         counts.duplicates = met - counts.replaced - counts.unchanged;
-        Ok(Written { counts, ..written })
+        Ok(Written { counts, records: records + counts.replaced + counts.unchanged, ..written })
     }
 
     fn on_conflict(self, insert: &'a ast::Insert, design: &Design) -> Result<OnConflict<'a>> {
@@ -187,7 +191,11 @@ impl<'a> Write<'a> {
         let names = if let ast::ConflictTarget::Columns(names) = target { &names[..] } else { &[] };
         let is_named =
             |field: &&str| names.iter().any(|name| name.value.eq_ignore_ascii_case(field));
-        if names.len() == key.len() && key.iter().all(is_named) && !design.has_unique() {
+        let primary = format!("{}_pkey", design.table().qualifier());
+        let is_primary = matches!(target, ast::ConflictTarget::OnConstraint(name) if self.statement.lowering().table_name(name).text == primary);
+        if (is_primary || names.len() == key.len() && key.iter().all(is_named))
+            && !design.has_unique()
+        {
             return Ok(());
         }
         let fault = Fault::new(

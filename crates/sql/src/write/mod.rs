@@ -4,13 +4,17 @@
 //! reads a snapshot, so that it never meets its own writes.
 
 mod change;
+mod copy;
 mod define;
 mod insert;
+mod put;
 mod queries;
 mod values;
 
 use std::ops::ControlFlow;
 
+pub use copy::{CopyIn, CopyShare};
+pub(crate) use put::Put;
 pub(crate) use queries::search;
 use rowhouse_design::{Design, Unique};
 use rowhouse_table::{Catalog, Counts, Error, Result, TableErrorExt};
@@ -30,6 +34,8 @@ type Record = Vec<Value<'static>>;
 pub struct Written {
     /// What became of the records. Those that an `UPDATE` changed count as replaced.
     pub counts: Counts,
+    /// How many records it inserted, updated or deleted, whether or not that changed them.
+    pub records: u64,
     /// The columns of `rows`.
     pub columns: Vec<ResultColumn>,
     /// One for each record that was inserted, updated or deleted.
@@ -39,7 +45,7 @@ pub struct Written {
 /// Carries out any statement but a query, all or nothing.
 pub fn execute(catalog: &Catalog, statement: &Statement) -> Result<Written> {
     let write = Write { catalog, statement };
-    match &statement.syntax.tree {
+    statement.syntax.with_stack(|| match &statement.syntax.tree {
         tree if statement.is_explain() || matches!(tree, ast::Statement::Query(_)) => {
             Err(Error::refused("this statement changes nothing", "run it as a query"))
         }
@@ -48,7 +54,15 @@ pub fn execute(catalog: &Catalog, statement: &Statement) -> Result<Written> {
         ast::Statement::Delete(delete) => write.delete(delete),
         ast::Statement::Truncate(truncate) => write.truncate(truncate),
         other => write.define(other).map(|()| Written::default()),
-    }
+    })
+}
+
+/// The columns of a write's `RETURNING`.
+pub fn returned_columns(catalog: &Catalog, statement: &Statement) -> Result<Vec<ResultColumn>> {
+    let table = catalog.table(statement.table())?;
+    let called = queries::target(statement);
+    let returning = || Write { catalog, statement }.returning(table.design(), Some(&called), &[]);
+    Ok(statement.syntax.with_stack(returning)?.columns)
 }
 
 #[derive(Clone, Copy)]
@@ -108,7 +122,7 @@ impl Write<'_> {
         let planned =
             Planned::general(&self.moment()?, self.statement, queries::query(select), &given)?;
         let columns = planned.columns.clone();
-        Ok(Written { counts: Counts::default(), columns, rows: collect(|sink| planned.run(sink))? })
+        Ok(Written { columns, rows: collect(|sink| planned.run(sink))?, ..Written::default() })
     }
 }
 

@@ -77,6 +77,11 @@ fn clauses(tree: &ast::Statement) -> Option<(Vec<TableWithJoins>, Option<Expr>)>
 
 /// What the table that a statement changes is called in it.
 pub(super) fn target(statement: &Statement) -> Ident {
+    if let ast::Statement::Insert(ast::Insert { table_alias: Some(called), .. }) =
+        &statement.syntax.tree
+    {
+        return called.alias.clone();
+    }
     match clauses(&statement.syntax.tree)
         .as_ref()
         .and_then(|(tables, _)| tables.first())

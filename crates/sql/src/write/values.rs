@@ -1,12 +1,13 @@
 //! The values that a statement gives to fields.
 
 use rowhouse_design::{Design, Field, FieldExt, Stored};
-use rowhouse_table::Result;
+use rowhouse_table::{Reason, Result};
 use rowhouse_types::{Type, Value};
 use sqlparser::ast;
 
 use super::{Record, Write};
 use crate::statement::bind::Binder;
+use crate::statement::lower::bytea;
 use crate::statement::syntax::Shape;
 use crate::statement::{Expr, Fault};
 
@@ -85,7 +86,13 @@ impl<'a> Write<'a> {
         {
             return Ok(Some(Value::Missing));
         }
-        let node = match self.statement.lowering().root(expr) {
+        // Only a transaction has one time for all that a statement works out.
+        if is_now(design, field, expr) && self.catalog.is_in_transaction() {
+            return self
+                .value_for(field, &Value::DateTime(self.catalog.view().now()), expr)
+                .map(Some);
+        }
+        let node = match self.statement.lowering().node(expr) {
             Err(fault) if fault.is_beyond_plain => return Ok(None),
             node => node.map_err(|fault| self.fail(fault))?,
         };
@@ -94,13 +101,16 @@ impl<'a> Write<'a> {
             // A literal is read from its own digits, as a load would read them.
             (_, Some(exact), _, Type::Digits(_)) => Value::Decimal(exact),
             (Shape::Number(digits), _, _, ty) if ty != Type::Text => digits.clone().into(),
+            (Shape::Bytea(text), _, _, Type::Bytes) => {
+                Value::Bytes(bytea(text).unwrap_or_default().into())
+            }
             (Shape::Bool(flag), _, _, Type::Text) => Value::Bool(*flag),
             (_, _, Expr::Constant(value), _) => value,
             _ => return Ok(None),
         };
         converted(field, &given)
             .map(Some)
-            .map_err(|message| self.fail(Fault::new(&node.span, message)))
+            .map_err(|message| self.fail(Fault::new(&node.span, message).because(Reason::BadValue)))
     }
 
     /// `old` with the assignments made. `computed` has a value for each that is no constant.
@@ -130,7 +140,8 @@ impl<'a> Write<'a> {
         expr: &impl ast::Spanned,
     ) -> Result<Value<'static>> {
         converted(field, value).map_err(|message| {
-            let fault = Fault::new(&self.statement.syntax.span(expr), message);
+            let fault =
+                Fault::new(&self.statement.syntax.span(expr), message).because(Reason::BadValue);
             let is_fraction = matches!(value, Value::Float(_) | Value::Decimal(_));
             self.fail(if is_fraction {
                 fault.help("no digit is dropped unasked: use round() or CAST")
@@ -139,6 +150,19 @@ impl<'a> Write<'a> {
             })
         })
     }
+}
+
+/// Whether an expression gives a field of times the present.
+pub(super) fn is_now(design: &Design, field: &Field, expr: &ast::Expr) -> bool {
+    let is_present = match expr {
+        ast::Expr::Function(_) => expr.to_string().eq_ignore_ascii_case("now()"),
+        ast::Expr::Identifier(name) => {
+            name.to_string().eq_ignore_ascii_case("current_timestamp")
+                && !design.fields().iter().any(|it| it.name().eq_ignore_ascii_case(&name.value))
+        }
+        _ => false,
+    };
+    is_present && field.ty().second_digits().is_some()
 }
 
 pub(super) fn is_writable(field: &Field) -> bool {

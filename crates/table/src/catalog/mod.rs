@@ -5,15 +5,18 @@
 //! is kept anywhere, so a design travels with its tables.
 
 mod adopt;
+mod cache;
 mod incoming;
 mod losses;
 mod plan;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use easy_ext::ext;
 pub(crate) use incoming::{Incoming, arrived};
 pub use losses::Consent;
+pub(crate) use plan::with_copies_of;
 pub use plan::{Applied, Plan};
 use rowhouse_design::{Change, Design, DesignChanges, DesignExt, DesignStorage};
 use rowhouse_model::{Live, ReadView, Store, TableDescriptor, TableLocks, TableName, Timestamp};
@@ -21,7 +24,8 @@ use rowhouse_types::did_you_mean;
 
 use crate::cluster::{journal, swap};
 use crate::descriptor::created;
-use crate::{Error, Resources, Result, Role, RoleExt, TableErrorExt, descriptor};
+use crate::transaction::{Pending, Workspace};
+use crate::{Error, Reason, Resources, Result, Role, RoleExt, TableErrorExt, descriptor};
 
 /// The designed tables of a store. Clones share the store.
 #[derive(Clone)]
@@ -31,7 +35,10 @@ pub struct Catalog {
     /// The handle that closes the store when it is dropped.
     _opened: Arc<dyn Store>,
     /// Through which descriptors are read.
-    view: Arc<dyn ReadView>,
+    pub(crate) view: Arc<dyn ReadView>,
+    pub(crate) cache: Arc<cache::Cache>,
+    /// Takes all changes, if this is the catalog of a transaction.
+    pub(crate) workspace: Option<Arc<Workspace>>,
     pub(crate) locks: Arc<TableLocks>,
     pub(crate) resources: Arc<Resources>,
 }
@@ -46,6 +53,8 @@ pub struct Table {
     sparse: Vec<bool>,
     /// When Rowhouse made or last rewrote it, if that was looked up.
     created: Option<Timestamp>,
+    /// What the transaction that looked it up has done to it.
+    pub(crate) pending: Option<Arc<Pending>>,
 }
 
 /// A table of the store that holds one key order of a design, or one period of it.
@@ -59,6 +68,13 @@ pub struct Physical {
 }
 
 impl Table {
+    /// One that is not stored yet.
+    pub(crate) fn unstored(design: Design) -> Self {
+        let orders = design.orders().len();
+        let (physical, sparse) = (vec![Vec::new(); orders], vec![false; orders]);
+        Self { design, physical, sparse, created: None, pending: None }
+    }
+
     /// The design.
     pub fn design(&self) -> &Design {
         &self.design
@@ -100,6 +116,11 @@ pub impl Table {
         &self.physical[order]
     }
 
+    /// What the transaction that looked it up has done to it, if anything.
+    fn pending(&self) -> Option<&Arc<Pending>> {
+        self.pending.as_ref()
+    }
+
     /// Whether it has only ever taken rows that fit.
     fn has_only_records(&self) -> bool {
         self.created.is_some() || self.design.main().has_markers()
@@ -121,6 +142,8 @@ impl Catalog {
             store: trusted,
             _opened: store,
             resources: Arc::default(),
+            cache: Arc::default(),
+            workspace: None,
         }
     }
 
@@ -150,7 +173,8 @@ impl Catalog {
     /// The same for several tables, at one moment.
     #[must_use]
     pub fn snapshot_of(&self, tables: &[TableName]) -> Self {
-        let view = Some(tables).filter(|it| !it.is_empty()).and_then(|it| self.store.view(it));
+        let is_needed = !tables.is_empty() && self.workspace.is_none();
+        let view = is_needed.then(|| self.store.view(tables)).flatten();
         Self { view: view.unwrap_or_else(|| self.view.clone()), ..self.clone() }
     }
 
@@ -171,8 +195,12 @@ impl Catalog {
 
     /// The designed table of this name.
     pub fn table(&self, name: &str) -> Result<Table> {
-        let descriptor = self.existing(name)?;
-        match Role::of(&descriptor)? {
+        if let Some(pending) = self.pending(name) {
+            let table = pending.table.clone().ok_or_else(|| self.unknown_table(name))?;
+            return Ok(Table { pending: Some(pending), ..table });
+        }
+        let descriptor = self.shared_descriptor(name)?;
+        match self.cache.role(&descriptor)? {
             Role::Designed(design) => {
                 Ok(Table { created: created(&descriptor), ..self.resolve(design, true)? })
             }
@@ -187,11 +215,41 @@ impl Catalog {
         }
     }
 
+    /// The design of every table that has one, in the order of their names.
+    pub fn designs(&self) -> Result<Vec<Design>> {
+        let mut designs = BTreeMap::new();
+        for descriptor in self.view.descriptors()? {
+            if let (Role::Designed(design), None) =
+                (self.cache.role(&descriptor)?, Incoming::of(&descriptor))
+            {
+                designs.insert(descriptor.name.clone(), Some(design));
+            }
+        }
+        designs.extend(self.workspace.iter().flat_map(|workspace| workspace.designs()));
+        Ok(designs.into_values().flatten().collect())
+    }
+
+    /// The names of the namespaces.
+    pub fn namespaces(&self) -> Result<Vec<String>> {
+        let stored = self.store.namespaces()?.into_iter().map(|namespace| namespace.name);
+        Ok(stored
+            .chain(self.workspace.iter().flat_map(|workspace| workspace.namespaces()))
+            .collect())
+    }
+
+    /// Whether there is a table of this name, designed or not.
+    pub fn has_table(&self, name: &TableName) -> Result<bool> {
+        Ok(match self.pending(name.as_str()) {
+            Some(pending) => pending.table.is_some(),
+            None => self.view.descriptor(name)?.is_some(),
+        })
+    }
+
     /// A table as `design` reads it. Nothing is altered, and the table need have no design stored.
     pub fn table_as(&self, design: &Design) -> Result<Table> {
         let name = design.table();
         let descriptor = match design.table_per() {
-            Some(_) => self.whole(name)?,
+            Some(_) => self.whole(name)?.map(Arc::unwrap_or_clone),
             None => Some(self.existing(name.as_str())?),
         };
         let mut draft = design.draft().clone();
@@ -244,7 +302,7 @@ impl Catalog {
                     found.map(|_| Physical { name: name.clone(), period: None }),
                 ));
             }
-            return Ok(Table { design, physical, sparse, created: None });
+            return Ok(Table { design, physical, sparse, created: None, pending: None });
         };
         let mut tables = self.view.descriptors()?;
         tables.retain(|table| descriptor::owner(table).as_ref() == owned.then(|| design.table()));
@@ -261,7 +319,7 @@ impl Catalog {
         let is_sparse =
             |order| tables.iter().any(|it| per.period_of_table(order, &it.name).is_some());
         let sparse = design.orders().iter().map(is_sparse).collect();
-        Ok(Table { design, physical, sparse, created: None })
+        Ok(Table { design, physical, sparse, created: None, pending: None })
     }
 
     /// The descriptor of a table, if it exists.
@@ -271,7 +329,7 @@ impl Catalog {
 
     /// The design that a table holds, if it exists and holds one.
     pub fn stored_design(&self, name: &TableName) -> Result<Option<Design>> {
-        Ok(match self.descriptor(name)?.as_ref().map(Role::of).transpose()? {
+        Ok(match self.view.descriptor(name)?.map(|it| self.cache.role(&it)).transpose()? {
             Some(Role::Designed(stored)) => Some(stored),
             _ => None,
         })
@@ -302,13 +360,17 @@ impl Catalog {
 
     /// The descriptor of any table, designed or not. A wrong name is answered with the likely ones.
     pub fn existing(&self, name: &str) -> Result<TableDescriptor> {
+        self.shared_descriptor(name).map(Arc::unwrap_or_clone)
+    }
+
+    fn shared_descriptor(&self, name: &str) -> Result<Arc<TableDescriptor>> {
         let found = TableName::new(name).ok().map(|name| self.whole(&name)).transpose()?;
         found.flatten().ok_or_else(|| self.unknown_table(name))
     }
 
     /// As [`descriptor`](Self::descriptor), but refuses a table that a command has left half made.
-    fn whole(&self, name: &TableName) -> Result<Option<TableDescriptor>> {
-        match self.descriptor(name)? {
+    fn whole(&self, name: &TableName) -> Result<Option<Arc<TableDescriptor>>> {
+        match self.view.descriptor(name)? {
             None => self.refuse_swapped(name).map(|()| None),
             Some(descriptor) if Incoming::of(&descriptor).is_some() => Err(Error::refused(
                 format!("`{name}` is still being copied here"),
@@ -323,10 +385,15 @@ impl Catalog {
         let whole = tables.iter().map(|table| &table.descriptor).filter(|table| {
             descriptor::owner(table).is_none() && !journal::is_journal(&table.name)
         });
+        let is_later =
+            tables.iter().any(|it| it.descriptor.name.as_str() == name) && self.workspace.is_some();
         let help = match tables.is_empty() {
+            _ if is_later => {
+                "this transaction has dropped it, or began before it was made".to_owned()
+            }
             true => "the database has no tables yet: `load` makes one".to_owned(),
             false => did_you_mean(name, whole.map(|table| table.name.as_str()), "tables"),
         };
-        Error::refused(format!("there is no table called `{name}`"), help)
+        Error::refused(format!("there is no table called `{name}`"), help).because(Reason::NoTable)
     }
 }

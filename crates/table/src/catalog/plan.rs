@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rowhouse_design::{
     Change, Decoded, Decoder, Design, DesignChanges, DesignExpiry, DesignExt, DesignStorage,
-    Presplit,
+    KeyOrder, Presplit,
 };
 use rowhouse_model::{
     Bytes, EXPIRED_BEFORE_ATTRIBUTE, FamilyDescriptorExt, TableDescriptor, TableName, Timestamp,
@@ -68,7 +68,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    fn new(design: Design, applied: Applied) -> Self {
+    pub(crate) fn new(design: Design, applied: Applied) -> Self {
         Self {
             design,
             applied,
@@ -174,7 +174,7 @@ impl Plan {
     /// Brings the design's table into being, or into line with it.
     pub fn applying(db: &Catalog, design: &Design) -> Result<Self> {
         let descriptor = db.whole(design.table())?;
-        match descriptor.as_ref().map(Role::of).transpose()? {
+        match descriptor.as_deref().map(Role::of).transpose()? {
             Some(Role::Designed(stored)) => Self::changing(db, design, stored),
             Some(Role::PartOf(owner)) => Err(Error::refused(
                 format!("`{}` is a part of the table `{owner}`", design.table()),
@@ -187,6 +187,26 @@ impl Plan {
             None if design.table_per().is_none() => Ok(Self::new(design.clone(), Applied::Created)),
             _ => Self::adopting(db, design),
         }
+    }
+
+    /// As [`applying`](Self::applying), but a copy that is declared otherwise is dropped and made anew.
+    pub(crate) fn redefining(db: &Catalog, design: &Design) -> Result<Self> {
+        let table = db.table(design.table().as_str())?;
+        let stored = with_copies_of(&table.design, design)?.succeeding(&table.design);
+        let is_gone = |(_, order): &(usize, &KeyOrder)| {
+            stored.orders().iter().all(|it| it.name() != order.name())
+        };
+        let gone = table
+            .design
+            .orders()
+            .iter()
+            .enumerate()
+            .filter(is_gone)
+            .flat_map(|(at, _)| table.physical(at));
+        let gone = Vec::from_iter(gone.map(|physical| physical.name.clone()));
+        let mut plan = Self::changed(db, design, stored)?;
+        plan.dropped.extend(gone);
+        Ok(plan)
     }
 
     /// Leaves a designed table as it is.
@@ -244,12 +264,17 @@ impl Plan {
     }
 
     fn changing(db: &Catalog, design: &Design, stored: Design) -> Result<Self> {
+        match design.changes_from(&stored).is_empty() {
+            true => Self::keeping(db, &db.resolve(stored, true)?),
+            false => Self::changed(db, design, stored),
+        }
+    }
+
+    /// Stores the design, even if it does not differ.
+    fn changed(db: &Catalog, design: &Design, stored: Design) -> Result<Self> {
         let changes = design.changes_from(&stored);
         refuse_rewrites(design, &changes)?;
         let table = db.resolve(stored.clone(), true)?;
-        if changes.is_empty() {
-            return Self::keeping(db, &table);
-        }
         let applied = Applied::Changed(changes.iter().map(Change::to_string).collect());
         let mut plan = Self::new(design.succeeding(&stored), applied);
         let design = plan.design.clone();
@@ -376,6 +401,13 @@ impl Plan {
         self.new_copies = (1..orders.len()).filter(is_new).collect();
         self.stored = Some(table);
     }
+}
+
+/// `design` with only the copies that `other` declares alike.
+pub(crate) fn with_copies_of(design: &Design, other: &Design) -> Result<Design> {
+    let mut draft = design.draft().clone();
+    draft.copies.retain(|copy| other.draft().copies.contains(copy));
+    Ok(draft.build()?)
 }
 
 pub(super) fn refuse_rewrites(design: &Design, changes: &[Change]) -> Result<()> {

@@ -8,6 +8,7 @@ pub(crate) mod filter;
 mod merge;
 pub(crate) mod periods;
 mod read;
+pub(crate) mod records;
 pub(crate) mod regions;
 mod rules;
 pub(crate) mod salted;
@@ -93,8 +94,13 @@ impl RawTable {
         let Some((design, 0, Some(period))) = periods::claimant(store, table)? else {
             return Ok(false);
         };
-        periods::create(store, &design, period, &Terms { lock: Some(&lock), ..Terms::default() })
-            .map(|()| true)
+        periods::create(
+            store,
+            &design,
+            period,
+            &Terms { locks: std::slice::from_ref(&lock), ..Terms::default() },
+        )
+        .map(|()| true)
     }
 
     fn about(store: &dyn Store, TableInfo { descriptor, enabled, .. }: TableInfo) -> Result<Self> {

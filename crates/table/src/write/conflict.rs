@@ -3,7 +3,7 @@
 use rowhouse_design::{Design, DesignExt, quote_name};
 use rowhouse_types::Value;
 
-use crate::{Error, Result, TableErrorExt};
+use crate::{Error, Reason, Result, TableErrorExt};
 
 /// Knows where a job's records came from.
 pub trait Origins: Sync {
@@ -102,7 +102,8 @@ impl Conflicts {
                 format!(
                     "the key `{key}` keeps only a part of what tells them apart: add that field whole, or unique()"
                 ),
-            ));
+            )
+            .because(Reason::DuplicateKey));
         }
         let Some((later, earlier, identity)) = self.duplicate else { return Ok(()) };
         let earlier = origins.locate(earlier);
@@ -118,6 +119,7 @@ impl Conflicts {
         Err(Error::refused(
             format!("{earlier} and {later} have the same key: {identity}{others}"),
             format!("the key `{key}, {part}` tells them apart{}", origins.other_remedy()),
-        ))
+        )
+        .because(Reason::DuplicateKey))
     }
 }

@@ -32,6 +32,14 @@ impl From<RecordError> for Unfit {
     }
 }
 
+/// Whether a record has what it must and is not large, which leaves only its keys and cells to fail.
+pub(crate) fn is_plainly_fit(design: &Design, values: &[Value<'_>]) -> bool {
+    design.fields().iter().zip(values).all(|(field, value)| {
+        !(field.is_required() && value.is_missing())
+            && value.as_bytes().is_none_or(|bytes| bytes.len() <= VALUE_BYTES)
+    })
+}
+
 /// Origins from here on sort after those of all records.
 const AFTER_RECORDS: u64 = 1 << 63;
 
@@ -52,6 +60,11 @@ impl Intakes {
         let intake =
             |_| Intake::new(plan, slots.clone(), now, sorter(catalog, &plan.design, threads));
         Self { shares: (0..threads).map(intake).collect(), slots, now }
+    }
+
+    /// About the size of the candidates.
+    pub(super) fn bytes(&self) -> usize {
+        self.shares.iter().map(|intake| intake.bytes).sum()
     }
 
     /// Under `unique()` a record's key depends on all its values. So one that was stored before a
@@ -100,6 +113,7 @@ pub struct Intake {
     copy_key: RecordKey,
     payload: Vec<u8>,
     pub(super) sorter: Sorter,
+    bytes: usize,
     pub(crate) expired: u64,
     /// The latest time of an expired record.
     pub latest_expired: Option<i64>,
@@ -126,6 +140,7 @@ impl Intake {
             copy_key: RecordKey::default(),
             payload: Vec::new(),
             sorter,
+            bytes: 0,
             expired: 0,
             latest_expired: None,
         }
@@ -145,13 +160,18 @@ impl Intake {
     }
 
     #[inline]
-    pub(super) fn put_numbered(
+    pub(crate) fn put_numbered(
         &mut self,
         values: &[Value<'_>],
         unique: Unique,
         origin: u64,
     ) -> Result<Result<(), Unfit>> {
         self.candidate(Intent { unique, ..Intent::default() }, &[], values, origin)
+    }
+
+    /// Says whether [`put`](Self::put) would take a record.
+    pub(super) fn check(&mut self, values: &[Value<'_>], unique: Unique) -> Result<(), Unfit> {
+        self.encode(Intent { unique, ..Intent::default() }, &[], values)
     }
 
     /// As [`put`](Self::put), for a record that is rewritten. With the time of the write as their
@@ -211,7 +231,7 @@ impl Intake {
     }
 
     /// Proposes that the record with this identity is gone.
-    pub(super) fn erase(
+    pub(crate) fn erase(
         &mut self,
         values: &[Value<'_>],
         unique: Unique,
@@ -273,6 +293,7 @@ impl Intake {
             },
         };
         let RecordKey { row, column } = &self.key;
+        self.bytes += row.len() + column.len() + self.payload.len();
         let entry = Entry { table, row, column, origin, payload: &self.payload };
         self.sorter.push(&entry).map_err(Error::spill)
     }

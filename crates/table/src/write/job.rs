@@ -10,7 +10,7 @@ use rowhouse_types::Value;
 
 use super::batched::Batched;
 use super::candidate::Intent;
-use super::conflict::{Conflicts, Origins};
+use super::conflict::{Conflicts, Origins, Stock};
 use super::pass::{Destination, Pass};
 use super::reconcile::{BACKFILLED, Followers, PassOutput};
 use super::slots::Slots;
@@ -18,6 +18,7 @@ use super::{Counts, Duplicates, Intakes, intake};
 use crate::cluster::swap::Swap;
 use crate::descriptor::{SPARSE, ensure_namespace, is_sparse};
 use crate::life::Families;
+use crate::lock::JointLock;
 use crate::online::{Online, Staging};
 use crate::sort::Sorted;
 use crate::{
@@ -170,6 +171,48 @@ impl<'a> Job<'a> {
 
     /// Reconciles and writes the candidates.
     pub fn stage(&self, intakes: Intakes, policy: &Policy<'_>) -> Result<Staged<'_>> {
+        self.stage_into(None, intakes, policy)
+    }
+
+    /// Carries out several jobs that have locked all their rows, and drops the tables of some locks, in
+    /// one commit of a folder.
+    pub(crate) fn commit_together(
+        db: &Catalog,
+        jobs: Vec<(Job<'a>, Intakes)>,
+        mut drops: Vec<(WriteLock<'a>, Vec<TableName>)>,
+    ) -> Result<()> {
+        let store = &**db.store();
+        let fits_log = |(job, intakes): &(Job<'_>, Intakes)| job.fits_log(intakes.bytes());
+        let fits_log = drops.is_empty() && jobs.iter().all(fits_log);
+        let (mut jobs, intakes): (Vec<_>, Vec<_>) = jobs.into_iter().unzip();
+        let locks =
+            jobs.iter_mut().map(|job| &mut job.lock).chain(drops.iter_mut().map(|it| &mut it.0));
+        let joint = JointLock::from_iter(locks);
+
+        let mut load = if fits_log { Box::new(Batched::new(store)) } else { store.load()? };
+        drops.iter().flat_map(|(_, names)| names).try_for_each(|name| load.drop_table(name))?;
+        let policy =
+            Policy { numbers_repeats: false, ..Policy::new(Duplicates::Last, &Stock, &|_| {}) };
+        let mut splits = Vec::new();
+        for (job, intakes) in jobs.iter().zip(intakes) {
+            let staged = job.stage_into(Some(load), intakes, &policy)?;
+            load = staged.load;
+            splits.extend(staged.late_splits);
+        }
+        let locks = || jobs.iter().map(|job| &job.lock).chain(drops.iter().map(|it| &it.0));
+        locks().try_for_each(WriteLock::hold)?;
+        load.commit_on(&joint.terms())?;
+        locks().try_for_each(WriteLock::finish)?;
+        Ok(splits.iter().try_for_each(|(table, row)| store.split_at(table, row))?)
+    }
+
+    /// With no load, it starts one of its own.
+    fn stage_into<'l>(
+        &'l self,
+        load: Option<Box<dyn Load + 'l>>,
+        intakes: Intakes,
+        policy: &Policy<'_>,
+    ) -> Result<Staged<'l>> {
         assert!(Arc::ptr_eq(&intakes.slots, &self.slots), "the job must be of these records");
         let expired = intakes.shares.iter().map(|intake| intake.expired).sum();
         let candidates =
@@ -180,7 +223,7 @@ impl<'a> Job<'a> {
             self.rehearse(&candidates, policy)?;
         }
         // On a cluster the new design comes first, so that a server refuses what the copies would miss.
-        let mut staged = Staged::new(self, self.start_load(&candidates)?);
+        let mut staged = Staged::new(self, self.start_load(load, &candidates)?);
         let mut outputs =
             if policy.is_sample { self.outputs() } else { self.propose_stored(policy)? };
         staged.counts.expired = expired;
@@ -290,16 +333,30 @@ impl<'a> Job<'a> {
         self.gather(outputs, policy, &mut staged.counts).map(drop)
     }
 
+    fn creates_tables(&self) -> bool {
+        let kept = &self.plan.kept;
+        let mut names = self.slots.all().map(|slot| self.slots.name(slot));
+        !kept.contains_key(self.design().table()) || names.any(|name| !kept.contains_key(&name))
+    }
+
+    /// Whether it can be one batch, with so many bytes of candidates.
+    fn fits_log(&self, bytes: usize) -> bool {
+        let Plan { altered, dropped, .. } = &self.plan;
+        let changes_tables = self.creates_tables() || !altered.is_empty() || !dropped.is_empty();
+        bytes <= BATCHED_BYTES && !self.repairs() && self.staging.is_none() && !changes_tables
+    }
+
     /// Starts the load, with the plan's changes to existing tables in it.
-    fn start_load(&self, candidates: &Sorted) -> Result<Box<dyn Load + '_>> {
+    fn start_load<'l>(
+        &'l self,
+        shared: Option<Box<dyn Load + 'l>>,
+        candidates: &Sorted,
+    ) -> Result<Box<dyn Load + 'l>> {
         let Plan { design, kept, altered, dropped, .. } = &self.plan;
         let store = self.store();
         if self.is_dry_run {
             return Ok(Box::new(Batched::nowhere()));
         }
-        let mut names = self.slots.all().map(|slot| self.slots.name(slot));
-        let creates =
-            !kept.contains_key(design.table()) || names.any(|name| !kept.contains_key(&name));
         let is_atomic = store.guarantees().atomic_loads;
         let swaps = dropped.contains(design.table()) && !is_atomic;
         // HBase keeps no note of what has expired.
@@ -307,22 +364,15 @@ impl<'a> Job<'a> {
             store.flush_and_compact(&Vec::from_iter(self.plan.living_longer().cloned()))?;
         }
         if swaps { self.lock.hold() } else { self.lock.begin() }?;
-        let is_small = candidates.bytes() <= BATCHED_BYTES && !self.repairs();
-        if is_small
-            && self.staging.is_none()
-            && !creates
-            && altered.is_empty()
-            && dropped.is_empty()
-        {
-            return Ok(Box::new(Batched::new(store)));
-        }
-        if creates {
+        if self.creates_tables() {
             ensure_namespace(store, design.table())?;
         }
-        let load = match &self.staging {
-            Some(staging) => staging.load()?,
-            None if swaps => Box::new(Swap::begin(store, design.table(), self.now)?),
-            None => store.load()?,
+        let load = match (shared, &self.staging) {
+            (Some(shared), _) => shared,
+            _ if self.fits_log(candidates.bytes()) => Box::new(Batched::new(store)),
+            (_, Some(staging)) => staging.load()?,
+            _ if swaps => Box::new(Swap::begin(store, design.table(), self.now)?),
+            _ => store.load()?,
         };
         dropped.iter().try_for_each(|name| load.drop_table(name))?;
         altered.iter().try_for_each(|name| {
@@ -456,7 +506,6 @@ mod tests {
     use rowhouse_engine::{Engine, Options};
 
     use super::*;
-    use crate::write::Stock;
 
     #[test]
     fn a_rehearsal_finds_conflicts_and_writes_nothing() {

@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
-use rowhouse_design::{KeyOrder, Record, RecordKey};
+use rowhouse_design::{Design, DesignExpiry, DesignExt, KeyOrder, Record, RecordKey};
 use rowhouse_model::{Cell, Filter, ReadView, RowSink, Selection, TableDescriptor, TimeRange};
 
 use crate::Result;
 use crate::history::{HistorySink, newest};
+use crate::raw::periods::table_name;
 use crate::scan::fitting;
+use crate::transaction::Place;
 
 /// What the store has for one key.
 #[derive(Default)]
@@ -29,7 +31,7 @@ pub(super) struct Found {
     pub cells: Vec<u8>,
 }
 
-pub(super) struct Lookup<'a> {
+pub(crate) struct Lookup<'a> {
     pub view: &'a dyn ReadView,
     pub table: &'a TableDescriptor,
     pub order: &'a KeyOrder,
@@ -41,8 +43,40 @@ pub(super) struct Lookup<'a> {
 }
 
 impl Lookup<'_> {
+    /// The records in a place, expired or not.
+    pub(super) fn records_at(
+        view: &dyn ReadView,
+        design: &Design,
+        place: &Place,
+    ) -> Result<Vec<Found>> {
+        let Some(table) = &view.descriptor(&table_name(design, 0, place.period))? else {
+            return Ok(Vec::new());
+        };
+        let order = design.main();
+        let everywhere = super::random_buckets(order).is_some();
+        let lookup = Lookup { view, table, order, everywhere, now: 0, repairs: false };
+        Ok(lookup.records(std::slice::from_ref(&place.key))?.remove(0).records)
+    }
+
+    /// The record in a place, unless it has expired.
+    pub(crate) fn live_record(
+        view: &dyn ReadView,
+        design: &Design,
+        place: &Place,
+        now: i64,
+    ) -> Result<Option<Record>> {
+        let lives =
+            |it: &Found| design.expires_at(&it.values, it.written).is_none_or(|at| at > now);
+        Ok(Self::records_at(view, design, place)?.into_iter().find(lives).map(|it| it.values))
+    }
+
     /// What is stored for each of `keys`, which are in order and distinct.
     pub(super) fn find(&self, keys: &[RecordKey]) -> Result<Vec<Existing>> {
+        let mut existing = self.records(keys)?;
+        self.read_future(keys, &mut existing).map(|()| existing)
+    }
+
+    fn records(&self, keys: &[RecordKey]) -> Result<Vec<Existing>> {
         let mut existing: Vec<_> = keys.iter().map(|_| Existing::default()).collect();
         if self.order.is_wide() {
             let mut rest = &mut existing[..];
@@ -56,7 +90,6 @@ impl Lookup<'_> {
         } else {
             self.read(keys, &Selection::all(), &mut existing)?;
         }
-        self.read_future(keys, &mut existing)?;
         Ok(existing)
     }
 

@@ -20,6 +20,7 @@ mod batched;
 mod candidate;
 mod cells;
 mod conflict;
+mod deferred;
 mod intake;
 mod job;
 mod lookup;
@@ -35,11 +36,14 @@ pub(crate) use batched::Batched;
 pub(crate) use cells::{Stamp, packed_cells};
 pub use conflict::Origins;
 pub(crate) use conflict::{Stock, describe};
+pub(crate) use intake::is_plainly_fit;
 pub use intake::{Intake, Intakes, Unfit};
 pub use job::{Job, Policy};
+pub(crate) use lookup::Lookup;
+pub(crate) use pass::random_buckets;
 pub use repair::{CopiesVerified, CopyVerified};
 use serde::{Deserialize, Serialize};
-pub use writer::{Writer, WriterExt};
+pub use writer::{Share, Writer, WriterExt};
 
 /// What to do with records of one load that have the same identity.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -137,7 +137,7 @@ impl Pass<'_> {
     }
 }
 
-pub(super) fn random_buckets(order: &KeyOrder) -> Option<u32> {
+pub(crate) fn random_buckets(order: &KeyOrder) -> Option<u32> {
     order.segments().find_map(|segment| match segment.term {
         Term::Random(buckets) => Some(buckets),
         _ => None,

@@ -77,7 +77,7 @@ pub impl Value<'_> {
                 out.extend_from_slice(if *x < 0.0 { b"-Inf" } else { b"Inf" });
             }
             Value::Float(x) => push_formatted(format_args!("{:?}", x + 0.0), out),
-            Value::Decimal(decimal) => push_formatted(format_args!("{decimal}"), out),
+            Value::Decimal(decimal) => decimal.print(out),
             Value::Bytes(bytes) => {
                 push_formatted(format_args!("{}", rowhouse_model::Escaped(bytes)), out);
             }

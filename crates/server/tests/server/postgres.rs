@@ -1,0 +1,176 @@
+//! PostgreSQL's protocol where drivers do not go. `interop/postgres` has those.
+
+use std::io::{Read, Write};
+
+use super::*;
+
+struct Session(Client);
+
+impl Session {
+    fn new(served: &Served) -> Self {
+        let mut client = served.port("postgres");
+        client.0.write_all(b"\0\0\0\x10\0\x03\0\0user\0u\0\0").unwrap();
+        let mut session = Self(client);
+        assert!(session.replies().starts_with("RK"));
+        session
+    }
+
+    /// The tags of the replies up to the next ReadyForQuery, with each error's code and the status.
+    fn replies(&mut self) -> String {
+        let mut said = String::new();
+        let mut head = [0; 5];
+        while self.0.0.read_exact(&mut head).is_ok() {
+            let mut body = vec![0; u32::from_be_bytes(head[1..].try_into().unwrap()) as usize - 4];
+            self.0.0.read_exact(&mut body).unwrap();
+            let text = String::from_utf8_lossy(&body);
+            match head[0] {
+                b'E' => said += &format!("({})", &text.split_once("\0C").unwrap().1[..5]),
+                b'Z' => return said + " " + &text,
+                b'S' => {}
+                tag => said.push(tag.into()),
+            }
+        }
+        said + " closed"
+    }
+
+    /// Each is a tag and a body.
+    fn send(&mut self, messages: &[&[u8]]) {
+        let framed =
+            |it: &&[u8]| [&it[..1], &(it.len() as u32 + 3).to_be_bytes(), &it[1..]].concat();
+        self.0.0.write_all(&Vec::from_iter(messages.iter().flat_map(framed))).unwrap();
+    }
+
+    fn ask(&mut self, messages: &[&[u8]]) -> String {
+        self.send(messages);
+        self.replies()
+    }
+
+    fn query(&mut self, sql: &str) -> String {
+        self.ask(&[format!("Q{sql}\0").as_bytes()])
+    }
+}
+
+const BIND: &[u8] = b"B\0\0\0\0\0\0\0\0";
+const EXECUTE: &[u8] = b"E\0\0\0\0\0";
+
+#[test]
+fn a_wrong_message_gets_an_error_and_only_a_lost_frame_ends_the_connection() {
+    let served = Served::new();
+    let mut session = Session::new(&served);
+    for (messages, expected) in [
+        (&[&b"QSELECT '\xff'\0"[..]][..], "(22021) I"),
+        (&[b"QSELECT 1"], "(08P01) I"),
+        (&[b"P\0SELECT $1\0\0\0", BIND, EXECUTE, b"S"], "1(08P01) I"),
+        (&[b"B\0\0\x7f\xff", b"S"], "(08P01) I"),
+        (&[b"B\0none\0\0\0\0\0\0\0", b"S"], "(26000) I"),
+        (&[b"Enone\0\0\0\0\0", b"S"], "(34000) I"),
+        (
+            &[b"P\0SELECT $1\0\0\x01\0\0\0\x14", b"B\0\0\0\x01\0\x01\0\x01\0\0\0\x01x\0\0", b"S"],
+            "1(22P03) I",
+        ),
+        (&[b"d1\n", b"c", b"QSELECT 1\0"], "TDC I"),
+    ] {
+        assert_eq!(session.ask(messages), expected);
+    }
+    session.0.0.write_all(b"Q\x7f\0\0\0").unwrap();
+    assert_eq!(session.replies(), "(08P01) closed");
+}
+
+#[test]
+fn a_long_chain_fits_the_stack_of_a_connection() {
+    let served = Served::new();
+    let mut session = Session::new(&served);
+    session.query("CREATE TABLE n (a int); INSERT INTO n VALUES (0)");
+    let parse = format!("P\0SELECT a FROM n WHERE a = 0{}\0\0\0", " OR a = $1".repeat(1900));
+    assert_eq!(session.ask(&[parse.as_bytes(), b"DS\0", b"S"]), "1tT I");
+    let [or, union] = [" OR a = a".repeat(1900), " UNION ALL SELECT 1, 2".repeat(999)];
+    for (sql, expected) in [
+        (format!("SELECT (a = 0{or}) = ANY(ARRAY[true]) FROM n"), "TDC I"),
+        (format!("UPDATE n SET a = a WHERE a = 0{or} RETURNING a = 0{or}"), "TDC I"),
+        (format!("SELECT a{} FROM n", "::int".repeat(195)), "TDC I"),
+        (format!("SELECT a{} FROM n", "::int".repeat(1900)), "(42601) I"),
+        (format!("SELECT abs(a){} FROM n", " + a".repeat(1900)), "(42601) I"),
+        (format!("SELECT count(*) FROM (SELECT 1, 2{union}) AS u"), "TDC I"),
+        (format!("SELECT 1, 2{union}{union}"), "(42601) I"),
+    ] {
+        assert_eq!(session.query(&sql), expected, "{sql:.40}");
+    }
+}
+
+#[test]
+fn a_batch_with_no_begin_runs_again_after_a_conflict() {
+    let served = Served::new();
+    let [mut batch, mut other] = [(); 2].map(|()| Session::new(&served));
+    other.query("CREATE TABLE n (id int PRIMARY KEY, v int); INSERT INTO n VALUES (1, 0)");
+    for (meanwhile, expected) in [("UPDATE n SET v = v + 10", " I"), ("DELETE FROM n", "(40001) I")]
+    {
+        batch.send(&[b"P\0UPDATE n SET v = v + 1\0\0\0", BIND, EXECUTE, b"H"]);
+        let mut told = [0; 24];
+        batch.0.0.read_exact(&mut told).unwrap();
+        assert!(told.ends_with(b"UPDATE 1\0"));
+        other.query(meanwhile);
+        assert_eq!(batch.ask(&[b"S"]), expected);
+        assert_eq!(
+            other.query("SELECT * FROM n WHERE v = 11"),
+            if expected == " I" { "TDC I" } else { "TC I" }
+        );
+    }
+}
+
+#[test]
+fn records_that_are_selected_for_update_must_stay_as_they_are() {
+    let served = Served::new();
+    let [mut own, mut other] = [(); 2].map(|()| Session::new(&served));
+    other.query("CREATE TABLE n (id int PRIMARY KEY, v int); INSERT INTO n VALUES (1, 0), (2, 0)");
+    for (id, expected) in [(2, "C I"), (1, "(40001) I")] {
+        let script = format!(
+            "BEGIN; SELECT v FROM n ORDER BY id LIMIT 1 FOR UPDATE; INSERT INTO n VALUES (1{id}, 0)"
+        );
+        assert_eq!(own.query(&script), "CTDCC T");
+        other.query(&format!("UPDATE n SET v = 1 WHERE id = {id}"));
+        assert_eq!(own.query("COMMIT"), expected);
+    }
+}
+
+#[test]
+fn prepared_statements_count_against_one_limit_until_they_are_closed() {
+    let mut config = Config::on_free_ports();
+    config.call_memory = 1 << 20;
+    let served = Served::with(Engine::in_memory(Options::default()).unwrap(), &config);
+    let [mut first, mut second] = [(); 2].map(|()| Session::new(&served));
+    let prepare = |session: &mut Session, n| {
+        session.ask(&[format!("Ps{n}\0SELECT 1\0\0\0").as_bytes(), b"S"])
+    };
+    let count = (0..1000).take_while(|&n| prepare(&mut first, n) == "1 I").count();
+    assert!((400..500).contains(&count), "{count}");
+    assert_eq!(prepare(&mut second, 1000), "(54000) I");
+    first.query("DEALLOCATE ALL");
+    assert_eq!(prepare(&mut second, 1000), "1 I");
+}
+
+#[test]
+fn a_transaction_and_a_statement_end_when_they_have_had_their_time() {
+    let served = Served::new();
+    let mut session = Session::new(&served);
+    session.query("SET statement_timeout = 1; SET idle_in_transaction_session_timeout = '50ms'");
+    assert!(
+        session
+            .query("SELECT sum(value % 7) FROM generate_series(1, 1000000000000)")
+            .ends_with("(57014) I")
+    );
+    assert_eq!(session.query("BEGIN"), "C T");
+    assert_eq!(session.replies(), "(25P03) closed");
+}
+
+#[test]
+fn a_taken_port_stops_the_server_only_if_it_was_asked_for() {
+    let taken = Served::new();
+    let mut config = Config::on_free_ports();
+    config.pg_port = taken.server.address("postgres").map(|it| it.port());
+    let start =
+        |config| Server::start(Engine::in_memory(Options::default()).unwrap().into(), config);
+    assert_eq!(start(&config).unwrap().address("postgres"), None);
+    let mut asked = config.clone();
+    asked.pg_port_is_optional = false;
+    assert!(start(&asked).err().unwrap().to_string().contains("--pg-port"));
+}
