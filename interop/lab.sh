@@ -53,6 +53,19 @@ log4j.logger.org.apache.hadoop.hbase.regionserver.HRegionServer=INFO
 LOG
 }
 
+# use_node FOLDER: lets Node.js require the packages of that folder's lock file.
+use_node() {
+  local folder
+  folder=$tools/node-$(cksum < "$1/package-lock.json" | cut -d' ' -f1)
+  if [ ! -e "$folder/whole" ]; then
+    mkdir -p "$folder"
+    cp "$1"/package{,-lock}.json "$folder"
+    npm ci --prefix "$folder" --loglevel error --ignore-scripts --no-audit --no-fund >&2
+    touch "$folder/whole"
+  fi
+  export NODE_PATH=$folder/node_modules
+}
+
 # use_rowhouse: sets $rowhouse to the binary that ROWHOUSE names, or else builds one.
 use_rowhouse() {
   [ -n "${ROWHOUSE:-}" ] || cargo build --quiet --locked --bin rowhouse
@@ -136,7 +149,9 @@ start_second_server() {
   await second grep -q 'Serving as' "$work/second.log"
 }
 
-# start_postgres: PostgreSQL on a Unix socket. Exports POSTGRES, which says how to connect.
+# start_postgres [FLAG...]: PostgreSQL, on a Unix socket. Exports POSTGRES, which says how to connect
+# unless the flags name another port.
+# shellcheck disable=SC2120
 start_postgres() {
   local folder
   # Debian keeps the server's programs off the path.
@@ -150,7 +165,7 @@ start_postgres() {
     as_owner+=(setpriv --reuid nobody --regid "$(id -g nobody)" --clear-groups)
   fi
   "${as_owner[@]}" initdb --no-sync --auth trust --username postgres --locale C --encoding UTF8 data > /dev/null
-  launch postgres "${as_owner[@]}" postgres -D data -F -k "$work/postgres" -p 5432 -c listen_addresses=
+  launch postgres "${as_owner[@]}" postgres -D data -F -k "$work/postgres" -p 5432 -c listen_addresses= "$@"
   await postgres grep -q 'ready to accept connections' "$work/postgres.log"
   export POSTGRES="host=$work/postgres port=5432 user=postgres dbname=postgres"
 }

@@ -1,5 +1,5 @@
 <project xmlns="http://maven.apache.org/POM/4.0.0">
-  <!-- Names the jars that the suites need: HBase's client, its server, its gateways, and its own test tools. -->
+  <!-- Names the jars that the suites need: HBase's client, its server, its gateways, its own test tools, and PostgreSQL's driver. -->
   <modelVersion>4.0.0</modelVersion>
   <groupId>rowhouse</groupId>
   <artifactId>interop</artifactId>
@@ -81,6 +81,11 @@
       <groupId>site.ycsb</groupId>
       <artifactId>core</artifactId>
       <version>0.17.0</version>
+    </dependency>
+    <dependency>
+      <groupId>org.postgresql</groupId>
+      <artifactId>postgresql</artifactId>
+      <version>42.7.15</version>
     </dependency>
     <dependency>
       <groupId>junit</groupId>
