@@ -45,7 +45,7 @@ class Server:
             raise
 
     def address(self, protocol: str) -> tuple[str, int]:
-        """The host and port of `zookeeper`, `rpc`, `thrift`, `thrift2`, `rest` or `console`."""
+        """The host and port of `zookeeper`, `rpc`, `thrift`, `thrift2`, `rest`, `console` or `postgres`."""
         return self._addresses[protocol]
 
     @property
