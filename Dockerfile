@@ -13,8 +13,8 @@ USER 10001:10001
 WORKDIR /data
 ENV ROWHOUSE_DB=/data/db
 VOLUME /data
-# ZooKeeper, REST, Thrift 1 and 2, the console, RPC, and PostgreSQL.
-EXPOSE 2181 8080 9090 9091 16010 16020 16432
+# ZooKeeper, REST, Thrift 1 and 2, the master, the console, RPC, and PostgreSQL.
+EXPOSE 2181 8080 9090 9091 16000 16010 16020 16432
 ENTRYPOINT ["rowhouse"]
 # It refuses to start until it is given certificates, or --insecure.
 CMD ["serve", "--bind", "0.0.0.0", "--advertise", "localhost"]

@@ -9,12 +9,12 @@ work=$(mktemp -d)
 declare -A pids
 trap 'kill -9 "${pids[@]}" 2> /dev/null || true; rm -rf "$work"' EXIT
 
-# fetch_jars POM: prints the class path of the jars that it names.
+# fetch_jars POM [-DNAME=VALUE...]: prints the class path of the jars that it names.
 fetch_jars() {
   local folder
-  folder=$tools/jars-$(cksum < "$1" | cut -d' ' -f1)
+  folder=$tools/jars-$({ cat "$1"; printf %s "${@:2}"; } | cksum | cut -d' ' -f1)
   if [ ! -e "$folder/whole" ]; then
-    mvn -q -B -f "$1" dependency:copy-dependencies -DoutputDirectory="$folder" >&2 || return
+    mvn -q -B -f "$@" dependency:copy-dependencies -DoutputDirectory="$folder" >&2 || return
     touch "$folder/whole"
   fi
   echo "$folder/*"
@@ -34,9 +34,10 @@ use_python() {
 }
 
 # use_java SOURCE...: compiles the sources. "${jvm[@]}" then runs them, or any class of HBase.
+# CLASS_PATH names other jars than those of interop/pom.xml.
 use_java() {
   local jars package
-  jars=$(fetch_jars interop/pom.xml)
+  jars=${CLASS_PATH:-$(fetch_jars interop/pom.xml)}
   # HBase's jars name annotations and other jars that they do not ship.
   [ $# = 0 ] || javac -proc:none -Xlint:all,-classfile,-path -Werror -d "$work" -cp "$jars" "$@"
   jvm=(java -cp "$work:$jars" --add-exports java.base/jdk.internal.misc=ALL-UNNAMED)

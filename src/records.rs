@@ -14,8 +14,8 @@ pub use rowhouse_sql::{
 };
 pub use rowhouse_table::{
     Applied, Compacted, Consent, Copied, CopiesVerified, CopyOptions, CopyVerified, Counts,
-    Duplicates, Error, Misfits, Preview, Progress, Refusal, RegionSummary, RekeyOptions, Resources,
-    Result, Role, Stage, Table, TableSummary, Writer,
+    Duplicates, Error, Imported, Misfits, Preview, Progress, Refusal, RegionSummary, RekeyOptions,
+    Resources, Result, Role, Stage, Table, TableSummary, Writer,
 };
 pub use rowhouse_types::{Decimal, FineTime, Printed, Type, Value, Zone};
 

@@ -43,6 +43,12 @@ def test_get_and_delete(table):
     assert table.get(Get(b"z\xff")) is None
 
 
+@pytest.mark.parametrize("length", [200, 5000, 100_000])
+def test_a_request_whose_length_takes_several_bytes(table, length):
+    assert table.put(Put(b"long").add_column(b"f", b"q", b"v" * length))
+    assert table.get(Get(b"long")).get(b"f", b"q") == b"v" * length
+
+
 def test_scan(table):
     # The driver does not go on from one region to the next, on HBase either.
     assert [row.rowkey for row in table.scan(Scan(b"a"))] == ROWS[:2]

@@ -15,6 +15,7 @@ mod demo;
 mod drop;
 mod emit;
 mod explain;
+mod import;
 mod key;
 mod load;
 mod man;
@@ -83,6 +84,7 @@ enum Command {
     Drop(drop::DropTable),
     Emit(emit::Emit),
     Copy(copy::CopyCommand),
+    Import(import::Import),
     Compact(compact::Compact),
     Verify(verify::Verify),
     Backup(backup::Backup),
@@ -112,6 +114,7 @@ impl Command {
             Self::Drop(command) => command.run(location),
             Self::Emit(command) => command.run(),
             Self::Copy(command) => command.run(location),
+            Self::Import(command) => command.run(location),
             Self::Compact(command) => command.run(location),
             Self::Verify(command) => command.run(location),
             Self::Backup(command) => command.run(location),

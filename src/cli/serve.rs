@@ -29,6 +29,9 @@ pub(super) struct Serve {
     #[arg(long, default_value = "16020", value_name = "PORT", value_parser = port)]
     #[arg(default_value_if("free_ports", "true", "0"))]
     rpc_port: Port,
+    /// Where 3.x clients find it, by RPC [default: 16000, if that is free]
+    #[arg(long, value_name = "PORT", value_parser = port)]
+    master_port: Option<Port>,
     /// For Thrift 1, as happybase speaks it
     #[arg(long, default_value = "9090", value_name = "PORT", value_parser = port)]
     #[arg(default_value_if("free_ports", "true", "0"))]
@@ -77,6 +80,9 @@ pub(super) struct Serve {
     /// Start empty, and keep everything in memory only
     #[arg(long)]
     ephemeral: bool,
+    /// The only folder from which a client's bulk load may read HFiles
+    #[arg(long, value_name = "DIR")]
+    import_dir: Option<PathBuf>,
     /// Let the console run INSERT and DELETE
     #[arg(long)]
     console_writes: bool,
@@ -163,6 +169,11 @@ impl Serve {
         config.bind = self.bind;
         config.zookeeper_port = self.zookeeper_port.0;
         config.rpc_port = self.rpc_port.0;
+        let usual = if self.free_ports { Some(0) } else { config.master_port };
+        config.master_port = self.master_port.map_or(config.rpc_port.and(usual), |port| port.0);
+        config.master_port_is_optional = self.master_port.is_none();
+        config.import_dir.clone_from(&self.import_dir);
+        config.memory = self.memory;
         config.thrift_port = self.thrift_port.0;
         config.thrift2_port = self.thrift2_port.0;
         config.rest_port = self.rest_port.0;

@@ -11,6 +11,7 @@ mod examples;
 mod fine_times;
 mod fixtures;
 mod formats;
+mod import;
 mod interruptions;
 mod kills;
 mod losses;

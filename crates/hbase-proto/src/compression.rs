@@ -56,39 +56,51 @@ impl Compressor {
     }
 
     /// Decompresses a cell block, unless it would be over `max_bytes`.
-    pub fn decompress(self, mut packed: &[u8], max_bytes: usize) -> io::Result<Option<Vec<u8>>> {
+    pub fn decompress(self, packed: &[u8], max_bytes: usize) -> io::Result<Option<Vec<u8>>> {
         let mut out = Vec::new();
         let limit = max_bytes as u64 + 1;
         match self {
             Self::Gzip => drop(MultiGzDecoder::new(packed).take(limit).read_to_end(&mut out)?),
             Self::Zlib => drop(ZlibDecoder::new(packed).take(limit).read_to_end(&mut out)?),
-            Self::Snappy | Self::Lz4 => {
-                while !packed.is_empty() {
-                    let start = out.len();
-                    let length = packed.try_get_u32()? as usize;
-                    if start + length > max_bytes {
-                        return Ok(None);
-                    }
-                    out.resize(start + length, 0);
-                    self.fill(&mut packed, &mut out[start..])?;
-                }
+            Self::Snappy => {
+                let chunk = |packed: &_, out: &mut _| {
+                    Ok(snap::raw::Decoder::new().decompress(packed, out)?)
+                };
+                return read_blocks(packed, max_bytes, chunk);
+            }
+            Self::Lz4 => {
+                let chunk = |packed: &_, out: &mut _| {
+                    lz4_flex::block::decompress_into(packed, out).map_err(io::Error::other)
+                };
+                return read_blocks(packed, max_bytes, chunk);
             }
         }
         Ok(Some(out).filter(|out| out.len() <= max_bytes))
     }
+}
 
-    fn fill(self, packed: &mut &[u8], mut out: &mut [u8]) -> io::Result<()> {
-        while !out.is_empty() {
-            let length = packed.try_get_u32()? as usize;
-            let chunk = packed.split_off(..length).ok_or(io::ErrorKind::UnexpectedEof)?;
-            let written = match self {
-                Self::Snappy => snap::raw::Decoder::new().decompress(chunk, out)?,
-                _ => lz4_flex::block::decompress_into(chunk, out).map_err(io::Error::other)?,
-            };
-            out = &mut out[written..];
+/// Takes Hadoop's block framing off, unless that gives over `max_bytes`. `chunk` decompresses one
+/// chunk, and says how many bytes it wrote.
+pub fn read_blocks(
+    mut packed: &[u8],
+    max_bytes: usize,
+    chunk: impl Fn(&[u8], &mut [u8]) -> io::Result<usize>,
+) -> io::Result<Option<Vec<u8>>> {
+    let mut out = Vec::new();
+    while !packed.is_empty() {
+        let mut filled = out.len();
+        let end = filled + packed.try_get_u32()? as usize;
+        if end > max_bytes {
+            return Ok(None);
         }
-        Ok(())
+        out.resize(end, 0);
+        while filled < end {
+            let length = packed.try_get_u32()? as usize;
+            let bytes = packed.split_off(..length).ok_or(io::ErrorKind::UnexpectedEof)?;
+            filled += chunk(bytes, &mut out[filled..])?;
+        }
     }
+    Ok(Some(out))
 }
 
 #[cfg(test)]

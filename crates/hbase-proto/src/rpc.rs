@@ -79,7 +79,7 @@ impl Request {
     /// Takes a frame without its length.
     pub fn parse(mut frame: Bytes) -> Result<Self> {
         let header = RequestHeader::decode(delimited(&mut frame)?)?;
-        let message = if header.has_parameter { delimited(&mut frame)? } else { Bytes::new() };
+        let message = if header.has_parameter { parameter(&mut frame)? } else { Bytes::new() };
         if header.cell_block_bytes.as_ref().is_some_and(|length| length.value != frame.len() as i64)
         {
             return Err(Exception::invalid("the cell block does not fill the rest of its frame"));
@@ -106,6 +106,14 @@ impl Response {
         let message = if frame.is_empty() { Bytes::new() } else { delimited(&mut frame)? };
         Ok(Self { header, message, cells: frame })
     }
+}
+
+/// HBase reads this length as an `int`, and stops at the end of the frame without a word. Python's
+/// `hbase-driver` counts on that: it sends the length's bytes as UTF-8, which makes it too large.
+fn parameter(frame: &mut Bytes) -> Result<Bytes> {
+    let length = usize::try_from(prost::encoding::decode_varint(frame)? as i32);
+    let length = length.map_err(|_| Exception::invalid("a message has a negative length"))?;
+    Ok(frame.split_to(length.min(frame.len())))
 }
 
 fn delimited(frame: &mut Bytes) -> Result<Bytes> {

@@ -25,6 +25,10 @@ pub struct Config {
     pub zookeeper_port: Option<u16>,
     /// By default 16020.
     pub rpc_port: Option<u16>,
+    /// RPC again, where 3.x clients look for it. By default 16000. It is off if `rpc_port` is.
+    pub master_port: Option<u16>,
+    /// Whether the server goes on without that port if it is taken, as it does by default.
+    pub master_port_is_optional: bool,
     /// By default 9090.
     pub thrift_port: Option<u16>,
     /// By default 9091.
@@ -43,6 +47,10 @@ pub struct Config {
     pub salt: u32,
     /// Whether rows are sampled for heat maps, as they are by default.
     pub samples_heat: bool,
+    /// The only folder from which a client's bulk load may read. By default none.
+    pub import_dir: Option<PathBuf>,
+    /// The bytes that clients are told the server has in all. By default, 512 MiB.
+    pub memory: u64,
     /// The bytes that the requests and replies of all connections may hold. By default, 64 MiB.
     /// It also sets the number of threads, each of which keeps some megabytes of the allocator's.
     pub call_memory: usize,
@@ -69,6 +77,8 @@ impl Default for Config {
             insecure: false,
             zookeeper_port: Some(2181),
             rpc_port: Some(16020),
+            master_port: Some(16000),
+            master_port_is_optional: true,
             thrift_port: Some(9090),
             thrift2_port: Some(9091),
             rest_port: Some(8080),
@@ -78,6 +88,8 @@ impl Default for Config {
             console_writes: false,
             salt: 0,
             samples_heat: true,
+            import_dir: None,
+            memory: 512 << 20,
             call_memory: 64 << 20,
             sort_memory: 256 << 20,
             slow_call: Duration::from_millis(500),
@@ -95,6 +107,7 @@ impl Config {
         Self {
             zookeeper_port: Some(0),
             rpc_port: Some(0),
+            master_port: Some(0),
             thrift_port: Some(0),
             thrift2_port: Some(0),
             rest_port: Some(0),
@@ -120,6 +133,13 @@ impl Config {
              --zookeeper-port off"
         } else if self.zookeeper_port.is_some() && self.rpc_port.is_none() {
             "ZooKeeper only points clients to the RPC port: turn both off, or neither"
+        } else if self.master_port.is_some()
+            && !self.master_port_is_optional
+            && self.rpc_port.is_none()
+        {
+            "the master's port only points clients to the RPC port: turn both off, or neither"
+        } else if let Some(path) = self.import_dir.as_ref().filter(|path| !path.is_dir()) {
+            &format!("{} is not a folder: give one to --import-dir", path.display())
         } else if self.bind.is_unspecified() && self.advertised_host.is_none() {
             "clients cannot call the address of all interfaces: give the host to --advertise"
         } else if self.rpc_port.is_some()

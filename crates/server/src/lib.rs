@@ -64,11 +64,13 @@ impl Server {
             ("rest", config.rest_port),
             ("console", config.console_port),
             (postgres::NAME, config.pg_port),
+            ("master", config.rpc_port.and(config.master_port)),
         ] {
-            let is_optional = name == postgres::NAME && config.pg_port_is_optional;
+            let is_optional = (name == postgres::NAME && config.pg_port_is_optional)
+                || (name == "master" && config.master_port_is_optional);
             match port.map(|port| net::bind(name, (config.bind, port).into())) {
                 Some(Err(error)) if is_optional && error.kind() == io::ErrorKind::AddrInUse => {
-                    tracing::warn!("PostgreSQL's protocol is off: {error}")
+                    tracing::warn!("going on without one port: {error}")
                 }
                 socket => bound.extend(socket.transpose()?.map(|socket| (name, socket))),
             }
@@ -130,7 +132,7 @@ impl Server {
 fn protocol(name: &str, node: Arc<Node>, console: &Arc<Console>) -> (Serve, Option<Duration>) {
     match name {
         "zookeeper" => (zookeeper::protocol(node), Some(GREETING_TIMEOUT)),
-        "rpc" => (rpc::protocol(node), Some(GREETING_TIMEOUT)),
+        "rpc" | "master" => (rpc::protocol(node), Some(GREETING_TIMEOUT)),
         "thrift" => (thrift::protocol_1(node), None),
         "thrift2" => (thrift::protocol_2(node), None),
         postgres::NAME => (postgres::protocol(node), Some(GREETING_TIMEOUT)),

@@ -1,4 +1,4 @@
-//! Answers as a ZooKeeper whose few nodes never change, so that clients find this server.
+//! Answers as a ZooKeeper, so that clients find this server, and 1.x clients the states of its tables.
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Write};
@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use rowhouse_hbase_client::tls::Stream;
-use rowhouse_hbase_proto::proto::{MetaServer, OneServer, Text};
+use rowhouse_hbase_proto::proto::{MetaServer, OneServer, TableState, Text};
 use rowhouse_hbase_proto::zookeeper::{Question, node_data};
 use rowhouse_hbase_proto::{frame, zookeeper};
 use rowhouse_service::Session;
@@ -16,6 +16,7 @@ use crate::node::Node;
 
 const MAX_FRAME_BYTES: usize = 16 << 10;
 const REGION_OPEN: i32 = 3;
+const TABLES: &str = "/hbase/table";
 
 static NEXT_SESSION: AtomicI64 = AtomicI64::new(1);
 
@@ -79,8 +80,11 @@ fn answer_requests(
             }
             _ => {}
         }
-        output
-            .write_all(&zookeeper::answer(xid, question, |path| nodes.get(&under_hbase(path))))?;
+        let find = |path: &str| {
+            let path = under_hbase(path);
+            table_node(node, &path).or_else(|| nodes.get(&path).cloned())
+        };
+        output.write_all(&zookeeper::answer(xid, question, find))?;
         if question == Question::Close {
             break;
         } else if input.buffer().is_empty() && session.pause() {
@@ -98,6 +102,24 @@ fn under_hbase(path: &str) -> String {
     }
 }
 
+/// `/hbase/table`, or one under it.
+fn table_node(node: &Node, path: &str) -> Option<zookeeper::Node> {
+    let name = path.strip_prefix(TABLES)?;
+    let layout = node.layout();
+    if name.is_empty() {
+        let listed = layout.tables.iter().filter(|(_, it)| !it.table.is_virtual);
+        return Some(zookeeper::Node {
+            data: Vec::new(),
+            children: listed.map(|(name, _)| name.to_string()).collect(),
+        });
+    }
+    let table = &layout.tables.get(&name.strip_prefix('/')?.parse().ok()?)?.table;
+    Some(zookeeper::Node {
+        data: node_data(&TableState { state: i32::from(!table.enabled) }),
+        children: Vec::new(),
+    })
+}
+
 fn nodes(node: &Node) -> HashMap<String, zookeeper::Node> {
     let server = &node.name;
     let paths_and_data = [
@@ -110,6 +132,7 @@ fn nodes(node: &Node) -> HashMap<String, zookeeper::Node> {
             node_data(&MetaServer { server: server.clone(), state: REGION_OPEN }),
         ),
         ("/hbase/backup-masters".to_owned(), Vec::new()),
+        (TABLES.to_owned(), Vec::new()),
         ("/hbase/rs".to_owned(), Vec::new()),
         (format!("/hbase/rs/{},{},{}", server.host, server.port, server.start_code), Vec::new()),
     ];

@@ -1,5 +1,6 @@
 //! The library's handle to a database.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use rowhouse_design::Design;
@@ -8,8 +9,8 @@ use rowhouse_ingest::{LoadOptions, LoadSummary, RejectsTo, Target};
 use rowhouse_model::{Store, TableName};
 use rowhouse_sql::{Prepared, Query, Statement, Written};
 use rowhouse_table::{
-    Applied, Catalog, Compacted, Consent, Copied, CopiesVerified, CopyOptions, Counts, Preview,
-    Progress, RegionSummary, RekeyOptions, Resources, Result, Table, TableSummary, Writer,
+    Applied, Catalog, Compacted, Consent, Copied, CopiesVerified, CopyOptions, Counts, Imported,
+    Preview, Progress, RegionSummary, RekeyOptions, Resources, Result, Table, TableSummary, Writer,
 };
 use rowhouse_table::{Error, TableErrorExt};
 
@@ -215,6 +216,20 @@ impl Database {
         watch: &(dyn Fn(Progress) + Sync),
     ) -> Result<Copied> {
         self.catalog.copy_to(table, &target.catalog, options, watch)
+    }
+
+    /// Reads an exported HBase snapshot as a new table, or adds a folder of HFiles to `table`. A
+    /// damaged file loads nothing. Cells with ACLs or visibility labels need `consent`.
+    ///
+    /// `watch` is told of the progress, by any thread.
+    pub fn import(
+        &self,
+        path: &Path,
+        table: Option<&str>,
+        consent: Consent,
+        watch: &(dyn Fn(Progress) + Sync),
+    ) -> Result<Imported> {
+        self.catalog.import(&*self.store, path, table, consent, watch)
     }
 
     /// Looks for rows of a table that do not fit its design, and compares each copy with the table.

@@ -1,6 +1,7 @@
 //! What a command asks of a database, as values that can be sent to the server that holds it.
 
 use std::ops::{ControlFlow, Range};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use rowhouse_design::Design;
@@ -9,8 +10,8 @@ use rowhouse_ingest::{LoadOptions, LoadSummary, RejectsTo, Target};
 use rowhouse_model::TableName;
 use rowhouse_sql::{Cost, ExplanationExt, Query, ResultColumn, Statement};
 use rowhouse_table::{
-    Applied, Compacted, Consent, CopiesVerified, Counts, Duplicates, Error, Preview, Progress,
-    RegionSummary, RekeyOptions, Result, TableErrorExt,
+    Applied, Compacted, Consent, CopiesVerified, Counts, Duplicates, Error, Imported, Preview,
+    Progress, RegionSummary, RekeyOptions, Result, TableErrorExt,
 };
 use rowhouse_types::Value;
 use serde::de::DeserializeOwned;
@@ -147,6 +148,10 @@ jobs! {
             LoadTarget::Key(table, key) => Target::Key { table, key },
         };
         rowhouse_ingest::load(db.as_ref(), target, input(requester)?, &options, requester.rejects.as_ref())
+    };
+    /// `import`, where the path is absolute
+    Import { path: PathBuf, table: Option<String>, consent: Consent } -> Imported = |db, requester| {
+        db.import(path, table.as_deref(), *consent, &requester.watch())
     };
     /// `rekey`
     Rekey { design: Design, options: RekeyOptions } -> Preview = |db, requester| {

@@ -6,6 +6,7 @@ mod block;
 mod connection;
 mod filter;
 mod folder;
+mod hfile;
 mod keys;
 mod notation;
 mod postgres;
@@ -32,6 +33,7 @@ const TARGETS: &[Target] = &[
     block::TARGET,
     filter::TARGET,
     folder::TARGET,
+    hfile::TARGET,
     keys::TARGET,
     postgres::TARGET,
     rest::TARGET,

@@ -21,7 +21,7 @@ fn seeds() -> Vec<Vec<u8>> {
         zookeeper::connect(&hello[4..], 1).unwrap().0,
         hello,
         client::get_data(XID, "/hbase"),
-        zookeeper::answer(XID, Question::Data("/hbase"), |_| Some(&node)),
+        zookeeper::answer(XID, Question::Data("/hbase"), |_| Some(node.clone())),
         client::close_session(XID),
     ];
     frames.iter().map(|frame| frame[4..].to_vec()).collect()
@@ -33,7 +33,8 @@ fn run(frame: &[u8]) {
     }
     if let Some((xid, question)) = zookeeper::parse(frame) {
         let node = node();
-        let reply = zookeeper::answer(xid, question, |path| path.starts_with('/').then_some(&node));
+        let reply =
+            zookeeper::answer(xid, question, |path| path.starts_with('/').then(|| node.clone()));
         assert_eq!(reply[..4], (reply.len() as u32 - 4).to_be_bytes());
         if matches!(question, Question::Data(path) if path.starts_with('/')) {
             assert_eq!(client::answer(xid, &reply[4..]), Some(client::Answer::Data(&node.data)));

@@ -8,7 +8,7 @@ use std::{env, fs};
 use super::{Checked, ROOT};
 use crate::Place;
 
-const DEFAULT_PORTS: [(&str, u16); 7] = [
+const DEFAULT_PORTS: [(&str, u16); 8] = [
     ("zookeeper", 2181),
     ("rpc", 16020),
     ("thrift", 9090),
@@ -16,6 +16,7 @@ const DEFAULT_PORTS: [(&str, u16); 7] = [
     ("rest", 8080),
     ("console", 16010),
     ("postgres", 16432),
+    ("master", 16000),
 ];
 
 /// `serve` returns once the server is ready, as if the reader went on in another terminal.

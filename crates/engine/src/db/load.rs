@@ -10,7 +10,7 @@ use rowhouse_model::{
 
 use super::Database;
 use crate::entry::{Entry, Stamp};
-use crate::manifest::{Catalog, check_supported};
+use crate::manifest::Catalog;
 use crate::sstable::{Run, RunWriter, SsTable};
 use crate::write::resolve::check_cell;
 
@@ -86,12 +86,12 @@ impl TableChange {
 
 impl Load for BulkLoad<'_> {
     fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()> {
-        check_supported(descriptor)?;
+        descriptor.check_supported()?;
         self.stage(&descriptor.name, TableChange::Create(descriptor.clone(), splits.to_vec()))
     }
 
     fn alter_table(&self, descriptor: &TableDescriptor) -> Result<()> {
-        check_supported(descriptor)?;
+        descriptor.check_supported()?;
         self.stage(&descriptor.name, TableChange::Alter(descriptor.clone()))
     }
 

@@ -9,7 +9,7 @@ use rowhouse_model::{
 };
 
 use crate::Engine;
-use crate::manifest::{Catalog, Snapshot, check_supported};
+use crate::manifest::{Catalog, Snapshot};
 use crate::measure::{file_bytes, memory_bytes, middle_row};
 
 fn refuse_quotas(namespace: &Namespace) -> Result<()> {
@@ -40,12 +40,12 @@ impl Admin for Engine {
     }
 
     fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()> {
-        check_supported(descriptor)?;
+        descriptor.check_supported()?;
         self.edit(|catalog, now| catalog.create_table(descriptor, splits, now))
     }
 
     fn alter_table(&self, descriptor: &TableDescriptor) -> Result<()> {
-        check_supported(descriptor)?;
+        descriptor.check_supported()?;
         self.edit(|catalog, now| {
             self.check_trust(catalog, &descriptor.name)?;
             catalog.alter_table(descriptor, now)

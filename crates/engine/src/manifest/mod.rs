@@ -18,7 +18,7 @@ use rowhouse_model::{
     Result, SYSTEM_NAMESPACE, SnapshotInfo, TableDescriptor, TableDescriptorExt, TableName,
     TableVersion, Timestamp,
 };
-pub(crate) use table::{Table, Tree, TreeId, check_supported};
+pub(crate) use table::{Table, Tree, TreeId};
 
 use crate::entry::Seq;
 use crate::memtable::Memtable;

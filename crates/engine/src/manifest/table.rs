@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rowhouse_model::{
-    Bytes, Error, ErrorKind, Escaped, FamilySettings, Result, TableDescriptor, TableDescriptorExt,
+    Bytes, Error, ErrorKind, FamilySettings, Result, TableDescriptor, TableDescriptorExt,
     TableInfo, TableName, TableSettings, TableVersion, Timestamp,
 };
 
@@ -147,23 +147,4 @@ impl Tree {
             self.held_back_at = None;
         }
     }
-}
-
-/// Refuses what a client would rely on and not get.
-pub(crate) fn check_supported(descriptor: &TableDescriptor) -> Result<()> {
-    const BUILT_IN: &[u8] = b"org.apache.hadoop.hbase.coprocessor.MultiRowMutationEndpoint";
-    for (name, value) in descriptor.attributes.iter() {
-        let class = value.split(|&byte| byte == b'|').nth(1).map(<[u8]>::trim_ascii);
-        let is_coprocessor = name.to_ascii_lowercase().starts_with(b"coprocessor$");
-        let what = if is_coprocessor && class != Some(BUILT_IN) {
-            format!("the coprocessor {}: it runs no Java", Escaped(value))
-        } else if name == "REGION_REPLICATION" && value != "1" {
-            "region replicas: set REGION_REPLICATION to 1".to_owned()
-        } else {
-            continue;
-        };
-        let message = format!("Rowhouse does not support {what}");
-        return Err(Error::new(ErrorKind::Unsupported, message));
-    }
-    Ok(())
 }

@@ -43,6 +43,7 @@ fn nested(pair: &Pair, depth: usize) -> Result<Filter> {
         "SkipFilter" => Filter::Skip(inner()?.into()),
         "WhileMatchFilter" => Filter::While(inner()?.into()),
         "FilterWrapper" => inner()?,
+        _ if pair.name == super::spark::CLASS => super::spark::filter(&decode(pair)?, depth)?,
         _ => leaf(pair)?,
     })
 }
@@ -114,14 +115,19 @@ fn single_column(message: body::ColumnValue, exclude: bool) -> Result<Filter> {
     })
 }
 
-/// Java rewrites a user's mask of 0 for fixed and 1 for free, in one of two ways, before it is sent.
+/// A user's mask has 0 for fixed and 1 for free. Java sends 0xFF for fixed, and for free 2, or before
+/// 1.2.2 it sent 0. Only some of the versions that send 2 say so.
 fn fuzzy(message: &body::Fuzzy) -> Result<Filter> {
-    let free = if message.is_second_mask_form() { 2 } else { 0 };
     let pattern = |Pair { name: key, value: mask }: &Pair| {
         if key.len() != mask.len() {
             return Err(Exception::invalid("a fuzzy key and its mask must be of one length"));
         }
-        let fixed = if mask.iter().all(|&byte| byte == 0xff || byte == free) { 0xff } else { 0 };
+        let is_rewritten = |free| mask.iter().all(|&byte| byte == 0xff || byte == free);
+        let fixed = if is_rewritten(2) || (is_rewritten(0) && !message.is_second_mask_form()) {
+            0xff
+        } else {
+            0
+        };
         Ok(key.iter().zip(mask).map(|(&byte, &mask)| (mask == fixed).then_some(byte)).collect())
     };
     message.keys_and_masks.iter().map(pattern).collect::<Result<_>>().map(Filter::FuzzyRow)
@@ -215,4 +221,24 @@ fn unknown(what: &str, pair: &Pair) -> Exception {
         "the {what} {}: it runs no Java, so only HBase's built-in ones work",
         Escaped(&pair.name)
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_of_a_fuzzy_mask_means_the_same() {
+        for (mask, flag) in [
+            ([0xff, 2], Some(true)),
+            ([0xff, 2], None),
+            ([0xff, 0], None),
+            ([0, 1], None),
+            ([0, 1], Some(true)),
+        ] {
+            let keys_and_masks = vec![Pair { name: "ab".into(), value: mask.to_vec().into() }];
+            let filter = fuzzy(&body::Fuzzy { keys_and_masks, is_second_mask_form: flag });
+            assert_eq!(filter, Ok(Filter::FuzzyRow(vec![vec![Some(b'a'), None]])), "{mask:?}");
+        }
+    }
 }

@@ -5,6 +5,7 @@ mod mutation;
 mod read;
 pub mod request;
 mod schema;
+mod spark;
 
 pub use filter::{compare_op, filter};
 pub use mutation::{condition, durability, empty_mutation, mutation, wants_results};

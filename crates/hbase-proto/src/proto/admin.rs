@@ -15,6 +15,8 @@ messages! {
     /// `state` is 0 for enabled, 1 for disabled, 2 for disabling and 3 for enabling.
     TableState { 1 state: i32, }
     TableStateResponse { 1 state: TableState, }
+    /// How 1.7's registry asks.
+    IsTableInState { 1 table: String, 2 enabled: bool, }
     AlterStatus { 1 regions_left: u32, 2 regions: u32, }
 
     CreateTable { 1 schema: TableSchema, 2 splits: Vec<Bytes>, 3 nonce_group: u64, 4 nonce: u64, }
@@ -36,6 +38,9 @@ messages! {
     MoveRegion { 1 region: RegionSpecifier, 2 server: Option<ServerName>, }
     SplitRegion { 1 region: RegionInfo, 2 row: Option<Bytes>, 3 nonce_group: u64, 4 nonce: u64, }
     MergeRegions { 1 regions: Vec<RegionSpecifier>, 4 nonce_group: u64, 5 nonce: u64, }
+    /// How 1.x clients split and merge.
+    SplitOnServer { 1 region: RegionSpecifier, 2 row: Option<Bytes>, }
+    MergePair { 1 first: RegionSpecifier, 2 second: RegionSpecifier, }
     FlushRegion { 1 region: RegionSpecifier, 4 family: Option<Bytes>, }
     RegionFamilies { 1 region: RegionSpecifier, 2 families: Vec<Bytes>, }
     Paths { 1 paths: Vec<String>, }

@@ -20,7 +20,10 @@ messages! {
         27 compaction: i32, 28 region_mb: u32,
     }
     RegionLoads { 1 regions: Vec<RegionLoad>, }
-    ServerLoad { 2 requests: u64, 5 regions: Vec<RegionLoad>, 7 report_start: i64, 8 report_end: i64, }
+    ServerLoad {
+        2 requests: u64, 3 used_mb: u32, 4 max_mb: u32, 5 regions: Vec<RegionLoad>, 7 report_start: i64,
+        8 report_end: i64,
+    }
     LiveServer { 1 server: ServerName, 2 load: ServerLoad, }
     RegionCounts { 1 open: u32, 2 split: u32, 3 closed: u32, 4 in_transition: u32, 5 all: u32, }
     TableRegionCounts { 1 table: TableName, 2 counts: RegionCounts, }

@@ -91,6 +91,9 @@ messages! {
     ServiceResult { 1 value: Pair, }
     ServiceRequest { 1 region: RegionSpecifier, 2 call: ServiceCall, }
     ServiceResponse { 1 region: RegionSpecifier, 2 value: Pair, }
+    AggregateRequest { 1 interpreter: String, 2 scan: Scan, }
+    AggregateResponse { 1 values: Vec<Bytes>, 2 rows: Option<Bytes>, }
+    Double { 1 value: f64, }
     MutateRowsRequest {
         1 mutations: Vec<Mutation>, 2 nonce_group: Option<u64>, 3 nonce: Option<u64>,
         5 conditions: Vec<Condition>,

@@ -26,6 +26,9 @@ messages! {
     ExcludedColumnValue { 1 inner: ColumnValue, }
     Dependent { 1 comparison: Comparison, 2 family: Bytes, 3 qualifier: Bytes, 4 exclude: Option<bool>, }
 
+    SparkColumn { 1 family: Bytes, 2 qualifier: Bytes, 3 name: String, }
+    Spark { 1 expression: String, 2 values: Vec<Bytes>, 3 columns: Vec<SparkColumn>, 4 encoder: Option<String>, }
+
     /// `bit_op` is 1 for and, 2 for or and 3 for xor.
     Comparator { 1 operand: Operand, 2 bit_op: Option<i32>, }
     Component { 1 bytes: Bytes, 2 offset: u32, }

@@ -47,6 +47,7 @@ mod admin;
 mod cluster;
 mod common;
 mod data;
+mod files;
 pub mod filter;
 pub mod rest;
 
@@ -54,3 +55,4 @@ pub use admin::*;
 pub use cluster::*;
 pub use common::*;
 pub use data::*;
+pub use files::*;

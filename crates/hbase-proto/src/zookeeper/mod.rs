@@ -96,11 +96,7 @@ pub fn parse(mut request: &[u8]) -> Option<(i32, Question<'_>)> {
 }
 
 /// Answers a question about the nodes that `find` knows.
-pub fn answer<'a>(
-    xid: i32,
-    question: Question<'_>,
-    find: impl Fn(&str) -> Option<&'a Node>,
-) -> Vec<u8> {
+pub fn answer(xid: i32, question: Question<'_>, find: impl Fn(&str) -> Option<Node>) -> Vec<u8> {
     let node = match question {
         Question::Exists(path) | Question::Data(path) | Question::Children { path, .. } => {
             find(path).map(Some).ok_or(NO_NODE)
@@ -111,8 +107,8 @@ pub fn answer<'a>(
     frame(|out| {
         out.put_i32(xid);
         out.put_i64(ZXID);
-        out.put_i32(node.err().unwrap_or(0));
-        match (question, node.unwrap_or_default()) {
+        out.put_i32(node.as_ref().err().copied().unwrap_or(0));
+        match (question, &node.unwrap_or_default()) {
             (Question::Sync(path), _) => put_buffer(out, path.as_bytes()),
             (Question::Children { with_status, .. }, Some(node)) => {
                 out.put_i32(node.children.len() as i32);

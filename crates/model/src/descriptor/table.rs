@@ -161,6 +161,31 @@ pub impl TableDescriptor {
         })
     }
 
+    /// Refuses what a client would rely on, and a folder would not do.
+    fn check_supported(&self) -> Result<()> {
+        let is_built_in = |class: &[u8]| {
+            let name = class.trim_ascii().strip_prefix(b"org.apache.hadoop.hbase.coprocessor.");
+            matches!(name, Some(b"MultiRowMutationEndpoint" | b"AggregateImplementation"))
+        };
+        for (name, value) in self.attributes.iter() {
+            let is_coprocessor = name.to_ascii_lowercase().starts_with(b"coprocessor$");
+            let what = if is_coprocessor
+                && !value.split(|&byte| byte == b'|').nth(1).is_some_and(is_built_in)
+            {
+                format!("the coprocessor {}: it runs no Java", Escaped(value))
+            } else if name == "REGION_REPLICATION" && value != "1" {
+                "region replicas: set REGION_REPLICATION to 1".to_owned()
+            } else {
+                continue;
+            };
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                format!("Rowhouse does not support {what}"),
+            ));
+        }
+        Ok(())
+    }
+
     /// Checks the whole descriptor and reads the table's attributes.
     fn settings(&self) -> Result<TableSettings> {
         let check = || {

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use bigdecimal::BigDecimal;
 use bigdecimal::num_bigint::BigInt;
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 
 use super::Pattern;
 use crate::{Error, Result};
@@ -62,6 +62,11 @@ pub enum Comparator {
     Regex(Pattern),
     /// Equal when the text is found, in any case.
     Substring(String),
+    /// As signed big-endian integers of the operand's length. Only the Spark connector has this, so a
+    /// value that is too short passes, for Spark to judge.
+    Integer(Bytes),
+    /// The same for floats of 4 or 8 bytes. The two zeros are equal, and NaN is the greatest.
+    Float(Bytes),
 }
 
 /// The operation of a [`Comparator::Bit`].
@@ -82,7 +87,10 @@ pub struct Comparison(pub CompareOp, pub Comparator);
 impl Comparison {
     /// Whether the test holds. Bytes that are not of the comparator's type are an error.
     pub fn holds(&self, bytes: &[u8]) -> Result<bool> {
-        Ok(self.0 != CompareOp::Never && self.0.holds(self.1.compare(bytes)?))
+        Ok(match &self.1 {
+            Comparator::Integer(number) | Comparator::Float(number) if bytes.len() < number.len() => true,
+            with => self.0 != CompareOp::Never && self.0.holds(with.compare(bytes)?),
+        })
     }
 }
 
@@ -111,6 +119,22 @@ impl Comparator {
                 let any_set = bytes.iter().zip(&operand[..]).any(|pair| bits(pair) != 0);
                 matched(bytes.len() == operand.len() && any_set)
             }
+            Self::Integer(operand) => {
+                let signed = |bytes: &[u8]| bytes.first().map(|&first| first as i8);
+                let bytes = &bytes[..operand.len()];
+                (signed(bytes), bytes).cmp(&(signed(operand), operand))
+            }
+            Self::Float(operand) => {
+                let float = |mut bytes: &[u8]| match bytes.len() {
+                    4 => Ok(bytes.get_f32().into()),
+                    _ => {
+                        bytes.try_get_f64().map_err(|_| wrong_length("a float", "4 or 8", operand))
+                    }
+                };
+                let own = float(&bytes[..operand.len()])?;
+                let other = float(operand)?;
+                own.partial_cmp(&other).unwrap_or(own.is_nan().cmp(&other.is_nan()))
+            }
             Self::Null => Ordering::Less,
             Self::Regex(pattern) => matched(pattern.is_found_in(bytes)?),
             Self::Substring(text) => matched(
@@ -120,7 +144,8 @@ impl Comparator {
     }
 }
 
-fn big_decimal(bytes: &[u8]) -> Result<BigDecimal> {
+/// Reads what HBase's `Bytes.toBytes` makes of a `BigDecimal`.
+pub fn big_decimal(bytes: &[u8]) -> Result<BigDecimal> {
     match bytes.split_first_chunk() {
         Some((scale, digits)) if !digits.is_empty() => {
             let scale = i32::from_be_bytes(*scale);

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use std::ops::Bound;
 
 use bytes::Bytes;
-pub use comparator::{BitOp, Comparator, CompareOp, Comparison};
+pub use comparator::{BitOp, Comparator, CompareOp, Comparison, big_decimal};
 use easy_ext::ext;
 pub use evaluator::{CellVerdict, Evaluator, Next, RowVerdict};
 pub use pattern::Pattern;

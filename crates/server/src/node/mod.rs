@@ -5,6 +5,7 @@ pub(crate) mod master;
 pub(crate) mod system;
 mod tables;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use layout::Layout;
@@ -41,6 +42,8 @@ pub(crate) struct Node {
     pub(crate) master: Master,
     /// Judges every request that comes over HTTP.
     pub(crate) origins: OriginCheck,
+    pub(crate) import_dir: Option<PathBuf>,
+    pub(crate) memory: u64,
     /// For HBase's clients, and for those that keep designs themselves.
     layouts: [RwLock<Option<Arc<Layout>>>; 2],
 }
@@ -74,6 +77,8 @@ impl Node {
             syncers: Pool::new("sync", SYNC_THREADS, usize::MAX),
             master: Master::new(start_code),
             origins: OriginCheck::new(config.allowed_hosts.iter().cloned().chain([config.host()])),
+            import_dir: config.import_dir.clone(),
+            memory: config.memory,
             layouts: Default::default(),
             engine,
         })

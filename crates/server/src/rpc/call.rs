@@ -91,6 +91,8 @@ impl<'a> Call<'a> {
     pub(super) fn is_short(peer: &Peer, request: &Request) -> bool {
         match (peer.service, &request.header.method[..]) {
             (Service::Client, b"Scan") => client::is_short_scan(&request.message),
+            (Service::Client, b"BulkLoadHFile") => false,
+            (Service::Client, b"ExecService") if client::is_aggregate(&request.message) => false,
             (Service::Client, _) => {
                 request.message.len() + request.cells.len() <= SHORT_REQUEST_BYTES
             }

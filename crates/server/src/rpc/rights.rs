@@ -3,6 +3,7 @@
 use rowhouse_hbase_proto::{Message, proto};
 use rowhouse_model::Bytes;
 
+use super::client::{is_aggregate, is_aggregate_call};
 use super::handshake::Service;
 
 #[rustfmt::skip]
@@ -10,9 +11,10 @@ const MASTER_READS: &[&str] = &[
     "GetClusterStatus", "GetCompletedSnapshots", "GetLocks", "GetNamespaceDescriptor",
     "GetProcedures", "GetSchemaAlterStatus", "GetTableDescriptors", "GetTableNames", "GetTableState",
     "IsBalancerEnabled", "IsCatalogJanitorEnabled", "IsMasterInMaintenanceMode", "IsMasterRunning",
-    "IsNormalizerEnabled", "IsProcedureDone", "IsSnapshotCleanupEnabled", "IsSnapshotDone",
+    "IsNormalizerEnabled", "IsProcedureDone", "IsRestoreSnapshotDone", "IsSnapshotCleanupEnabled",
+    "IsSnapshotDone",
     "IsSplitOrMergeEnabled", "ListDecommissionedRegionServers", "ListNamespaceDescriptors",
-    "ListNamespaces", "ListReplicationPeers", "ListTableDescriptorsByNamespace",
+    "ListNamespaces", "ListProcedures", "ListReplicationPeers", "ListTableDescriptorsByNamespace",
     "ListTableDescriptorsByState", "ListTableNamesByNamespace", "ListTableNamesByState",
     "getLastMajorCompactionTimestamp", "getLastMajorCompactionTimestampForRegion",
     "getProcedureResult", "getSecurityCapabilities",
@@ -25,6 +27,8 @@ const REGISTRY_READS: &[&str] = &[
     "GetClusterId",
     "GetMasters",
     "GetMetaRegionLocations",
+    "GetNumLiveRS",
+    "GetTableState",
 ];
 
 pub(super) fn only_reads(service: Service, method: &str, message: &Bytes) -> bool {
@@ -32,6 +36,7 @@ pub(super) fn only_reads(service: Service, method: &str, message: &Bytes) -> boo
         Service::Client if method == "Multi" => {
             proto::MultiRequest::decode(message.clone()).is_ok_and(|multi| only_gets(&multi))
         }
+        Service::Client if method == "ExecService" => is_aggregate(message),
         Service::Client => matches!(method, "Get" | "Scan"),
         Service::Master => MASTER_READS.contains(&method),
         Service::RegionAdmin => REGION_ADMIN_READS.contains(&method),
@@ -41,7 +46,8 @@ pub(super) fn only_reads(service: Service, method: &str, message: &Bytes) -> boo
 
 fn only_gets(multi: &proto::MultiRequest) -> bool {
     let is_get = |action: &proto::Action| {
-        matches!(action, proto::Action { index: _, get: Some(_), mutation: None, call: None })
+        action.mutation.is_none()
+            && action.call.as_ref().map_or(action.get.is_some(), is_aggregate_call)
     };
     let is_plain = |region: &proto::RegionActions| region.condition.is_none() && !region.atomic();
     multi.condition.is_none()

@@ -29,6 +29,7 @@ impl Timing {
         let kind = match &self.method[..] {
             b"Get" => CallKind::Get,
             b"Scan" => CallKind::Scan,
+            b"ExecService" if super::client::is_aggregate(&self.message) => CallKind::Scan,
             b"Mutate" | b"ExecService" => CallKind::Write,
             b"Multi" => CallKind::Batch,
             _ => CallKind::Admin,

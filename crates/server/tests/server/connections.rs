@@ -54,8 +54,8 @@ fn an_unsupported_call_fails_by_name_and_the_connection_goes_on() {
     let served = Served::new();
     let mut client = served.client("ClientService");
     assert_eq!(
-        client.call::<Empty>("BulkLoadHFile", &Empty {}).unwrap_err(),
-        "DoNotRetryIOException: Rowhouse does not support the call BulkLoadHFile"
+        client.call::<Empty>("ExecRegionServerService", &Empty {}).unwrap_err(),
+        "DoNotRetryIOException: Rowhouse does not support the call ExecRegionServerService"
     );
 
     let mut get = served.get("r1");

@@ -86,7 +86,7 @@ fn a_long_chain_fits_the_stack_of_a_connection() {
     let [or, union] = [" OR a = a".repeat(1900), " UNION ALL SELECT 1, 2".repeat(999)];
     for (sql, expected) in [
         (format!("SELECT (a = 0{or}) = ANY(ARRAY[true]) FROM n"), "TDC I"),
-        (format!("UPDATE n SET a = a WHERE a = 0{or} RETURNING a = 0{or}"), "TDC I"),
+        (format!("UPDATE n SET a = a WHERE a = 0{or} RETURNING a, a = 0{or}"), "TDC I"),
         (format!("SELECT a{} FROM n", "::int".repeat(195)), "TDC I"),
         (format!("SELECT a{} FROM n", "::int".repeat(1900)), "(42601) I"),
         (format!("SELECT abs(a){} FROM n", " + a".repeat(1900)), "(42601) I"),

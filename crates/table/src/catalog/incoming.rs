@@ -1,4 +1,4 @@
-//! How a table is marked while `copy` fills it.
+//! How a table is marked while `copy` or `import` fills it.
 
 use rowhouse_model::TableDescriptor;
 

@@ -154,13 +154,18 @@ impl RawTable {
         ))
     }
 
+    /// Whether its rows can be written with no look at the records that they make.
+    pub fn takes_streams(&self) -> bool {
+        self.designed.as_ref().is_none_or(|it| !it.follows_records) && self.stem().is_none()
+    }
+
     /// A stream of `load` that takes its clients' rows.
     pub fn stream<'a>(
         self: std::sync::Arc<Self>,
         load: &'a dyn Load,
     ) -> Result<Box<dyn LoadStream + 'a>> {
         let name = &self.descriptor.name;
-        if self.designed.as_ref().is_some_and(|it| it.follows_records) || self.stem().is_some() {
+        if !self.takes_streams() {
             return Err(Error::invalid(format!(
                 "the design of {name} must see each record whole, and a load of cells goes around \
                  that; write them in batches, or load records through the `Database`"

@@ -140,7 +140,9 @@ impl<'a> RawWrite<'a> {
                 all.iter().flat_map(|raw| &raw.expected).chain(terms.expected).cloned().collect()
             }
         };
-        let trigger = (!self.followed.is_empty()).then_some(self as &dyn Trigger);
+        let both = terms.trigger.map(|later| Both(self, later));
+        let own = (!self.followed.is_empty()).then_some(self as &dyn Trigger);
+        let trigger = both.as_ref().map(|both| both as &dyn Trigger).or(own);
         let (mut outcome, ticket) =
             store.submit(&self.batch, &Terms { expected: &expected, trigger, ..*terms })?;
         if let Cow::Owned(_) = self.batch {
@@ -179,6 +181,19 @@ impl Trigger for RawWrite<'_> {
                 return Err(Error::new(ErrorKind::TableChanged, "a copy turns sparse"));
             }
         }
+        Ok(effects)
+    }
+}
+
+/// Two triggers, one after the other.
+struct Both<'a>(&'a dyn Trigger, &'a dyn Trigger);
+
+impl Trigger for Both<'_> {
+    fn fire(&self, commit: &dyn Commit) -> Result<Effects> {
+        let mut effects = self.0.fire(commit)?;
+        let later = self.1.fire(commit)?;
+        effects.expiries.extend(later.expiries);
+        effects.writes.extend(later.writes);
         Ok(effects)
     }
 }

@@ -1,7 +1,7 @@
 //! Gets.
 
 use rowhouse_hbase_proto::{Result, convert, proto, rpc};
-use rowhouse_model::Store;
+use rowhouse_model::{Bytes, Filter, KeyRange, Scan, Store};
 
 use super::in_region;
 use super::results::Results;
@@ -13,9 +13,28 @@ pub(super) fn get(call: &mut Call<'_>, request: proto::GetRequest) -> Result<pro
     let layout = call.layout();
     // Clients before 1.3 do not look for the cells of a single get in a block.
     let in_block = call.peer.takes_blocks && call.peer.version >= (1, 3);
-    let (result, _) =
-        read(call, &layout, layout.online(&request.region.name)?, &request.get, in_block)?;
+    let region = layout.online(&request.region.name)?;
+    let mut get = request.get;
+    // Clients that give no version take the refusal of this for a sign of HBase 2.
+    if get.closest_row_before() && call.peer.version.0 == 1 && !region.table.is_system {
+        get.closest_row_before = None;
+        get.row = row_at_or_before(call, region, &get)?.unwrap_or(get.row);
+    }
+    let (result, _) = read(call, &layout, region, &get, in_block)?;
     Ok(proto::GetResponse { result })
+}
+
+fn row_at_or_before(
+    call: &Call<'_>,
+    region: &ServedRegion,
+    get: &proto::Get,
+) -> Result<Option<Bytes>> {
+    let rows = KeyRange::new("", KeyRange::key_after(&get.row)).intersect(&region.range);
+    let scan =
+        Scan::new(rows, convert::get_selection(get)?.filtered(Filter::FirstKeyOnly)).reversed(true);
+    let row =
+        call.store().rows(region.table.name(), scan).and_then(|mut rows| rows.next().transpose());
+    Ok(row.map_err(in_region)?.map(|row| row.key))
 }
 
 /// Returns the row and its weight. After an error, the block is as it was.

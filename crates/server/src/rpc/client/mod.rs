@@ -1,5 +1,7 @@
 //! `ClientService`: reads and writes.
 
+mod aggregate;
+mod bulk_load;
 mod endpoint;
 mod get;
 mod multi;
@@ -7,8 +9,9 @@ mod mutate;
 mod results;
 mod scan;
 
+pub(super) use endpoint::{is_aggregate, is_aggregate_call};
 use rowhouse_hbase_proto::exception::NOT_SERVING_REGION;
-use rowhouse_hbase_proto::{Exception, Result};
+use rowhouse_hbase_proto::{Exception, Result, proto};
 use rowhouse_model::{Error, ErrorKind};
 pub(crate) use scan::is_short_scan;
 
@@ -22,6 +25,9 @@ pub(crate) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
         "Multi" => call.with(multi::multi),
         "Scan" => call.with(scan::scan),
         "ExecService" => call.with(endpoint::exec_service),
+        "PrepareBulkLoad" => call.on_node(bulk_load::prepare),
+        "BulkLoadHFile" => call.with(bulk_load::load),
+        "CleanupBulkLoad" => call.reply(proto::Empty {}),
         _ => return None,
     })
 }

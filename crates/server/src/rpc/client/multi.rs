@@ -37,10 +37,14 @@ pub(super) fn multi(
     for mut actions in request.regions {
         // Clients before 2.4 give one condition for the whole request, and read one outcome.
         actions.condition = actions.condition.or(request.condition.clone());
-        let results = multi.run(actions).unwrap_or_else(|exception| proto::RegionResults {
+        let mut results = multi.run(actions).unwrap_or_else(|exception| proto::RegionResults {
             exception: Some(exception.to_pair()),
             ..Default::default()
         });
+        // They look for it only where an action has no result.
+        if request.condition.is_some() {
+            results.results.iter_mut().for_each(|action| action.result = None);
+        }
         response.processed = results.processed.or(response.processed);
         response.regions.push(results);
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use rowhouse_engine::EngineExt;
 use rowhouse_hbase_proto::proto::{Empty, Text};
 use rowhouse_hbase_proto::{Result, convert, proto, region};
 use rowhouse_model::{Region, Store, TableName};
@@ -32,6 +33,12 @@ pub(crate) fn serve_registry(call: &mut Call<'_>, method: &str) -> Option<Result
         "GetMasters" => {
             call.reply(proto::Masters { masters: vec![proto::Master { server, is_active: true }] })
         }
+        "GetNumLiveRS" => call.reply(proto::Number { value: 1 }),
+        "GetTableState" => call.on_node(|node, proto::IsTableInState { table, enabled }| {
+            Ok(proto::Flag {
+                value: node.layout().table(&table.parse()?)?.table.enabled == enabled,
+            })
+        }),
         "GetBootstrapNodes" => call.reply(proto::Servers { servers: vec![server] }),
         "GetMetaRegionLocations" => call.on_node(|node, Empty {}| {
             let region = node.layout().known(region::META_NAME.as_bytes())?.message();
@@ -61,7 +68,15 @@ pub(super) fn status(
         let regions = region_loads(node, None)?;
         let now = node.engine.now();
         let requests = regions.iter().map(|region| region.reads + region.writes).sum();
-        let load = proto::ServerLoad { requests, regions, report_start: now, report_end: now };
+        let used = node.engine.counters();
+        let load = proto::ServerLoad {
+            requests,
+            used_mb: megabytes(used.cache_bytes + used.memtable_bytes),
+            max_mb: megabytes(node.memory),
+            regions,
+            report_start: now,
+            report_end: now,
+        };
         status.live_servers.push(proto::LiveServer { server: node.name.clone(), load });
     }
     if wants(part::REGION_COUNTS) {
@@ -77,11 +92,14 @@ fn region_counts(Served { table, regions }: &Served) -> proto::TableRegionCounts
     proto::TableRegionCounts { table: convert::table_name_message(table.name()), counts }
 }
 
+fn megabytes(bytes: u64) -> u32 {
+    bytes.div_ceil(1 << 20) as u32
+}
+
 /// Of one table's online regions, or of all.
 pub(super) fn region_loads(node: &Node, only: Option<TableName>) -> Result<Vec<proto::RegionLoad>> {
     let layout = node.layout();
     let mut loads = Vec::new();
-    let megabytes = |bytes: u64| bytes.div_ceil(1 << 20) as u32;
     let is_asked = |it: &&Served| only.as_ref().is_none_or(|only| only == it.table.name());
     for Served { table, .. } in layout.online_tables().filter(is_asked) {
         let regions = node.regions(table.name())?;

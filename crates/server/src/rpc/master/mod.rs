@@ -38,6 +38,7 @@ pub(crate) fn serve_master(call: &mut Call<'_>, method: &str) -> Option<Result<(
             "AbortProcedure" | "IsMasterInMaintenanceMode" => call.reply(Flag { value: false }),
             // Lists of what a single server never has.
             "GetProcedures"
+            | "ListProcedures"
             | "GetLocks"
             | "ListDecommissionedRegionServers"
             | "ListReplicationPeers" => call.reply(Empty {}),

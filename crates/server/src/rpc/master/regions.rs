@@ -21,12 +21,17 @@ use crate::rpc::Call;
 /// A client does not wait for a compaction, but one that takes less than this is done when it hears back.
 const SHORT_COMPACTION: Duration = Duration::from_secs(2);
 
+const TOO_SMALL: &str = "it has fewer than two rows";
+
 pub(super) fn serve_master(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
     let last_major =
         |table: &ServedTable| Number { value: table.last_major_compaction.unwrap_or(0) };
     Some(match method {
         "SplitRegion" => call.with(split),
         "MergeTableRegions" => call.with(merge),
+        "DispatchMergingRegions" => call.with(|call, proto::MergePair { first, second }| {
+            merge(call, proto::MergeRegions { regions: vec![first, second], ..Default::default() })
+        }),
         "FlushTable" => {
             call.on_node(|node, proto::OnFamilies { table, families, nonce_group, nonce }| {
                 node.master.procedure((nonce_group, nonce), || {
@@ -85,6 +90,7 @@ pub(crate) fn serve_region_admin(call: &mut Call<'_>, method: &str) -> Option<Re
             flush(node, node.layout().online(&region.name)?.table.name(), family.as_slice())?;
             Ok(proto::Flushed { time: node.engine.now(), flushed: true })
         }),
+        "SplitRegion" => call.with(split_for_old_client),
         "GetStoreFile" => call.on_node(files),
         "CompactRegion" => call.on_node(compact),
         _ => return None,
@@ -110,9 +116,19 @@ fn split(call: &mut Call<'_>, request: proto::SplitRegion) -> Result<Number> {
             Some(row) if !region.range.contains(&row) => refuse("the split row is not in it"),
             Some(row) => Ok(call.store().split_at(&table, &row)?),
             None if call.store().split_region(&table, &region.range.start)? => Ok(()),
-            None => refuse("it has fewer than two rows"),
+            None => refuse(TOO_SMALL),
         }
     })
+}
+
+/// To split a table it asks for each region in turn, and expects those that are too small to stay.
+fn split_for_old_client(call: &mut Call<'_>, request: proto::SplitOnServer) -> Result<Empty> {
+    let region = call.layout().online(&request.region.name)?.message();
+    let request = proto::SplitRegion { region, row: request.row, ..Default::default() };
+    match split(call, request) {
+        Err(refusal) if !refusal.to_string().ends_with(TOO_SMALL) => Err(refusal),
+        _ => Ok(Empty {}),
+    }
 }
 
 fn merge(call: &mut Call<'_>, request: proto::MergeRegions) -> Result<Number> {

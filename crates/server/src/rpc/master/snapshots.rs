@@ -20,6 +20,7 @@ pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
     Some(match method {
         "Snapshot" => call.on_node(take),
         "RestoreSnapshot" => call.with(restore_or_clone),
+        "IsRestoreSnapshotDone" => call.reply(proto::Flag { value: true }),
         "IsSnapshotDone" => call.on_node(|node, request: OnSnapshot| {
             let snapshot = snapshot_message(&find(node, &request, UNKNOWN_SNAPSHOT)?);
             Ok(proto::SnapshotDone { done: true, snapshot })
