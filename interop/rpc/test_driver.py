@@ -1,5 +1,7 @@
 """The Python `hbase-driver`, which takes no cell blocks and finds regions in its own way."""
 
+import re
+
 import os
 import time
 
@@ -24,7 +26,7 @@ def client():
 
 @pytest.fixture
 def table(client, request):
-    name = TableName.value_of(b"default", request.node.name.encode())
+    name = TableName.value_of(b"default", re.sub(r"\W", "_", request.node.name).encode())
     admin = client.get_admin()
     # The driver sends a row that equals a split point to the wrong region, on HBase too.
     admin.create_table(name, [ColumnFamilyDescriptorBuilder(b"f").build()], [b"k"])

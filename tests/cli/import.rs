@@ -29,9 +29,20 @@ fn cells(place: &Place, table: &str) -> Vec<String> {
 #[test]
 fn a_snapshot_becomes_a_new_table_and_its_files_go_into_any() {
     let place = with_snapshot();
-    let region = place.path("snapshot/archive/data/default/sample").read_dir().unwrap().next().unwrap().unwrap().path();
+    let region = place
+        .path("snapshot/archive/data/default/sample")
+        .read_dir()
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
     let files = region.to_str().unwrap();
-    place.fails(1, &["import", ".", "--table", "all"], &["snapshot is an exported snapshot: name that"]);
+    place.fails(
+        1,
+        &["import", ".", "--table", "all"],
+        &["snapshot is an exported snapshot: name that"],
+    );
     place.ok(&["import", "snapshot"]);
     let expected = cells(&place, "sample");
     assert_eq!(expected.len(), 203);
@@ -48,11 +59,7 @@ fn a_snapshot_becomes_a_new_table_and_its_files_go_into_any() {
     place.ok(&["import", files, "--table", "bare"]);
     assert_eq!(cells(&place, "bare"), expected);
     place.pipe("create 'narrow', 'f'", &["shell"]);
-    place.fails(
-        1,
-        &["import", files, "--table", "narrow"],
-        &["does not exist in table narrow"],
-    );
+    place.fails(1, &["import", files, "--table", "narrow"], &["does not exist in table narrow"]);
 }
 
 #[test]

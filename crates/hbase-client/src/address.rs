@@ -1,11 +1,12 @@
 //! Where a cluster is found.
 
 use std::fmt;
-use std::str::FromStr;
 use std::sync::Arc;
 
 use rowhouse_hbase_proto::proto::ServerName;
 use rowhouse_model::{Error, Result};
+
+use crate::site::Site;
 
 const ZOOKEEPER_PORT: u16 = 2181;
 const REGION_SERVER_PORT: u16 = 16020;
@@ -62,21 +63,33 @@ impl fmt::Display for Endpoint {
     }
 }
 
-impl FromStr for Address {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        parse(text).map_err(|problem| {
+impl Address {
+    /// An address with no hosts has those of `site`.
+    pub(crate) fn parse(text: &str, site: &Site) -> Result<Self> {
+        parse(text, site).map_err(|problem| {
             Error::invalid(format!(
                 "{text} is not the address of a cluster: {problem}. Write \
                  hbase://HOST:PORT[,HOST:PORT][/ZNODE] for its ZooKeeper, or \
-                 hbase+rpc://HOST:PORT[,HOST:PORT] for some of its servers"
+                 hbase+rpc://HOST:PORT[,HOST:PORT] for some of its servers. With HBASE_CONF_DIR \
+                 set, hbase:// alone is the cluster of its hbase-site.xml"
             ))
         })
     }
 }
 
-fn parse(text: &str) -> Result<Address, String> {
+fn parse(text: &str, site: &Site) -> Result<Address, String> {
+    if let ("hbase://", Some(quorum)) = (text, site.get("hbase.zookeeper.quorum")) {
+        let port =
+            site.get("hbase.zookeeper.property.clientPort").unwrap_or(ZOOKEEPER_PORT.to_string());
+        let port = port.parse().map_err(|_| format!("{port:?} in hbase-site.xml is not a port"))?;
+        return Ok(Address::ZooKeeper {
+            quorum: quorum
+                .split(',')
+                .map(|host| Endpoint::parse(host.trim(), port))
+                .collect::<Result<_, _>>()?,
+            znode: site.get("zookeeper.znode.parent").unwrap_or("/hbase".to_owned()),
+        });
+    }
     let (scheme, rest) = text.split_once("://").ok_or("it has no scheme")?;
     let (hosts, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
     let endpoints = |port| hosts.split(',').map(move |host| Endpoint::parse(host.trim(), port));
@@ -98,15 +111,19 @@ fn parse(text: &str) -> Result<Address, String> {
 mod tests {
     use super::*;
 
+    fn address(text: &str) -> Result<Address> {
+        Address::parse(text, &Site::default())
+    }
+
     #[test]
     fn ports_and_the_znode_have_defaults() {
-        let Ok(Address::ZooKeeper { quorum, znode }) = "hbase://a,b:1,[::1]/".parse() else {
+        let Ok(Address::ZooKeeper { quorum, znode }) = address("hbase://a,b:1,[::1]/") else {
             panic!()
         };
         let quorum: Vec<_> = quorum.iter().map(Endpoint::to_string).collect();
         assert_eq!((quorum.join(" "), &*znode), ("a:2181 b:1 [::1]:2181".into(), "/hbase"));
         assert!(
-            matches!("hbase://a/x/y".parse(), Ok(Address::ZooKeeper { znode, .. }) if znode == "/x/y")
+            matches!(address("hbase://a/x/y"), Ok(Address::ZooKeeper { znode, .. }) if znode == "/x/y")
         );
     }
 
@@ -121,7 +138,7 @@ mod tests {
             ("hbase+rpc://a/hbase", "znodes"),
             ("http://a", "scheme"),
         ] {
-            let message = text.parse::<Address>().unwrap_err().to_string();
+            let message = address(text).unwrap_err().to_string();
             assert!(message.contains(text) && message.contains(fault), "{message}");
         }
     }

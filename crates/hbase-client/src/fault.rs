@@ -11,6 +11,29 @@ use crate::address::Endpoint;
 /// How the master ends its refusal of a descriptor. To follow it would leave regions unable to open.
 const SANITY_ADVICE: &str = " Set hbase.table.sanity.checks to false";
 
+pub(crate) const USE_KERBEROS: &str =
+    "set HBASE_CONF_DIR to the folder of the cluster's hbase-site.xml";
+
+/// The subclasses of `DoNotRetryIOException` that a call on rows can meet. The failure of one action of
+/// a batch has only its class to tell that.
+const NOT_RETRIED: [&str; 15] = [
+    "AccessDenied",
+    "Coprocessor",
+    "CorruptHFile",
+    "DoNotRetryIO",
+    "DoNotRetryRegion",
+    "FailedSanityCheck",
+    "InvalidLabel",
+    "MergeRegion",
+    "OperationTimeoutExceeded",
+    "QuotaExceeded",
+    "RequestTooBig",
+    "RowTooBig",
+    "SpaceLimiting",
+    "Throttling",
+    "UnknownProtocol",
+];
+
 /// The result of one try.
 pub(crate) type Try<T> = Result<T, Fault>;
 
@@ -26,6 +49,8 @@ pub(crate) enum Cause {
     Final,
     /// The server did nothing, and will have time later.
     Busy,
+    /// The server did nothing, since the call would exceed a quota. It may never have room for one so large.
+    Throttled,
     /// The server did nothing, since the region or the master's office is not there now.
     Elsewhere,
     /// The server could not be called.
@@ -57,7 +82,10 @@ impl Fault {
     /// The failure of one action of a batch.
     pub(crate) fn of_action(server: &Endpoint, Pair { name, value }: &Pair) -> Self {
         let [class, stack_trace] = [name, value].map(|text| String::from_utf8_lossy(text).into());
-        Self::remote(server, &RemoteException { class, stack_trace, do_not_retry: false })
+        // Java's client does not try again after a class that it lacks, or one that is no `IOException`.
+        let packages = ["org.apache.hadoop.", "java.io.", "java.net.", "java.nio."];
+        let do_not_retry = !packages.iter().any(|package| name.starts_with(package.as_bytes()));
+        Self::remote(server, &RemoteException { class, stack_trace, do_not_retry })
     }
 
     /// The failure of a call.
@@ -68,10 +96,7 @@ impl Fault {
             text = rest.trim_start_matches([':', ' ']);
         }
         if class == "AccessDeniedException" && text.contains("Authentication is required") {
-            let message = format!(
-                "{server} demands Kerberos authentication, which Rowhouse does not support"
-            );
-            return Error::new(ErrorKind::Unsupported, message).into();
+            return Error::invalid(format!("{server} demands Kerberos: {USE_KERBEROS}")).into();
         }
         if let Some((problem, _)) = text.split_once(SANITY_ADVICE) {
             text = problem;
@@ -117,13 +142,12 @@ fn cause_of(class: &str) -> Option<Cause> {
         "RegionTooBusy"
         | "CallQueueTooBig"
         | "CallDropped"
-        | "RpcThrottling"
         | "PleaseHold"
         | "MultiActionResultTooLarge"
         | "RetryImmediately" => Cause::Busy,
         "UnknownScanner" | "ScannerReset" | "OutOfOrderScannerNext" | "Lease" => Cause::ScannerGone,
-        "DoNotRetryIO" | "DoNotRetryRegion" | "FailedSanityCheck" | "AccessDenied"
-        | "RowTooBig" | "IllegalArgument" | "MergeRegion" => Cause::Final,
+        "RpcThrottling" => Cause::Throttled,
+        name if name == "IllegalArgument" || NOT_RETRIED.contains(&name) => Cause::Final,
         _ => return None,
     })
 }

@@ -1,4 +1,4 @@
-//! A synchronous client for Apache HBase 2, over its native RPC.
+//! A synchronous client for Apache HBase, over its native RPC.
 //!
 //! A [`Cluster`] is a [`Store`](rowhouse_model::Store) and an [`Admin`](rowhouse_model::Admin). Share
 //! one among all threads.
@@ -28,6 +28,7 @@ mod address;
 mod admin;
 mod cluster;
 mod fault;
+mod kerberos;
 mod multi;
 mod options;
 mod pipeline;
@@ -36,6 +37,7 @@ mod retry;
 mod rpc;
 mod scan;
 mod session;
+mod site;
 pub mod tls;
 mod write;
 mod zookeeper;

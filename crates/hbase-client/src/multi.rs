@@ -1,10 +1,12 @@
 //! Gets and mutations of many rows of one table.
 //!
 //! Each round sends one request to every server that has some of the rows, and only then waits for
-//! the replies. What failed in a way that may pass goes into the next round.
+//! the replies. What failed in a way that may pass goes into the next round. So does what a quota
+//! has no room for.
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use rowhouse_hbase_proto::proto::{Action, MultiRequest, MultiResponse, RegionActions};
 use rowhouse_hbase_proto::{cells, proto};
@@ -52,6 +54,8 @@ pub(crate) struct Multi<'a> {
     /// The tasks for the next round, and why the last of them failed.
     left: Vec<usize>,
     fault: Option<Fault>,
+    /// How many tasks the last round had.
+    round: usize,
 }
 
 /// Tasks of one region that share a `RegionActions`. An atomic one has its own.
@@ -68,7 +72,8 @@ impl<'a> Multi<'a> {
         let left = (0..tasks.len()).collect();
         let table = table.clone();
         let flights = Vec::new();
-        let mut multi = Self { session, table, tasks, answers, flights, left, fault: None };
+        let mut multi =
+            Self { session, table, tasks, answers, flights, left, fault: None, round: 0 };
         multi.send();
         multi
     }
@@ -76,14 +81,31 @@ impl<'a> Multi<'a> {
     /// Returns an answer for each task.
     pub(crate) fn finish(mut self) -> Result<Vec<Answer>> {
         let mut retry = self.session.retry();
+        let mut undone = self.tasks.len();
         loop {
             for (server, groups, pending) in std::mem::take(&mut self.flights) {
                 if let Err(fault) = pending.wait().and_then(|r| self.receive(&server, &groups, r)) {
                     groups.iter().for_each(|group| self.fail(&group.region, &group.tasks, &fault));
                 }
             }
-            let Some(fault) = self.fault.take() else { return Ok(self.answers) };
-            retry.wait(fault)?;
+            if std::mem::replace(&mut undone, self.left.len()) > undone {
+                retry = self.session.retry();
+            }
+            let most = &self.session.most_actions;
+            match self.fault.take() {
+                Some(fault) => {
+                    if fault.cause == Cause::Throttled {
+                        most.store(self.round.div_ceil(2), Ordering::Relaxed);
+                    }
+                    retry.wait(fault)?;
+                }
+                None => {
+                    most.store(most.load(Ordering::Relaxed).saturating_mul(2), Ordering::Relaxed)
+                }
+            }
+            if self.left.is_empty() {
+                return Ok(self.answers);
+            }
             self.send();
         }
     }
@@ -91,9 +113,11 @@ impl<'a> Multi<'a> {
     fn send(&mut self) {
         for (server, groups) in self.group() {
             let mut block = Vec::new();
-            let regions = groups.iter().map(|group| self.actions(group, &mut block)).collect();
-            let nonce_group = Some(self.session.nonce_group);
-            let request = MultiRequest { regions, nonce_group, condition: None };
+            let mut regions =
+                Vec::from_iter(groups.iter().map(|group| self.actions(group, &mut block)));
+            let condition = condition_for_all(&mut regions);
+            let request =
+                MultiRequest { regions, nonce_group: Some(self.session.nonce_group), condition };
             match self.session.pool.send((&server, Service::Client), "Multi", &request, &block) {
                 Ok(pending) => self.flights.push((server, groups, pending)),
                 Err(fault) => groups.iter().for_each(|g| self.fail(&g.region, &g.tasks, &fault)),
@@ -105,6 +129,8 @@ impl<'a> Multi<'a> {
     fn group(&mut self) -> HashMap<Endpoint, Vec<Group>> {
         let mut left = std::mem::take(&mut self.left);
         left.sort_unstable_by_key(|&task| (&self.tasks[task].row, task));
+        self.round = left.len().min(self.session.most_actions.load(Ordering::Relaxed).max(1));
+        self.left = left.split_off(self.round);
         let mut servers = HashMap::<_, Vec<Group>>::new();
         let mut rest = &left[..];
         while let Some(&first) = rest.first() {
@@ -170,8 +196,12 @@ impl<'a> Multi<'a> {
             if !group.is_atomic && results.results.len() != group.tasks.len() {
                 return Err(miscounted());
             }
-            if group.is_atomic {
-                self.answers[group.tasks[0]].declined = results.processed == Some(false);
+            if let (true, Work::Write { condition: Some(_), .. }) =
+                (group.is_atomic, &self.tasks[group.tasks[0]].work)
+            {
+                let held = results.processed.or(message.processed);
+                self.answers[group.tasks[0]].declined =
+                    !held.ok_or_else(|| Fault::malformed(server, "a condition has no outcome"))?;
             }
             for result in results.results {
                 let place = if group.is_atomic { 0 } else { result.index as usize };
@@ -220,6 +250,16 @@ impl Work {
     fn is_atomic(&self) -> bool {
         matches!(self, Self::Write { mutations, condition, .. } if mutations.len() > 1 || condition.is_some())
     }
+}
+
+/// Before 2.4, HBase passes over a region's condition, and reads only one for the whole request. Later
+/// versions give no results for that, so increments and appends keep theirs: those are not
+/// sent to the earlier ones.
+fn condition_for_all(regions: &mut [RegionActions]) -> Option<proto::Condition> {
+    let [only] = regions else { return None };
+    let has_result =
+        |action: &Action| action.mutation.as_ref().is_some_and(|it| it.nonce.is_some());
+    only.condition.take_if(|_| !only.actions.iter().any(has_result))
 }
 
 /// A result's cells, whether they are in it or in the reply's block.

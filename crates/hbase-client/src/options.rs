@@ -1,3 +1,4 @@
+use std::path::PathBuf;
 use std::time::Duration;
 
 /// How a [`Cluster`](crate::Cluster) is called.
@@ -11,7 +12,10 @@ pub struct Options {
     /// How long a call is tried again. By default 3 minutes, in which a cluster finds that a server
     /// has died and recovers its regions.
     pub patience: Duration,
-    /// Who the servers are told is calling. By default `HADOOP_USER_NAME`, or else `USER`.
+    /// The folder with the cluster's `hbase-site.xml`, which says whether and how to use Kerberos. By
+    /// default `HBASE_CONF_DIR`.
+    pub conf_dir: Option<PathBuf>,
+    /// Who the servers are told is calling, without Kerberos. By default `HADOOP_USER_NAME`, or else `USER`.
     pub user: String,
     /// Lets a `rowhouse::Database` on this connection see the tables of `rowhouse serve` as they are
     /// stored, and keep their copies in step itself. Apache HBase takes no notice.
@@ -30,6 +34,9 @@ impl Default for Options {
             patience: Duration::from_secs(180),
             keeps_designs: false,
             tls: None,
+            conf_dir: std::env::var_os("HBASE_CONF_DIR")
+                .filter(|it| !it.is_empty())
+                .map(PathBuf::from),
             user: user.unwrap_or_else(|| "rowhouse".to_owned()),
         }
     }

@@ -1,8 +1,9 @@
 //! Finds the two servers from which all else is learnt, and remembers them.
 
 use parking_lot::Mutex;
-use rowhouse_hbase_proto::proto::{Empty, Locations, OneServer, ServerName};
+use rowhouse_hbase_proto::proto::{Empty, Locations, OneServer, ServerName, TableState};
 use rowhouse_hbase_proto::zookeeper::client::stored_message;
+use rowhouse_model::TableName;
 
 use crate::address::{Address, Endpoint};
 use crate::fault::{Cause, Fault, Try};
@@ -42,6 +43,17 @@ impl Registry {
         }
     }
 
+    /// HBase 1 keeps the states of tables in ZooKeeper.
+    pub(crate) fn table_state(&self, pool: &Pool, table: &TableName) -> Try<Option<TableState>> {
+        let Address::ZooKeeper { quorum, znode } = &self.address else {
+            return Err(
+                Cause::Final.because("this is HBase 1: give its ZooKeeper, as hbase://HOST:PORT")
+            );
+        };
+        let data = zookeeper::read(quorum, &format!("{znode}/table/{table}"), pool)?;
+        Ok(data.filter(|data| !data.is_empty()).and_then(|data| stored_message(&data)))
+    }
+
     pub(crate) fn holder(&self, pool: &Pool, office: Office) -> Try<Endpoint> {
         let mut known = self.holders[office as usize].lock();
         if let Some(server) = &*known {
@@ -67,7 +79,7 @@ fn from_zookeeper(
     znode: &str,
     office: Office,
 ) -> Try<Option<ServerName>> {
-    let read = |name| zookeeper::read(quorum, &format!("{znode}/{name}"), &pool.options);
+    let read = |name| zookeeper::read(quorum, &format!("{znode}/{name}"), pool);
     let data = read(match office {
         Office::Master => "master",
         Office::Meta => "meta-region-server",

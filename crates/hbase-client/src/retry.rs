@@ -9,20 +9,17 @@ use crate::fault::{Cause, Fault, Try};
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 const SILENT_PATIENCE: Duration = Duration::from_secs(5);
-/// A failure of no known kind is most often a mistake in the request, so it gets few tries.
-const UNKNOWN_TRIES: u32 = 7;
 
 pub(crate) struct Retry {
     began: Instant,
     patience: Duration,
     pause: Duration,
-    unknown: u32,
     has_warned: bool,
 }
 
 impl Retry {
     pub(crate) fn new(patience: Duration) -> Self {
-        Self { began: Instant::now(), patience, pause: FIRST_PAUSE, unknown: 0, has_warned: false }
+        Self { began: Instant::now(), patience, pause: FIRST_PAUSE, has_warned: false }
     }
 
     /// Tries `work` until it is done, or another try is of no use.
@@ -37,8 +34,7 @@ impl Retry {
 
     /// Pauses before another try, or returns the error if there is to be none.
     pub(crate) fn wait(&mut self, Fault { error, cause }: Fault) -> Result<()> {
-        self.unknown += u32::from(cause == Cause::Unknown);
-        if cause == Cause::Final || self.unknown == UNKNOWN_TRIES {
+        if cause == Cause::Final {
             return Err(error);
         }
         let Some(left) = self.patience.checked_sub(self.began.elapsed()) else {

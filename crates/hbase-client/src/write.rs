@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rowhouse_hbase_proto::convert::request::{self, Mutations};
 use rowhouse_model::{
     Batch, Bytes, Change, Condition, Error, ErrorKind, Mutation, Op, Outcome, Result, Row,
-    TableName,
+    TableName, Test, TimeRange,
 };
 
 use crate::multi::{Answer, Multi, Task, Work, cells_of};
@@ -34,6 +34,12 @@ pub(crate) fn write(session: &Session, batch: &Batch) -> Result<Outcome> {
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
     };
+    if condition.is_some_and(|it| matches!(it.test, Test::Filter(_))) {
+        session.require([2, 4], "a filter as a condition")?;
+    }
+    if condition.is_some_and(|it| it.time_range != TimeRange::ALL) {
+        session.require([2, 1], "a time range in a condition")?;
+    }
     let mut requests = Vec::<(&TableName, Vec<Task>)>::new();
     let mut bytes = 0;
     for ((table, row), mutations) in &rows {
@@ -69,6 +75,10 @@ fn work(
     let takes_newest =
         |change: &Change| change.op == Op::DeleteVersion && change.timestamp.is_none();
     let mut changes = mutations.iter().flat_map(|mutation| &mutation.changes);
+    let is_step = condition.is_some() || all.messages.len() > 1;
+    if is_step && changes.clone().any(|change| change.op.is_computed()) {
+        session.require([2, 4], "an increment or append with a condition or other changes")?;
+    }
     let size = all.block.len();
     let work = Work::Write {
         is_repeatable: condition.is_none() && !changes.any(takes_newest),

@@ -8,25 +8,36 @@ use rowhouse_hbase_proto::zookeeper::client::{self, Answer};
 
 use crate::Options;
 use crate::address::Endpoint;
-use crate::fault::{Cause, Try};
-use crate::rpc::dial;
+use crate::fault::{Cause, Try, USE_KERBEROS};
+use crate::kerberos::Kerberos;
+use crate::rpc::{Pool, dial};
 
 const LARGEST_NODE: usize = 1 << 20;
 const SESSION_TIMEOUT_MS: i32 = 10_000;
 
 /// What the node holds, if it is there, according to the first server that answers.
-pub(crate) fn read(quorum: &[Endpoint], path: &str, options: &Options) -> Try<Option<Vec<u8>>> {
+pub(crate) fn read(quorum: &[Endpoint], path: &str, pool: &Pool) -> Try<Option<Vec<u8>>> {
+    let Pool { options, kerberos, .. } = pool;
     let mut failures = Vec::new();
     for server in quorum {
-        let problem = match ask(server, path, options) {
+        // Most secure clusters let anyone read these nodes, and not all have a principal for ZooKeeper.
+        let reply = ask(server, path, options, None).and_then(|reply| {
+            match (client::answer(1, &reply), kerberos) {
+                (Some(Answer::Forbidden), Some(kerberos)) => {
+                    ask(server, path, options, Some(kerberos))
+                }
+                _ => Ok(reply),
+            }
+        });
+        let problem = match reply {
             Ok(reply) => match client::answer(1, &reply) {
                 Some(Answer::Data(data)) => return Ok(Some(data.to_vec())),
                 Some(Answer::NoNode) => return Ok(None),
                 Some(Answer::Forbidden) => {
-                    return Err(Cause::Final.because(format!(
-                        "ZooKeeper at {server} demands authentication, such as Kerberos, to read \
-                         {path}, which Rowhouse does not support"
-                    )));
+                    return Err(Cause::Final.because(match kerberos {
+                        Some(_) => format!("ZooKeeper at {server} does not let this principal read {path}"),
+                        None => format!("ZooKeeper at {server} demands authentication to read {path}: {USE_KERBEROS}"),
+                    }));
                 }
                 Some(Answer::Failed(code)) => format!("reading {path} failed with the code {code}"),
                 None => NO_ZOOKEEPER.to_owned(),
@@ -41,7 +52,12 @@ pub(crate) fn read(quorum: &[Endpoint], path: &str, options: &Options) -> Try<Op
 const NO_ZOOKEEPER: &str = "what listens there does not answer as ZooKeeper does (its port is \
                             most often 2181; for a port of HBase itself, write hbase+rpc://)";
 
-fn ask(server: &Endpoint, path: &str, options: &Options) -> io::Result<Vec<u8>> {
+fn ask(
+    server: &Endpoint,
+    path: &str,
+    options: &Options,
+    kerberos: Option<&Kerberos>,
+) -> io::Result<Vec<u8>> {
     let timeout = options.connect_timeout;
     let mut stream = match dial(server, options.tls.as_ref(), timeout) {
         // Many clusters with TLS have a ZooKeeper without. It is told nothing secret, and the
@@ -53,6 +69,15 @@ fn ask(server: &Endpoint, path: &str, options: &Options) -> io::Result<Vec<u8>> 
     stream.write_all(&client::open_session(SESSION_TIMEOUT_MS))?;
     if !client::grants_session(&frame::read(&mut stream, LARGEST_NODE)?) {
         return Err(ErrorKind::InvalidData.into());
+    }
+    if let Some(kerberos) = kerberos {
+        kerberos.start_zookeeper(&server.host, |token| {
+            stream.write_all(&client::sasl(1, token))?;
+            match client::answer(1, &frame::read(&mut stream, LARGEST_NODE)?) {
+                Some(Answer::Data(token)) => Ok(token.to_vec()),
+                _ => Err(io::Error::other("it refused the ticket of Kerberos")),
+            }
+        })?;
     }
     stream.write_all(&client::get_data(1, path))?;
     let reply = frame::read(&mut stream, LARGEST_NODE)?;

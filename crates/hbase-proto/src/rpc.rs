@@ -43,6 +43,9 @@ impl Preamble {
     /// The bytes of [`Simple`](Self::Simple).
     pub const SIMPLE: &[u8; 6] = b"HBas\0\x50";
 
+    /// Those of [`Authenticated`](Self::Authenticated), for Kerberos.
+    pub const KERBEROS: &[u8; 6] = b"HBas\0\x51";
+
     /// `None` for bytes that are no preamble.
     pub fn parse(bytes: &[u8; 6]) -> Option<Self> {
         match bytes {
@@ -124,10 +127,9 @@ fn delimited(frame: &mut Bytes) -> Result<Bytes> {
     Ok(frame.split_to(length))
 }
 
-/// What a client sends first.
+/// What a client sends after its preamble and any authentication.
 pub fn greeting(header: &ConnectionHeader) -> Vec<u8> {
-    let length = (header.encoded_len() as u32).to_be_bytes();
-    [&Preamble::SIMPLE[..], &length, &header.encode_to_vec()].concat()
+    [&(header.encoded_len() as u32).to_be_bytes()[..], &header.encode_to_vec()].concat()
 }
 
 /// Appends a request frame. `message` is length-delimited already.

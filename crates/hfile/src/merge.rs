@@ -150,7 +150,9 @@ impl Output<'_> {
     fn add(&mut self, cursor: &Cursor<'_>) -> Result<()> {
         let Cell { row, family, qualifier, timestamp, kind, mut value } = cursor.cell();
         // HBase deletes a MOB file that has expired, and leaves the references to it.
-        if cursor.cells.tags.is_mob_reference && self.context.expired_before.get(family).is_some_and(|&it| timestamp < it) {
+        if cursor.cells.tags.is_mob_reference
+            && self.context.expired_before.get(family).is_some_and(|&it| timestamp < it)
+        {
             return Ok(());
         }
         let last = &self.last;
@@ -241,10 +243,9 @@ fn mob_value<'a, 'c>(
         );
         reference.blame(Fault(rowhouse_model::ErrorKind::Invalid, why))
     };
-    let (name, file) = context
-        .mob_files
-        .get_key_value(name)
-        .ok_or_else(|| missing("which is not there: in HBase, run major_compact and export a snapshot"))?;
+    let (name, file) = context.mob_files.get_key_value(name).ok_or_else(|| {
+        missing("which is not there: in HBase, run major_compact and export a snapshot")
+    })?;
     let mut has_cell = true;
     let cursor = match cursors.entry(name) {
         Entry::Occupied(cursor) => cursor.into_mut(),

@@ -115,7 +115,9 @@ impl Source {
 
         let mut context = Context::default();
         let now = std::time::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64);
-        for (name, settings) in descriptor.families().iter().filter_map(|it| Some((&it.name, it.settings().ok()?))) {
+        for (name, settings) in
+            descriptor.families().iter().filter_map(|it| Some((&it.name, it.settings().ok()?)))
+        {
             context.ordered_families.extend(settings.new_version_behavior.then(|| name.clone()));
             context.expired_before.extend(settings.ttl_ms.map(|ttl| (name.clone(), now - ttl)));
         }
@@ -218,12 +220,21 @@ fn find_files(path: &Path, depth: usize, files: &mut Vec<HFile>) -> Result<()> {
     if kind.is_file() {
         files.push(HFile::open(&path.to_string_lossy(), path.to_owned())?);
     } else if path.join(SNAPSHOTS).exists() {
-        return Err(Error::invalid(format!("{} is an exported snapshot: name that folder", path.display())));
+        return Err(Error::invalid(format!(
+            "{} is an exported snapshot: name that folder",
+            path.display()
+        )));
     } else if depth == 2 {
         let help = "name an exported snapshot, or the folder that has one table's FAMILY/FILE";
-        return Err(Error::invalid(format!("{} is a folder, where an HFile should be: {help}", path.display())));
+        return Err(Error::invalid(format!(
+            "{} is a folder, where an HFile should be: {help}",
+            path.display()
+        )));
     } else {
-        for entry in entries(path)?.iter().filter(|it| !name_of(it).starts_with(['_', '.'])) {
+        let mut entries = entries(path)?;
+        // Of all that may be wrong here, a snapshot is most likely what was meant.
+        entries.sort_by_cached_key(|entry| !entry.join(SNAPSHOTS).exists());
+        for entry in entries.iter().filter(|it| !name_of(it).starts_with(['_', '.'])) {
             find_files(entry, depth + 1, files)?;
         }
     }

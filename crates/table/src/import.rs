@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rowhouse_design::DesignStorage;
+use rowhouse_design::{DesignExt, DesignStorage};
 use rowhouse_hfile::{Labels, Part, Source, Tally};
 use rowhouse_model::{
     Batch, Bytes, Change, Commit, Effects, ErrorKind, Escaped, FamilyDescriptor, Load, LoadCell,
@@ -16,7 +16,9 @@ use crate::catalog::{Incoming, arrived};
 use crate::descriptor::{DESIGN, OWNER, ensure_namespace};
 use crate::raw::periods::claimant;
 use crate::raw::{RawTable, check_creatable};
-use crate::{Catalog, Consent, Error, Progress, Result, Role, RoleExt, Stage, TableErrorExt, Watch, parallel};
+use crate::{
+    Catalog, Consent, Error, Progress, Result, Role, RoleExt, Stage, TableErrorExt, Watch, parallel,
+};
 
 /// A batch holds up all other commits while its copies are worked out.
 const BATCH_CELLS: usize = 2048;
@@ -54,7 +56,8 @@ impl Catalog {
         let labels = if consent == Consent::Given { Labels::Drop } else { Labels::Refuse };
         let import = Import { catalog: self, source: &source, table: &table, labels, watch };
         let from = path.to_string_lossy();
-        let is_unfinished = |there: &TableDescriptor| Incoming::of(there).is_some_and(|it| it.source == from);
+        let is_unfinished =
+            |there: &TableDescriptor| Incoming::of(there).is_some_and(|it| it.source == from);
         if self.descriptor(&table)?.is_some_and(|there| is_unfinished(&there)) {
             self.drop_table(table.as_str())?;
         }
@@ -67,7 +70,13 @@ impl Catalog {
                     "give the snapshot another name with --table, or drop that table",
                 ));
             }
-            (Some(descriptor), None) => let descriptor = families.fold(TableDescriptor::new(table.clone()), TableDescriptor::with_family);
+            (Some(descriptor), None) => import.into_new(supported(descriptor, &mut notes), &from),
+            (None, Some(_)) => import.into_existing(clients),
+            (None, None) => {
+                let family = |name| FamilyDescriptor::new(name).with_versions(u32::MAX);
+                let families = source.families().into_iter().map(family);
+                let descriptor = families
+                    .fold(TableDescriptor::new(table.clone()), TableDescriptor::with_family);
                 import.into_new(descriptor, &from)
             }
         }?;
@@ -150,7 +159,9 @@ impl Import<'_> {
                 _ => {
                     return Err(Error::refused(
                         format!("`{original}` is a copy or a period of `{owner}`"),
-                        format!("import `{owner}` first, which builds its copies; then import its periods, under names that start with its own"),
+                        format!(
+                            "import `{owner}` first, which builds its copies; then import its periods, under names that start with its own"
+                        ),
                     ));
                 }
             },
@@ -282,7 +293,9 @@ impl LoadStream for Batches<'_> {
 
     fn cell(&mut self, cell: &LoadCell<'_>) -> Stored<()> {
         if cell.timestamp == i64::MAX {
-            return Err(rowhouse_model::Error::invalid("a cell has the timestamp that stands for none: give it one"));
+            return Err(rowhouse_model::Error::invalid(
+                "a cell has the timestamp that stands for none: give it one",
+            ));
         }
         let mutations = &mut self.batch.mutations;
         if mutations.last().is_none_or(|(_, it)| it.row != self.row || it.ttl_ms != cell.ttl_ms) {

@@ -20,8 +20,16 @@ pub fn scripts() -> Vec<PathBuf> {
 }
 
 /// Runs a script, and panics at the first line that differs from what it shows.
+///
+/// If `HBASE_VERSION` is set, the paragraphs that need a later one are left out.
 pub fn check(store: &dyn Store, path: &Path) {
-    let expected = fs::read_to_string(path).expect("a script is text");
+    let script = fs::read_to_string(path).expect("a script is text");
+    let version = std::env::var("HBASE_VERSION").ok();
+    let applies = |paragraph: &&str| match (paragraph.split_once("# Since HBase "), &version) {
+        (Some((_, since)), Some(version)) => since[..3] <= version[..3],
+        _ => true,
+    };
+    let expected = Vec::from_iter(script.split_inclusive("\n\n").filter(applies)).concat();
     let mut actual = String::new();
     for line in expected.lines().filter(|line| line.is_empty() || line.starts_with(['#', '>'])) {
         actual += &format!("{line}\n");

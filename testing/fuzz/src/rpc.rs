@@ -41,7 +41,7 @@ fn spell(text: &[u8]) -> Vec<u8> {
     let header = notation::protobuf(&calls.next().unwrap_or_default().1);
     let header = ConnectionHeader::decode(&header[..]).unwrap_or_default();
     let compressor = header.compressor.as_deref().and_then(Compressor::of_class);
-    let mut out = rpc::greeting(&header);
+    let mut out = [&rpc::Preamble::SIMPLE[..], &rpc::greeting(&header)].concat();
     for (call_id, (method, mut fields)) in (0..).zip(calls) {
         let mut block = Vec::new();
         for (_, cells) in fields.extract_if(.., |(id, _)| *id == 0) {

@@ -38,7 +38,7 @@ impl Step<'_> {
     /// A command fails exactly where the page shows an error.
     pub(super) fn judge(&self, Printed { text, has_failed }: &Printed) -> Checked {
         let shows_error = self.shown.iter().flatten().any(|line| line.starts_with("error"));
-        let printed = Vec::from_iter(text.lines().map(str::trim_end));
+        let printed = Vec::from_iter(text.trim_end().lines().map(str::trim_end));
         let fault = match &self.shown {
             _ if *has_failed && !shows_error => "it fails",
             _ if !has_failed && shows_error => "it succeeds",

@@ -1,10 +1,12 @@
 //! The maintenance of a cluster. Most of it is a procedure that the master starts and the client polls.
 
+mod first_version;
 pub(crate) mod regions;
 
+use std::collections::HashMap;
 use std::time::Duration;
 
-use rowhouse_hbase_proto::convert::{descriptor_message, namespace_message, table_name_message};
+use rowhouse_hbase_proto::convert::{namespace_message, table_name_message};
 use rowhouse_hbase_proto::proto::{Empty, Number, OnSnapshot, OnTable};
 use rowhouse_hbase_proto::{Message, convert, proto};
 use rowhouse_model::{
@@ -13,17 +15,21 @@ use rowhouse_model::{
 };
 
 use crate::Cluster;
-use crate::fault::Fault;
+use crate::fault::{Fault, Try};
 use crate::registry::Office;
 use crate::session::locate::no_table;
 
 const PROCEDURE_RUNNING: i32 = 1;
 
 impl Cluster {
+    fn try_status(&self) -> Try<proto::ClusterStatus> {
+        let response =
+            self.session.try_master("GetClusterStatus", &proto::ClusterStatusRequest::default());
+        response.map(|proto::ClusterStatusResponse { status }| status)
+    }
+
     pub(crate) fn status(&self) -> Result<Servers> {
-        let request = proto::ClusterStatusRequest::default();
-        let proto::ClusterStatusResponse { status } =
-            self.session.call_master("GetClusterStatus", &request)?;
+        let status = self.session.retry().run(|| self.try_status())?;
         let live = status.live_servers.into_iter().map(|proto::LiveServer { server, load }| {
             let regions = load.regions.into_iter().map(|load| load.region.name);
             (format!("{}:{}", server.host, server.port), regions.collect())
@@ -35,26 +41,35 @@ impl Cluster {
 
 impl Admin for Cluster {
     fn tables(&self) -> Result<Vec<TableInfo>> {
-        let descriptors = self.descriptors(Vec::new())?;
-        let states = self.session.retry().run(|| self.session.table_states())?;
-        // One that is being made or dropped has no state.
-        let info = |descriptor: TableDescriptor| {
-            let enabled = *states.get(descriptor.name.as_str().as_bytes())?;
-            Some(TableInfo::new(descriptor, enabled))
+        let states = || self.session.retry().run(|| self.session.table_states());
+        let before = states()?;
+        let mut descriptors = HashMap::new();
+        descriptors
+            .extend(self.descriptors(Vec::new())?.into_iter().map(|it| (it.name.clone(), it)));
+        // One that is being made or dropped has no state, or no descriptor. One that has been there
+        // all along is hidden from this user.
+        let info = |(name, enabled): (TableName, bool)| {
+            let is_hidden = enabled && before.get(&name) == Some(&true);
+            let descriptor =
+                descriptors.remove(&name).or(is_hidden.then(|| TableDescriptor::new(name)));
+            Some(TableInfo::new(descriptor?, enabled))
         };
-        let mut tables: Vec<_> = descriptors.into_iter().filter_map(info).collect();
-        tables.sort_by(|a, b| a.descriptor.name.cmp(&b.descriptor.name));
-        Ok(tables)
+        Ok(states()?.into_iter().filter_map(info).collect())
     }
 
     fn table(&self, table: &TableName) -> Result<TableInfo> {
         let enabled = self.session.retry().run(|| self.session.state(table))?;
-        let descriptor = self.descriptors(vec![table_name_message(table)])?.pop();
+        let descriptor = match self.descriptors(vec![table_name_message(table)]) {
+            Err(error) if error.to_string().contains("AccessDeniedException") => {
+                Some(TableDescriptor::new(table.clone()))
+            }
+            found => found?.pop(),
+        };
         Ok(TableInfo::new(descriptor.ok_or_else(|| no_table(table))?, enabled))
     }
 
     fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()> {
-        let schema = descriptor_message(descriptor);
+        let schema = self.schema(descriptor)?;
         let splits = splits::checked(splits)?;
         let (nonce_group, nonce) = self.nonces();
         let request = proto::CreateTable { schema, splits, nonce_group, nonce };
@@ -63,10 +78,12 @@ impl Admin for Cluster {
 
     fn alter_table(&self, descriptor: &TableDescriptor) -> Result<()> {
         let table = table_name_message(&descriptor.name);
-        let schema = descriptor_message(descriptor);
+        let schema = self.schema(descriptor)?;
         let (nonce_group, nonce) = self.nonces();
+        self.flush_dropped(descriptor)?;
         let request = proto::ModifyTable { table, schema, nonce_group, nonce };
-        self.change(&descriptor.name, "ModifyTable", &request)
+        self.change(&descriptor.name, "ModifyTable", &request)?;
+        self.await_altered(&descriptor.name)
     }
 
     fn disable_table(&self, table: &TableName) -> Result<()> {
@@ -163,7 +180,7 @@ impl Admin for Cluster {
             let message = format!("there is a table {table} already");
             return Err(Error::new(ErrorKind::TableExists, message));
         }
-        self.change(table, "RestoreSnapshot", &self.on_snapshot(&info))
+        self.restore(&info)
     }
 
     fn restore_snapshot(&self, name: &str) -> Result<()> {
@@ -172,7 +189,7 @@ impl Admin for Cluster {
             let message = format!("the table {} must be disabled to be restored", info.table);
             return Err(Error::new(ErrorKind::TableNotDisabled, message));
         }
-        self.change(&info.table, "RestoreSnapshot", &self.on_snapshot(&info))
+        self.restore(&info)
     }
 
     fn drop_snapshot(&self, name: &str) -> Result<()> {
@@ -188,6 +205,11 @@ impl Cluster {
             proto::ListSchemas { with_system: !names.is_empty(), names, ..Default::default() };
         let found: proto::Schemas = self.session.call_master("GetTableDescriptors", &request)?;
         understood(found.schemas.iter().map(convert::descriptor))
+    }
+
+    fn restore(&self, info: &SnapshotInfo) -> Result<()> {
+        self.change(&info.table, "RestoreSnapshot", &self.on_snapshot(info))?;
+        self.await_restored(info)
     }
 
     fn family(&self, table: &TableName, family: Option<&[u8]>) -> Result<Option<Bytes>> {

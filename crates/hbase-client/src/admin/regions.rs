@@ -30,13 +30,14 @@ impl Cluster {
             let ask = |server| {
                 session.pool.send((server, Service::RegionAdmin), "GetRegionLoad", &request, &[])
             };
-            let asked =
-                servers.into_iter().filter(|_| is_enabled).map(ask).collect::<Try<Vec<_>>>()?;
-            let mut loads = HashMap::new();
-            for pending in asked {
-                let found = pending.wait::<proto::RegionLoads>()?.message.regions;
-                loads.extend(found.into_iter().map(|load| (load.region.name.clone(), load)));
+            let is_old = session.is_first_version();
+            let mut found = if is_old { self.reported_loads()? } else { Vec::new() };
+            let asked = servers.into_iter().filter(|_| is_enabled && !is_old).map(ask);
+            for pending in asked.collect::<Try<Vec<_>>>()? {
+                found.extend(pending.wait::<proto::RegionLoads>()?.message.regions);
             }
+            let mut loads: HashMap<_, _> =
+                found.into_iter().map(|load| (load.region.name.clone(), load)).collect();
             let region = |Listed { name, range, id, .. }| {
                 let load = loads.remove(&name).unwrap_or_default();
                 let mut region = Region::new(range, id);
@@ -74,9 +75,12 @@ impl Cluster {
     pub(super) fn split(&self, table: &TableName, row: &[u8], point: Option<&[u8]>) -> Result<()> {
         point.map(check_row).transpose()?;
         self.make_whole(table, row)?;
-        let Listed { range, id, .. } = self.holding(table, row)?;
+        let Listed { name, range, id, .. } = self.holding(table, row)?;
         if point == Some(&range.start) {
             return Err(Error::invalid(format!("a region starts at {:?} already", Escaped(row))));
+        }
+        if self.session.is_first_version() {
+            return self.split_on_server(table, &name, row, point);
         }
         let region = region_message(table, &range, id);
         let row = point.map(Bytes::copy_from_slice);
@@ -98,6 +102,15 @@ impl Cluster {
             regions.push(encoded(&self.starting_at(table, start)?));
             self.make_whole(table, start)?;
         }
+        if let (true, [first, second]) = (self.session.is_first_version(), &regions[..]) {
+            let pair = proto::MergePair { first: first.clone(), second: second.clone() };
+            return self.merge_pair(
+                table,
+                &self.starting_at(table, starts[0])?.name,
+                starts[0],
+                &pair,
+            );
+        }
         let (nonce_group, nonce) = self.nonces();
         let request = proto::MergeRegions { regions, nonce_group, nonce };
         self.change(table, "MergeTableRegions", &request)
@@ -108,7 +121,7 @@ impl Cluster {
     fn make_whole(&self, table: &TableName, row: &[u8]) -> Result<()> {
         self.on_region(table, row, |region| {
             let details = self.details(region)?;
-            if details.splittable || details.mergeable {
+            if details.splittable || details.mergeable || self.session.is_first_version() {
                 return Ok(());
             }
             if details.compaction == 0 {
@@ -119,7 +132,7 @@ impl Cluster {
         })
     }
 
-    fn start_compaction(
+    pub(super) fn start_compaction(
         &self,
         region: &Located,
         family: Option<Bytes>,
@@ -146,7 +159,7 @@ impl Cluster {
         self.ask(region, "GetRegionInfo", &request)
     }
 
-    fn ask<M: Message + Default>(
+    pub(super) fn ask<M: Message + Default>(
         &self,
         region: &Located,
         method: &'static str,
@@ -157,7 +170,7 @@ impl Cluster {
         pool.call(to, method, request, pool.options.call_timeout)
     }
 
-    fn on_region<T>(
+    pub(super) fn on_region<T>(
         &self,
         table: &TableName,
         row: &[u8],

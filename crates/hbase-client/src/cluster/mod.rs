@@ -40,7 +40,8 @@ impl Cluster {
     /// Connects with the default [`Options`].
     ///
     /// The address is `hbase://HOST:PORT[,HOST:PORT][/ZNODE]` for the cluster's ZooKeeper, or
-    /// `hbase+rpc://HOST:PORT[,HOST:PORT]` for some of its region servers or masters.
+    /// `hbase+rpc://HOST:PORT[,HOST:PORT]` for some of its region servers or masters. `hbase://`
+    /// alone is the cluster that [`Options::conf_dir`] describes.
     pub fn connect(address: &str) -> Result<Self> {
         Self::connect_with(address, Options::default())
     }
@@ -48,7 +49,7 @@ impl Cluster {
     /// Connects, and fails soon unless the cluster answers a first read.
     pub fn connect_with(address: &str, options: Options) -> Result<Self> {
         let timeout = options.connect_timeout;
-        let session = Session::new(address.parse()?, options.clone());
+        let session = Session::new(address, options.clone())?;
         let Session { pool, registry, .. } = &session;
         let get = proto::Get {
             row: GUARDS_DESIGNS.into(),
@@ -70,7 +71,7 @@ impl Cluster {
         if !options.keeps_designs || answer.result.exists != Some(true) {
             return Ok(Self { session: Arc::new(session), keeper: None });
         }
-        let guarded = Session::new(address.parse()?, Options { keeps_designs: false, ..options });
+        let guarded = Session::new(address, Options { keeps_designs: false, ..options })?;
         Ok(Self { session: Arc::new(guarded), keeper: Some(Arc::new(session)) })
     }
 }

@@ -12,12 +12,11 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use rowhouse_hbase_proto::proto::{ConnectionHeader, RequestHeader, Text, Version};
-use rowhouse_hbase_proto::rpc::{CONNECTION_CALL_ID, Response};
+use rowhouse_hbase_proto::rpc::{CONNECTION_CALL_ID, Preamble, Response};
 use rowhouse_hbase_proto::{Message, cells, frame, rpc};
 use rowhouse_model::Bytes;
 
-use super::Service;
-use crate::Options;
+use super::{Pool, Service};
 use crate::address::Endpoint;
 use crate::fault::{Cause, Fault, Try};
 use crate::tls::Stream;
@@ -25,7 +24,7 @@ use crate::tls::Stream;
 /// A server queues 300 calls by default, of all its clients together.
 const MOST_WAITING: usize = 64;
 /// HBase's largest row, and a margin.
-const LARGEST_REPLY: usize = (1 << 30) + (16 << 20);
+pub(crate) const LARGEST_REPLY: usize = (1 << 30) + (16 << 20);
 /// The version of HBase's own client whose part this one plays. Servers choose features by it.
 const PLAYED_VERSION: &str = "2.6.0";
 
@@ -64,19 +63,31 @@ pub(crate) struct Reply<M> {
     pub cells: Bytes,
 }
 
+/// Returns the stream on which calls can follow.
 pub(super) fn greet(
-    stream: &mut impl Write,
+    mut stream: Stream,
+    host: &str,
     service: Service,
-    options: &Options,
-) -> io::Result<()> {
+    pool: &Pool,
+) -> io::Result<Stream> {
+    let Pool { options, kerberos, .. } = pool;
+    let preamble = match kerberos {
+        Some(kerberos) => {
+            stream = kerberos.start_rpc(stream, host, service)?;
+            &[][..]
+        }
+        None => Preamble::SIMPLE,
+    };
     let url = if options.keeps_designs { rpc::KEEPS_DESIGNS } else { "" }.to_owned();
-    stream.write_all(&rpc::greeting(&ConnectionHeader {
-        user: Some(Text { value: options.user.clone() }),
+    let header = rpc::greeting(&ConnectionHeader {
+        // Beside a ticket, a name would ask to act for someone else.
+        user: kerberos.is_none().then(|| Text { value: options.user.clone() }),
         service: service.name().to_owned(),
         codec: Some(cells::CODEC_WITH_TAGS.to_owned()),
         version: Some(Version { text: PLAYED_VERSION.to_owned(), url, ..Version::default() }),
         ..ConnectionHeader::default()
-    }))
+    });
+    stream.write_all(&[preamble, &header].concat()).map(|()| stream)
 }
 
 /// The id of the next call to be answered, and its answer. The outer failure ends the connection.

@@ -4,7 +4,7 @@ mod connection;
 mod pool;
 mod socket;
 
-pub(crate) use connection::{Pending, Reply, lost, read_reply};
+pub(crate) use connection::{LARGEST_REPLY, Pending, Reply, lost, read_reply};
 pub(crate) use pool::Pool;
 pub(crate) use socket::dial;
 

@@ -13,6 +13,7 @@ use super::{Pending, Service, dial};
 use crate::Options;
 use crate::address::Endpoint;
 use crate::fault::{Cause, Fault, Try};
+use crate::kerberos::Kerberos;
 use crate::tls::Stream;
 
 /// Locked while its connection is made, so that a slow server holds up no calls to others.
@@ -20,14 +21,15 @@ type Slot = Arc<Mutex<Option<Arc<Connection>>>>;
 
 pub(crate) struct Pool {
     pub options: Options,
+    pub kerberos: Option<Kerberos>,
     slots: Mutex<HashMap<(Endpoint, Service), Slot>>,
     /// The hosts that have been reached.
     known: Mutex<HashSet<Arc<str>>>,
 }
 
 impl Pool {
-    pub(crate) fn new(options: Options) -> Self {
-        Self { options, slots: Mutex::default(), known: Mutex::default() }
+    pub(crate) fn new(options: Options, kerberos: Option<Kerberos>) -> Self {
+        Self { options, kerberos, slots: Mutex::default(), known: Mutex::default() }
     }
 
     /// Sends a call, and leaves the waiting to the caller.
@@ -83,10 +85,11 @@ impl Pool {
     /// Connects and greets.
     fn open(&self, server: &Endpoint, service: Service, silence: Option<Duration>) -> Try<Stream> {
         let connect = || {
-            let mut stream = dial(server, self.options.tls.as_ref(), self.options.connect_timeout)?;
+            let stream = dial(server, self.options.tls.as_ref(), self.options.connect_timeout)?;
             stream.socket().set_write_timeout(Some(self.options.call_timeout))?;
-            stream.socket().set_read_timeout(silence)?;
-            greet(&mut stream, service, &self.options).map(|()| stream)
+            stream.socket().set_read_timeout(Some(self.options.connect_timeout))?;
+            let stream = greet(stream, &server.host, service, self)?;
+            stream.socket().set_read_timeout(silence).map(|()| stream)
         };
         let stream = connect().map_err(|error| self.unreachable(server, &error))?;
         self.known.lock().insert(server.host.clone());
@@ -95,7 +98,10 @@ impl Pool {
 
     /// A name that resolved before may be of a container that is being restarted.
     fn unreachable(&self, server: &Endpoint, error: &io::Error) -> Fault {
-        let message = format!("cannot reach the server {server}: {error}");
+        let message = match error.kind() {
+            ErrorKind::WouldBlock => format!("{server} did not answer in time"),
+            _ => format!("cannot reach the server {server}: {error}"),
+        };
         match error.kind() {
             ErrorKind::PermissionDenied => Cause::Final.because(message),
             ErrorKind::NotFound if !self.known.lock().contains(&server.host) => Cause::Final.because(format!(

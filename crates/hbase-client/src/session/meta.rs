@@ -1,11 +1,14 @@
 //! Reads `hbase:meta`, which lists the regions and says which tables are enabled.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering;
 
 use rowhouse_hbase_proto::proto::{RegionInfo, RegionSpecifier, ScanRequest, ScanResponse};
 use rowhouse_hbase_proto::zookeeper::client::stored_message;
 use rowhouse_hbase_proto::{Message, cells, convert, proto, region};
-use rowhouse_model::{Bytes, KeyRange, MAX_ROW_BYTES, Row, RowSink, TableName};
+use rowhouse_model::{
+    Bytes, ErrorKind, KeyRange, MAX_ROW_BYTES, Row, RowSink, SYSTEM_NAMESPACE, TableName,
+};
 
 use super::Session;
 use crate::address::Endpoint;
@@ -43,14 +46,43 @@ impl Session {
     /// Whether a table is enabled, or on its way there. `None` if there is no such table.
     pub(crate) fn is_enabled(&self, table: &TableName) -> Try<Option<bool>> {
         let row = Bytes::copy_from_slice(table.as_str().as_bytes());
-        let (rows, _) = self.read_meta(&scan("table", row.clone(), row), 1)?;
-        Ok(rows.first().and_then(is_enabled))
+        if let Some(rows) = self.read_states(scan("table", row.clone(), row))? {
+            return Ok(rows.first().and_then(is_enabled));
+        }
+        // A table that was dropped can leave its node behind.
+        let state = self.registry.table_state(&self.pool, table)?;
+        let exists = state.is_some()
+            && (table.as_str() == "hbase:meta"
+                || !self.regions_up_to(table, Spot::At(b""))?.is_empty());
+        Ok(state.filter(|_| exists).map(means_enabled))
     }
 
-    /// The same for all tables, by name.
-    pub(crate) fn table_states(&self) -> Try<HashMap<Bytes, bool>> {
-        let rows = self.read_all_meta(scan("table", Bytes::new(), Bytes::new()))?;
-        Ok(rows.iter().filter_map(|row| Some((row.key.clone(), is_enabled(row)?))).collect())
+    /// `None` in HBase 1, whose `hbase:meta` has no such family.
+    fn read_states(&self, scan: proto::Scan) -> Try<Option<Vec<Row>>> {
+        match (!self.is_first_version()).then(|| self.read_all_meta(scan)).transpose() {
+            Err(fault) if fault.error.kind() == ErrorKind::NoSuchFamily => {
+                self.is_first_version.store(true, Ordering::Relaxed);
+                Ok(None)
+            }
+            rows => rows,
+        }
+    }
+
+    /// The same for all tables but HBase's own, whatever rights the caller has.
+    pub(crate) fn table_states(&self) -> Try<BTreeMap<TableName, bool>> {
+        let name = |row: &Row| {
+            let name = TableName::new(str::from_utf8(region::meta_parts(&row.key).0).ok()?).ok()?;
+            (name.namespace() != SYSTEM_NAMESPACE).then_some(name)
+        };
+        if let Some(rows) = self.read_states(scan("table", Bytes::new(), Bytes::new()))? {
+            return Ok(rows.iter().filter_map(|row| name(row).zip(is_enabled(row))).collect());
+        }
+        let regions = self.read_all_meta(scan("info", Bytes::new(), Bytes::new()))?;
+        let mut states = BTreeMap::new();
+        for table in BTreeSet::from_iter(regions.iter().filter_map(name)) {
+            states.extend(self.is_enabled(&table)?.map(|enabled| (table, enabled)));
+        }
+        Ok(states)
     }
 
     /// A table's regions. While some split or merge, they may leave a gap.
@@ -120,8 +152,11 @@ fn scan(family: &'static str, start: Bytes, stop: Bytes) -> proto::Scan {
 }
 
 fn is_enabled(row: &Row) -> Option<bool> {
-    let state = proto::TableState::decode(row.value("table", "state")?).ok()?.state;
-    Some(matches!(state, 0 | 3))
+    proto::TableState::decode(row.value("table", "state")?).ok().map(means_enabled)
+}
+
+fn means_enabled(table: proto::TableState) -> bool {
+    matches!(table.state, 0 | 3)
 }
 
 fn listed(table: &TableName, row: &Row) -> Option<Listed> {

@@ -3,18 +3,23 @@
 pub(crate) mod locate;
 pub(crate) mod meta;
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use locate::RegionCache;
+use parking_lot::Mutex;
 use rowhouse_hbase_proto::Message;
+use rowhouse_hbase_proto::proto;
 use rowhouse_model::Result;
+use rowhouse_model::{Error, ErrorKind};
 
 use crate::Options;
 use crate::address::Address;
 use crate::fault::Try;
+use crate::kerberos::Kerberos;
 use crate::registry::{Office, Registry};
 use crate::retry::Retry;
 use crate::rpc::{Pool, Service};
+use crate::site::Site;
 
 pub(crate) struct Session {
     pub pool: Pool,
@@ -23,19 +28,50 @@ pub(crate) struct Session {
     /// With a nonce, it names one operation among those of all clients.
     pub nonce_group: u64,
     last_nonce: AtomicU64,
+    /// How many rows a request may have. A quota that refuses one halves it, and each reply doubles it.
+    pub most_actions: AtomicUsize,
+    is_first_version: AtomicBool,
+    /// The master's major and minor version, as last asked.
+    version: Mutex<[u32; 2]>,
 }
 
 impl Session {
-    pub(crate) fn new(address: Address, options: Options) -> Self {
-        Self {
-            pool: Pool::new(options),
-            registry: Registry::new(address),
+    pub(crate) fn new(address: &str, options: Options) -> Result<Self> {
+        let site = Site::read(options.conf_dir.as_deref())?;
+        Ok(Self {
+            pool: Pool::new(options, Kerberos::of(&site)?),
+            registry: Registry::new(Address::parse(address, &site)?),
+            most_actions: AtomicUsize::new(usize::MAX),
+            is_first_version: AtomicBool::new(false),
+            version: Mutex::default(),
             regions: RegionCache::default(),
             // The seeds of the standard library's hashers come from the system.
             nonce_group: std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ())
                 .max(1),
             last_nonce: AtomicU64::new(0),
+        })
+    }
+
+    /// Whether the cluster runs HBase 1. That is known once it has been asked about any table.
+    pub(crate) fn is_first_version(&self) -> bool {
+        self.is_first_version.load(Ordering::Relaxed)
+    }
+
+    /// Refuses what a cluster before this version would pass over in silence.
+    pub(crate) fn require(&self, version: [u32; 2], what: &str) -> Result<()> {
+        if *self.version.lock() >= version {
+            return Ok(());
         }
+        let request = proto::ClusterStatusRequest::default();
+        let proto::ClusterStatusResponse { status } =
+            self.call_master("GetClusterStatus", &request)?;
+        let text = status.version.map(|version| version.value).unwrap_or_default();
+        let mut numbers = text.split(['.', '-']).map(|number| number.parse().unwrap_or(0));
+        let found = [(); 2].map(|()| numbers.next().unwrap_or(0));
+        *self.version.lock() = found;
+        let [major, minor] = version;
+        let message = format!("{what} needs HBase {major}.{minor}, and the cluster runs {text}");
+        (found >= version).then_some(()).ok_or_else(|| Error::new(ErrorKind::Unsupported, message))
     }
 
     pub(crate) fn nonce(&self) -> u64 {

@@ -6,6 +6,7 @@ use prost::Message;
 use super::{NO_NODE, buffer, frame, put_buffer};
 
 const GET_DATA: i32 = 4;
+const SASL: i32 = 102;
 const CLOSE: i32 = -11;
 
 /// What a server says of a node.
@@ -48,7 +49,16 @@ pub fn get_data(xid: i32, path: &str) -> Vec<u8> {
     })
 }
 
-/// Reads the reply to [`get_data`], without its length. `None` if it is no such reply.
+/// The frame that brings a token of SASL.
+pub fn sasl(xid: i32, token: &[u8]) -> Vec<u8> {
+    frame(|out| {
+        out.put_i32(xid);
+        out.put_i32(SASL);
+        put_buffer(out, token);
+    })
+}
+
+/// Reads the reply to [`get_data`] or [`sasl`], without its length. `None` if it is no such reply.
 pub fn answer(xid: i32, mut reply: &[u8]) -> Option<Answer<'_>> {
     let replied_to = reply.try_get_i32().ok()?;
     let _zxid = reply.try_get_i64().ok()?;

@@ -121,6 +121,11 @@ pub impl TableDescriptor {
         SplitRule::of(&self.attributes).map_or(row, |rule| rule.apply(row))
     }
 
+    /// Whether only the name is known. Under ACLs, HBase shows the rest to those who may alter the table.
+    fn is_hidden(&self) -> bool {
+        self.families.is_empty()
+    }
+
     /// Adds a family, and refuses one that is there.
     fn add_family(self, family: FamilyDescriptor) -> Result<TableDescriptor> {
         match self.family(&family.name) {

@@ -88,7 +88,11 @@ impl Comparison {
     /// Whether the test holds. Bytes that are not of the comparator's type are an error.
     pub fn holds(&self, bytes: &[u8]) -> Result<bool> {
         Ok(match &self.1 {
-            Comparator::Integer(number) | Comparator::Float(number) if bytes.len() < number.len() => true,
+            Comparator::Integer(number) | Comparator::Float(number)
+                if bytes.len() < number.len() =>
+            {
+                true
+            }
             with => self.0 != CompareOp::Never && self.0.holds(with.compare(bytes)?),
         })
     }

@@ -20,6 +20,8 @@ use super::tokens::{Places, demote, is_reserved, items, keyword, tokens, with_st
 const MAX_NESTING: usize = 66;
 /// How deep a tree may be. Chains of `AND` or `OR` are walked in a loop, and count once.
 const MAX_DEPTH: usize = 200;
+/// A level of an expression can be one token, and take the stack of so many.
+const TOKENS_A_LEVEL: usize = 8;
 /// How many keywords of one statement are tried as names.
 const MAX_DEMOTED: usize = 64;
 
@@ -47,6 +49,8 @@ pub(crate) struct Syntax {
     /// A client of PostgreSQL's protocol wrote it.
     pub is_postgres: bool,
     tokens: Vec<TokenWithSpan>,
+    /// That of its deepest expression.
+    depth: usize,
 }
 
 /// A `?` or a `$1`.
@@ -78,7 +82,7 @@ impl Syntax {
 
     /// Whatever walks or copies the tree does so in here.
     pub(crate) fn with_stack<T>(&self, work: impl FnOnce() -> T) -> T {
-        with_stack(self.tokens.len(), work)
+        with_stack(self.tokens.len() + TOKENS_A_LEVEL * self.depth, work)
     }
 
     fn read(
@@ -96,7 +100,8 @@ impl Syntax {
             tokens[0].token = Token::make_keyword("INSERT");
         }
         let (mut tree, tokens) = source.tree(tokens)?;
-        if tree.visit(&mut Depth::default()).is_break() {
+        let mut depth = Depth::default();
+        if tree.visit(&mut depth).is_break() {
             return Err(Fault::new(&(0..text.len()), "an expression is nested too deeply"));
         }
         let is_locking = take_locks(&mut tree);
@@ -131,6 +136,7 @@ impl Syntax {
             marks,
             is_postgres,
             tokens,
+            depth: depth.deepest,
         })
     }
 
@@ -231,7 +237,10 @@ impl Syntax {
 
 /// Breaks at an expression that is too deep.
 #[derive(Default)]
-struct Depth(usize);
+struct Depth {
+    now: usize,
+    deepest: usize,
+}
 
 impl Depth {
     fn of(expr: &ast::Expr) -> usize {
@@ -245,12 +254,13 @@ impl Visitor for Depth {
     type Break = ();
 
     fn pre_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<()> {
-        self.0 += Self::of(expr);
-        if self.0 > MAX_DEPTH { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        self.now += Self::of(expr);
+        self.deepest = self.deepest.max(self.now);
+        if self.now > MAX_DEPTH { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 
     fn post_visit_expr(&mut self, expr: &ast::Expr) -> ControlFlow<()> {
-        self.0 -= Self::of(expr);
+        self.now -= Self::of(expr);
         ControlFlow::Continue(())
     }
 }

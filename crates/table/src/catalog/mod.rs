@@ -19,7 +19,9 @@ pub use losses::Consent;
 pub(crate) use plan::with_copies_of;
 pub use plan::{Applied, Plan};
 use rowhouse_design::{Change, Design, DesignChanges, DesignExt, DesignStorage};
-use rowhouse_model::{Live, ReadView, Store, TableDescriptor, TableLocks, TableName, Timestamp};
+use rowhouse_model::{
+    Live, ReadView, Store, TableDescriptor, TableDescriptorExt, TableLocks, TableName, Timestamp,
+};
 use rowhouse_types::did_you_mean;
 
 use crate::cluster::{journal, swap};
@@ -208,6 +210,7 @@ impl Catalog {
                 format!("`{name}` is a part of the table `{owner}`"),
                 format!("name `{owner}`: its copies and periods are chosen for you"),
             )),
+            Role::Plain if descriptor.is_hidden() => Err(hidden(&descriptor.name)),
             Role::Plain => Err(Error::refused(
                 format!("the table `{name}` has no design"),
                 "describe it in a design file, and `apply` that or give it with --design",
@@ -305,6 +308,13 @@ impl Catalog {
             return Ok(Table { design, physical, sparse, created: None, pending: None });
         };
         let mut tables = self.view.descriptors()?;
+        let is_period =
+            |name| design.orders().iter().any(|it| per.period_of_table(it, name).is_some());
+        if let Some(unknown) =
+            tables.iter().find(|it| owned && it.is_hidden() && is_period(&it.name))
+        {
+            return Err(hidden(&unknown.name));
+        }
         tables.retain(|table| descriptor::owner(table).as_ref() == owned.then(|| design.table()));
         let periods = |order| {
             let names = tables.iter().map(|table| &table.name);
@@ -374,7 +384,7 @@ impl Catalog {
             None => self.refuse_swapped(name).map(|()| None),
             Some(descriptor) if Incoming::of(&descriptor).is_some() => Err(Error::refused(
                 format!("`{name}` is still being copied here"),
-                "wait for `rowhouse copy`, or if it was interrupted run it again",
+                "wait for `rowhouse copy` or `import`, or if it was interrupted run it again",
             )),
             whole => Ok(whole),
         }
@@ -396,4 +406,11 @@ impl Catalog {
         };
         Error::refused(format!("there is no table called `{name}`"), help).because(Reason::NoTable)
     }
+}
+
+fn hidden(table: &TableName) -> Error {
+    Error::refused(
+        format!("the cluster does not show you the descriptor of `{table}`, which has its design"),
+        "that takes the right CREATE on it; to query it with READ alone, give the design file with --design",
+    )
 }

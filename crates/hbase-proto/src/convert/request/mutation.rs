@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use bytes::Bytes;
 use rowhouse_model::filter::Comparator;
+use rowhouse_model::filter::CompareOp;
 use rowhouse_model::{
     Cell, Change, Condition, Error, Mutation, Op, Result, Test, Timestamp, check_row,
 };
@@ -113,12 +114,19 @@ pub fn condition(condition: &Condition) -> Result<proto::Condition> {
     let blank = proto::Condition { row, time_range, ..Default::default() };
     Ok(match &condition.test {
         Test::Filter(test) => proto::Condition { filter: Some(filter(test, false)?), ..blank },
-        Test::Value { family, qualifier, op, expected } => proto::Condition {
-            family: Some(family.clone()),
-            qualifier: Some(qualifier.clone()),
-            op: Some(op_code(*op)),
-            comparator: Some(comparator(&Comparator::Binary(expected.clone()))?),
-            ..blank
-        },
+        Test::Value { family, qualifier, op, expected } => {
+            // Before 2.4, HBase takes "not empty" for "empty". Any other value is at least a zero byte.
+            let (op, expected) = match (op, expected.is_empty()) {
+                (CompareOp::NotEqual, true) => (CompareOp::LessOrEqual, Bytes::from_static(&[0])),
+                _ => (*op, expected.clone()),
+            };
+            proto::Condition {
+                family: Some(family.clone()),
+                qualifier: Some(qualifier.clone()),
+                op: Some(op_code(op)),
+                comparator: Some(comparator(&Comparator::Binary(expected))?),
+                ..blank
+            }
+        }
     })
 }

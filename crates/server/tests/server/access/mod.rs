@@ -24,7 +24,12 @@ fn bearer(token: &str) -> String {
 pub(crate) fn reads(secured: &Secured) -> [(&'static str, Vec<u8>, &'static str); 6] {
     let header = ConnectionHeader { service: "ClientService".into(), ..Default::default() };
     let get = Client::frame("Get", &secured.get("r1"));
-    let get = [rpc::greeting(&header), (get.len() as u32).to_be_bytes().into(), get];
+    let get = [
+        rpc::Preamble::SIMPLE.into(),
+        rpc::greeting(&header),
+        (get.len() as u32).to_be_bytes().into(),
+        get,
+    ];
     let find =
         [zookeeper::client::open_session(9000), zookeeper::client::get_data(1, "/hbase/master")];
     let t_get = [&b"\x0c\0\x02"[..], &field(1, b"r1"), b"\0"].concat();
