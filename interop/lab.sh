@@ -120,10 +120,10 @@ address_of() {
   sed -n "s/^$1 //p" "$work/rowhouse.log"
 }
 
-# start_rowhouse FLAG...: serves $work/db, sets $zookeeper, and points Java at it.
+# start_rowhouse FLAG...: serves $work/db or else $SERVED, sets $zookeeper, and points Java at it.
 start_rowhouse() {
   use_rowhouse
-  launch rowhouse "$rowhouse" serve --db "$work/db" --free-ports "$@"
+  launch rowhouse "$rowhouse" serve --db "${SERVED:-$work/db}" --free-ports "$@"
   await rowhouse grep -q '^ready' "$work/rowhouse.log"
   zookeeper=$(address_of zookeeper)
   configure "hbase.zookeeper.property.clientPort=${zookeeper#*:}"
@@ -142,11 +142,12 @@ start_hbase() {
   await hbase grep -q 'completed initialization' "$work/hbase.log"
 }
 
-# start_second_server: one more region server for the HBase of start_hbase. Sets $second_server.
+# start_second_server [-DNAME=VALUE...]: one more region server for the HBase of start_hbase. Sets $second_server.
+# shellcheck disable=SC2120
 start_second_server() {
   second_server=localhost:$(free_port)
-  launch second "${jvm[@]}" -Xmx1g -XX:TieredStopAtLevel=1 org.apache.hadoop.hbase.regionserver.HRegionServer \
-    -Dhbase.cluster.distributed=true "-Dhbase.regionserver.port=${second_server#*:}" start
+  launch second "${jvm[@]}" "-Xmx${HBASE_HEAP:-1g}" "-XX:TieredStopAtLevel=${JIT_LEVEL:-1}" org.apache.hadoop.hbase.regionserver.HRegionServer \
+    -Dhbase.cluster.distributed=true "-Dhbase.regionserver.port=${second_server#*:}" "$@" start
   await second grep -q 'Serving as' "$work/second.log"
 }
 

@@ -84,6 +84,13 @@ class Server(Lab):
         server.do("start_hbase", "hbase.thrift.info.port=-1")
         return server
 
+    @classmethod
+    def front(cls, cluster: "Server") -> Self:
+        server = cls(OURS)
+        server.do("export", f"SERVED=hbase://{cluster.zookeeper()}")
+        server.do("start_rowhouse")
+        return server
+
     def zookeeper(self) -> str:
         return self.ask('echo "$zookeeper"')
 

@@ -1,8 +1,7 @@
 """The Python `hbase-driver`, which takes no cell blocks and finds regions in its own way."""
 
-import re
-
 import os
+import re
 import time
 
 import pytest

@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use rowhouse_engine::{Engine, Options, SyncMode};
 use rowhouse_model::ErrorKind;
-use rowhouse_server::{Config, Server, Users};
+use rowhouse_server::{Config, Front, Server, Source, Users};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tracing_subscriber::filter::LevelFilter;
@@ -19,7 +19,9 @@ use super::terminal::tell;
 
 /// Serve the database to HBase's and PostgreSQL's clients, until SIGTERM or Ctrl-C
 #[derive(Args)]
-#[command(after_help = "Examples:\n  rowhouse serve\n  rowhouse serve --ephemeral --free-ports")]
+#[command(
+    after_help = "Examples:\n  rowhouse serve\n  rowhouse serve --ephemeral --free-ports\n  rowhouse serve --db hbase://zk1:2181"
+)]
 pub(super) struct Serve {
     /// Where clients find the server. 0 picks a free port, and `off` turns it off
     #[arg(long, default_value = "2181", value_name = "PORT", value_parser = port)]
@@ -129,19 +131,12 @@ impl Serve {
         }
         let mut signals = Signals::new([SIGTERM, SIGINT]).map_err(failed)?;
 
-        let skips_disk = self.ephemeral || self.sync == Some(Acknowledge::Os);
-        let sync = if skips_disk { SyncMode::Os } else { SyncMode::Disk };
-        let options = Options::default().with_sync(sync).with_memory(self.engine_memory());
         super::frugality::watch(self.memory).map_err(failed)?;
-        let engine = Arc::new(match &config.folder {
-            Some(folder) => Engine::open(folder, options).map_err(|error| match error.kind() {
-                ErrorKind::Locked => Failure::from(error)
-                    .help("if that is a server, use it, or give this one another --db"),
-                _ => error.into(),
-            })?,
-            None => Engine::in_memory(options)?,
-        });
-        let server = Server::start(engine.clone(), &config).map_err(failed)?;
+        let source = match location.cluster().filter(|_| !self.ephemeral) {
+            Some(address) => Front::start(&location.connect(address)?)?.into(),
+            None => Source::from(self.open(config.folder.as_deref())?),
+        };
+        let server = Server::start(source.clone(), &config).map_err(failed)?;
         let lines: String =
             server.addresses().map(|(name, address)| format!("{name} {address}\n")).collect();
         // A server whose output is closed still serves.
@@ -149,7 +144,20 @@ impl Serve {
 
         signals.forever().next();
         drop(server);
+        let Source::Engine(engine) = source else { return Ok(()) };
         Ok(Arc::into_inner(engine).map_or(Ok(()), Engine::close)?)
+    }
+
+    fn open(&self, folder: Option<&Path>) -> Result<Engine> {
+        let skips_disk = self.ephemeral || self.sync == Some(Acknowledge::Os);
+        let sync = if skips_disk { SyncMode::Os } else { SyncMode::Disk };
+        let options = Options::default().with_sync(sync).with_memory(self.engine_memory());
+        let Some(folder) = folder else { return Ok(Engine::in_memory(options)?) };
+        Engine::open(folder, options).map_err(|error| match error.kind() {
+            ErrorKind::Locked => Failure::from(error)
+                .help("if that is a server, use it, or give this one another --db"),
+            _ => error.into(),
+        })
     }
 
     fn call_memory(&self) -> u64 {
@@ -189,7 +197,15 @@ impl Serve {
         config.allowed_hosts.clone_from(&self.allow_host);
         (config.advertised_host, config.advertised_port) =
             self.advertise.clone().map_or((None, None), |(host, port)| (Some(host), port));
-        config.folder = if self.ephemeral { None } else { Some(location.folder()?.to_owned()) };
+        let is_front = location.cluster().is_some() && !self.ephemeral;
+        if is_front && (self.sync.is_some() || self.import_dir.is_some()) {
+            return Err(Failure::usage(
+                "--sync and --import-dir are for a folder, and this is a cluster",
+            )
+            .help("there a table's DURABILITY decides, and bulk loads go to the cluster itself"));
+        }
+        config.folder =
+            if self.ephemeral || is_front { None } else { Some(location.folder()?.to_owned()) };
         config.check().map_err(|error| Failure::new(error.to_string()))?;
         let tokens = config.users.as_ref().filter(|users| users.have_tokens());
         for secret in location.tls.key().into_iter().chain(tokens.and(self.users.as_deref())) {

@@ -4,6 +4,8 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
+import java.util.StringJoiner;
+import java.util.TreeSet;
 import java.util.Vector;
 import java.util.zip.CRC32C;
 import org.apache.hadoop.hbase.Cell;
@@ -46,6 +48,17 @@ final class Binding extends DB {
       admin.createTable(TableDescriptorBuilder.newBuilder(NAME).setColumnFamily(family).build(), splits);
     }
     connection.clearRegionLocationCache();
+  }
+
+  /** A number for each region server, in the order of their names. */
+  static String writesByServer(Connection connection) throws IOException {
+    StringJoiner counts = new StringJoiner(" ");
+    try (Admin admin = connection.getAdmin()) {
+      for (var server : new TreeSet<>(admin.getRegionServers())) {
+        counts.add("" + admin.getRegionMetrics(server, NAME).stream().mapToLong(it -> it.getWriteRequestCount()).sum());
+      }
+    }
+    return counts.toString();
   }
 
   /** The sum over all the table's cells. */

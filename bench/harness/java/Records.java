@@ -19,7 +19,7 @@ import org.apache.hadoop.hbase.util.Bytes;
 
 /**
  * Puts and gets the same records in any table, on request. A line of input is {@code create TABLE}, {@code flush}, or
- * {@code WORK TABLE OPERATIONS BATCH}, which is answered with its seconds. A record is an owner and ten fields.
+ * {@code WORK TABLE OPERATIONS BATCH [THREADS]}, which is answered with its seconds. A record is an owner and ten fields.
  */
 public final class Records {
   private static final byte[] FAMILY = Bytes.toBytes("d");
@@ -27,25 +27,26 @@ public final class Records {
   private static final int FIELDS = 10;
 
   private final ExecutorService pool = Executors.newCachedThreadPool();
-  private final Connection connection;
+  private final List<Connection> connections = new ArrayList<>();
   private final long rows;
   private final int threads;
   /** Is a part of each owner, so that every turn changes them all. */
   private int turn;
 
-  private Records(Connection connection, long rows, int threads) {
-    this.connection = connection;
+  private Records(String[] zookeepers, long rows, int threads) throws IOException {
+    for (String zookeeper : zookeepers) {
+      Configuration settings = HBaseConfiguration.create();
+      settings.set("hbase.zookeeper.quorum", zookeeper);
+      connections.add(ConnectionFactory.createConnection(settings));
+    }
     this.rows = rows;
     this.threads = threads;
   }
 
-  /** The arguments are a ZooKeeper address, and the numbers of rows and of threads. */
+  /** The arguments are ZooKeeper addresses between plus signs, and the numbers of rows and of threads. */
   public static void main(String[] arguments) {
-    Configuration settings = HBaseConfiguration.create();
-    settings.set("hbase.zookeeper.quorum", arguments[0]);
-    try (Connection connection = ConnectionFactory.createConnection(settings);
-        BufferedReader input = new BufferedReader(new InputStreamReader(System.in))) {
-      Records records = new Records(connection, Long.parseLong(arguments[1]), Integer.parseInt(arguments[2]));
+    try (BufferedReader input = new BufferedReader(new InputStreamReader(System.in))) {
+      var records = new Records(arguments[0].split("\\+"), Long.parseLong(arguments[1]), Integer.parseInt(arguments[2]));
       for (String line; (line = input.readLine()) != null; ) {
         System.out.println(records.answer(line.split(" ")));
       }
@@ -57,7 +58,7 @@ public final class Records {
   }
 
   private String answer(String[] words) throws Exception {
-    try (Admin admin = connection.getAdmin()) {
+    try (Admin admin = connections.get(0).getAdmin()) {
       switch (words[0]) {
         case "create" -> admin.createTable(TableDescriptorBuilder.newBuilder(TableName.valueOf(words[1]))
             .setColumnFamily(ColumnFamilyDescriptorBuilder.of(FAMILY)).build());
@@ -65,7 +66,8 @@ public final class Records {
           for (TableName table : admin.listTableNames()) admin.flush(table);
         }
         default -> {
-          return run(words[0], TableName.valueOf(words[1]), Long.parseLong(words[2]), Integer.parseInt(words[3]));
+          return run(words[0], TableName.valueOf(words[1]), Long.parseLong(words[2]), Integer.parseInt(words[3]),
+              words.length > 4 ? Integer.parseInt(words[4]) : threads);
         }
       }
     }
@@ -73,11 +75,13 @@ public final class Records {
   }
 
   /** The work is {@code get}, {@code put} for whole records, or {@code own} for their owners alone. */
-  private String run(String work, TableName name, long operations, int batch) throws Exception {
+  private String run(String work, TableName name, long operations, int batch, int threads) throws Exception {
     turn++;
-    connection.clearRegionLocationCache();
+    connections.forEach(Connection::clearRegionLocationCache);
     AtomicLong next = new AtomicLong();
+    AtomicLong started = new AtomicLong();
     Callable<Void> client = () -> {
+      Connection connection = connections.get((int) started.getAndIncrement() % connections.size());
       try (Table table = connection.getTable(name)) {
         for (long first; (first = next.getAndAdd(batch)) < operations; ) {
           List<byte[]> keys = new ArrayList<>();

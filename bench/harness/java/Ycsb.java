@@ -24,11 +24,13 @@ import site.ycsb.workloads.CoreWorkload;
 /**
  * Runs YCSB's core workloads on request, so that one warm JVM is the client of every server. A line of input is a
  * ZooKeeper address and then {@code create}, {@code verify}, or a workload and its seconds. A line of output answers it.
- * {@code begin} runs A in the background until {@code end}, which returns its timeline. {@code tick} tells its time.
+ * {@code begin} runs a workload in the background until {@code end}, which returns its timeline. {@code tick} tells its
+ * time, and {@code writes} what each region server has taken.
  */
 public final class Ycsb {
   private static final Map<String, Map<String, Double>> MIXES = Map.of(
       "Load", Map.of("insert", 1.0),
+      "Ordered", Map.of("insert", 1.0),
       "A", Map.of("read", 0.5, "update", 0.5),
       "B", Map.of("read", 0.95, "update", 0.05),
       "C", Map.of("read", 1.0),
@@ -77,7 +79,10 @@ public final class Ycsb {
         target.loaded.set(0);
       }
       case "verify" -> verify(target);
-      case "begin" -> begin(target);
+      case "begin" -> begin(target, words[2]);
+      case "writes" -> {
+        return Binding.writesByServer(target.connection);
+      }
       case "tick" -> {
         return Integer.toString(timeline.tick());
       }
@@ -94,9 +99,9 @@ public final class Ycsb {
   }
 
   /** A call that fails is counted, and its thread goes on. */
-  private void begin(Target target) throws Exception {
+  private void begin(Target target, String name) throws Exception {
     CoreWorkload workload = new CoreWorkload();
-    workload.init(properties("A", target.rows.get()));
+    workload.init(properties(name, target.rows.get()));
     timeline = new Timeline();
     for (int thread = 0; thread < threads; thread++) {
       Binding binding = new Binding(target.connection, false);
@@ -136,6 +141,7 @@ public final class Ycsb {
     }
     properties.put("requestdistribution", name.equals("D") ? "latest" : "zipfian");
     properties.put("maxscanlength", "100");
+    if (name.equals("Ordered")) properties.putAll(Map.of("insertorder", "ordered", "zeropadding", "12"));
     // Inserts go on from the first number. Zipf's law draws among the second, so the hot rows stay the same.
     properties.put("recordcount", Long.toString(Math.max(rows, present)));
     properties.put("insertcount", Long.toString(rows));

@@ -53,7 +53,7 @@ def across_rekey(rig: Rig, figures: Figures, server: Server, client: JavaClient)
         return int(ask("tick"))
 
     calm = max(10 * rig.settings.seconds, 1)
-    ask("begin")
+    ask("begin A")
     # The first stretch only warms up.
     marks = [tick_after(calm), tick_after(calm)]
     rekey = timed(rig.binary, "--db", server.folder / "db", "rekey", "--table", TABLE, "--salt", 16)

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use rowhouse_advisor::traffic::Rate;
-use rowhouse_engine::{Engine, EngineExt};
+use rowhouse_front::Source;
 use rowhouse_model::{Region, TableName};
 
 pub(crate) const STEP: Duration = Duration::from_secs(2);
@@ -27,17 +27,19 @@ pub(crate) struct TableHistory {
 }
 
 impl History {
-    pub(crate) fn new(engine: &Engine) -> Self {
+    pub(crate) fn new(source: &Source) -> Self {
         let table = |regions| TableHistory { regions, ..TableHistory::default() };
-        let tables =
-            engine.outline().into_iter().map(|own| (own.info.descriptor.name, table(own.regions)));
+        let tables = source
+            .outline(true)
+            .into_iter()
+            .map(|own| (own.info.descriptor.name, table(own.regions)));
         Self { taken: Instant::now(), tables: tables.collect() }
     }
 
-    pub(crate) fn step(&mut self, engine: &Engine) {
+    pub(crate) fn step(&mut self, source: &Source) {
         let elapsed = std::mem::replace(&mut self.taken, Instant::now()).elapsed();
         let mut before = std::mem::take(&mut self.tables);
-        for outline in engine.outline() {
+        for outline in source.outline(true) {
             let name = outline.info.descriptor.name;
             let mut table = before.remove(&name).unwrap_or_default();
             table.rates = Rate::between(&table.regions, &outline.regions, elapsed);
@@ -75,14 +77,14 @@ impl TableHistory {
 
 #[cfg(test)]
 mod tests {
-    use rowhouse_engine::Options;
-    use rowhouse_model::{Admin, FamilyDescriptor, Mutation, Store, TableDescriptor};
+    use rowhouse_engine::{Engine, Options};
+    use rowhouse_model::{FamilyDescriptor, Mutation, TableDescriptor};
 
     use super::*;
 
     #[test]
     fn a_split_does_not_lower_the_totals() {
-        let engine = Engine::in_memory(Options::default()).unwrap();
+        let engine = Source::from(Engine::in_memory(Options::default()).unwrap());
         let table =
             TableDescriptor::new("t".parse().unwrap()).with_family(FamilyDescriptor::new("d"));
         engine.create_table(&table, &[]).unwrap();
@@ -94,6 +96,6 @@ mod tests {
         history.step(&engine);
         engine.split_at(&table.name, b"m").unwrap();
         put("z");
-        assert_eq!(history.of(&table.name).totals_at(&engine.outline()[0].regions), [0, 2]);
+        assert_eq!(history.of(&table.name).totals_at(&engine.outline(true)[0].regions), [0, 2]);
     }
 }

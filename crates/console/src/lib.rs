@@ -15,11 +15,11 @@ use std::sync::Arc;
 use history::History;
 use http::request::Parts;
 use response::{Response, respond, text};
-use rowhouse_engine::Engine;
+use rowhouse_front::Source;
 use rowhouse_service::{Service, User};
 use state::State;
 
-/// The console of one engine.
+/// The console of one server.
 pub struct Console(State);
 
 impl Console {
@@ -28,19 +28,15 @@ impl Console {
 
     /// With `takes_writes`, the query page takes `INSERT` and `DELETE`. `has_heat` says whether
     /// the engine samples its rows.
-    pub fn new(
-        engine: Arc<Engine>,
-        service: Arc<Service>,
-        takes_writes: bool,
-        has_heat: bool,
-    ) -> Self {
-        let history = History::new(&engine).into();
-        Self(State { engine, service, takes_writes, has_heat, history, last_sample: None.into() })
+    pub fn new(source: Source, service: Arc<Service>, takes_writes: bool, has_heat: bool) -> Self {
+        let history = History::new(&source).into();
+        let has_heat = has_heat && !source.is_front();
+        Self(State { source, service, takes_writes, has_heat, history, last_sample: None.into() })
     }
 
     /// Takes note of the request rates.
     pub fn tick(&self) {
-        self.0.history.lock().step(&self.0.engine);
+        self.0.history.lock().step(&self.0.source);
         self.0.last_sample.lock().take_if(|sample| sample.is_stale());
     }
 
@@ -48,7 +44,7 @@ impl Console {
     /// and needs no reason.
     pub fn answer_anyone(&self, request: &Parts) -> Option<Response> {
         (request.method == "GET" && request.uri.path() == "/healthz").then(|| {
-            let health = self.0.engine.check_health();
+            let health = self.0.source.check_health();
             health.map_or_else(|_| text(503, "writes are refused"), |()| text(200, "ok"))
         })
     }
@@ -60,7 +56,7 @@ impl Console {
                 Ok(metrics) => respond(200, metrics::TYPE, metrics),
                 Err(error) => text(500, error),
             },
-            ("GET", "/healthz") => match self.0.engine.check_health() {
+            ("GET", "/healthz") => match self.0.source.check_health() {
                 Ok(()) => text(200, "ok"),
                 Err(error) => text(503, error),
             },

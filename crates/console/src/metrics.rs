@@ -22,10 +22,10 @@ pub(crate) fn all(state: &State) -> Result<String> {
 }
 
 fn add_totals(registry: &Registry, state: &State) -> Result<()> {
-    let own = state.engine.counters();
+    let own = state.source.engine().map(EngineExt::counters).unwrap_or_default();
     let budget = &state.service.budget;
     for (name, help, value) in [
-        ("writable", "1 while writes are taken.", state.engine.check_health().is_ok().into()),
+        ("writable", "1 while writes are taken.", state.source.check_health().is_ok().into()),
         ("connections", "Open connections, on all ports.", budget.connections() as u64),
         ("call_bytes", "The size of the requests and replies in progress.", budget.used() as u64),
         ("cache_bytes", "The size of the block cache.", own.cache_bytes),
@@ -74,7 +74,7 @@ fn add_tables(registry: &Registry, state: &State) -> Result<()> {
     let runs = gauge("table_runs", "The most files that a get has to ask.")?;
     // The lock keeps the history from stepping past the outline.
     let history = state.history.lock();
-    for table in state.engine.outline() {
+    for table in state.source.outline(true) {
         let name = &table.info.descriptor.name;
         let labels = [name.as_str()];
         let [read, written] = history.of(name).totals_at(&table.regions);

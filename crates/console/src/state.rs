@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rowhouse_advisor::TableSample;
-use rowhouse_engine::Engine;
+use rowhouse_front::Source;
 use rowhouse_service::Service;
 
 use crate::history::History;
 
 pub(crate) struct State {
-    pub(crate) engine: Arc<Engine>,
+    pub(crate) source: Source,
     pub(crate) service: Arc<Service>,
     pub(crate) takes_writes: bool,
     pub(crate) has_heat: bool,

@@ -47,4 +47,5 @@ pub use cluster::Cluster;
 pub use options::Options;
 pub use pipeline::{Call, Pipeline, Rows};
 pub use rowhouse_model as model;
+pub use session::Fence;
 pub use tls::{Connector as Tls, ConnectorExt};

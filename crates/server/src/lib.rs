@@ -1,4 +1,4 @@
-//! Serves an [`Engine`] to HBase's clients: as the ZooKeeper in which they find it, as their master
+//! Serves a folder or a cluster to HBase's clients: as the ZooKeeper in which they find it, as their master
 //! and as their one region server, and as its Thrift and REST gateways. It serves the designed tables to
 //! PostgreSQL's clients too. Each protocol only turns messages into calls of [`rowhouse_service`], and results back.
 //!
@@ -34,7 +34,7 @@ use net::{Authenticator, Connection, Connections, Listener, Open, Scheduler, Ser
 use node::Node;
 pub use relay::Relay;
 use rowhouse_console::Console;
-use rowhouse_engine::Engine;
+pub use rowhouse_front::{Front, Source};
 pub use rowhouse_service::Users;
 use socket2::Socket;
 use sweeper::Sweeper;
@@ -53,7 +53,8 @@ pub struct Server {
 
 impl Server {
     /// Listens, and returns once clients can connect.
-    pub fn start(engine: Arc<Engine>, config: &Config) -> io::Result<Self> {
+    pub fn start(source: impl Into<Source>, config: &Config) -> io::Result<Self> {
+        let source: Source = source.into();
         config.check()?;
         let mut bound = Vec::new();
         for (name, port) in [
@@ -78,11 +79,11 @@ impl Server {
         let rpc_port =
             bound.iter().find(|it| it.0 == "rpc").map(|(_, (address, _))| address.port());
         let node =
-            Node::new(engine.clone(), config.advertised_port.or(rpc_port).unwrap_or(0), config);
+            Node::new(source.clone(), config.advertised_port.or(rpc_port).unwrap_or(0), config);
         let service = node.service.clone();
         let authenticator = Arc::new(Authenticator::new(config, service.budget.clone()));
         let console =
-            Arc::new(Console::new(engine, service, config.console_writes, config.samples_heat));
+            Arc::new(Console::new(source, service, config.console_writes, config.samples_heat));
         let (scheduler, watcher) = Scheduler::start(config.threads())?;
         let listen = |(name, (address, socket))| {
             let node = node.clone();

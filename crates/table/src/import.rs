@@ -261,6 +261,9 @@ impl Trial {
 }
 
 impl Trigger for Trial {
+    fn reads(&self) -> Vec<(TableName, rowhouse_model::Bytes)> {
+        Vec::new()
+    }
     fn fire(&self, _: &dyn Commit) -> Stored<Effects> {
         Err(Self::passed())
     }

@@ -5,7 +5,7 @@
 
 mod apply;
 mod catalog;
-mod cluster;
+pub mod cluster;
 mod descriptor;
 mod error;
 mod hbase_shell;
@@ -36,6 +36,7 @@ pub use import::Imported;
 pub use lock::WriteLock;
 pub use maintenance::{Compacted, RegionSummary, TableSummary};
 pub use misfits::Misfits;
+pub use online::RawRows;
 pub use progress::{Progress, Stage, Watch};
 pub use rekey::RekeyOptions;
 pub use resources::Resources;

@@ -4,7 +4,7 @@
 //! and commits only if no descriptor has changed since it took the lock.
 //!
 //! On a cluster, jobs of all processes wait for each other through the
-//! [`journal`](crate::cluster::journal). With copies they keep this order:
+//! [`journal`](crate::cluster::journal), and the fronts' writes wait for them. With copies they keep this order:
 //!
 //! 1. The journal says that the copies may be stale. From then on, queries read only the table.
 //! 2. The table is written, and then the copies.
@@ -20,6 +20,7 @@ use rowhouse_model::{
     Bytes, ErrorKind, Purpose, TableLock, TableName, TableVersion, Terms, Tracker,
 };
 
+use crate::cluster::Undo;
 use crate::cluster::journal::Entry;
 use crate::cluster::lease::Lease;
 use crate::{Catalog, Error, Result, Role, RoleExt, TableErrorExt};
@@ -76,6 +77,8 @@ impl Catalog {
         }
         let entry = entry.open(&**store)?;
         let lease = Lease::take(store.clone(), entry.clone(), self.resources.lease)?;
+        entry.drain(&**store)?;
+        store.refresh()?;
         let has_copies = |design: &Design| !design.copies().is_empty();
         let has_copies = coming.is_some_and(has_copies)
             || matches!(self.descriptor(table)?.as_ref().map(Role::of),
@@ -86,6 +89,20 @@ impl Catalog {
         let has_begun = AtomicBool::new(false);
         lock.shared = Some(Shared { table, entry, lease, has_copies, unfinished, has_begun });
         Ok(lock)
+    }
+
+    /// Puts in place a descriptor that a client's write to `raw` needs, unless a job has changed that.
+    pub fn alter_for_client(
+        &self,
+        raw: &crate::raw::RawTable,
+        descriptor: &rowhouse_model::TableDescriptor,
+    ) -> rowhouse_model::Result<()> {
+        let _lock =
+            self.lock_named(raw.group(), Purpose::Write, None).map_err(|error| match error {
+                Error::Store(error) => error,
+                other => rowhouse_model::Error::invalid(other.to_string()),
+            })?;
+        raw.check_current(&**self.store()).map_or(Ok(()), |()| self.store().alter_table(descriptor))
     }
 
     /// Waits only for this process's jobs, and writes nothing to do so.
@@ -167,6 +184,13 @@ impl WriteLock<'_> {
         Ok(entry.set_writer(store, &lease.holder)?)
     }
 
+    /// Comes after that, if records are replaced or deleted. Queries that are reading a copy then start again.
+    pub(crate) fn displace(&self, design: &Design) -> Result<()> {
+        let shared = self.shared.as_ref().filter(|it| it.has_begun.load(Ordering::Relaxed));
+        Ok(shared
+            .map_or(Ok(()), |it| it.entry.log(&**self.catalog.store(), &Undo::of_job(design)))?)
+    }
+
     /// Comes when the copies agree with the table, provided that nobody else has written meanwhile.
     pub(crate) fn finish(&self) -> Result<()> {
         let Some(shared @ Shared { entry, lease, unfinished, has_begun, .. }) = &self.shared else {
@@ -176,6 +200,9 @@ impl WriteLock<'_> {
             return Err(self.overtaken(shared));
         }
         let writer = if has_begun.load(Ordering::Relaxed) { &lease.holder } else { unfinished };
+        if !writer.is_empty() {
+            entry.advance_clock(&**self.catalog.store(), self.catalog.store().now())?;
+        }
         match writer.is_empty() || entry.clear_writer(&**self.catalog.store(), writer)? {
             true => Ok(()),
             false => Err(self.overtaken(shared)),

@@ -5,7 +5,7 @@ use rowhouse_advisor::draw::figure;
 use rowhouse_advisor::traffic::{Flow, Traffic};
 use rowhouse_advisor::words::{counted, percent, size, whole};
 use rowhouse_advisor::{HeatMap, KeyLabels, draw};
-use rowhouse_model::{Admin, Escaped, FamilyDescriptorExt, Region, TableDescriptor};
+use rowhouse_model::{Escaped, FamilyDescriptorExt, Region, TableDescriptor};
 use rowhouse_table::Result;
 use rowhouse_types::{clipped, format_duration};
 
@@ -21,7 +21,7 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
     let table = visit.table()?;
     let name = &table.descriptor.name;
     let traffic = Traffic::of(state.service.db.as_ref(), name)?;
-    let regions = state.engine.regions(name)?;
+    let regions = state.source.regions(name)?;
     let findings = traffic.findings()?;
     let maps = traffic.heat_maps()?;
     let history = state.history.lock().of(name);
@@ -36,7 +36,9 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
                 (figure("Size", &bytes, &format!("in {}", counted(regions.len() as f64, "region"))))
             }
             (draw::findings(findings.as_deref().unwrap_or_default()))
-            @if !state.has_heat {
+            @if state.source.is_front() {
+                p.soft { "A front samples no rows. The regions below show where the cluster's reads and writes go." }
+            } @else if !state.has_heat {
                 div.card.empty { h3 { "Heat sampling is off" } p.soft { "The server was started with " code { "--no-heat" } "." } }
             } @else if maps.iter().all(Option::is_none) {
                 div.card.empty {

@@ -11,7 +11,7 @@ mod rows;
 use http::request::Parts as Request;
 use maud::Markup;
 use rowhouse_advisor::draw;
-use rowhouse_model::{Admin, ErrorKind, TableInfo, TableName};
+use rowhouse_model::{ErrorKind, TableInfo, TableName};
 use rowhouse_service::{Database, User};
 use rowhouse_table::{Error, Result, TableErrorExt};
 
@@ -39,7 +39,7 @@ impl Visit<'_> {
     }
 
     fn table(&self) -> Result<TableInfo> {
-        Ok(self.state.engine.table(&TableName::new(&self.parameter("table"))?)?)
+        Ok(self.state.source.table(&TableName::new(&self.parameter("table"))?)?)
     }
 
     /// With the user's name, so that no one can cancel another's.

@@ -9,8 +9,8 @@ use rowhouse_advisor::Finding;
 use rowhouse_advisor::draw::{figure, prose};
 use rowhouse_advisor::traffic::{Rate, Traffic};
 use rowhouse_advisor::words::{percent, size, utc, whole};
-use rowhouse_engine::{EngineExt, TableOutline};
-use rowhouse_model::{Admin, TableName};
+use rowhouse_engine::{Counters, EngineExt, TableOutline};
+use rowhouse_model::TableName;
 use rowhouse_service::Calls;
 use rowhouse_table::Result;
 
@@ -36,7 +36,7 @@ fn facts(state: &State, table: &TableName) -> Result<Facts> {
     let traffic = Traffic::of(state.service.db.as_ref(), table)?;
     Ok(Facts {
         key: traffic.labels().order().map(|(_, order)| order.key_text().to_owned()),
-        bytes: state.engine.regions(table)?.iter().map(region_bytes).sum(),
+        bytes: state.source.regions(table)?.iter().map(region_bytes).sum(),
         findings: traffic.findings()?,
     })
 }
@@ -48,11 +48,11 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
         let history = state.history.lock().of(name);
         Line { history, facts: facts(state, name), outline }
     };
-    let lines: Vec<Line> = state.engine.outline().into_iter().map(line).collect();
+    let lines: Vec<Line> = state.source.outline(true).into_iter().map(line).collect();
     let content = html! {
         h1 { "Tables" }
         div #live {
-            @if let Err(error) = state.engine.check_health() {
+            @if let Err(error) = state.source.check_health() {
                 div.finding.serious { p { strong { "Writes are refused" } } p.sentence { (error) } }
             }
             (figures(state, &lines))
@@ -65,8 +65,7 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
 
 fn figures(state: &State, lines: &[Line]) -> Markup {
     let rate = lines.iter().map(|line| line.history.rate()).sum::<Rate>();
-    let own = state.engine.counters();
-    let hits = match own.cache_hits + own.cache_misses {
+    let hits = |own: &Counters| match own.cache_hits + own.cache_misses {
         0 => "no block has been read yet".to_owned(),
         all => {
             format!("has had {} of the blocks", percent(own.cache_hits as f64 / all as f64))
@@ -76,9 +75,11 @@ fn figures(state: &State, lines: &[Line]) -> Markup {
         div.figures {
             (figure("Writes", &whole(rate.writes), "rows a second"))
             (figure("Reads", &whole(rate.reads), "rows a second"))
+            @if let Some(own) = state.source.engine().map(EngineExt::counters) {
             (figure("In files", &size(own.file_bytes), &format!("and {} in memtables", size(own.memtable_bytes))))
-            (figure("Cache", &size(own.cache_bytes), &hits))
+            (figure("Cache", &size(own.cache_bytes), &hits(&own)))
             (figure("Write stalls", &whole(own.stalls as f64), &format!("{} in all", duration(Duration::from_micros(own.stalled_micros)))))
+            }
         }
     }
 }

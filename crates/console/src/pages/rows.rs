@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use rowhouse_advisor::KeyLabels;
 use rowhouse_advisor::words::{size, utc};
 use rowhouse_model::{
-    Budget, Cell, Escaped, KeyRange, RowSink, Scan, Selection, Store, Timestamp, unescape,
+    Budget, Cell, Escaped, KeyRange, RowSink, Scan, Selection, Timestamp, unescape,
 };
 use rowhouse_table::Result;
 use rowhouse_types::clipped;
@@ -87,7 +87,7 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
     let mut selection = Selection::all().versions(MAX_VERSIONS);
     selection.limit = Some(MAX_CELLS);
     let scan = Scan::new(KeyRange::new(unescape(&start), ""), selection);
-    let mut scanner = visit.state.engine.scan(&name, scan)?;
+    let mut scanner = visit.state.source.scan(&name, scan)?;
     let mut shown = Shown {
         labels: &labels,
         rows: Vec::new(),

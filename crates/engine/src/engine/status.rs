@@ -20,6 +20,13 @@ pub struct TableOutline {
     pub last_major_compaction: Option<Timestamp>,
 }
 
+impl TableOutline {
+    /// Of a table whose files are not known.
+    pub fn new(info: TableInfo, regions: Vec<Region>) -> Self {
+        Self { info, regions, runs: 0, last_major_compaction: None }
+    }
+}
+
 impl Engine {
     /// Fails with the reason if a write would be refused now.
     pub fn check_health(&self) -> Result<()> {

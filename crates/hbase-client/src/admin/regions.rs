@@ -44,7 +44,8 @@ impl Cluster {
                 [region.file_bytes, region.memory_bytes] =
                     [load.file_mb, load.memory_mb].map(|mb| u64::from(mb) << 20);
                 region.reads = load.reads;
-                region.writes = load.writes;
+                // HBase 1 tells it seconds late, and a `rekey` would take that for a new write.
+                region.writes = if is_old { 0 } else { load.writes };
                 region
             };
             Ok(regions.into_iter().map(region).collect())
@@ -229,6 +230,26 @@ impl Cluster {
 /// For Rowhouse's own crates.
 #[ext(ClusterExt)]
 pub impl Cluster {
+    /// A handle on the same connections that finds regions by itself, tries calls again for so long,
+    /// and heeds a fence.
+    fn beside(
+        &self,
+        patience: Option<std::time::Duration>,
+        fence: Option<crate::Fence>,
+    ) -> Cluster {
+        let own = self.keeper.as_ref().unwrap_or(&self.session);
+        let mut session = crate::session::Session::over(own.pool.clone(), own.registry.clone());
+        session.patience = patience.unwrap_or(session.patience);
+        session.fence = fence;
+        Cluster { session: session.into(), keeper: None }
+    }
+
+    /// A table's regions with no sizes, which no region server is asked for.
+    fn listed_regions(&self, table: &TableName) -> Result<Vec<Region>> {
+        let listed = self.session.retry().run(|| self.whole_list(table))?;
+        Ok(listed.into_iter().map(|it| Region::new(it.range, it.id)).collect())
+    }
+
     /// The `host:port` of the server that has the region of a row.
     fn server_of(&self, table: &TableName, row: &[u8]) -> Result<String> {
         self.session.regions.forget_table(table);

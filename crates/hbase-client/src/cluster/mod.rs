@@ -33,7 +33,7 @@ const GETS_A_REQUEST: usize = 1024;
 pub struct Cluster {
     pub(crate) session: Arc<Session>,
     /// With a server that guards designs, the session that may go around them.
-    keeper: Option<Arc<Session>>,
+    pub(crate) keeper: Option<Arc<Session>>,
 }
 
 impl Cluster {

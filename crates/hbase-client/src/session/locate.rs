@@ -78,9 +78,13 @@ impl Session {
         if let Some(region) = self.regions.find(table, spot) {
             return Ok(region);
         }
-        self.expect_enabled(table)?;
+        let listed = self.expect_enabled(table).and_then(|()| self.regions_up_to(table, spot));
+        if !self.fence.as_ref().map_or(Ok(true), |fence| fence(table))? {
+            return Err(Cause::Elsewhere
+                .because(format!("{table} is being replaced, or the master does not answer")));
+        }
         let mut found = None;
-        for Listed { name, range, server, .. } in self.regions_up_to(table, spot)? {
+        for Listed { name, range, server, .. } in listed? {
             let Some(server) = server else { continue };
             let region = Arc::new(Located { name, range, server });
             found = found.or_else(|| holds(&region.range, spot).then(|| region.clone()));

@@ -3,7 +3,10 @@
 pub(crate) mod locate;
 pub(crate) mod meta;
 
+use rowhouse_model::TableName;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::time::Duration;
 
 use locate::RegionCache;
 use parking_lot::Mutex;
@@ -21,9 +24,15 @@ use crate::retry::Retry;
 use crate::rpc::{Pool, Service};
 use crate::site::Site;
 
+/// Is asked each time that a table's regions have been looked up, before they are used. It says whether
+/// they may be, or else are to be looked up again. An error fails the call.
+pub type Fence = Arc<dyn Fn(&TableName) -> Result<bool> + Send + Sync>;
+
 pub(crate) struct Session {
-    pub pool: Pool,
-    pub registry: Registry,
+    pub pool: Arc<Pool>,
+    pub registry: Arc<Registry>,
+    pub patience: Duration,
+    pub fence: Option<Fence>,
     pub regions: RegionCache,
     /// With a nonce, it names one operation among those of all clients.
     pub nonce_group: u64,
@@ -38,9 +47,17 @@ pub(crate) struct Session {
 impl Session {
     pub(crate) fn new(address: &str, options: Options) -> Result<Self> {
         let site = Site::read(options.conf_dir.as_deref())?;
-        Ok(Self {
-            pool: Pool::new(options, Kerberos::of(&site)?),
-            registry: Registry::new(Address::parse(address, &site)?),
+        let registry = Registry::new(Address::parse(address, &site)?);
+        Ok(Self::over(Pool::new(options, Kerberos::of(&site)?).into(), registry.into()))
+    }
+
+    /// One that has learnt nothing yet, on connections that may be shared.
+    pub(crate) fn over(pool: Arc<Pool>, registry: Arc<Registry>) -> Self {
+        Self {
+            patience: pool.options.patience,
+            fence: None,
+            pool,
+            registry,
             most_actions: AtomicUsize::new(usize::MAX),
             is_first_version: AtomicBool::new(false),
             version: Mutex::default(),
@@ -49,7 +66,7 @@ impl Session {
             nonce_group: std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ())
                 .max(1),
             last_nonce: AtomicU64::new(0),
-        })
+        }
     }
 
     /// Whether the cluster runs HBase 1. That is known once it has been asked about any table.
@@ -79,7 +96,7 @@ impl Session {
     }
 
     pub(crate) fn retry(&self) -> Retry {
-        Retry::new(self.pool.options.patience)
+        Retry::new(self.patience)
     }
 
     pub(crate) fn call_master<M: Message + Default>(

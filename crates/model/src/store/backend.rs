@@ -26,7 +26,7 @@ pub struct Terms<'a> {
     pub patience: Option<Duration>,
     /// A number that the store remembers exactly if the write is applied, through a crash too.
     pub nonce: Option<u128>,
-    /// Only for a store that [is a folder of this process](Backend::is_local).
+    /// Only for a store that [is a folder of this process](Backend::is_local), or [a front](Backend::is_front).
     pub trigger: Option<&'a dyn Trigger>,
 }
 
@@ -63,12 +63,28 @@ pub trait Backend {
         Ok(())
     }
 
-    /// Whether it is an engine in this process. Only that has versions, triggers and staged tables.
+    /// Whether it is an engine in this process. Only that has snapshots and staged tables.
     fn is_local(&self) -> bool {
         false
     }
 
-    /// [`Store::read_rows`] on a [local](Self::is_local) store, unless a table has another version
+    /// Whether it stands in front of a cluster. It then has versions and triggers as a folder has, and
+    /// a batch of one designed table is atomic.
+    fn is_front(&self) -> bool {
+        false
+    }
+
+    /// Has a front learn of every change of tables that others have made so far.
+    fn refresh(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// On a front, waits while a table is away to be replaced, and says whether it was.
+    fn await_swap(&self, _table: &TableName) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// [`Store::read_rows`] on a store with versions, unless a table has another version
     /// than is expected. The sink has then got nothing.
     fn read_rows_on(
         &self,

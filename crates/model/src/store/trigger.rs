@@ -6,6 +6,14 @@ use crate::{Bytes, Mutation, Result, RowSink, Selection, TableName, Timestamp};
 pub trait Trigger {
     /// Says what follows from the batch. An error refuses it whole.
     fn fire(&self, commit: &dyn Commit) -> Result<Effects>;
+
+    /// The rows that it may read, for a store that must fetch them beforehand.
+    fn reads(&self) -> Vec<(TableName, Bytes)>;
+
+    /// Whether the batch has several rows that a query must see changed together.
+    fn joins_rows(&self) -> bool {
+        false
+    }
 }
 
 /// What a [`Trigger`] sees: every earlier commit, durable or not.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock};
 
-use rowhouse_engine::{Engine, EngineExt};
+use rowhouse_front::Source;
 use rowhouse_hbase_proto::exception::{
     CONSTRAINT, NOT_SERVING_REGION, TABLE_NOT_FOUND, UNKNOWN_REGION, WRONG_REGION,
 };
@@ -15,7 +15,7 @@ use rowhouse_table::raw::{ClientTables, shown};
 use super::system::{self, SystemTables};
 
 pub(crate) struct Layout {
-    /// The engine's version, or an earlier one.
+    /// The catalog's version, or an earlier one.
     pub(crate) version: u64,
     pub(crate) tables: BTreeMap<TableName, Served>,
     /// By encoded name.
@@ -48,9 +48,9 @@ pub(crate) struct ServedRegion {
 }
 
 impl Layout {
-    pub(crate) fn of(engine: &Engine, keeps_designs: bool) -> Self {
+    pub(crate) fn of(source: &Source, keeps_designs: bool) -> Self {
         let mut layout = Self {
-            version: engine.catalog_version(),
+            version: source.catalog_version(),
             tables: BTreeMap::new(),
             regions: HashMap::new(),
             system: OnceLock::new(),
@@ -59,7 +59,7 @@ impl Layout {
             let table = ServedTable { is_system: true, ..ServedTable::new(descriptor, true) };
             layout.add(table, vec![system::only_region()]);
         }
-        let mut outlines = engine.outline();
+        let mut outlines = source.outline(!keeps_designs);
         if !keeps_designs {
             let tables = Vec::from_iter(outlines.iter().map(|outline| &outline.info.descriptor));
             let ClientTables { regions, stems_of_copies } = ClientTables::of(&tables);

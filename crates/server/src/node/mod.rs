@@ -12,8 +12,9 @@ use layout::Layout;
 use master::Master;
 use parking_lot::RwLock;
 use rowhouse_engine::{Engine, EngineExt};
+use rowhouse_front::Source;
 use rowhouse_hbase_proto::proto::ServerName;
-use rowhouse_model::Store;
+use rowhouse_model::{Error, ErrorKind};
 use rowhouse_service::{
     Calls, Database, MemoryBudget, Nonces, Pool, Scanners, Service, SqlSessions,
 };
@@ -27,11 +28,13 @@ pub(crate) const VERSION: &str = concat!("2.6.4-rowhouse-", env!("CARGO_PKG_VERS
 const MAX_WAITING_CALLS: usize = 1024;
 /// One sync serves all the writes before it, so few threads need wait.
 const SYNC_THREADS: usize = 4;
+/// A front's threads mostly wait for the cluster.
+const FRONT_THREADS: usize = 256;
 const KEPT_NONCES: usize = 900_000;
 
 pub(crate) struct Node {
     /// For the server's own state. Clients' rows go through `service`.
-    pub(crate) engine: Arc<Engine>,
+    pub(crate) source: Source,
     pub(crate) service: Arc<Service>,
     /// What clients are told to call.
     pub(crate) name: ServerName,
@@ -49,14 +52,15 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub(crate) fn new(engine: Arc<Engine>, port: u16, config: &Config) -> Arc<Self> {
-        let start_code = engine.now() as u64;
-        let db = Database::salting_new_tables(engine.clone(), config.salt);
+    pub(crate) fn new(source: Source, port: u16, config: &Config) -> Arc<Self> {
+        let start_code = source.now() as u64;
+        let db = Database::salting_new_tables(source.shared(), config.salt);
         let mut resources = db.resources().clone();
         resources.sort_bytes = config.sort_memory;
         resources.spill_folder = config.folder.clone().unwrap_or(resources.spill_folder);
         // A client that heard nothing from the last server on this folder tries this one.
-        let applied = engine.receipts().into_iter().map(|nonce| (nonce, ()));
+        let applied =
+            source.engine().into_iter().flat_map(Engine::receipts).map(|nonce| (nonce, ()));
         let service = Service {
             db: db.with_resources(resources),
             budget: MemoryBudget::new(config.call_memory).into(),
@@ -69,19 +73,36 @@ impl Node {
             jobs: Default::default(),
             sql: SqlSessions::new(2 * config.call_memory).into(),
         };
-        engine.sample_rows(config.samples_heat);
+        source.engine().inspect(|engine| engine.sample_rows(config.samples_heat));
+        let threads = if source.is_front() { FRONT_THREADS } else { 2 * config.threads() };
         Arc::new(Self {
             service: service.into(),
             name: ServerName { host: config.host(), port: port.into(), start_code },
-            pool: Pool::new("call", 2 * config.threads(), MAX_WAITING_CALLS),
+            pool: Pool::new("call", threads, MAX_WAITING_CALLS),
             syncers: Pool::new("sync", SYNC_THREADS, usize::MAX),
             master: Master::new(start_code),
             origins: OriginCheck::new(config.allowed_hosts.iter().cloned().chain([config.host()])),
             import_dir: config.import_dir.clone(),
             memory: config.memory,
             layouts: Default::default(),
-            engine,
+            source,
         })
+    }
+
+    /// For a call that a front does not pass on.
+    pub(crate) fn engine(&self) -> Result<&Engine, Error> {
+        let refusal = || {
+            Error::new(
+                ErrorKind::Unsupported,
+                "a front does not pass this call on: make it on the cluster itself",
+            )
+        };
+        self.source.engine().ok_or_else(refusal)
+    }
+
+    /// Comes before clients are told of tables. While the master is away, they are told what is known.
+    pub(crate) fn refresh(&self) {
+        drop(self.source.refresh());
     }
 
     pub(crate) fn wait_until_idle(&self) {
@@ -96,7 +117,7 @@ impl Node {
 
     /// The same, or as they are stored.
     pub(crate) fn layout_for(&self, keeps_designs: bool) -> Arc<Layout> {
-        let version = self.engine.catalog_version();
+        let version = self.source.catalog_version();
         let cached = &self.layouts[usize::from(keeps_designs)];
         let current =
             |cached: &Option<Arc<Layout>>| cached.clone().filter(|it| it.version >= version);
@@ -105,7 +126,7 @@ impl Node {
         }
         let mut cached = cached.write();
         current(&cached).unwrap_or_else(|| {
-            cached.insert(Layout::of(&self.engine, keeps_designs).into()).clone()
+            cached.insert(Layout::of(&self.source, keeps_designs).into()).clone()
         })
     }
 
@@ -115,9 +136,12 @@ impl Node {
         prepared.inspect_err(|error| tracing::debug!("a period has no table yet: {error}")).is_ok()
     }
 
-    /// The database's id, in the form of a UUID.
+    /// The database's id, in the form of a UUID. A front has none that lasts.
     pub(crate) fn cluster_id(&self) -> String {
-        let hex = format!("{:032x}", self.engine.id());
+        let hex = format!(
+            "{:032x}",
+            self.source.engine().map_or(self.name.start_code.into(), Engine::id)
+        );
         [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
     }
 }

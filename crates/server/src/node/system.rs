@@ -57,7 +57,7 @@ impl SystemTables {
         let [meta, namespace] = descriptors();
         let described = layout.tables.values().filter(|served| *served.table.name() != meta.name);
         let meta_rows = described.flat_map(|served| meta_rows(served, &node.name)).collect();
-        let namespace_rows = node.engine.namespaces()?.into_iter().map(|namespace| {
+        let namespace_rows = node.source.namespaces()?.into_iter().map(|namespace| {
             let message = convert::namespace_message(&namespace).encode_to_vec();
             Mutation::new(namespace.name).put("info", "d", message)
         });

@@ -27,11 +27,15 @@ impl Node {
     }
 
     pub(crate) fn tables(&self) -> Vec<TableInfo> {
+        self.refresh();
         self.layout().tables.values().filter(|it| !it.table.is_virtual).map(info).collect()
     }
 
     pub(crate) fn table(&self, table: &TableName) -> Result<TableInfo> {
-        self.layout().table(table).map(info)
+        self.layout().table(table).map(info).or_else(|_| {
+            self.refresh();
+            self.layout().table(table).map(info)
+        })
     }
 
     pub(crate) fn regions(&self, table: &TableName) -> Result<Vec<Region>> {

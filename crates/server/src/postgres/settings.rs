@@ -67,6 +67,8 @@ type Values = BTreeMap<String, String>;
 
 #[derive(Default)]
 pub(super) struct Settings {
+    /// A transaction on a cluster reads what is committed.
+    lacks_snapshots: bool,
     /// What `RESET` goes back to.
     initial: Values,
     now: State,
@@ -87,8 +89,12 @@ struct State {
 
 impl Settings {
     /// Takes those of the client's greeting.
-    pub(super) fn new(user: &str, mut given: HashMap<&str, &str>) -> Result<Self> {
-        let mut settings = Self::default();
+    pub(super) fn new(
+        user: &str,
+        mut given: HashMap<&str, &str>,
+        lacks_snapshots: bool,
+    ) -> Result<Self> {
+        let mut settings = Self { lacks_snapshots, ..Self::default() };
         let options = given.remove("options").unwrap_or_default().replace("\\ ", "\0");
         for option in options.split_whitespace().filter(|word| *word != "-c") {
             let pair = option.trim_start_matches("-c").trim_start_matches("--").split_once('=');
@@ -115,6 +121,9 @@ impl Settings {
     /// Its name as it is spelt, and its value.
     pub(super) fn get(&self, name: &str) -> Result<(String, &str)> {
         let (name, known) = find(name)?;
+        if self.lacks_snapshots && name.ends_with("transaction_isolation") {
+            return Ok((name, ISOLATION[1]));
+        }
         let inherited =
             || self.chosen("default_transaction_read_only").filter(|_| name == READ_ONLY);
         let value = self.chosen(&name).or_else(inherited).or(known.map(|it| it.0));
@@ -139,6 +148,14 @@ impl Settings {
     ) -> Result {
         let (name, known) = find(name)?;
         let value = match value {
+            Some(value)
+                if self.lacks_snapshots
+                    && name.ends_with("transaction_isolation")
+                    && value.eq_ignore_ascii_case(ISOLATION[0]) =>
+            {
+                return Err(Failure::unsupported("REPEATABLE READ on a cluster")
+                    .hint("use READ COMMITTED, and SELECT … FOR UPDATE"));
+            }
             Some(value) => Some(checked(&name, known, value)?),
             None => self.initial.get(&name).cloned(),
         };

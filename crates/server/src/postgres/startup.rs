@@ -70,7 +70,7 @@ fn greet(node: &Arc<Node>, wire: &mut Wire<'_>) -> Result<Option<Session>> {
     let user = authenticate(wire, name)?;
     wire.send(&Authentication::Ok)?;
     let database = given.remove("database").filter(|it| !it.is_empty()).unwrap_or(name).to_owned();
-    let settings = Settings::new(name, given)?;
+    let settings = Settings::new(name, given, node.source.is_front())?;
     let secret = i32::from_be_bytes(scram::random()?);
     let sql = SqlSession::new(&node.service, user, secret);
     wire.send(&BackendKeyData::new(sql.id(), SecretKey::I32(secret)))?;

@@ -45,7 +45,7 @@ pub(crate) fn serve(node: &Node, stream: &UnixStream) -> io::Result<()> {
 
 impl Host<'_> {
     fn call(&mut self, stream: &UnixStream, request: Request) -> io::Result<()> {
-        let Node { engine, service, .. } = self.node;
+        let service = &self.node.service;
         let is_read = match &request {
             Request::Admin(name, _) => ["tables", "table", "regions"].contains(&name.as_str()),
             Request::Write(_) | Request::ReplaceTable(..) | Request::StartLoad => false,
@@ -103,8 +103,12 @@ impl Host<'_> {
             Request::Admin(name, arguments) => {
                 super::admin::serve(stream, store, &name, &arguments)
             }
-            Request::Verify => answer(stream, engine.verify()),
-            Request::BackUp(to) => answer(stream, engine.back_up(to)),
+            Request::Verify => {
+                answer(stream, self.node.engine().and_then(|engine| engine.verify()))
+            }
+            Request::BackUp(to) => {
+                answer(stream, self.node.engine().and_then(|engine| engine.back_up(to)))
+            }
         }
     }
 

@@ -15,7 +15,6 @@ use std::sync::{Arc, mpsc};
 use crate::node::Node;
 use parking_lot::Mutex;
 use rowhouse_design::Design;
-use rowhouse_engine::EngineExt;
 use rowhouse_formats::{Input, Listing};
 use rowhouse_ingest::RejectsTo;
 use rowhouse_model::Bytes;
@@ -176,9 +175,9 @@ pub(crate) fn serve(stream: &UnixStream, node: &Node, order: Order) -> io::Resul
         let link = Arc::new(Link { events, pieces: pieces.into(), readings: AtomicU64::new(0) });
         let ended = writer.map(|writer| {
             let name = order.name.clone();
-            let version = node.engine.catalog_version();
+            let version = node.source.catalog_version();
             let outcome = run_named(&name, Served { db: &db, order, link: &link });
-            if node.engine.catalog_version() != version {
+            if node.source.catalog_version() != version {
                 node.prepare_periods();
             }
             let unknown =

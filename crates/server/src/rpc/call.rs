@@ -83,6 +83,19 @@ impl<'a> Call<'a> {
         self.node.layout_for(self.peer.keeps_designs)
     }
 
+    /// The same for a read of a region. One of `hbase:meta` must find every table.
+    pub(crate) fn layout_to_read(
+        &self,
+        region: &[u8],
+    ) -> std::sync::Arc<crate::node::layout::Layout> {
+        if self.node.source.is_front()
+            && self.layout().known(region).is_ok_and(|it| it.table.is_system)
+        {
+            self.node.refresh();
+        }
+        self.layout()
+    }
+
     /// The store as the caller sees it.
     pub(crate) fn store(&self) -> &'a dyn Store {
         self.node.service.store(self.peer.keeps_designs)
@@ -151,6 +164,9 @@ impl<'a> Call<'a> {
         allowed.map_err(|why| ACCESS_DENIED.because(why))?;
         if let Some(compressor) = self.peer.compressor.filter(|_| !self.cells_in.is_empty()) {
             self.cells_in = self.expanded(compressor)?;
+        }
+        if self.peer.service == Service::Master && name != "IsMasterRunning" {
+            self.node.refresh();
         }
         let served = match self.peer.service {
             Service::Client => client::serve(self, name),

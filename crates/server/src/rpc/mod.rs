@@ -93,7 +93,12 @@ impl Connection {
                 if self.is_short(&request) {
                     let timing = Timing::start(&request);
                     let reply = Call::answer(&self.node, &self.peer, request, permit, &mut buffers);
-                    let must_sync = reply.wrote() && self.node.engine.sync_mode() == SyncMode::Disk;
+                    let must_sync = reply.wrote()
+                        && self
+                            .node
+                            .source
+                            .engine()
+                            .is_some_and(|it| it.sync_mode() == SyncMode::Disk);
                     if must_sync { &mut unsynced } else { &mut ready }.push(reply, timing);
                     buffers.clear();
                 } else {
@@ -116,15 +121,17 @@ impl Connection {
         Ok(Stop::Ended)
     }
 
-    /// A write that the engine would slow down must not keep other connections from their thread.
+    /// A write that the engine would slow down must not keep other connections from their thread. On a
+    /// front every call waits for the cluster.
     fn is_short(&self, request: &Request) -> bool {
-        Call::is_short(&self.peer, request)
+        !self.node.source.is_front()
+            && Call::is_short(&self.peer, request)
             && !(self.session.shares_thread() && self.is_throttled(request))
     }
 
     fn is_throttled(&self, request: &Request) -> bool {
         matches!(&request.header.method[..], b"Mutate" | b"Multi")
-            && self.node.engine.slows_writers()
+            && self.node.source.engine().is_some_and(|it| it.slows_writers())
     }
 
     fn send_after_sync(self: &Arc<Self>, replies: Replies) {

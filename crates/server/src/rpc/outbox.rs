@@ -11,7 +11,7 @@ use std::time::Instant;
 use parking_lot::{Condvar, Mutex};
 use rowhouse_hbase_client::tls::Stream;
 use rowhouse_hbase_proto::{Exception, rpc};
-use rowhouse_model::{Backend, Ticket};
+use rowhouse_model::Ticket;
 use rowhouse_service::{Permit, block_in_place};
 
 use super::KEPT_BUFFER_BYTES;
@@ -95,7 +95,7 @@ impl Outbox {
 
     /// Empties `replies`. If the log fails, each of the calls gets that error instead.
     pub(super) fn send(&self, node: &Node, replies: &mut Replies) -> io::Result<()> {
-        if let Some(Err(error)) = replies.ticket.take().map(|ticket| node.engine.wait(ticket)) {
+        if let Some(Err(error)) = replies.ticket.take().map(|ticket| node.source.wait(ticket)) {
             tracing::error!("{error}");
             let exception = error.into();
             replies.frames.clear();

@@ -85,7 +85,7 @@ fn the_store_scripts_pass_through_the_socket_of_a_folder_with_a_long_path() {
     let mut config = Config::on_free_ports();
     assert!(Relay::connect(&folder).unwrap().is_none());
     config.folder = Some(folder.clone());
-    let server = Server::start(engine.into(), &config).unwrap();
+    let server = Server::start(engine, &config).unwrap();
     let relay = Relay::connect(&folder).unwrap().unwrap();
     rowhouse_conformance::scripts()
         .iter()

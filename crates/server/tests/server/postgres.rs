@@ -167,8 +167,7 @@ fn a_taken_port_stops_the_server_only_if_it_was_asked_for() {
     let taken = Served::new();
     let mut config = Config::on_free_ports();
     config.pg_port = taken.server.address("postgres").map(|it| it.port());
-    let start =
-        |config| Server::start(Engine::in_memory(Options::default()).unwrap().into(), config);
+    let start = |config| Server::start(Engine::in_memory(Options::default()).unwrap(), config);
     assert_eq!(start(&config).unwrap().address("postgres"), None);
     let mut asked = config.clone();
     asked.pg_port_is_optional = false;

@@ -5,6 +5,7 @@
 
 mod admin;
 mod load;
+mod scan;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -21,7 +22,7 @@ use rowhouse_table::raw::{Need, RawTable, RawWrite};
 
 /// How long a change of a table waits for a job on it.
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
-/// A cluster has no versions, so its descriptors are read again after this long.
+/// A bare cluster has no versions, so its descriptors are read again after this long.
 const TRUSTED_FOR: Duration = Duration::from_secs(1);
 const MOST_CACHED: usize = 10_000;
 
@@ -85,13 +86,14 @@ impl GuardedStore {
 
     #[cold]
     fn look_up(&self, table: &TableName) -> Result<Arc<RawTable>> {
-        let raw = Arc::new(RawTable::read(self.inner(), table)?);
+        let raw = Arc::new(scan::read_settled(self.inner(), table)?);
         self.used.lock().insert(raw.group().clone());
         let mut known = self.known.write();
         if known.len() >= MOST_CACHED {
             known.clear();
         }
-        known.insert(table.clone(), (raw.clone(), (!self.inner().is_local()).then(Instant::now)));
+        let has_versions = self.inner().is_local() || self.inner().is_front();
+        known.insert(table.clone(), (raw.clone(), (!has_versions).then(Instant::now)));
         Ok(raw)
     }
 
@@ -153,6 +155,9 @@ impl GuardedStore {
         descriptor: &TableDescriptor,
         patience: Option<Duration>,
     ) -> Result<()> {
+        if self.inner().is_front() {
+            return self.catalog.alter_for_client(raw, descriptor);
+        }
         let lock = self.lock(raw.group(), Purpose::Write, patience)?;
         let load = self.inner().load()?;
         let terms = Terms {
@@ -243,11 +248,26 @@ impl Store for GuardedStore {
         selection: &Selection,
         sink: &mut dyn RowSink,
     ) -> Result<ReadStats> {
-        self.reading(table, |raw| raw.read_rows(self.catalog.store(), rows, selection, sink))
+        let store = self.catalog.store();
+        if rows.len() == 1 || !store.is_front() {
+            return self.reading(table, |raw| raw.read_rows(store, rows, selection, sink));
+        }
+        // A front may meet a swap after some of the rows.
+        let mut sink = scan::Noting::new(sink);
+        self.reading(table, |raw| {
+            let done =
+                rows.iter().position(|row| Some(*row) == sink.last_row()).map_or(0, |at| at + 1);
+            raw.read_rows(store, &rows[done..], selection, &mut sink)
+        })
     }
 
     fn scan(&self, table: &TableName, scan: Scan) -> Result<Box<dyn Scanner>> {
-        self.reading(table, |raw| raw.scan(self.catalog.store(), scan.clone()))
+        let store = self.catalog.store();
+        let scanner = self.reading(table, |raw| raw.scan(store, scan.clone()))?;
+        Ok(match store.is_front() {
+            true => Box::new(scan::Resuming::new(store.clone(), table.clone(), scan, scanner)),
+            false => scanner,
+        })
     }
 
     fn load(&self) -> Result<Box<dyn Load + '_>> {

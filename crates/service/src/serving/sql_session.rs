@@ -160,13 +160,24 @@ impl SqlSession {
     }
 
     /// It never fails for a conflict: it then runs again, and holds up the table's other writers.
+    /// On a front that would not be atomic, so there it is tried until it gets through.
     fn write_alone(&self, template: &Template, statement: &Statement) -> Result<Written> {
-        if statement.kind() != Kind::Define {
-            let transaction = self.catalog.begin(&statement.table_names(), TRIED_BYTES)?;
+        let is_front = self.catalog.store().is_front();
+        let limit = if is_front { self.catalog.resources().sort_bytes } else { TRIED_BYTES };
+        while statement.kind() != Kind::Define {
+            let transaction = self.catalog.begin(&statement.table_names(), limit)?;
             let written = rowhouse_sql::execute(transaction.catalog(), statement);
             let written = written.inspect(|_| template.learn(transaction.catalog(), statement));
             match written.and_then(|written| transaction.commit().map(|()| written)) {
-                Err(error) if matches!(error.reason(), Reason::Conflict | Reason::TooLarge) => {}
+                Err(error) if is_front && error.reason() == Reason::Conflict => {
+                    self.catalog.resources().check_stop()?
+                }
+                Err(error)
+                    if !is_front
+                        && matches!(error.reason(), Reason::Conflict | Reason::TooLarge) =>
+                {
+                    break;
+                }
                 outcome => return outcome,
             }
         }

@@ -197,11 +197,15 @@ impl<'a> Planned<'a> {
 
     /// How each table would be read.
     pub(crate) fn explain(&self) -> Result<Vec<Explanation>> {
-        let reads = self.planner.explain(self.logical.clone());
+        let reads = self.statement.syntax.with_stack(|| self.planner.explain(self.logical.clone()));
         Ok(reads.map_err(|cause| error::ours(&cause, self.statement))?)
     }
 
     pub(crate) fn run(self, sink: RowSink<'_>) -> Result<Cost> {
+        self.statement.syntax.with_stack(|| self.run_here(sink))
+    }
+
+    fn run_here(self, sink: RowSink<'_>) -> Result<Cost> {
         let mut returned = 0;
         let run = &self.planner.run;
         let mut attempt = |planner: &Arc<Planner>| {

@@ -164,7 +164,7 @@ impl Keyed {
             view.descriptor(&own.name)
                 .is_ok_and(|now| now.is_some_and(|now| Arc::ptr_eq(own, &now)))
         };
-        let may_be_stale = self.plan.order > 0 && catalog.has_journal(table);
+        let may_be_stale = self.plan.order > 0 && (view.is_remote() || catalog.has_journal(table));
         if !self.descriptors.iter().all(is_same) || may_be_stale || catalog.has_changed(&table[0]) {
             return Ok(None);
         }

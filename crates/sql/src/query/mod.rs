@@ -20,8 +20,9 @@ use easy_ext::ext;
 use keyed::Keyed;
 pub(crate) use moment::Moment;
 pub use prepared::{Prepared, Template};
+use rowhouse_design::ranges::Access;
 use rowhouse_design::{Decoded, Design, DesignExpiry};
-use rowhouse_model::{TableName, TableVersion};
+use rowhouse_model::{ErrorKind, TableName, TableVersion};
 use rowhouse_table::{Catalog, Error, Result, Table, TableErrorExt, WriterExt};
 use rowhouse_types::Value;
 use sqlparser::ast;
@@ -94,8 +95,10 @@ impl Chosen {
     }
 
     fn reader<'a>(&'a self, moment: &'a Moment, plan: &'a Plan) -> Reader<'a> {
-        let mut reader =
-            Reader::new(moment.snapshot.view(), self.table.design(), &self.select, plan);
+        let is_one_row =
+            || plan.order == 0 && plan.route.access == Access::Get && plan.route.range_count() == 1;
+        let catalog = moment.live.as_ref().filter(|_| is_one_row()).unwrap_or(&moment.snapshot);
+        let mut reader = Reader::new(catalog.view(), self.table.design(), &self.select, plan);
         reader.gate.stop = Some(&moment.snapshot.resources().stop);
         reader
     }
@@ -142,6 +145,21 @@ fn plan_and_run(
     begin: impl FnOnce(&[ResultColumn]) -> ControlFlow<()>,
     sink: RowSink<'_>,
 ) -> Result<(QueryStats, Option<Keyed>)> {
+    let (mut begin, mut begun) = (Some(begin), None::<Vec<ResultColumn>>);
+    let mut begin = |columns: &[ResultColumn]| match begin.take() {
+        Some(begin) => Ok(begin(begun.insert(columns.to_vec()))),
+        None if begun.as_deref() == Some(columns) => Ok(ControlFlow::Continue(())),
+        None => Err(changed(statement.table())),
+    };
+    retrying(sink, |sink| try_once(catalog, statement, &mut begin, sink))
+}
+
+fn try_once(
+    catalog: &Catalog,
+    statement: &Statement,
+    begin: impl FnOnce(&[ResultColumn]) -> Result<ControlFlow<()>>,
+    sink: RowSink<'_>,
+) -> Result<(QueryStats, Option<Keyed>)> {
     let moment = Moment::take(catalog, statement, None)?;
     let chosen = Chosen::new(&moment, statement)?;
     if statement.syntax.is_locking && catalog.is_in_transaction() {
@@ -149,16 +167,34 @@ fn plan_and_run(
     }
     let cost = match &chosen {
         Some(it) => {
-            begin(&it.select.columns).map_continue(|()| it.run(&moment, statement, &it.plan, sink))
+            begin(&it.select.columns)?.map_continue(|()| it.run(&moment, statement, &it.plan, sink))
         }
         None => {
             let planned = general(&moment, statement)?;
-            begin(&planned.columns).map_continue(|()| planned.run(sink))
+            begin(&planned.columns)?.map_continue(|()| planned.run(sink))
         }
     };
     let stats = cost.continue_value().transpose()?.map(|cost| cost.total);
     let keyed = chosen.and_then(|chosen| Keyed::of(&moment.snapshot, statement, chosen));
     Ok((stats.unwrap_or_default(), keyed))
+}
+
+/// Runs a query again if a table of a cluster has changed under it before it gave any row.
+fn retrying<T>(sink: RowSink<'_>, mut run: impl FnMut(RowSink<'_>) -> Result<T>) -> Result<T> {
+    const MOST_TRIES: usize = 5;
+    let (mut has_rows, mut tries) = (false, 0);
+    loop {
+        tries += 1;
+        let outcome = run(&mut |row| {
+            has_rows = true;
+            sink(row)
+        });
+        let has_changed =
+            matches!(&outcome, Err(Error::Store(it)) if it.kind() == ErrorKind::TableChanged);
+        if !has_changed || has_rows || tries == MOST_TRIES {
+            return outcome;
+        }
+    }
 }
 
 /// For `FOR UPDATE`: makes the transaction's commit depend on the records that a query reads.
@@ -218,7 +254,7 @@ impl Query<'_> {
             None => !self.has_run.swap(true, Ordering::Relaxed),
         };
         let is_current =
-            is_current && (chosen.versions.is_none() || !moment.has_stale_copies(&self.design)?);
+            is_current && (chosen.plan.order == 0 || !moment.has_stale_copies(&self.design)?);
         let renewed = (!is_current).then(|| Chosen::new(&moment, &self.statement)).transpose()?;
         let current = renewed.as_ref().map_or(Some(chosen), Option::as_ref);
         let current =
@@ -236,10 +272,7 @@ impl Query<'_> {
     }
 
     fn changed(&self) -> Error {
-        Error::refused(
-            format!("the table `{}` was changed during the query", self.design.table()),
-            "run it again",
-        )
+        changed(self.design.table().as_str())
     }
 
     /// The design that it reads its table through, or the first of several.
@@ -268,17 +301,19 @@ impl Query<'_> {
         &self,
         mut sink: impl FnMut(&[Value<'_>]) -> ControlFlow<()>,
     ) -> Result<Cost> {
-        self.with_moment(|moment, chosen| match chosen {
-            Some(chosen) => chosen.run(moment, &self.statement, &chosen.plan, &mut sink),
-            None => {
-                let planned = general(moment, &self.statement)?;
-                if planned.columns != self.columns {
-                    return Err(self.changed());
+        retrying(&mut sink, |sink| {
+            self.with_moment(|moment, chosen| match chosen {
+                Some(chosen) => chosen.run(moment, &self.statement, &chosen.plan, sink),
+                None => {
+                    let planned = general(moment, &self.statement)?;
+                    if planned.columns != self.columns {
+                        return Err(self.changed());
+                    }
+                    let tables = planned.tables.clone();
+                    let cost = planned.run(sink);
+                    self.check_remain(moment, &tables).and(cost)
                 }
-                let tables = planned.tables.clone();
-                let cost = planned.run(&mut sink);
-                self.check_remain(moment, &tables).and(cost)
-            }
+            })
         })
     }
 
@@ -301,6 +336,10 @@ impl Query<'_> {
         let reads = self.with_moment(|moment, _| general(moment, &self.statement)?.explain())?;
         Ok(Explanation::of_all(reads, self.design.table()))
     }
+}
+
+fn changed(table: &str) -> Error {
+    Error::refused(format!("the table `{table}` was changed during the query"), "run it again")
 }
 
 pub(crate) fn collect<T>(

@@ -8,6 +8,8 @@ use crate::statement::{Statement, is_table_of};
 
 pub(crate) struct Moment {
     pub snapshot: Catalog,
+    /// On a cluster, where `snapshot` costs calls that the read of one row can do without.
+    pub live: Option<Catalog>,
     /// The design to read its table through, if not the stored one.
     through: Option<Design>,
     names: Vec<TableName>,
@@ -27,7 +29,8 @@ impl Moment {
         };
         let names = Vec::from_iter(statement.tables.iter().filter_map(|table| name(&table.text)));
         // A writer that takes the folder's server for a cluster may begin or end meanwhile.
-        let had_journal = catalog.has_journal(&names);
+        let had_journal = catalog.store().is_local() && catalog.has_journal(&names);
+        names.iter().try_for_each(|name| catalog.store().await_swap(name).map(drop))?;
         let mut stale = Vec::new();
         for name in names.iter().filter(|_| had_journal) {
             if catalog
@@ -38,7 +41,8 @@ impl Moment {
             }
         }
         Ok(Moment {
-            snapshot: catalog.snapshot_of(&names),
+            snapshot: catalog.for_query(&names),
+            live: catalog.store().is_remote().then(|| catalog.clone()),
             through: through.cloned(),
             stale,
             names,

@@ -21,7 +21,7 @@ const MAX_NESTING: usize = 66;
 /// How deep a tree may be. Chains of `AND` or `OR` are walked in a loop, and count once.
 const MAX_DEPTH: usize = 200;
 /// A level of an expression can be one token, and take the stack of so many.
-const TOKENS_A_LEVEL: usize = 8;
+const TOKENS_A_LEVEL: usize = 20;
 /// How many keywords of one statement are tried as names.
 const MAX_DEMOTED: usize = 64;
 

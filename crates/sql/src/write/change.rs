@@ -196,9 +196,10 @@ impl<'a> Changes<'a> {
         new: &Record,
     ) -> Result<()> {
         let design = self.writer.table().design().clone();
+        self.writer.keep(old, unique)?;
         if writable(&design, old) == *new {
             self.counts.unchanged += 1;
-            return self.writer.keep(old, unique);
+            return Ok(());
         }
         self.counts.replaced += 1;
         if design.has_unique() {

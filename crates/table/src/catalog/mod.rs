@@ -24,6 +24,7 @@ use rowhouse_model::{
 };
 use rowhouse_types::did_you_mean;
 
+use crate::cluster::rewound::Rewound;
 use crate::cluster::{journal, swap};
 use crate::descriptor::created;
 use crate::transaction::{Pending, Workspace};
@@ -38,6 +39,8 @@ pub struct Catalog {
     _opened: Arc<dyn Store>,
     /// Through which descriptors are read.
     pub(crate) view: Arc<dyn ReadView>,
+    /// The same view, if this is the catalog of a query on a cluster.
+    rewound: Option<Arc<Rewound>>,
     pub(crate) cache: Arc<cache::Cache>,
     /// Takes all changes, if this is the catalog of a transaction.
     pub(crate) workspace: Option<Arc<Workspace>>,
@@ -146,6 +149,7 @@ impl Catalog {
             resources: Arc::default(),
             cache: Arc::default(),
             workspace: None,
+            rewound: None,
         }
     }
 
@@ -180,6 +184,16 @@ impl Catalog {
         Self { view: view.unwrap_or_else(|| self.view.clone()), ..self.clone() }
     }
 
+    /// The same for a query. On a cluster it sees each commit of the fronts whole or not at all.
+    #[must_use]
+    pub fn for_query(&self, tables: &[TableName]) -> Self {
+        if !self.store.is_remote() {
+            return self.snapshot_of(tables);
+        }
+        let rewound = Arc::new(Rewound::new(&self.store, tables));
+        Self { view: rewound.clone(), rewound: Some(rewound), ..self.clone() }
+    }
+
     /// What its tables are read through.
     pub fn view(&self) -> &dyn ReadView {
         &*self.view
@@ -187,7 +201,11 @@ impl Catalog {
 
     /// Whether a write on a cluster is under way or was interrupted, so that the copies may be stale.
     pub fn copies_may_be_stale(&self, design: &Design) -> Result<bool> {
-        Ok(journal::copies_may_be_stale(&*self.store, design)?)
+        Ok(match &self.rewound {
+            _ if design.copies().is_empty() => false,
+            Some(rewound) => rewound.has_stale_copies(design.table())?,
+            None => journal::copies_may_be_stale(&*self.store, design.table())?,
+        })
     }
 
     /// Whether a folder has been written as a cluster is, in a namespace of these tables.

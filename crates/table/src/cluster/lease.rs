@@ -38,7 +38,7 @@ struct State {
 impl Lease {
     /// Waits until nobody has the lease, or its holder has gone silent.
     pub(crate) fn take(store: Arc<dyn Store>, entry: Entry, term: Duration) -> Result<Self> {
-        let id = RandomState::new().hash_one(());
+        let id = random_id();
         let text = move |beat: u64| Bytes::from(format!("{id:016x} {beat} {}", term.as_millis()));
         let trust = move |store: &dyn Store| store.now() + term.as_millis() as i64 / 2;
         let mut seen = Bytes::new();
@@ -112,6 +112,10 @@ impl Drop for Lease {
     }
 }
 
-fn term_of(lease: &[u8]) -> Option<Duration> {
+pub(super) fn random_id() -> u64 {
+    RandomState::new().hash_one(())
+}
+
+pub(super) fn term_of(lease: &[u8]) -> Option<Duration> {
     str::from_utf8(lease).ok()?.rsplit(' ').next()?.parse().ok().map(Duration::from_millis)
 }

@@ -1,8 +1,8 @@
-//! Replaces a designed table on a store that can neither rename one nor load in one step.
+//! Replaces a table on a store that can neither rename one nor load in one step.
 //!
 //! 1. The new tables are filled under their names and `.rekey`, while the old ones answer.
-//! 2. Each gets a snapshot. The old tables become read only, and must show no write since step 1.
-//! 3. The old table with the design is dropped. This decides the swap.
+//! 2. The old tables are frozen, which is read only. The new ones must then have all that they have.
+//! 3. Each new one gets a snapshot, and the table of the design's own name is dropped. This decides the swap.
 //! 4. Its parts are dropped, and the snapshots are cloned to the real names, the one with the design
 //!    last. Until then there is no table, so no query meets a mix of old and new.
 //! 5. The snapshots and the tables of step 1 are dropped.
@@ -11,16 +11,18 @@
 
 use parking_lot::Mutex;
 use rowhouse_model::{
-    Bytes, Error as StoreError, ErrorKind, KeyRange, Load, LoadBackend, LoadStream, Result, Scan,
-    Selection, Store, TableDescriptor, TableDescriptorExt, TableName, Terms, TimeRange,
+    Bytes, Error as StoreError, ErrorKind, KeyRange, Load, LoadBackend, LoadStream, Region, Result,
+    Scan, Selection, Store, TableDescriptor, TableDescriptorExt, TableName, Terms, TimeRange,
 };
 
-use crate::descriptor::{belongs_to, drop_tables};
+use super::{RowLog, grants};
+use crate::descriptor::{CREATED, SALT, belongs_to, drop_tables};
 
 pub(crate) const SUFFIX: &str = ".rekey";
 /// Marks a table that is read only for the swap alone.
 const FROZEN: &str = "rowhouse.frozen";
 
+/// The load of a designed table's successors, while all of Rowhouse's writers wait.
 pub(crate) struct Swap<'a> {
     store: &'a dyn Store,
     load: Box<dyn Load + 'a>,
@@ -33,29 +35,23 @@ pub(crate) struct Swap<'a> {
 impl<'a> Swap<'a> {
     pub(crate) fn begin(store: &'a dyn Store, table: &TableName, began: i64) -> Result<Self> {
         clear_staging(store, table)?;
+        Self::adding_to(store, table, began)
+    }
+
+    /// The same, where nothing is left of an earlier one.
+    pub(crate) fn adding_to(store: &'a dyn Store, table: &TableName, began: i64) -> Result<Self> {
         Ok(Self { store, load: store.load()?, table: table.clone(), began, old: Mutex::default() })
     }
 
-    /// Other programs know nothing of leases. Their writes show unless they choose the timestamps.
+    /// Freezes the old tables, and fails if any has a cell that was stamped since the swap began.
     fn check_untouched(&self) -> Result<()> {
-        let since = Selection::all()
-            .raw()
-            .during(TimeRange { from: self.began, to: self.store.now() + 1000 });
         let old = self.old.lock();
+        old.iter().try_for_each(|name| freeze(self.store, name))?;
+        let times = TimeRange { from: self.began, to: self.store.now() + 1000 };
         for name in &*old {
-            let descriptor = self.store.table(name)?.descriptor;
-            if !descriptor.settings()?.read_only {
-                self.store.alter_table(&descriptor.with("READONLY", true).with(FROZEN, true))?;
-            }
-        }
-        for name in &*old {
-            if self.store.scan(name, Scan::new(KeyRange::all(), since.clone()))?.finds_any()? {
-                thaw(self.store, &self.table)?;
-                clear_staging(self.store, &self.table)?;
-                return Err(StoreError::invalid(format!(
-                    "`{name}` was written to while it was being rewritten, so it stays as it is: \
-                     stop its writers, and run `rekey` again"
-                )));
+            let scan = Scan::new(KeyRange::all(), Selection::all().raw().during(times));
+            if self.store.scan(name, scan)?.finds_any()? {
+                return Err(written_meanwhile(name));
             }
         }
         Ok(())
@@ -64,9 +60,11 @@ impl<'a> Swap<'a> {
 
 impl Load for Swap<'_> {
     fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()> {
-        let mut descriptor = descriptor.clone();
-        descriptor.name = staged(&descriptor.name);
-        self.load.create_table(&descriptor, splits)
+        let mut staged = descriptor.clone();
+        staged.name = self::staged(&descriptor.name);
+        self.load.create_table(&staged, splits)?;
+        // It is done again later, but should fail before the work.
+        grants::carry(self.store, &descriptor.name, &staged.name)
     }
 
     fn alter_table(&self, descriptor: &TableDescriptor) -> Result<()> {
@@ -89,46 +87,117 @@ impl LoadBackend for Swap<'_> {
     fn commit_on(mut self: Box<Self>, _: &Terms<'_>) -> Result<()> {
         let store = self.store;
         std::mem::replace(&mut self.load, store.load()?).commit()?;
-        for name in tables_of(store, &self.table, true)? {
-            store.snapshot(&snapshot_of(&name), &name, None)?;
+        prepare(store, &self.table)?;
+        if let Err(error) = self.check_untouched() {
+            thaw(store, &self.table)?;
+            return clear_staging(store, &self.table).and(Err(error));
         }
-        self.check_untouched()?;
-        drop_tables(store, std::slice::from_ref(&self.table), &Terms::default())?;
-        finish(store, &self.table)
+        replace(store, &self.table)?;
+        clear_staging(store, &self.table)
     }
 }
 
-/// Undoes or finishes an interrupted swap, and says whether it finished one.
-pub(crate) fn resume(store: &dyn Store, table: &TableName) -> Result<bool> {
-    match store.table(table) {
-        Err(error) if error.kind() == ErrorKind::TableNotFound => {
-            finish(store, table).map(|()| true)
+/// The regions of some tables, whose counts of writes show a write whatever its timestamp.
+pub(crate) struct Counted(Vec<(TableName, Vec<Region>)>);
+
+impl Counted {
+    pub(crate) fn take<'a>(
+        store: &dyn Store,
+        tables: impl Iterator<Item = &'a TableName>,
+    ) -> Result<Self> {
+        tables.map(|name| Ok((name.clone(), store.regions(name)?))).collect::<Result<_>>().map(Self)
+    }
+
+    /// Fails if a region has taken a write since. One that is opened again counts from 0.
+    pub(crate) fn check(&self, store: &dyn Store) -> Result<()> {
+        for (name, before) in &self.0 {
+            let is_same = |now: &Region| {
+                now.writes == 0
+                    || before.iter().any(|it| (&it.range, it.writes) == (&now.range, now.writes))
+            };
+            if !store.regions(name)?.iter().all(is_same) {
+                return Err(written_meanwhile(name));
+            }
         }
-        Ok(old) if !old.enabled => {
-            store.enable_table(table).and_then(|()| thaw(store, table)).map(|()| false)
-        }
-        other => other.and_then(|_| thaw(store, table)).map(|()| false),
+        Ok(())
     }
 }
 
-/// Whether a swap of the table has got as far as its snapshots, and has not ended.
-pub(crate) fn is_under_way(store: &dyn Store, table: &TableName) -> Result<bool> {
-    match store.table(&staged(table)) {
-        Err(error) if error.kind() == ErrorKind::TableNotFound => return Ok(false),
-        found => found?,
-    };
-    let name = snapshot_of(&staged(table));
-    Ok(store.snapshots()?.iter().any(|snapshot| snapshot.name == name))
+pub(crate) fn written_meanwhile(table: &TableName) -> StoreError {
+    StoreError::invalid(format!(
+        "`{table}` was written to while it was being rewritten, so it stays as it is: stop its \
+         writers or point them at `rowhouse serve`, and run `rekey` again"
+    ))
 }
 
-fn thaw(store: &dyn Store, table: &TableName) -> Result<()> {
+/// What differs between a table and its successor. `holder` is the one with the design, if it has one.
+pub fn lineage(holder: &TableDescriptor) -> [Option<Vec<u8>>; 2] {
+    [SALT, CREATED].map(|name| holder.attributes.get(name).map(<[u8]>::to_vec))
+}
+
+/// Whether it takes no writes until a swap has ended.
+pub fn is_frozen(table: &TableDescriptor) -> bool {
+    table.attributes.is_true(FROZEN)
+}
+
+/// The table that one of this name would be the successor of.
+pub fn original_of(staged: &TableName) -> Option<TableName> {
+    staged.as_str().strip_suffix(SUFFIX)?.parse().ok()
+}
+
+pub(crate) fn freeze(store: &dyn Store, table: &TableName) -> Result<()> {
+    let descriptor = store.table(table)?.descriptor;
+    match descriptor.settings()?.read_only {
+        true => Ok(()),
+        false => store.alter_table(&descriptor.with("READONLY", true).with(FROZEN, true)),
+    }
+}
+
+pub(crate) fn thaw(store: &dyn Store, table: &TableName) -> Result<()> {
     for mut descriptor in store.tables()?.into_iter().map(|info| info.descriptor) {
-        if descriptor.name.is_within(table) && descriptor.attributes.is_true(FROZEN) {
+        if descriptor.name.is_within(table) && is_frozen(&descriptor) {
             ["READONLY", FROZEN].iter().for_each(|name| descriptor.attributes.remove(name));
             store.alter_table(&descriptor)?;
         }
     }
     Ok(())
+}
+
+/// Puts aside all that step 4 needs.
+pub(crate) fn prepare(store: &dyn Store, table: &TableName) -> Result<()> {
+    for name in tables_of(store, table, true)? {
+        grants::carry(store, &original_of(&name).expect(STAGED), &name)?;
+        store.snapshot(&snapshot_of(&name), &name, None)?;
+    }
+    Ok(())
+}
+
+/// Drops the old tables, and takes step 4.
+pub(crate) fn replace(store: &dyn Store, table: &TableName) -> Result<()> {
+    drop_tables(store, std::slice::from_ref(table), &Terms::default())?;
+    finish(store, table)
+}
+
+/// Undoes or finishes an interrupted swap, and says whether it finished one. It leaves the waste.
+pub(crate) fn resume(store: &dyn Store, table: &TableName) -> Result<bool> {
+    match store.table(table) {
+        _ if !is_under_way(store, table)? => {}
+        Err(error) if error.kind() == ErrorKind::TableNotFound => {
+            return finish(store, table).map(|()| true);
+        }
+        Ok(old) if !old.enabled => store.enable_table(table)?,
+        other => drop(other?),
+    }
+    thaw(store, table).map(|()| false)
+}
+
+/// Whether a swap of the table has got as far as its snapshots, and has not ended.
+pub fn is_under_way(store: &dyn Store, table: &TableName) -> Result<bool> {
+    match store.table(&staged(table)) {
+        Err(error) if error.kind() == ErrorKind::TableNotFound => return Ok(false),
+        found => found?,
+    };
+    has_snapshot(store, &staged(table))
 }
 
 fn finish(store: &dyn Store, table: &TableName) -> Result<()> {
@@ -137,40 +206,51 @@ fn finish(store: &dyn Store, table: &TableName) -> Result<()> {
     let mut new = tables_of(store, table, true)?;
     new.sort_by_key(|name| std::cmp::Reverse(name.as_str().len()));
     for name in new {
-        let real = name.as_str().strip_suffix(SUFFIX).expect("it was chosen by its suffix");
-        store.clone_snapshot(&snapshot_of(&name), &real.parse()?)?;
+        let real = original_of(&name).expect(STAGED);
+        grants::carry(store, &name, &real)?;
+        store.clone_snapshot(&snapshot_of(&name), &real)?;
     }
-    clear_staging(store, table)
+    store.drop_snapshot(&snapshot_of(&staged(table)))
 }
 
-/// Drops what an interrupted swap has left beside a table that is there.
+/// Drops what a swap has left beside a table that is there.
 pub(crate) fn clear_staging(store: &dyn Store, table: &TableName) -> Result<()> {
     let mut staged = tables_of(store, table, true)?;
-    let snapshots = if staged.is_empty() { return Ok(()) } else { store.snapshots()? };
     staged.sort_by_key(|name| name.as_str().len());
-    for name in staged.iter().map(snapshot_of) {
-        if snapshots.iter().any(|snapshot| snapshot.name == name) {
-            store.drop_snapshot(&name)?;
+    for name in &staged {
+        if has_snapshot(store, name)? {
+            store.drop_snapshot(&snapshot_of(name))?;
         }
     }
     drop_tables(store, &staged, &Terms::default())
 }
 
-/// The tables of a design that are staged, or those that are not.
+/// The tables of a design that are staged, or those that are not. A table with no design has a
+/// successor only while it has a log.
 fn tables_of(store: &dyn Store, table: &TableName, staged: bool) -> Result<Vec<TableName>> {
+    let has_log = RowLog::of(table).exists(store)?;
     let descriptors = store.tables()?.into_iter().map(|info| info.descriptor);
     let is_staged = |name: &TableName| name != table && name.as_str().ends_with(SUFFIX);
     let is_part = |name: &TableName| name.as_str().starts_with(&format!("{table}__"));
-    let names = descriptors.filter(|found| belongs_to(found, table)).map(|found| found.name);
     // A clone that somebody made of one of them has its descriptor too.
-    let is_ours = |name: &TableName| is_part(name) || *name == self::staged(table);
-    Ok(names.filter(|name| is_ours(name) && is_staged(name) == staged).collect())
+    let is_ours = |found: &TableDescriptor| match found.name == self::staged(table) {
+        true => has_log || belongs_to(found, table),
+        false => is_part(&found.name) && belongs_to(found, table),
+    };
+    let names = descriptors.filter(is_ours).map(|found| found.name);
+    Ok(names.filter(|name| is_staged(name) == staged).collect())
 }
 
-fn staged(table: &TableName) -> TableName {
+pub(crate) fn staged(table: &TableName) -> TableName {
     format!("{table}{SUFFIX}").parse().expect("the suffix leaves a name valid")
 }
 
-fn snapshot_of(staged: &TableName) -> String {
-    format!("{}.{}", staged.namespace(), staged.qualifier())
+pub(crate) fn has_snapshot(store: &dyn Store, table: &TableName) -> Result<bool> {
+    Ok(store.snapshots()?.iter().any(|snapshot| snapshot.name == snapshot_of(table)))
 }
+
+pub(crate) fn snapshot_of(table: &TableName) -> String {
+    format!("{}.{}", table.namespace(), table.qualifier())
+}
+
+const STAGED: &str = "it was chosen by its suffix";

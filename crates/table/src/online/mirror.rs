@@ -44,6 +44,54 @@ impl RowSink for RawCells {
     fn end_row(&mut self, _: &[u8]) {}
 }
 
+/// The same of many rows.
+#[derive(Default)]
+pub struct RawRows {
+    rows: BTreeMap<Vec<u8>, RawCells>,
+    last: RawCells,
+}
+
+impl RawRows {
+    /// Takes out those of one row.
+    pub fn take(&mut self, row: &[u8]) -> Vec<(OwnedCell, Timestamp)> {
+        self.rows.remove(row).unwrap_or_default().0
+    }
+
+    /// Adds them to a batch that writes them as they are, but for those that are `known`.
+    pub fn write_to(&self, batch: &mut Batch, table: &TableName, known: Option<&Self>) {
+        for (row, RawCells(cells)) in &self.rows {
+            let known = known.and_then(|it| it.rows.get(row)).map_or(&[][..], |it| &it.0);
+            let known = BTreeMap::from_iter(known.iter().rev().map(|it| (place(&it.0), it)));
+            let row = Bytes::copy_from_slice(row);
+            // Of two cells in one place, the first is the later.
+            for same in cells.chunk_by(|a, b| place(&a.0) == place(&b.0)) {
+                let (cell, expiry) = &same[0];
+                if known.get(&place(cell)) != Some(&&same[0]) {
+                    push(batch, table, &row, cell.clone(), *expiry);
+                }
+            }
+        }
+    }
+}
+
+fn place(cell: &OwnedCell) -> (&Bytes, &Bytes, Timestamp, u8) {
+    (&cell.family, &cell.qualifier, cell.timestamp, cell.kind as u8)
+}
+
+impl RowSink for RawRows {
+    fn cell(&mut self, cell: &Cell<'_>) {
+        self.last.cell(cell);
+    }
+
+    fn expiring_cell(&mut self, cell: &Cell<'_>, ttl_ms: u64) {
+        self.last.expiring_cell(cell, ttl_ms);
+    }
+
+    fn end_row(&mut self, row: &[u8]) {
+        self.rows.insert(row.to_vec(), std::mem::take(&mut self.last));
+    }
+}
+
 impl<'a> Mirror<'a> {
     pub(super) fn new(staging: Arc<Staging>) -> Self {
         Self { staging, wanted: BTreeMap::new(), last: None }
@@ -156,7 +204,7 @@ struct Column<'a> {
 
 /// Hands `write` the cells and tombstones after which a read of `stored` gives `wanted`.
 /// Returns what that read gives.
-fn difference(
+pub(crate) fn difference(
     stored: Vec<(OwnedCell, Timestamp)>,
     prefix: &[u8],
     wanted: &[u8],
@@ -231,7 +279,13 @@ fn difference(
 }
 
 /// Adds a cell to a batch. A mutation has one TTL for all its cells.
-fn push(batch: &mut Batch, table: &TableName, row: &Bytes, cell: OwnedCell, expiry: Timestamp) {
+pub(crate) fn push(
+    batch: &mut Batch,
+    table: &TableName,
+    row: &Bytes,
+    cell: OwnedCell,
+    expiry: Timestamp,
+) {
     let OwnedCell { family, qualifier, timestamp, kind, value } = cell;
     let ttl_ms = (expiry != Timestamp::MAX).then(|| (expiry - timestamp).max(0) as u64);
     let fits = |(last_table, last): &(TableName, Mutation)| {

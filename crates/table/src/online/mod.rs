@@ -8,7 +8,7 @@
 //!
 //! Until that commit the tables are untouched, so a failure, a stop or a crash only leaves them as they were.
 
-mod mirror;
+pub(crate) mod mirror;
 pub(crate) mod records;
 mod staging;
 
@@ -16,6 +16,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub use mirror::RawRows;
 pub(crate) use mirror::{Mirror, RawCells};
 use rowhouse_model::{
     Filter, KeyRange, Load, Purpose, ReadView, Rows, Scan, Selection, TableName, Terms, Tracker,

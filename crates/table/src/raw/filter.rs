@@ -6,7 +6,11 @@ use rowhouse_model::filter::{CellVerdict, Comparator, CompareOp, Comparison, Eva
 use rowhouse_model::{Bytes, Cell, CellKind, Filter, KeyRange, Result, Selection};
 
 pub(crate) fn column_prefix(prefix: &[u8]) -> Filter {
-    let KeyRange { start, stop } = KeyRange::prefix(prefix);
+    column_range(&KeyRange::prefix(prefix))
+}
+
+pub(crate) fn column_range(qualifiers: &KeyRange) -> Filter {
+    let KeyRange { start, stop } = qualifiers.clone();
     let stop = if stop.is_empty() { Bound::Unbounded } else { Bound::Excluded(stop) };
     Filter::ColumnRange(Bound::Included(start), stop)
 }

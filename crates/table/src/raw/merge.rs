@@ -2,85 +2,21 @@
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::BinaryHeap;
-use std::ops::Range;
 
 use rowhouse_design::Salt;
 use rowhouse_model::filter::{Evaluator, RowVerdict};
 use rowhouse_model::{
-    Budget, Bytes, Cell, CellKind, Filter, FilterExt, KeyRange, Progress, ReadStats, Result,
-    RowSink, Scan, Scanner, ScannerBackend, Timestamp,
+    Budget, Bytes, Cell, Filter, FilterExt, KeyRange, Progress, ReadStats, Result, RowSink, Scan,
+    Scanner, ScannerBackend,
 };
 
+use super::buffer::Buffer;
 use super::filter::{Sieve, range_behind};
 
 /// What all sources together read ahead.
 const BUFFERED_BYTES: u64 = 2 << 20;
 const LEAST_BYTES_A_SOURCE: u64 = 2 << 10;
 const MOST_ROWS_A_FETCH: u64 = 4096;
-
-/// Cells that are kept for later.
-#[derive(Default)]
-struct Buffer {
-    bytes: Vec<u8>,
-    cells: Vec<Kept>,
-    /// This much of each row key is left out.
-    hidden: usize,
-}
-
-struct Kept {
-    row: Range<usize>,
-    /// Where the family starts, and then the qualifier and the value, and where that ends.
-    borders: [usize; 4],
-    timestamp: Timestamp,
-    kind: CellKind,
-    ttl_ms: Option<u64>,
-}
-
-impl Buffer {
-    fn push(&mut self, cell: &Cell<'_>, ttl_ms: Option<u64>) {
-        let key = &cell.row[self.hidden..];
-        let same = self
-            .cells
-            .last()
-            .map(|last| last.row.clone())
-            .filter(|row| self.bytes[row.clone()] == *key);
-        let mut add = |part: &[u8]| {
-            self.bytes.extend_from_slice(part);
-            self.bytes.len()
-        };
-        let row = same.unwrap_or_else(|| add(&[])..add(key));
-        let borders = [&[], cell.family, cell.qualifier, cell.value].map(add);
-        self.cells.push(Kept { row, borders, timestamp: cell.timestamp, kind: cell.kind, ttl_ms });
-    }
-
-    #[inline]
-    fn get(&self, at: usize) -> Option<(Cell<'_>, Option<u64>)> {
-        let Kept { ref row, borders, timestamp, kind, ttl_ms } = *self.cells.get(at)?;
-        let [family, qualifier, value] =
-            [0, 1, 2].map(|part| &self.bytes[borders[part]..borders[part + 1]]);
-        Some((
-            Cell { row: &self.bytes[row.clone()], family, qualifier, timestamp, kind, value },
-            ttl_ms,
-        ))
-    }
-
-    fn clear(&mut self) {
-        self.bytes.clear();
-        self.cells.clear();
-    }
-}
-
-impl RowSink for Buffer {
-    fn cell(&mut self, cell: &Cell<'_>) {
-        self.push(cell, None);
-    }
-
-    fn expiring_cell(&mut self, cell: &Cell<'_>, ttl_ms: u64) {
-        self.push(cell, Some(ttl_ms));
-    }
-
-    fn end_row(&mut self, _: &[u8]) {}
-}
 
 /// One bucket of one table.
 struct Source {
@@ -112,8 +48,7 @@ impl Source {
         self.buffer.clear();
         self.at = 0;
         self.progress = self.scanner.next(own, &mut self.buffer)?;
-        if self.buffer.cells.is_empty() && !self.progress.is_finished() && budget.steps != u64::MAX
-        {
+        if self.head().is_none() && !self.progress.is_finished() && budget.steps != u64::MAX {
             budget.steps = 0;
         }
         Ok(())
@@ -193,7 +128,7 @@ impl MergedScanner {
                 sources.push(Source {
                     scanner: root.fork(range_behind(prefix, range))?,
                     prefix: prefix.clone(),
-                    buffer: Buffer { hidden: prefix.len(), ..Buffer::default() },
+                    buffer: Buffer::hiding(prefix.len()),
                     at: 0,
                     progress: Progress::Paused,
                     rows: 0,

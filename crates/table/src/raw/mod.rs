@@ -4,6 +4,7 @@
 //! or in the table of a period. It knows what may be written there, and what must follow from it.
 //! Each rule notes the versions of the tables that it was judged by, for the read or commit to check.
 
+pub(crate) mod buffer;
 pub(crate) mod filter;
 mod merge;
 pub(crate) mod periods;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rowhouse_design::{Design, DesignExpiry, DesignExt, Presplit, TablePer};
 use rowhouse_model::{
-    Batch, Cell, CellKind, Change, Error, Escaped, Filter, Op, ReadView, Result, Selection, Store,
-    TableName, Terms,
+    Batch, Cell, CellKind, Change, Error, ErrorKind, Escaped, Filter, Op, ReadView, Result,
+    Selection, Store, TableName, Terms,
 };
 
 use super::filter::column_prefix;
@@ -68,7 +68,8 @@ pub(crate) fn create(
     }
     let tables = store.tables()?;
     let load = store.load()?;
-    for (at, order) in design.orders().iter().enumerate() {
+    // On a cluster each shows at once, and whoever finds the period's own table must find its copies.
+    for (at, order) in design.orders().iter().enumerate().rev() {
         let name = table_name(design, at, Some(period));
         let is_sibling =
             |table: &&TableName| matches!(place_in(design, table), Some((of, Some(_))) if of == at);
@@ -79,7 +80,12 @@ pub(crate) fn create(
             _ => Vec::new(),
         };
         let descriptor = new_descriptor(design, order, &name, store.preferred_compression());
-        load.create_table(&descriptor, &splits)?;
+        match load.create_table(&descriptor, &splits) {
+            Err(error) if error.kind() == ErrorKind::TableExists && store.is_front() => {
+                store.refresh()?
+            }
+            created => created?,
+        }
     }
     load.commit_on(terms)
 }

@@ -72,6 +72,19 @@ impl RawTable {
         match rows {
             _ if self.is_direct() => self.read_stored(&**store, name, rows, selection, sink),
             [row] => self.read_row(store, row, selection, sink),
+            _ if store.is_remote() && self.stem().is_none() && selection.filter.is_none() => {
+                rows.iter().try_for_each(|row| check_row(row))?;
+                let stored =
+                    Vec::from_iter(rows.iter().map(|row| [self.prefix_of(row), row].concat()));
+                let sink = &mut Unsalted { sink, width: self.prefix_of(b"").len() };
+                self.read_stored(
+                    &**store,
+                    name,
+                    &Vec::from_iter(stored.iter().map(Vec::as_slice)),
+                    selection,
+                    sink,
+                )
+            }
             _ => self.read_many(store, rows, selection, sink),
         }
     }
@@ -85,7 +98,7 @@ impl RawTable {
         selection: &Selection,
         sink: &mut dyn RowSink,
     ) -> Result<ReadStats> {
-        match store.is_local() {
+        match store.is_local() || store.is_front() {
             true => store.read_rows_on(&self.terms(), table, rows, selection, sink),
             false => store.read_rows(table, rows, selection, sink),
         }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rowhouse_design::{Design, DesignExpiry, DesignExt};
 use rowhouse_model::{
     Batch, Bytes, Commit, Effects, Error, ErrorKind, Mutation, Result, Selection, Side, Store,
-    Terms, Trigger,
+    TableName, Terms, Trigger,
 };
 use smallvec::SmallVec;
 
@@ -79,8 +79,9 @@ impl<'a> RecordBatch<'a> {
         for same in self.records.chunk_by(|a, b| Arc::ptr_eq(&a.raw, &b.raw)) {
             let raw = &same[0].raw;
             expected.extend(raw.expected.iter().cloned());
-            // Where there is a journal, writers must take turns by it.
-            expected.push((Entry::of(raw.group()).journal().clone(), None));
+            // Where a folder has a journal, writers must take turns by it.
+            expected
+                .extend(store.is_local().then(|| (Entry::of(raw.group()).journal().clone(), None)));
         }
         let terms = Terms { expected: &expected, trigger: Some(&self), ..Terms::default() };
         match store.submit(&self.batch, &terms) {
@@ -94,6 +95,9 @@ impl<'a> RecordBatch<'a> {
 }
 
 impl Trigger for RecordBatch<'_> {
+    fn joins_rows(&self) -> bool {
+        self.records.len() > 1
+    }
     fn fire(&self, commit: &dyn Commit) -> Result<Effects> {
         let stop = |verdict| {
             self.verdict.set(verdict);
@@ -131,6 +135,10 @@ impl Trigger for RecordBatch<'_> {
             }
         }
         Ok(effects)
+    }
+
+    fn reads(&self) -> Vec<(TableName, Bytes)> {
+        self.records.iter().map(|it| (it.raw.descriptor.name.clone(), it.row.clone())).collect()
     }
 }
 

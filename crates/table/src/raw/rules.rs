@@ -17,7 +17,7 @@ use crate::descriptor::{
 use crate::{RoleExt, scan};
 
 impl RawTable {
-    /// Refuses all writes to a copy, and on a cluster those that a copy would have to follow.
+    /// Refuses all writes to a copy, and on a bare cluster those that a copy would have to follow.
     #[inline]
     pub fn check_writable(&self, store: &dyn Store) -> Result<()> {
         let Some(Designed { design, order, .. }) = &self.designed else { return Ok(()) };
@@ -28,10 +28,10 @@ impl RawTable {
                 "{name} is a copy, which follows its table: write to {table}"
             )));
         }
-        if !design.copies().is_empty() && !store.is_local() {
+        if !(design.copies().is_empty() || store.is_local() || store.is_front()) {
             return Err(Error::invalid(format!(
                 "on a cluster, a raw write to {name} would leave {table} and its copies out of \
-                 step; use `rowhouse load`, INSERT or DELETE"
+                 step; write through `rowhouse serve`, or use `rowhouse load`, INSERT or DELETE"
             )));
         }
         Ok(())

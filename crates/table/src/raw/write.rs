@@ -78,7 +78,7 @@ impl<'a> RawWrite<'a> {
         for (at, (table, mutation)) in self.batch.mutations.iter().enumerate() {
             let place = self.tables.iter().rposition(|raw| raw.descriptor.name == *table);
             let place = place.expect("each was looked up");
-            if self.tables[place].judge(mutation)? && store.is_local() {
+            if self.tables[place].judge(mutation)? && (store.is_local() || store.is_front()) {
                 self.followed.push((place, at));
             }
         }
@@ -183,6 +183,16 @@ impl Trigger for RawWrite<'_> {
         }
         Ok(effects)
     }
+
+    fn reads(&self) -> Vec<(TableName, Bytes)> {
+        let rows = |&(table, at): &(usize, usize)| {
+            let (name, Mutation { row, .. }) = &self.batch.mutations[at];
+            let designed = self.tables[table].designed.iter();
+            let rows = designed.flat_map(|it| it.order().row_key().placements(row));
+            rows.map(|row| (name.clone(), row.into()))
+        };
+        self.followed.iter().flat_map(rows).collect()
+    }
 }
 
 /// Two triggers, one after the other.
@@ -195,6 +205,14 @@ impl Trigger for Both<'_> {
         effects.expiries.extend(later.expiries);
         effects.writes.extend(later.writes);
         Ok(effects)
+    }
+
+    fn reads(&self) -> Vec<(TableName, Bytes)> {
+        [self.0.reads(), self.1.reads()].concat()
+    }
+
+    fn joins_rows(&self) -> bool {
+        self.0.joins_rows() || self.1.joins_rows()
     }
 }
 

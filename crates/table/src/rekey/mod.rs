@@ -1,9 +1,11 @@
 //! Rewrites a table under a changed design, or another salt.
 //!
 //! In a folder that is done [online](crate::online). A cluster has no commit that could publish the
-//! new tables, so its writers wait, and the tables are [swapped](swap).
+//! new tables, so they are [swapped](crate::cluster::swap). The writers of a designed table wait for all of
+//! the rewrite there, and those of [any other](cluster) for the swap.
 
 mod carry;
+mod cluster;
 mod fields;
 mod keep;
 mod salt;
@@ -18,7 +20,7 @@ use rowhouse_design::{
 use rowhouse_model::{Purpose, Scan};
 use salt::{Resalting, is_resalting};
 
-use crate::cluster::swap;
+use crate::cluster::swap::{self, Counted};
 use crate::descriptor::{family_changes, rewritten_at};
 use crate::online::Online;
 use crate::online::records::RecordFollower;
@@ -44,7 +46,7 @@ impl Catalog {
         let mut lock = self.lock_for(name, Some(design), options.consent)?;
         let mut resumed = false;
         if options.consent != Consent::DryRun && swap::is_under_way(store, name)? {
-            resumed = swap::resume(store, name)?;
+            resumed = self.clear_up(name)?;
             drop(lock);
             lock = self.lock_for(name, Some(design), options.consent)?;
         }
@@ -68,14 +70,15 @@ impl Catalog {
         watch: Watch<'_>,
     ) -> Result<Preview> {
         let started = Instant::now();
-        if !self.store().is_local() {
-            return Err(Error::refused(
-                "on a cluster, a table's programs would see the salt",
-                "serve the table from a folder, or salt it with a design and change its programs",
-            ));
-        }
-        let name = self.existing(table)?.name;
+        let is_swapped = |name: &_| swap::is_under_way(&**self.store(), name).unwrap_or(false);
+        let name = match rowhouse_model::TableName::new(table).ok().filter(is_swapped) {
+            Some(name) => name,
+            None => self.existing(table)?.name,
+        };
         let lock = self.lock_for(&name, None, options.consent)?;
+        if options.consent != Consent::DryRun && !self.store().is_local() {
+            self.clear_up(&name)?;
+        }
         let descriptor = self.existing(table)?;
         let new = Salt::plain(buckets);
         if new.is_none() && buckets > 0 {
@@ -191,6 +194,8 @@ impl Catalog {
 
         let (online, base) = Online::if_possible(self, name, &mut lock, options.consent)?;
         let table = &base.resolve(old.clone(), true)?;
+        let is_swapped = online.is_none() && options.consent != Consent::DryRun;
+        let counted = Counted::take(store, table.mains().filter(|_| is_swapped))?;
         let mut intakes = Intakes::new(self, &plan, self.resources.threads);
         let now = intakes.now;
         let mut job =
@@ -232,7 +237,8 @@ impl Catalog {
         job.plan.template = Some(template);
 
         let staged = job.stage(intakes, &Policy::new(Duplicates::Refuse, &Stock, watch))?;
-        if online.is_none() && options.consent != Consent::DryRun {
+        if is_swapped {
+            counted.check(store).inspect_err(|_| drop(swap::clear_staging(store, name)))?;
             options.keep_old(self, name)?;
         }
         let counts = staged.commit()?;

@@ -49,6 +49,9 @@ impl Resalting<'_> {
                 watch,
             );
         }
+        if !catalog.store().is_local() {
+            return self.run_on_cluster(&lock, options, watch);
+        }
         let (online, base) = Online::begin(catalog, self.table, &mut lock)?;
         let staging = online.staging.clone();
         let load = staging.load()?;
@@ -80,7 +83,12 @@ impl Resalting<'_> {
         Ok(RawTable::read(store, table)?.regions(store)?)
     }
 
-    fn fill(&self, view: &dyn ReadView, load: &dyn Load, watch: Watch<'_>) -> Result<u64> {
+    pub(super) fn fill(
+        &self,
+        view: &dyn ReadView,
+        load: &dyn Load,
+        watch: Watch<'_>,
+    ) -> Result<u64> {
         let tables = self.tables(view)?;
         let buckets = self.new.as_ref().map_or(1, |salt| salt.prefixes().len());
         let estimates =
@@ -155,20 +163,12 @@ impl Resalting<'_> {
                 holder.attributes.set(DESIGN, design.succeeding(&stored).to_stored());
                 holder = rewritten_at(holder, self.catalog.store().now());
             }
-            None => match &self.new {
-                Some(salt) => holder = holder.with(SALT, salt.prefixes().len()),
-                None => holder.attributes.remove(SALT),
-            },
+            None => holder = self.with_new_salt(holder),
         }
         let tables = self.tables(now.view())?;
-        let for_clients = |mut table: TableDescriptor| -> Result<_> {
-            let regions = self.regions(&table.name)?;
-            table.attributes.remove(CLIENT_REGIONS);
-            Ok(if self.new.is_some() { with_regions(table, &regions) } else { table })
-        };
         for table in &tables {
             self.ensure(staging, table)?;
-            let next = for_clients(if table.name == holder.name {
+            let next = self.for_clients(if table.name == holder.name {
                 holder.clone()
             } else {
                 table.clone()
@@ -176,9 +176,25 @@ impl Resalting<'_> {
             staging.edit(&table.name, |_| next);
         }
         if !self.follows(self.table) {
-            load.alter_table(&for_clients(holder)?)?;
+            load.alter_table(&self.for_clients(holder)?)?;
         }
         Ok(staging.publish(load, &[])?)
+    }
+
+    fn with_new_salt(&self, mut table: TableDescriptor) -> TableDescriptor {
+        table.attributes.remove(SALT);
+        self.new.iter().fold(table, |table, salt| table.with(SALT, salt.prefixes().len()))
+    }
+
+    fn for_clients(&self, mut table: TableDescriptor) -> Result<TableDescriptor> {
+        let regions = self.regions(&table.name)?;
+        table.attributes.remove(CLIENT_REGIONS);
+        Ok(if self.new.is_some() { with_regions(table, &regions) } else { table })
+    }
+
+    /// What becomes of the descriptor of a table with no design.
+    pub(super) fn successor(&self, table: TableDescriptor) -> Result<TableDescriptor> {
+        self.for_clients(self.with_new_salt(table))
     }
 
     fn ensure(&self, staging: &Staging, table: &TableDescriptor) -> Result<()> {
@@ -192,7 +208,7 @@ impl Resalting<'_> {
 
 /// Deleted cells are carried where a read can still see them. Under `NEW_VERSION_BEHAVIOR` they
 /// cannot be, since a load has no order of writes.
-fn selection(table: &TableDescriptor) -> Result<Selection> {
+pub(super) fn selection(table: &TableDescriptor) -> Result<Selection> {
     let families =
         table.families().iter().map(|family| family.settings()).collect::<Result<Vec<_>, _>>()?;
     let mut selection = all_versions();

@@ -2,7 +2,8 @@
 //!
 //! A few records go [as one batch](RecordBatch), which is checked within the engine's commit. It takes
 //! no lock, so many share one write of the log. Anything else is a [`Job`] for each table, under that
-//! table's lock, and all jobs fill one load.
+//! table's lock, and all jobs fill one load. A load on a cluster is not atomic, so a front takes any number
+//! of records as a batch, and only a single change as a job.
 
 use std::collections::BTreeSet;
 
@@ -10,12 +11,15 @@ use rowhouse_design::{Design, DesignExt, Record};
 use rowhouse_model::{Purpose, TableName};
 
 use super::{Change, Pending, Place, conflict};
+use crate::raw::RawTable;
+use crate::raw::periods::table_name;
 use crate::raw::records::{RecordBatch, Verdict};
 use crate::write::{Intakes, Job, Lookup};
 use crate::{Applied, Catalog, Consent, Error, Plan, Result, TableErrorExt, WriteLock};
 
 /// A batch holds up all other commits while its records are checked.
 const MOST_BATCHED: usize = 256;
+const PERIOD_PATIENCE: std::time::Duration = std::time::Duration::from_secs(60);
 
 /// The tables are in the order of their names, in which their locks are taken.
 pub(super) fn commit(catalog: &Catalog, mut tables: Vec<(&TableName, &Pending)>) -> Result<()> {
@@ -37,7 +41,19 @@ pub(super) fn commit(catalog: &Catalog, mut tables: Vec<(&TableName, &Pending)>)
         let designed = tables.iter().filter_map(|(_, it)| Some((it.design.as_ref()?, &it.changes)));
         designed.flat_map(|(design, all)| all.iter().map(move |(place, it)| (design, place, &**it)))
     };
-    let is_few = changes().nth(MOST_BATCHED).is_none();
+    let is_few = changes().nth(MOST_BATCHED).is_none() || catalog.store().is_front();
+    if catalog.store().is_front() {
+        let periods =
+            changes().filter(|(_, place, it)| place.period.is_some() && it.after.is_some());
+        for table in BTreeSet::from_iter(
+            periods.map(|(design, place, _)| table_name(design, 0, place.period)),
+        ) {
+            let lock = |table: &_| catalog.locks.lock(table, Purpose::Write, PERIOD_PATIENCE);
+            if catalog.store().version(&table).is_none() {
+                RawTable::create_period(&**catalog.store(), &table, lock)?;
+            }
+        }
+    }
     if !changes().any(|(.., change)| change.is_written)
         || is_few && commit_batch(catalog, changes())?
     {
@@ -56,7 +72,11 @@ fn commit_batch<'a>(
         Verdict::Committed => Ok(true),
         Verdict::Undecided => Ok(false),
         // An equal record has taken its number.
-        Verdict::Changed(design, Change { before: None, .. }) if design.has_unique() => Ok(false),
+        Verdict::Changed(design, Change { before: None, .. })
+            if design.has_unique() && !catalog.store().is_front() =>
+        {
+            Ok(false)
+        }
         Verdict::Changed(design, change) => {
             // The next try must see what this one has met.
             catalog.store().wait_for_all()?;
@@ -81,6 +101,18 @@ impl Catalog {
 }
 
 fn commit_jobs(catalog: &Catalog, tables: &[(&TableName, &Pending)]) -> Result<()> {
+    let steps = |(_, it): &(&TableName, &Pending)| {
+        usize::from(it.changes_design())
+            + it.changes.values().filter(|change| change.is_written).count()
+    };
+    if catalog.store().is_front() && tables.iter().map(steps).sum::<usize>() > 1 {
+        return Err(Error::refused(
+            "a cluster cannot make these changes in one step, so none has been made",
+            "commit each change of a table by itself, and so each record of a table with wide rows or \
+             `random` buckets; `rowhouse load` writes any number",
+        )
+        .because(crate::Reason::Unsupported));
+    }
     let mut jobs = Vec::new();
     let mut drops = Vec::<(WriteLock<'_>, Vec<TableName>)>::new();
     for &(name, pending) in tables {

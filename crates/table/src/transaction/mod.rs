@@ -1,4 +1,4 @@
-//! Transactions in a folder, with snapshot isolation.
+//! Transactions, with snapshot isolation in a folder. On a front they read what is committed.
 //!
 //! A transaction reads one snapshot of all tables. Its changes of records and designs stay in memory,
 //! where its own reads find them, and reach the store in one [`commit`].
@@ -65,7 +65,8 @@ impl Catalog {
     /// Takes the snapshot of a transaction that uses these tables, or with none any. Its changes may take
     /// about `limit_bytes` of memory.
     pub fn begin(&self, tables: &[TableName], limit_bytes: usize) -> Result<Transaction> {
-        let view = self.store().view(tables).ok_or_else(|| {
+        let live = || self.store().is_front().then(|| self.view.clone());
+        let view = self.store().view(tables).or_else(live).ok_or_else(|| {
             Error::refused("a cluster has no transactions", "run each statement by itself")
                 .because(Reason::Unsupported)
         })?;
@@ -278,7 +279,7 @@ fn put<K: Ord, V>(map: &mut BTreeMap<K, V>, key: K, value: Option<V>) -> Option<
 }
 
 /// The failure of a commit that others have got in before.
-fn conflict(design: &Design, record: Option<&Record>) -> Error {
+pub(crate) fn conflict(design: &Design, record: Option<&Record>) -> Error {
     let table = design.table();
     let what = record.filter(|_| !design.main().key_fields().is_empty()).map_or(
         format!("`{table}`"),

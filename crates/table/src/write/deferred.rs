@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use rowhouse_design::{DesignExpiry, DesignExt, Record, Unique};
+use parking_lot::Mutex;
+use rowhouse_design::{DesignExpiry, DesignExt, FieldExt, Record, Stored, Unique};
 use rowhouse_types::Value;
 
 use super::{Counts, Lookup, describe};
-use crate::transaction::{Change, Place, Workspace};
+use crate::transaction::{Change, Place, Workspace, conflict};
 use crate::{Catalog, Error, Reason, Result, Table, TableErrorExt};
 
 pub(super) struct Deferred<'a> {
@@ -15,13 +16,23 @@ pub(super) struct Deferred<'a> {
     workspace: &'a Workspace,
     /// What each place held before the statement, and what it is to hold.
     edits: BTreeMap<Place, Change>,
+    /// With no snapshot, what it has found in each place, so that it finds the same again.
+    found: Option<Mutex<BTreeMap<Place, Option<Record>>>>,
     bytes: usize,
     counts: Counts,
 }
 
 impl<'a> Deferred<'a> {
     pub(super) fn new(catalog: &'a Catalog, workspace: &'a Workspace) -> Self {
-        Self { catalog, workspace, edits: BTreeMap::new(), bytes: 0, counts: Counts::default() }
+        let found = catalog.store().is_front().then(Mutex::default);
+        Self {
+            catalog,
+            workspace,
+            edits: BTreeMap::new(),
+            found,
+            bytes: 0,
+            counts: Counts::default(),
+        }
     }
 
     /// The record in a place, as the statement found it.
@@ -30,7 +41,15 @@ impl<'a> Deferred<'a> {
         match table.pending.as_ref().map(|it| (it.changes.get(place), it.is_new)) {
             Some((Some(change), _)) => Ok(change.after.clone()),
             Some((None, true)) => Ok(None),
-            _ => Lookup::live_record(view, table.design(), place, view.now()),
+            _ => {
+                let mut found = self.found.as_ref().map(Mutex::lock);
+                if let Some(record) = found.as_ref().and_then(|found| found.get(place)) {
+                    return Ok(record.clone());
+                }
+                let record = Lookup::live_record(view, table.design(), place, view.now())?;
+                found.as_mut().map(|found| found.insert(place.clone(), record.clone()));
+                Ok(record)
+            }
         }
     }
 
@@ -50,9 +69,25 @@ impl<'a> Deferred<'a> {
         })
     }
 
-    /// Makes the commit depend on a record's staying as it is.
-    pub(super) fn keep(&mut self, table: &Table, place: Place) -> Result<()> {
-        self.edit(table, place, &[]).map(drop)
+    /// Makes the commit depend on a record's staying as a search has `seen` it.
+    pub(super) fn keep(&mut self, table: &Table, place: Place, seen: &[Value<'_>]) -> Result<()> {
+        let design = table.design();
+        let may_differ = self.found.is_some();
+        let before = &self.edit(table, place, &[])?.before;
+        // A copy has timestamps of its own.
+        let fields = || design.fields().iter().filter(|it| it.stored() != Stored::Timestamp);
+        let is_same = |found: &Record| fields().all(|it| found[it.index()] == seen[it.index()]);
+        match may_differ && !before.as_ref().is_some_and(is_same) {
+            true => Err(conflict(design, before.as_ref())),
+            false => Ok(()),
+        }
+    }
+
+    /// Takes back the deletes of records that have changed since a search, and no longer match.
+    pub(super) fn spare_unless(&mut self, matches: impl Fn(&[Value<'_>]) -> bool) {
+        if self.found.is_some() {
+            self.edits.retain(|_, edit| edit.before.as_ref().is_none_or(|it| matches(it)));
+        }
     }
 
     /// A record that the statement has put there stays.

@@ -219,11 +219,13 @@ impl<'a> Job<'a> {
             Sorted::from_sorters(intakes.shares.into_iter().map(|intake| intake.sorter));
         let candidates = Arc::new(candidates.map_err(Error::spill)?);
         self.lock_rows(&candidates)?;
-        if !self.store().guarantees().atomic_loads {
-            self.rehearse(&candidates, policy)?;
-        }
+        let is_atomic = self.store().guarantees().atomic_loads;
+        let foreseen = (!is_atomic).then(|| self.rehearse(&candidates, policy)).transpose()?;
         // On a cluster the new design comes first, so that a server refuses what the copies would miss.
         let mut staged = Staged::new(self, self.start_load(load, &candidates)?);
+        if foreseen.is_some_and(|counts| counts.replaced + counts.deleted > 0) {
+            self.lock.displace(self.design())?;
+        }
         let mut outputs =
             if policy.is_sample { self.outputs() } else { self.propose_stored(policy)? };
         staged.counts.expired = expired;
@@ -321,7 +323,7 @@ impl<'a> Job<'a> {
     }
 
     /// Finds the conflicts beforehand, for a store that shows a load while it is being written.
-    fn rehearse(&self, candidates: &Sorted, policy: &Policy<'_>) -> Result<()> {
+    fn rehearse(&self, candidates: &Sorted, policy: &Policy<'_>) -> Result<Counts> {
         let mut staged = Staged::new(self, Box::new(Batched::nowhere()));
         let mut outputs = self.outputs();
         let tables = self.prepare(&self.slots.of_mains(), candidates, &mut staged)?;
@@ -330,7 +332,7 @@ impl<'a> Job<'a> {
         let policy = &Policy { watch: &watch, ..*policy };
         Pass { job: self, policy, load: &*staged.load, candidates, leads: true, repairs: false }
             .run(&tables, &mut outputs)?;
-        self.gather(outputs, policy, &mut staged.counts).map(drop)
+        self.gather(outputs, policy, &mut staged.counts).map(|_| staged.counts)
     }
 
     fn creates_tables(&self) -> bool {

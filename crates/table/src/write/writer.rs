@@ -153,7 +153,10 @@ impl Writer<'_> {
                     job.stage(self.intakes, &Policy { numbers_repeats: false, ..policy })?;
                 check(&staged.counts).and_then(|()| staged.commit())
             }
-            Outlet::Transaction(deferred) => deferred.finish(self.table, check),
+            Outlet::Transaction(mut deferred) => {
+                policy.still_matches.into_iter().for_each(|matches| deferred.spare_unless(matches));
+                deferred.finish(self.table, check)
+            }
         }
     }
 
@@ -247,7 +250,9 @@ pub impl Writer<'_> {
     /// In a transaction, makes the commit depend on a stored record's staying as it is.
     fn keep(&mut self, values: &[Value<'_>], unique: Unique) -> Result<()> {
         match (&mut self.outlet, Place::of(self.table.design(), values, unique)) {
-            (Outlet::Transaction(deferred), Some(place)) => deferred.keep(&self.table, place),
+            (Outlet::Transaction(deferred), Some(place)) => {
+                deferred.keep(&self.table, place, values)
+            }
             _ => Ok(()),
         }
     }
@@ -308,7 +313,7 @@ pub impl Writer<'_> {
 
     /// Deletes a stored record before any of this writer's inserts, which may take its key.
     fn vacate(&mut self, values: &[Value<'_>], unique: Unique) -> Result<()> {
-        self.erase(values, unique, 0)
+        self.keep(values, unique).and_then(|()| self.erase(values, unique, 0))
     }
 
     /// A record's identity in words.

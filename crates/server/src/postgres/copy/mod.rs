@@ -10,6 +10,7 @@ use std::sync::Arc;
 pub(super) use layout::Layout;
 use pgwire::messages::copy::{CopyDone, CopyInResponse};
 use rowhouse_service::Busy;
+use rowhouse_service::Status;
 use rowhouse_sql::{Arguments, CopyIn, StatementExt, Template};
 use rowhouse_table::{Catalog, Error, TableErrorExt};
 use sqlparser::tokenizer::Token;
@@ -180,6 +181,11 @@ impl Session {
         }
         spool.rewind().map_err(Error::spill)?;
         self.join_batch(wire, call)?;
+        // Only a transaction is all or nothing on a cluster.
+        let is_own_commit = self.sql.status() == Status::Idle && self.node.source.is_front();
+        if is_own_commit {
+            self.sql.begin_batch();
+        }
         let catalog = self.sql.writing("COPY")?;
         let mut target = CopyIn::new(catalog, statement.table(), &fields)?;
         let count = input::read(
@@ -189,6 +195,7 @@ impl Session {
             catalog.resources(),
             &mut target,
         )?;
-        Ok(target.commit().map(|()| count)?)
+        target.commit()?;
+        if is_own_commit { self.commit().map(|()| count) } else { Ok(count) }
     }
 }

@@ -65,6 +65,10 @@ fn mutate_rows(
     region: &ServedRegion,
     request: proto::MutateRowsRequest,
 ) -> Result<bool> {
+    // On a cluster only the rows of a designed table change together.
+    if region.table.descriptor.attributes.get(rowhouse_model::DESIGN_ATTRIBUTE).is_none() {
+        call.node.engine()?;
+    }
     let group = request.nonce_group();
     let mut step = Step::with_nonce(request.nonce());
     request.conditions.iter().for_each(|condition| step.check(condition));

@@ -10,7 +10,7 @@ use crate::node::system;
 use crate::rpc::{Call, busy};
 
 pub(super) fn get(call: &mut Call<'_>, request: proto::GetRequest) -> Result<proto::GetResponse> {
-    let layout = call.layout();
+    let layout = call.layout_to_read(&request.region.name);
     // Clients before 1.3 do not look for the cells of a single get in a block.
     let in_block = call.peer.takes_blocks && call.peer.version >= (1, 3);
     let region = layout.online(&request.region.name)?;

@@ -5,7 +5,6 @@
 
 use rowhouse_hbase_proto::exception::RESULT_TOO_LARGE;
 use rowhouse_hbase_proto::{Exception, Result, proto};
-use rowhouse_model::Backend;
 use rowhouse_service::Busy;
 
 use super::endpoint::run_service;
@@ -127,7 +126,7 @@ impl Multi<'_, '_> {
         }
         // It does see what this call has applied so far.
         if let Some(ticket) = self.call.ticket {
-            self.call.node.engine.wait(ticket).map_err(in_region)?;
+            self.call.node.source.wait(ticket).map_err(in_region)?;
         }
         let in_block = self.call.peer.takes_blocks;
         let (cells, weight) = get::read(self.call, self.layout, region, get, in_block)?;

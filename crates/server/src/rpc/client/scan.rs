@@ -118,7 +118,7 @@ fn open(call: &Call<'_>, request: &mut ScanRequest) -> Result<OpenScan> {
     let (Some(region), Some(scan)) = (&request.region, request.scan.take()) else {
         return Err(Exception::invalid("a scan call needs a scanner id, or a region and a scan"));
     };
-    let layout = call.layout();
+    let layout = call.layout_to_read(&region.name);
     let region = layout.online(&region.name)?.clone();
     let selection = convert::scan_selection(&scan)?;
     if scan.batch() > 0 {

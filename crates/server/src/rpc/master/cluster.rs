@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use rowhouse_engine::EngineExt;
 use rowhouse_hbase_proto::proto::{Empty, Text};
 use rowhouse_hbase_proto::{Result, convert, proto, region};
-use rowhouse_model::{Region, Store, TableName};
+use rowhouse_model::{Region, TableName};
 
 use crate::node::layout::Served;
 use crate::node::{Node, VERSION};
@@ -66,9 +66,9 @@ pub(super) fn status(
     };
     if wants(part::LIVE_SERVERS) {
         let regions = region_loads(node, None)?;
-        let now = node.engine.now();
+        let now = node.source.now();
         let requests = regions.iter().map(|region| region.reads + region.writes).sum();
-        let used = node.engine.counters();
+        let used = node.source.engine().map(EngineExt::counters).unwrap_or_default();
         let load = proto::ServerLoad {
             requests,
             used_mb: megabytes(used.cache_bytes + used.memtable_bytes),

@@ -1,10 +1,9 @@
 //! Namespaces.
 
-use rowhouse_engine::Engine;
 use rowhouse_hbase_proto::convert::{namespace, namespace_message};
 use rowhouse_hbase_proto::proto::{Empty, Number, OneNamespace, Text};
 use rowhouse_hbase_proto::{Result, proto};
-use rowhouse_model::{Admin, Namespace};
+use rowhouse_model::{Namespace, Store};
 
 use crate::node::Node;
 use crate::rpc::Call;
@@ -12,25 +11,25 @@ use crate::rpc::Call;
 pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
     Some(match method {
         "CreateNamespace" => {
-            call.on_node(|node, request| put(node, request, Engine::create_namespace))
+            call.on_node(|node, request| put(node, request, |store, it| store.create_namespace(it)))
         }
         "ModifyNamespace" => {
-            call.on_node(|node, request| put(node, request, Engine::alter_namespace))
+            call.on_node(|node, request| put(node, request, |store, it| store.alter_namespace(it)))
         }
         "DeleteNamespace" => call.on_node(|node, request: proto::OnNamespace| {
             let nonce = (request.nonce_group, request.nonce);
-            node.master.procedure(nonce, || Ok(node.engine.drop_namespace(&request.name)?))
+            node.master.procedure(nonce, || Ok(node.source.drop_namespace(&request.name)?))
         }),
         "GetNamespaceDescriptor" => call.on_node(|node, name: Text| {
-            let namespace = namespace_message(&node.engine.namespace(&name.value)?);
+            let namespace = namespace_message(&node.source.namespace(&name.value)?);
             Ok(OneNamespace { namespace, ..Default::default() })
         }),
         "ListNamespaceDescriptors" => call.on_node(|node, Empty {}| {
-            let namespaces = node.engine.namespaces()?.iter().map(namespace_message).collect();
+            let namespaces = node.source.namespaces()?.iter().map(namespace_message).collect();
             Ok(proto::Namespaces { namespaces })
         }),
         "ListNamespaces" => call.on_node(|node, Empty {}| {
-            let names = node.engine.namespaces()?.into_iter().map(|namespace| namespace.name);
+            let names = node.source.namespaces()?.into_iter().map(|namespace| namespace.name);
             Ok(proto::Names { names: names.collect() })
         }),
         _ => return None,
@@ -40,9 +39,9 @@ pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
 fn put(
     node: &Node,
     request: OneNamespace,
-    work: fn(&Engine, &Namespace) -> rowhouse_model::Result<()>,
+    work: fn(&dyn Store, &Namespace) -> rowhouse_model::Result<()>,
 ) -> Result<Number> {
     let namespace = namespace(&request.namespace)?;
     let nonce = (request.nonce_group(), request.nonce());
-    node.master.procedure(nonce, || Ok(work(&node.engine, &namespace)?))
+    node.master.procedure(nonce, || Ok(work(&*node.source, &namespace)?))
 }

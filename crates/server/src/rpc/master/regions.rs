@@ -9,7 +9,7 @@ use rowhouse_engine::{EngineExt, Maintenance};
 use rowhouse_hbase_proto::exception::{CANNOT_MERGE, QUEUE_FULL};
 use rowhouse_hbase_proto::proto::{Empty, Flag, Number, OnRegion};
 use rowhouse_hbase_proto::{Exception, Result, convert, proto, region};
-use rowhouse_model::{Admin, Bytes, Compaction, Escaped, Store, TableDescriptorExt, TableName};
+use rowhouse_model::{Bytes, Compaction, Escaped, TableDescriptorExt, TableName};
 
 use super::snapshots::EXPECTED_TIMEOUT_MS;
 use super::{cluster, tables};
@@ -64,9 +64,9 @@ pub(super) fn serve_master(call: &mut Call<'_>, method: &str) -> Option<Result<(
 
 pub(crate) fn serve_region_admin(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
     Some(match method {
-        "GetRegionInfo" => call.on_node(|node, OnRegion { region }| {
-            let region = node.layout().online(&region.name)?.clone();
-            let compaction = node.master.compactions.state(region.table.name());
+        "GetRegionInfo" => call.with(|call, OnRegion { region }| {
+            let region = call.layout().online(&region.name)?.clone();
+            let compaction = call.node.master.compactions.state(region.table.name());
             let is_ordinary = !region.table.is_system;
             Ok(proto::RegionDetails {
                 region: region.message(),
@@ -86,13 +86,13 @@ pub(crate) fn serve_region_admin(call: &mut Call<'_>, method: &str) -> Option<Re
         }),
         "GetServerInfo" => call
             .reply(proto::ServerInfo { info: proto::OneServer { server: call.node.name.clone() } }),
-        "FlushRegion" => call.on_node(|node, proto::FlushRegion { region, family }| {
-            flush(node, node.layout().online(&region.name)?.table.name(), family.as_slice())?;
-            Ok(proto::Flushed { time: node.engine.now(), flushed: true })
+        "FlushRegion" => call.with(|call, proto::FlushRegion { region, family }| {
+            flush(call.node, call.layout().online(&region.name)?.table.name(), family.as_slice())?;
+            Ok(proto::Flushed { time: call.node.source.now(), flushed: true })
         }),
         "SplitRegion" => call.with(split_for_old_client),
         "GetStoreFile" => call.on_node(files),
-        "CompactRegion" => call.on_node(compact),
+        "CompactRegion" => call.with(compact),
         _ => return None,
     })
 }
@@ -108,7 +108,7 @@ fn split(call: &mut Call<'_>, request: proto::SplitRegion) -> Result<Number> {
         };
         if region.table.is_system
             || !region.table.descriptor.settings()?.auto_split
-            || !node.engine.is_on(Maintenance::Splits)
+            || node.source.engine().is_some_and(|it| !it.is_on(Maintenance::Splits))
         {
             return refuse("splits are switched off for its table or for the server");
         }
@@ -143,7 +143,7 @@ fn merge(call: &mut Call<'_>, request: proto::MergeRegions) -> Result<Number> {
         };
         if table.is_system
             || !table.descriptor.settings()?.auto_merge
-            || !node.engine.is_on(Maintenance::Merges)
+            || node.source.engine().is_some_and(|it| !it.is_on(Maintenance::Merges))
         {
             let why = "merges are switched off for the table or for the server";
             return Err(CANNOT_MERGE.because(why));
@@ -163,7 +163,7 @@ fn files(node: &Arc<Node>, request: proto::RegionFamilies) -> Result<proto::Path
         families.extend(region.table.descriptor.families().iter().map(|it| it.name.clone()));
     }
     for family in families.iter().filter(|_| !region.table.is_system) {
-        paths.extend(node.engine.files(region.table.name(), family, &region.range)?);
+        paths.extend(node.engine()?.files(region.table.name(), family, &region.range)?);
     }
     Ok(proto::Paths { paths })
 }
@@ -172,8 +172,8 @@ fn files(node: &Arc<Node>, request: proto::RegionFamilies) -> Result<proto::Path
 fn flush(node: &Node, table: &TableName, families: &[Bytes]) -> Result<()> {
     Ok(match families {
         _ if node.layout().table(table)?.table.is_system => Ok(()),
-        [] => node.engine.flush(table, None),
-        _ => families.iter().try_for_each(|family| node.engine.flush(table, Some(family))),
+        [] => node.source.flush(table, None),
+        _ => families.iter().try_for_each(|family| node.source.flush(table, Some(family))),
     }?)
 }
 
@@ -190,9 +190,10 @@ fn flush_for_old_client(node: &Arc<Node>, request: proto::OnNamedProcedure) -> R
         .map(|()| Number { value: EXPECTED_TIMEOUT_MS })
 }
 
-fn compact(node: &Arc<Node>, request: proto::CompactRegion) -> Result<Empty> {
+fn compact(call: &mut Call<'_>, request: proto::CompactRegion) -> Result<Empty> {
     let proto::CompactRegion { region, major, family } = request;
-    let table = node.layout().online(&region.name)?.table.clone();
+    let node = call.node;
+    let table = call.layout().online(&region.name)?.table.clone();
     family.iter().try_for_each(|family| table.descriptor.family_index(family).map(drop))?;
     let job = (table.name().clone(), family, major);
     let Compactions { running, ended } = &node.master.compactions;
@@ -204,7 +205,7 @@ fn compact(node: &Arc<Node>, request: proto::CompactRegion) -> Result<Empty> {
     let started = job.clone();
     let run = move || {
         let how = if major { Compaction::Major } else { Compaction::Minor };
-        if let Err(error) = shared.engine.compact(&started.0, started.1.as_deref(), how) {
+        if let Err(error) = shared.source.compact(&started.0, started.1.as_deref(), how) {
             tracing::error!("the compaction of {} failed: {error}", started.0);
         }
         shared.master.compactions.running.lock().remove(&started);

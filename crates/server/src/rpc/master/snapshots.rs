@@ -8,7 +8,7 @@ use rowhouse_hbase_proto::exception::{
 };
 use rowhouse_hbase_proto::proto::{Empty, Number, OnSnapshot};
 use rowhouse_hbase_proto::{Result, proto};
-use rowhouse_model::{Admin, SnapshotInfo, TableName};
+use rowhouse_model::{SnapshotInfo, TableName};
 
 use crate::node::Node;
 use crate::rpc::Call;
@@ -26,10 +26,10 @@ pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
             Ok(proto::SnapshotDone { done: true, snapshot })
         }),
         "DeleteSnapshot" => call.on_node(|node, request: OnSnapshot| {
-            Ok(node.engine.drop_snapshot(&request.snapshot.name).map(|()| Empty {})?)
+            Ok(node.source.drop_snapshot(&request.snapshot.name).map(|()| Empty {})?)
         }),
         "GetCompletedSnapshots" => call.on_node(|node, Empty {}| {
-            let snapshots = node.engine.snapshots()?.iter().map(snapshot_message).collect();
+            let snapshots = node.source.snapshots()?.iter().map(snapshot_message).collect();
             Ok(proto::Snapshots { snapshots })
         }),
         _ => return None,
@@ -38,7 +38,7 @@ pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
 
 fn find(node: &Node, request: &OnSnapshot, missing: Class) -> Result<SnapshotInfo> {
     let name = &request.snapshot.name;
-    let found = node.engine.snapshots()?.into_iter().find(|snapshot| snapshot.name == *name);
+    let found = node.source.snapshots()?.into_iter().find(|snapshot| snapshot.name == *name);
     found.ok_or_else(|| missing.because(format!("there is no snapshot {name}")))
 }
 

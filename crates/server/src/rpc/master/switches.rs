@@ -12,7 +12,8 @@ use crate::rpc::Call;
 pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
     let node = call.node;
     let Switches { balancer, normalizer, janitor } = &node.master.switches;
-    let engine = &node.engine;
+    // A front has none of the cluster's.
+    let engine = node.source.engine()?;
     let position = |switch: &AtomicBool| Flag { value: switch.load(Ordering::Relaxed) };
     let set = |switch: &AtomicBool, on: Flag| {
         Ok(Flag { value: switch.swap(on.value, Ordering::Relaxed) })

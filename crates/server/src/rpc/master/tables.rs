@@ -7,7 +7,7 @@ use rowhouse_hbase_proto::exception::TABLE_EXISTS;
 use rowhouse_hbase_proto::proto::{Flag, Number, Text};
 use rowhouse_hbase_proto::{Exception, Result, convert, proto};
 use rowhouse_model::{
-    Admin, NamePattern, SYSTEM_NAMESPACE, Store, TableDescriptor, TableDescriptorExt, TableName,
+    NamePattern, SYSTEM_NAMESPACE, Store, TableDescriptor, TableDescriptorExt, TableName,
 };
 
 use super::file_tracker;
@@ -138,7 +138,7 @@ fn list(call: &Call<'_>, wanted: impl Fn(&ServedTable) -> bool) -> Tables {
 }
 
 fn in_namespace(call: &Call<'_>, namespace: &str) -> Result<Tables> {
-    call.node.engine.namespace(namespace)?;
+    call.node.source.namespace(namespace)?;
     Ok(list(call, |table| table.name().namespace() == namespace))
 }
 
