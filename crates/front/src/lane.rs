@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rowhouse_model::{
     Batch, Error, ErrorKind, Outcome, Result, Store, TableName, Terms, Timestamp,
 };
-use rowhouse_table::cluster::{Claim, Entry, Phase, Slot, State, Undo};
+use rowhouse_table::cluster::{Claim, Entry, Mark, Phase, RowLog, Slot, State, Undo};
 
 use crate::scratch::{Needs, Scratch};
 use crate::tables::{Tables, busy};
@@ -146,7 +146,7 @@ impl Lane {
         self.entry.claim(cluster, slot)?;
         loop {
             let state = self.entry.state(cluster)?;
-            if !state.lease.is_empty() {
+            if !state.lease.is_empty() && !state.lets_in_fronts() {
                 slot.claim.phase = Phase::Waiting;
                 return self.entry.claim(cluster, slot).and(Err(busy(&self.holder)));
             }
@@ -193,6 +193,15 @@ impl Lane {
                 format!("{error}; the write may still take effect"),
             )
         };
+        // A job that rewrites the table follows its rows.
+        let number = fastrand::u64(..);
+        let note = |mark| match listing.logged.get(&self.holder) {
+            Some(true) => {
+                RowLog::of(&self.holder).note(&tables.cluster, number, needs.rows(), mark)
+            }
+            _ => Ok(()),
+        };
+        note(Mark::Begun)?;
         let committed =
             match self.entry.commit(&tables.cluster, &mut writer.slot, &redo, undo.as_ref(), clock)
             {
@@ -202,6 +211,8 @@ impl Lane {
         if committed.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutcomeUnknown) {
             // It is left for a janitor to finish.
             (writer.slot, writer.is_claimed) = (Slot::fresh(), false);
+        } else {
+            drop(note(Mark::Done));
         }
         committed
     }

@@ -18,7 +18,7 @@ use rowhouse_model::{
     Result, SYSTEM_NAMESPACE, TableDescriptor, TableDescriptorExt, TableInfo, TableName,
     TableVersion,
 };
-use rowhouse_table::cluster::{RowLog, is_under_way, lineage, original_of};
+use rowhouse_table::cluster::{Lineage, RowLog, is_under_way, lineage, original_of};
 use rowhouse_table::{Role, RoleExt};
 
 /// For calls that are made again soon anyway.
@@ -58,6 +58,7 @@ pub(crate) struct Listing {
 pub(crate) struct Known {
     pub info: TableInfo,
     version: TableVersion,
+    lineage: Lineage,
     /// The table with its design, if it is under one.
     pub holder: Option<TableName>,
     design: OnceLock<Result<Design>>,
@@ -139,9 +140,15 @@ impl Tables {
             infos.values().filter_map(|it| Some((RowLog::subject_of(&it.descriptor)?, it.enabled)));
         let logged = logged.collect();
         let version = self.version.load(Relaxed) + 1;
+        let lineage_of = |info: &TableInfo| {
+            let owner = info.descriptor.attributes.parsed::<TableName>(OWNER_ATTRIBUTE);
+            lineage(&owner.and_then(|owner| infos.get(&owner)).unwrap_or(info).descriptor)
+        };
         let known = |info: &TableInfo| match old.tables.get(&info.descriptor.name) {
-            Some(known) if known.info == *info => known.clone(),
-            _ => self.learn(info.clone(), TableVersion(version)).into(),
+            Some(known) if (&known.info, &known.lineage) == (info, &lineage_of(info)) => {
+                known.clone()
+            }
+            _ => self.learn(info.clone(), lineage_of(info), TableVersion(version)).into(),
         };
         let tables =
             BTreeMap::from_iter(infos.iter().map(|(name, info)| (name.clone(), known(info))));
@@ -163,19 +170,19 @@ impl Tables {
         self.impatient.table(table).is_ok_and(|info| info.enabled)
     }
 
-    fn learn(&self, info: TableInfo, version: TableVersion) -> Known {
+    fn learn(&self, info: TableInfo, lineage: Lineage, version: TableVersion) -> Known {
         let TableDescriptor { name, attributes, .. } = &info.descriptor;
         let own = attributes.get(DESIGN_ATTRIBUTE).map(|_| name.clone());
         let holder = own.or_else(|| attributes.parsed(OWNER_ATTRIBUTE));
         let this = self.this.clone();
-        let own = lineage(&info.descriptor);
+        let own = lineage.clone();
         let fence: Fence = Arc::new(move |table| {
             let Some(listing) = this.upgrade().and_then(|tables| tables.refresh().ok()) else {
                 return Ok(false);
             };
             match listing.tables.get(table) {
                 _ if listing.is_away(table) => Ok(false),
-                Some(now) if lineage(&now.info.descriptor) != own => Err(changed(table)),
+                Some(now) if now.lineage != own => Err(changed(table)),
                 _ => Ok(true),
             }
         });
@@ -183,7 +190,7 @@ impl Tables {
             self.impatient.listed_regions(name).unwrap_or(vec![Region::new(KeyRange::all(), 1)]);
         let cluster = self.cluster.beside(None, Some(fence));
         let (design, is_used) = Default::default();
-        Known { info, version, holder, design, cluster, regions: regions.into(), is_used }
+        Known { info, version, lineage, holder, design, cluster, regions: regions.into(), is_used }
     }
 
     pub(crate) fn await_swap(&self, table: &TableName) -> Result<bool> {

@@ -64,7 +64,8 @@ impl Front {
     ) -> Result<Outcome> {
         let is_logged = |listing: &Listing| listing.logged.get(table) == Some(&true);
         let number = fastrand::u64(..);
-        let note = |mark| RowLog::of(table).note(&self.tables.cluster, number, batch, mark);
+        let rows = || batch.mutations.iter().map(|(_, it)| &it.row);
+        let note = |mark| RowLog::of(table).note(&self.tables.cluster, number, rows(), mark);
         if is_logged(listing) {
             note(Mark::Begun)?;
         }

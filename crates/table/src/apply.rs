@@ -110,7 +110,8 @@ impl Catalog {
         let bytes = sizes.sum::<Result<u64>>()? * plan.new_copies.len() as u64;
 
         let intakes = Intakes::new(self, &plan, 0);
-        let job = Job::new(&base, plan, lock, consent).of(&intakes).staged_by(online.as_ref());
+        let mut job = Job::new(&base, plan, lock, consent).of(&intakes);
+        job.staging = online.as_ref().map(|online| online.staging.clone());
         let counts =
             job.stage(intakes, &Policy::new(Duplicates::Refuse, &Stock, watch))?.commit()?;
         let now = job.now;

@@ -157,6 +157,20 @@ impl WriteLock<'_> {
         Ok(self.catalog.store().wait_for_all()?)
     }
 
+    /// On a cluster, lets the fronts write beside this job. They learn of its changes to tables first.
+    pub(crate) fn let_in_fronts(&self) -> Result<()> {
+        let Some(Shared { entry, lease, .. }) = &self.shared else { return Ok(()) };
+        Ok(entry.set_open(&**self.catalog.store(), &lease.holder)?)
+    }
+
+    /// Takes that back, and waits for the writes that they have begun.
+    pub(crate) fn shut_out_fronts(&self) -> Result<()> {
+        self.hold()?;
+        let Some(Shared { entry, .. }) = &self.shared else { return Ok(()) };
+        entry.set_open(&**self.catalog.store(), &Bytes::new())?;
+        Ok(entry.drain(&**self.catalog.store())?)
+    }
+
     /// Whether an earlier write to the copies was interrupted.
     pub(crate) fn finds_stale_copies(&self) -> bool {
         self.shared.as_ref().is_some_and(|it| it.has_copies && !it.unfinished.is_empty())

@@ -24,14 +24,14 @@ fn people(db: &Database, table: &str, more: &str) -> TableName {
     table.parse().unwrap()
 }
 
-fn texts(db: &Database, sql: &str) -> Vec<String> {
+pub(crate) fn texts(db: &Database, sql: &str) -> Vec<String> {
     let rows = db.query(&Statement::parse(sql).unwrap()).unwrap().rows().unwrap();
     let text =
         |value: &Value<'_>| String::from_utf8_lossy(value.as_bytes().unwrap_or(b"-")).into_owned();
     rows.iter().map(|row| Vec::from_iter(row.iter().map(text)).join(" ")).collect()
 }
 
-fn assert_copies_agree(db: &Database, table: &TableName) {
+pub(crate) fn assert_copies_agree(db: &Database, table: &TableName) {
     let verified = db.verify_copies(table.as_str(), false, &|_| {}).unwrap();
     assert!(verified.agree() && !verified.copies.is_empty(), "{verified:?}");
 }

@@ -2,6 +2,7 @@
 
 mod copies;
 mod queries;
+mod rekeying;
 mod salting;
 
 use std::sync::Arc;

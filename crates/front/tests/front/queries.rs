@@ -25,7 +25,7 @@ fn ranked(lab: &Lab, table: &str, copy: &str, count: i64) {
     lab.bare().execute(&Statement::parse(&insert).unwrap()).unwrap();
 }
 
-fn commit(front: &Database, statements: &[String]) -> Result<()> {
+pub(crate) fn commit(front: &Database, statements: &[String]) -> Result<()> {
     let transaction = front.as_ref().begin(&[], 1 << 20)?;
     for sql in statements {
         rowhouse_sql::execute(transaction.catalog(), &Statement::parse(sql).unwrap())?;

@@ -32,11 +32,13 @@ fn rows(store: &dyn Store, table: &TableName) -> Vec<Row> {
     store.scan_all(table, Scan::new(Default::default(), Selection::all().versions(9))).unwrap()
 }
 
-fn assert_nothing_is_left(lab: &Lab, table: &TableName) {
+pub(crate) fn assert_nothing_is_left(lab: &Lab, table: &TableName) {
     let names = lab.cluster.tables().unwrap().into_iter().map(|it| it.descriptor.name.to_string());
     let names = names.chain(lab.cluster.snapshots().unwrap().into_iter().map(|it| it.name));
     assert_eq!(
-        Vec::from_iter(names.filter(|name| name.contains(&format!("{table}.rekey")))),
+        Vec::from_iter(
+            names.filter(|name| name.contains(table.as_str()) && name.contains(".rekey"))
+        ),
         [""; 0]
     );
 }
@@ -176,9 +178,14 @@ fn a_front_undoes_one_that_dies_with_the_table_frozen() {
     let die = |progress: Progress| match progress.stage {
         // A write that never ends is followed in every round, and so in the last.
         Stage::Comparing => {
-            let batch = Batch::default().mutate(&table, Mutation::new("e0000"));
             let log = rowhouse_table::cluster::RowLog::of(&table);
-            log.note(&lab.cluster, 1, &batch, rowhouse_table::cluster::Mark::Begun).unwrap();
+            log.note(
+                &lab.cluster,
+                1,
+                [&"e0000".into()].into_iter(),
+                rowhouse_table::cluster::Mark::Begun,
+            )
+            .unwrap();
         }
         _ if rowhouse_table::cluster::is_frozen(&lab.cluster.table(&table).unwrap().descriptor) => {
             panic!("killed")

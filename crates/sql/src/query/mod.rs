@@ -339,7 +339,8 @@ impl Query<'_> {
 }
 
 fn changed(table: &str) -> Error {
-    Error::refused(format!("the table `{table}` was changed during the query"), "run it again")
+    let message = format!("the table `{table}` was changed during the query: run it again");
+    rowhouse_model::Error::new(ErrorKind::TableChanged, message).into()
 }
 
 pub(crate) fn collect<T>(

@@ -6,7 +6,7 @@ use rowhouse_model::{Error, ErrorKind, Mutation, Result, Selection, Store, Table
 const KEEPERS: [(&str, &str); 2] = [("hbase:acl", ""), ("hbase:quota", "t.")];
 
 /// Gives the name `to` those of `from`. No table need have it yet.
-pub(super) fn carry(store: &dyn Store, from: &TableName, to: &TableName) -> Result<()> {
+pub(crate) fn carry(store: &dyn Store, from: &TableName, to: &TableName) -> Result<()> {
     for (keeper, prefix) in KEEPERS {
         let keeper = keeper.parse()?;
         let failed = |error: Error| {

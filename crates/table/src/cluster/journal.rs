@@ -1,14 +1,15 @@
 //! What the writers of a designed table share, on a store that has no atomic write across rows.
 //!
 //! Each such table has a row in its namespace's `rowhouse_journal`. Fronts keep their
-//! [claims](super::claims) and their [undo log](super::undo) there, and jobs two columns:
+//! [claims](super::claims) and their [undo log](super::undo) there, and jobs these columns:
 //!
 //! | Column | Empty | Else |
 //! |---|---|---|
 //! | `lease` | Nobody writes | `WRITER BEAT TERM_MS`. It lapses if it does not change for its term |
 //! | `writer` | The copies agree with the table | They may not: this writer began, and has not finished |
+//! | `open` | Fronts wait for the lease | They need not while this writer has it, since it follows their [rows](super::RowLog) |
 //!
-//! Both change by check-and-put, and neither is ever deleted, since a tombstone would hide the next put.
+//! None is ever deleted, since a tombstone would hide the next put.
 
 use std::time::{Duration, Instant};
 
@@ -31,6 +32,7 @@ const NAME: &str = "rowhouse_journal";
 pub(super) const FAMILY: &str = "j";
 const LEASE: &str = "lease";
 const WRITER: &str = "writer";
+const OPEN: &str = "open";
 pub(super) const UNDO_FAMILY: &str = "u";
 pub(super) const UNDO: &[u8] = b"undo.";
 
@@ -62,6 +64,7 @@ pub struct State {
     pub lease: Bytes,
     /// Changes with every job, which is the only way in which the design does.
     pub epoch: Timestamp,
+    open: Bytes,
     writer: Bytes,
     /// No cell of the copies that a front could meet is stamped later.
     pub clock: Timestamp,
@@ -73,7 +76,7 @@ pub struct State {
 
 impl State {
     fn selection() -> Selection {
-        let columns = [CLAIM, CLOCK, LEASE.as_bytes(), UNDO, WRITER.as_bytes()];
+        let columns = [CLAIM, CLOCK, LEASE.as_bytes(), OPEN.as_bytes(), UNDO, WRITER.as_bytes()];
         Selection::all().filtered(Filter::ColumnPrefixes(columns.map(Bytes::from_static).into()))
     }
 
@@ -85,12 +88,21 @@ impl State {
                 name if name == LEASE.as_bytes() => {
                     (state.lease, state.epoch) = (cell.value, cell.timestamp)
                 }
+                // It is later in the row.
+                name if name == OPEN.as_bytes() => {
+                    (state.open, state.epoch) = (cell.value, state.epoch.max(cell.timestamp))
+                }
                 name if name == WRITER.as_bytes() => state.writer = cell.value,
                 name if name.starts_with(UNDO) => state.undo.push(cell),
                 _ => state.slots.extend(Slot::of(&cell)),
             }
         }
         state
+    }
+
+    /// Whether the holder of the lease has no need of the table to itself.
+    pub fn lets_in_fronts(&self) -> bool {
+        !self.open.is_empty() && self.lease.starts_with(&self.open)
     }
 
     /// After how long without a change the lease has lapsed, if there is one.
@@ -226,6 +238,11 @@ impl Entry {
 
     pub(crate) fn writer(&self, store: &dyn Store) -> Result<Bytes> {
         self.read(store, WRITER)
+    }
+
+    /// Lets the fronts write beside this holder of the lease, or beside none.
+    pub(crate) fn set_open(&self, store: &dyn Store, holder: &Bytes) -> Result<()> {
+        store.mutate(&self.journal, self.put(OPEN, holder)).map(drop)
     }
 
     /// Marks the copies as stale, whoever else is writing.

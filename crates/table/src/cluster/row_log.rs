@@ -1,7 +1,7 @@
-//! The rows that fronts write to a table while it is being salted.
+//! The rows that fronts write to a table while it is being rewritten.
 //!
-//! The log is a table, and fronts keep it for as long as that is enabled. It has the rows' stored keys,
-//! and in each a column for each write, whose timestamp is a [`Mark`].
+//! The log is a table. It has the rows' stored keys, and in each a column for each write, whose timestamp
+//! is a [`Mark`]. Fronts keep it for as long as it is enabled.
 
 use std::time::Duration;
 
@@ -53,23 +53,25 @@ impl RowLog {
         }
     }
 
-    /// Makes it, and returns once every front keeps it.
-    pub(crate) fn start(store: &dyn Store, table: &TableName) -> Result<Self> {
-        let log = Self::of(table);
-        let descriptor = TableDescriptor::new(log.name.clone()).with(LOG_OF, table);
-        store.create_table(&descriptor.with_family(FamilyDescriptor::new(FAMILY)), &[])?;
-        std::thread::sleep(Self::NOTICE + Self::NOTICE / 8);
-        Ok(log)
+    pub(crate) fn create(&self, store: &dyn Store, table: &TableName) -> Result<()> {
+        let descriptor = TableDescriptor::new(self.name.clone()).with(LOG_OF, table);
+        store.create_table(&descriptor.with_family(FamilyDescriptor::new(FAMILY)), &[])
     }
 
     /// Notes the rows of the write that has this number, unless the log has ended.
-    pub fn note(&self, store: &dyn Store, write: u64, batch: &Batch, mark: Mark) -> Result<()> {
+    pub fn note<'a>(
+        &self,
+        store: &dyn Store,
+        write: u64,
+        rows: impl Iterator<Item = &'a Bytes>,
+        mark: Mark,
+    ) -> Result<()> {
         let column = Bytes::copy_from_slice(&write.to_be_bytes());
-        let note = |all: Batch, (_, Mutation { row, .. }): &(TableName, Mutation)| {
+        let note = |all: Batch, row: &Bytes| {
             let put = Mutation::new(row.clone()).put(FAMILY, column.clone(), "");
             all.mutate(&self.name, put.at(mark as i64))
         };
-        match store.write(&batch.mutations.iter().fold(Batch::default(), note)) {
+        match store.write(&rows.fold(Batch::default(), note)) {
             Err(error)
                 if matches!(
                     error.kind(),

@@ -11,12 +11,12 @@
 
 use parking_lot::Mutex;
 use rowhouse_model::{
-    Bytes, Error as StoreError, ErrorKind, KeyRange, Load, LoadBackend, LoadStream, Region, Result,
-    Scan, Selection, Store, TableDescriptor, TableDescriptorExt, TableName, Terms, TimeRange,
+    Bytes, Error as StoreError, ErrorKind, KeyRange, Load, LoadBackend, LoadStream, Result, Scan,
+    Selection, Store, TableDescriptor, TableDescriptorExt, TableName, Terms, TimeRange,
 };
 
 use super::{RowLog, grants};
-use crate::descriptor::{CREATED, SALT, belongs_to, drop_tables};
+use crate::descriptor::{CREATED, DESIGN, SALT, belongs_to, drop_tables};
 
 pub(crate) const SUFFIX: &str = ".rekey";
 /// Marks a table that is read only for the swap alone.
@@ -97,32 +97,6 @@ impl LoadBackend for Swap<'_> {
     }
 }
 
-/// The regions of some tables, whose counts of writes show a write whatever its timestamp.
-pub(crate) struct Counted(Vec<(TableName, Vec<Region>)>);
-
-impl Counted {
-    pub(crate) fn take<'a>(
-        store: &dyn Store,
-        tables: impl Iterator<Item = &'a TableName>,
-    ) -> Result<Self> {
-        tables.map(|name| Ok((name.clone(), store.regions(name)?))).collect::<Result<_>>().map(Self)
-    }
-
-    /// Fails if a region has taken a write since. One that is opened again counts from 0.
-    pub(crate) fn check(&self, store: &dyn Store) -> Result<()> {
-        for (name, before) in &self.0 {
-            let is_same = |now: &Region| {
-                now.writes == 0
-                    || before.iter().any(|it| (&it.range, it.writes) == (&now.range, now.writes))
-            };
-            if !store.regions(name)?.iter().all(is_same) {
-                return Err(written_meanwhile(name));
-            }
-        }
-        Ok(())
-    }
-}
-
 pub(crate) fn written_meanwhile(table: &TableName) -> StoreError {
     StoreError::invalid(format!(
         "`{table}` was written to while it was being rewritten, so it stays as it is: stop its \
@@ -130,9 +104,13 @@ pub(crate) fn written_meanwhile(table: &TableName) -> StoreError {
     ))
 }
 
-/// What differs between a table and its successor. `holder` is the one with the design, if it has one.
-pub fn lineage(holder: &TableDescriptor) -> [Option<Vec<u8>>; 2] {
-    [SALT, CREATED].map(|name| holder.attributes.get(name).map(<[u8]>::to_vec))
+/// What differs between a table and its successor.
+pub type Lineage = [Option<Vec<u8>>; 2];
+
+/// `holder` is the table with the design, if there is one.
+pub fn lineage(holder: &TableDescriptor) -> Lineage {
+    let origin = if holder.attributes.get(CREATED).is_some() { CREATED } else { DESIGN };
+    [SALT, origin].map(|name| holder.attributes.get(name).map(<[u8]>::to_vec))
 }
 
 /// Whether it takes no writes until a swap has ended.
@@ -185,7 +163,14 @@ pub(crate) fn resume(store: &dyn Store, table: &TableName) -> Result<bool> {
         Err(error) if error.kind() == ErrorKind::TableNotFound => {
             return finish(store, table).map(|()| true);
         }
-        Ok(old) if !old.enabled => store.enable_table(table)?,
+        Ok(old) if !old.enabled => {
+            let parts = tables_of(store, table, false)?;
+            for name in parts.iter().chain([table]) {
+                if !store.table(name)?.enabled {
+                    store.enable_table(name)?;
+                }
+            }
+        }
         other => drop(other?),
     }
     thaw(store, table).map(|()| false)
@@ -227,7 +212,11 @@ pub(crate) fn clear_staging(store: &dyn Store, table: &TableName) -> Result<()> 
 
 /// The tables of a design that are staged, or those that are not. A table with no design has a
 /// successor only while it has a log.
-fn tables_of(store: &dyn Store, table: &TableName, staged: bool) -> Result<Vec<TableName>> {
+pub(crate) fn tables_of(
+    store: &dyn Store,
+    table: &TableName,
+    staged: bool,
+) -> Result<Vec<TableName>> {
     let has_log = RowLog::of(table).exists(store)?;
     let descriptors = store.tables()?.into_iter().map(|info| info.descriptor);
     let is_staged = |name: &TableName| name != table && name.as_str().ends_with(SUFFIX);

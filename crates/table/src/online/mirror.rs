@@ -3,7 +3,7 @@
 //! A version that is no longer wanted gets a tombstone for its timestamp alone, which hides no other
 //! write. Should that version be wanted again, it is stamped just after the tombstone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rowhouse_design::{KeyOrder, RecordKey};
@@ -23,6 +23,8 @@ pub(crate) struct Mirror<'a> {
     wanted: BTreeMap<(TableName, RecordKey), Wanted<'a>>,
     /// The last write, which does no harm when it is made again.
     last: Option<(TableName, Mutation)>,
+    /// What some tall rows hold until the next write: as a read gives them, and raw.
+    fetched: BTreeMap<(TableName, Vec<u8>), [Vec<(OwnedCell, Timestamp)>; 2]>,
 }
 
 /// A record's key order and packed cells. With no order, it is a whole row.
@@ -93,8 +95,22 @@ impl RowSink for RawRows {
 }
 
 impl<'a> Mirror<'a> {
-    pub(super) fn new(staging: Arc<Staging>) -> Self {
-        Self { staging, wanted: BTreeMap::new(), last: None }
+    pub(crate) fn new(staging: Arc<Staging>) -> Self {
+        Self { staging, wanted: BTreeMap::new(), last: None, fetched: BTreeMap::new() }
+    }
+
+    /// Reads tall rows beforehand, where each read would be a call.
+    pub(super) fn fetch(&mut self, table: &TableName, rows: BTreeSet<Vec<u8>>) -> Result<()> {
+        let keys = Vec::from_iter(rows.iter().map(Vec::as_slice));
+        let mut found = [(); 2].map(|()| RawRows::default());
+        for (selection, found) in [all_versions(), all_versions().raw()].iter().zip(&mut found) {
+            self.staging.store.read_rows(&self.staging.name_of(table), &keys, selection, found)?;
+        }
+        for row in rows {
+            let cells = found.each_mut().map(|found| found.take(&row));
+            self.fetched.insert((table.clone(), row), cells);
+        }
+        Ok(())
     }
 
     /// Has a record be these packed cells. With none, it is gone.
@@ -135,20 +151,20 @@ impl<'a> Mirror<'a> {
     /// Writes cells and tombstones as they are, at once.
     pub(crate) fn add(&mut self, table: &TableName, row: &[u8], cells: RawCells) -> Result<()> {
         let row = Bytes::copy_from_slice(row);
-        let mut batch = Batch::default();
+        let (mut batch, staged) = (Batch::default(), self.staging.name_of(table));
         cells
             .0
             .into_iter()
-            .for_each(|(cell, expiry)| push(&mut batch, &table.staged(), &row, cell, expiry));
+            .for_each(|(cell, expiry)| push(&mut batch, &staged, &row, cell, expiry));
         self.submit(batch)
     }
 
     /// Writes what has been [set](Self::set).
-    pub(super) fn write(&mut self) -> Result<()> {
+    pub(crate) fn write(&mut self) -> Result<()> {
         let mut batch = Batch::default();
         for ((table, key), (order, cells)) in std::mem::take(&mut self.wanted) {
             let stored = self.read(&table, order, &key, true)?;
-            let staged = table.staged();
+            let staged = self.staging.name_of(&table);
             let row = Bytes::from(key.row);
             difference(stored, &key.column, &cells, |cell, expiry| {
                 push(&mut batch, &staged, &row, cell, expiry)
@@ -166,6 +182,11 @@ impl<'a> Mirror<'a> {
     }
 
     fn submit(&mut self, mut batch: Batch) -> Result<()> {
+        self.fetched.clear();
+        // No crash of a cluster's server undoes the change, as it does in a folder.
+        if !self.staging.store.is_local() {
+            batch.mutations.iter_mut().for_each(|(_, it)| it.durability = Durability::Default);
+        }
         if !batch.mutations.is_empty() {
             self.staging.store.write(&batch)?;
             self.last = batch.mutations.pop();
@@ -180,12 +201,22 @@ impl<'a> Mirror<'a> {
         key: &RecordKey,
         is_raw: bool,
     ) -> Result<Vec<(OwnedCell, Timestamp)>> {
+        if !self.fetched.is_empty()
+            && let Some(cells) = self.fetched.get(&(table.clone(), key.row.clone()))
+        {
+            return Ok(cells[usize::from(is_raw)].clone());
+        }
         let mut selection = all_versions();
         selection.raw = is_raw;
         let wide = order.filter(|order| order.is_wide());
         selection.filter = wide.map(|_| column_prefix(&key.column));
         let mut cells = RawCells::default();
-        self.staging.store.read_rows(&table.staged(), &[&key.row], &selection, &mut cells)?;
+        self.staging.store.read_rows(
+            &self.staging.name_of(table),
+            &[&key.row],
+            &selection,
+            &mut cells,
+        )?;
         let is_its = |order: &KeyOrder, cell: &OwnedCell| {
             order.split_qualifier(&cell.qualifier).is_some_and(|(column, _)| column == key.column)
         };

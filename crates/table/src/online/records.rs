@@ -1,22 +1,25 @@
 //! Follows written records into the staged tables of a new design: all of them in a rewrite, or else
 //! its new copies.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rowhouse_design::{
     Decoded, Decoder, Design, DesignExpiry, DesignExt, KeyOrder, Presplit, Record, RecordKey,
 };
-use rowhouse_model::{Batch, Escaped, ReadView, TableName, Timestamp};
+use rowhouse_model::{Batch, Bytes, Escaped, ReadView, TableName, Timestamp};
 
 use super::{Follower, Mirror, Moments, Staging};
 use crate::descriptor::SPARSE;
-use crate::history::{self, Histories, History, versions};
+use crate::history::{self, Histories, History, HistorySink, versions};
 use crate::life::{Families, Life, lacks_key_value};
 use crate::raw::periods::table_name;
 use crate::rekey::{Mapping, Tally};
 use crate::scan::all_versions;
 use crate::write::{Stamp, describe, packed_cells};
 use crate::{Catalog, Error, Plan, Result, TableErrorExt};
+
+/// By row.
+pub(crate) type RowHistories = BTreeMap<Vec<u8>, Histories>;
 
 pub(crate) struct RecordFollower<'a> {
     catalog: &'a Catalog,
@@ -106,6 +109,90 @@ impl<'a> RecordFollower<'a> {
         Ok(history::of_row(Some(self.source.main()), &descriptor, read)?)
     }
 
+    /// Those of these rows that have any cells.
+    pub(crate) fn read_all(&self, table: &TableName, rows: &[Bytes]) -> Result<RowHistories> {
+        let store = self.catalog.store();
+        let (descriptor, mut found) = (store.table(table)?.descriptor, RowHistories::new());
+        let mut sink = HistorySink::new(Some(self.source.main()), &descriptor, |history| {
+            let record = (history.column.to_vec(), history.cells.to_vec());
+            found.entry(history.row.to_vec()).or_default().push(record);
+            Ok(())
+        });
+        let rows = Vec::from_iter(rows.iter().map(|row| &row[..]));
+        store.read_rows(table, &rows, &all_versions(), &mut sink)?;
+        drop(sink);
+        found.values_mut().for_each(|records| records.sort());
+        Ok(found)
+    }
+
+    /// Carries over how some rows differ between two readings, in a few calls of the store.
+    pub(crate) fn follow_all(
+        &mut self,
+        rows: &[Bytes],
+        before: &RowHistories,
+        after: &RowHistories,
+        mirror: &mut Mirror<'a>,
+    ) -> Result<()> {
+        let mut places = BTreeMap::<_, BTreeSet<_>>::new();
+        for (row, records) in before.iter().chain(after) {
+            for (column, cells) in records {
+                let history = History { row, column, cells };
+                let Some(record) = self.place(history, &mut Tally::default())? else { continue };
+                self.ensure(&mirror.staging, record.period)?;
+                for (at, order) in self.design().orders().iter().enumerate() {
+                    let key = key_in(order, &record).ok().filter(|_| !order.is_wide());
+                    let table = table_name(self.design(), at, record.period);
+                    places.entry(table).or_default().extend(key.map(|key| key.row));
+                }
+            }
+        }
+        places.into_iter().try_for_each(|(table, rows)| mirror.fetch(&table, rows))?;
+        for row in rows {
+            let [before, after] =
+                [before, after].map(|all| all.get(&row[..]).unwrap_or(const { &Vec::new() }));
+            self.carry(row, before, after, mirror)?;
+        }
+        Ok(mirror.write()?)
+    }
+
+    fn carry(
+        &mut self,
+        row: &[u8],
+        before: &Histories,
+        after: &Histories,
+        mirror: &mut Mirror<'a>,
+    ) -> Result<()> {
+        for (column, old, new) in history::pairs(before, after).filter(|(_, old, new)| old != new) {
+            if let Some(old) =
+                self.place(History { row, column, cells: old }, &mut Tally::default())?
+            {
+                self.leave(old, mirror)?;
+            }
+            let mut tally = std::mem::take(&mut self.tally);
+            let new = self.place(History { row, column, cells: new }, &mut tally);
+            self.tally = tally;
+            let refused = new?.map(|new| self.arrive(new, mirror)).transpose()?;
+            self.waiting.extend(refused.flatten());
+        }
+        Ok(())
+    }
+
+    /// Fails if the key of a record that waits is still taken.
+    pub(crate) fn place_waiting(&mut self, mirror: &mut Mirror<'a>) -> Result<()> {
+        for record in std::mem::take(&mut self.waiting) {
+            if let Some(Placed { values, origin, .. }) = self.arrive(record, mirror)? {
+                let main = self.design().main();
+                let identity = describe(self.design(), main.key_fields(), &values);
+                let why = format!(
+                    "its key under `{}` is that of another record: {identity}",
+                    main.key_text()
+                );
+                return Err(stops(&origin, why));
+            }
+        }
+        Ok(())
+    }
+
     /// `None` if there is no record, or it has expired.
     fn place(&mut self, history: History<'_>, tally: &mut Tally) -> Result<Option<Placed>> {
         if history.cells.is_empty() {
@@ -178,6 +265,11 @@ impl<'a> RecordFollower<'a> {
     }
 
     fn leave(&mut self, mut record: Placed, mirror: &mut Mirror<'a>) -> Result<()> {
+        let is_it = |it: &Placed| (&it.origin, &it.values) == (&record.origin, &record.values);
+        if let Some(at) = self.waiting.iter().position(is_it) {
+            self.waiting.swap_remove(at);
+            return Ok(());
+        }
         self.ensure(&mirror.staging, record.period)?;
         if self.mapping.is_some() && self.design().has_unique() {
             // Identical records differ only in their age.
@@ -275,35 +367,11 @@ impl<'a> Follower<'a> for RecordFollower<'a> {
     ) -> Result<()> {
         let before = self.read(moments.before, table, row)?;
         let after = self.read(moments.after, table, row)?;
-        for (column, old, new) in history::pairs(&before, &after).filter(|(_, old, new)| old != new)
-        {
-            if let Some(old) =
-                self.place(History { row, column, cells: old }, &mut Tally::default())?
-            {
-                self.leave(old, mirror)?;
-            }
-            let mut tally = std::mem::take(&mut self.tally);
-            let new = self.place(History { row, column, cells: new }, &mut tally);
-            self.tally = tally;
-            let refused = new?.map(|new| self.arrive(new, mirror)).transpose()?;
-            self.waiting.extend(refused.flatten());
-        }
-        Ok(())
+        self.carry(row, &before, &after, mirror)
     }
 
     fn end_round(&mut self, mirror: &mut Mirror<'a>) -> Result<()> {
-        for record in std::mem::take(&mut self.waiting) {
-            if let Some(Placed { values, origin, .. }) = self.arrive(record, mirror)? {
-                let main = self.design().main();
-                let identity = describe(self.design(), main.key_fields(), &values);
-                let why = format!(
-                    "its key under `{}` is that of another record: {identity}",
-                    main.key_text()
-                );
-                return Err(stops(&origin, why));
-            }
-        }
-        Ok(())
+        self.place_waiting(mirror)
     }
 }
 

@@ -8,6 +8,7 @@ use rowhouse_model::{
     Bytes, Load, LoadBackend, LoadStream, Result, Store, TableDescriptor, TableName, Terms,
 };
 
+use crate::cluster::{grants, swap};
 use crate::descriptor::drop_tables;
 
 /// Those that have not been published go when this is dropped.
@@ -18,8 +19,26 @@ pub(crate) struct Staging {
 }
 
 impl Staging {
-    pub(super) fn new(store: Arc<dyn Store>) -> Arc<Self> {
+    pub(crate) fn new(store: Arc<dyn Store>) -> Arc<Self> {
         Arc::new(Self { store, tables: Mutex::default() })
+    }
+
+    /// The name under which a table is staged.
+    pub(super) fn name_of(&self, table: &TableName) -> TableName {
+        if self.store.is_local() { table.staged() } else { swap::staged(table) }
+    }
+
+    /// On a cluster, gives each staged table the descriptor with which it is to be published.
+    pub(crate) fn bring_up_to_date(&self) -> Result<()> {
+        for (name, table) in &*self.tables.lock() {
+            let stored = self.store.table(&self.name_of(name))?.descriptor;
+            let mut edited = stored.clone();
+            table.attributes.iter().for_each(|(name, value)| edited.attributes.set(name, value));
+            if edited != stored {
+                self.store.alter_table(&edited)?;
+            }
+        }
+        Ok(())
     }
 
     /// A load that knows the staged tables by their real names, and leaves all others alone.
@@ -88,13 +107,16 @@ struct StagedLoad<'a> {
 impl Load for StagedLoad<'_> {
     fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()> {
         let mut staged = descriptor.clone();
-        staged.name = descriptor.name.staged();
+        staged.name = self.staging.name_of(&descriptor.name);
         staged.attributes.remove("READONLY");
         if self.staging.store.version(&staged.name).is_some() {
             self.load.drop_table(&staged.name)?;
         }
         self.staging.tables.lock().insert(descriptor.name.clone(), descriptor.clone());
-        self.load.create_table(&staged, splits)
+        self.load.create_table(&staged, splits)?;
+        // The swap does it again, but it should fail before the work.
+        let store = &*self.staging.store;
+        if store.is_local() { Ok(()) } else { grants::carry(store, &descriptor.name, &staged.name) }
     }
 
     fn alter_table(&self, descriptor: &TableDescriptor) -> Result<()> {
@@ -107,7 +129,7 @@ impl Load for StagedLoad<'_> {
     }
 
     fn stream(&self, table: &TableName) -> Result<Box<dyn LoadStream + '_>> {
-        self.load.stream(&table.staged())
+        self.load.stream(&self.staging.name_of(table))
     }
 }
 

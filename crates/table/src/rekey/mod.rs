@@ -1,8 +1,7 @@
 //! Rewrites a table under a changed design, or another salt.
 //!
-//! In a folder that is done [online](crate::online). A cluster has no commit that could publish the
-//! new tables, so they are [swapped](crate::cluster::swap). The writers of a designed table wait for all of
-//! the rewrite there, and those of [any other](cluster) for the swap.
+//! In a folder that is done [online](crate::online). A [cluster] has no snapshots to read, and no commit
+//! that could publish the new tables, so it has a way of its own.
 
 mod carry;
 mod cluster;
@@ -13,14 +12,15 @@ mod salt;
 use std::time::Instant;
 
 pub(crate) use carry::{Mapping, Tally};
+use cluster::Twins;
 pub use fields::RekeyOptions;
 use rowhouse_design::{
     Change, Design, DesignChanges, DesignClients, DesignExt, DesignStorage, MAX_BUCKETS, Salt,
 };
-use rowhouse_model::{Purpose, Scan};
+use rowhouse_model::{Purpose, Scan, TableName};
 use salt::{Resalting, is_resalting};
 
-use crate::cluster::swap::{self, Counted};
+use crate::cluster::swap;
 use crate::descriptor::{family_changes, rewritten_at};
 use crate::online::Online;
 use crate::online::records::RecordFollower;
@@ -44,9 +44,10 @@ impl Catalog {
         let name = design.table();
         let store = &**self.store();
         let mut lock = self.lock_for(name, Some(design), options.consent)?;
-        let mut resumed = false;
-        if options.consent != Consent::DryRun && swap::is_under_way(store, name)? {
-            resumed = self.clear_up(name)?;
+        let may_have_left = !store.is_local() || swap::is_under_way(store, name)?;
+        let resumed =
+            options.consent != Consent::DryRun && may_have_left && self.clear_up(name, &lock)?;
+        if resumed {
             drop(lock);
             lock = self.lock_for(name, Some(design), options.consent)?;
         }
@@ -71,13 +72,13 @@ impl Catalog {
     ) -> Result<Preview> {
         let started = Instant::now();
         let is_swapped = |name: &_| swap::is_under_way(&**self.store(), name).unwrap_or(false);
-        let name = match rowhouse_model::TableName::new(table).ok().filter(is_swapped) {
+        let name = match TableName::new(table).ok().filter(is_swapped) {
             Some(name) => name,
             None => self.existing(table)?.name,
         };
         let lock = self.lock_for(&name, None, options.consent)?;
         if options.consent != Consent::DryRun && !self.store().is_local() {
-            self.clear_up(&name)?;
+            self.clear_up(&name, &lock)?;
         }
         let descriptor = self.existing(table)?;
         let new = Salt::plain(buckets);
@@ -194,54 +195,76 @@ impl Catalog {
 
         let (online, base) = Online::if_possible(self, name, &mut lock, options.consent)?;
         let table = &base.resolve(old.clone(), true)?;
-        let is_swapped = online.is_none() && options.consent != Consent::DryRun;
-        let counted = Counted::take(store, table.mains().filter(|_| is_swapped))?;
         let mut intakes = Intakes::new(self, &plan, self.resources.threads);
         let now = intakes.now;
-        let mut job =
-            Job::new(&base, plan, lock, options.consent).of(&intakes).staged_by(online.as_ref());
+        let mut job = Job::new(&base, plan, lock, options.consent).of(&intakes);
         job.lock_all_rows()?;
-        let mut carriers: Vec<_> =
-            intakes.shares.iter_mut().map(|intake| (intake, Tally::default())).collect();
-        job.share_out(table, &mut carriers, watch, |(intake, tally), name, range| {
-            let mut decoder = old.main().strict_decoder();
-            scan::for_each_history(
-                base.view(),
-                name,
-                old.main(),
-                Scan::new(range, scan::all_versions()),
-                |stored| {
-                    mapping.carry(stored, &mut decoder, now, tally, |values, written, cells| {
-                        intake.put_stored(values, written, cells)
-                    })
-                },
-            )
-        })?;
-        let tallies =
-            carriers.into_iter().map(|(intake, tally)| Tally { expiring: intake.expired, ..tally });
-        let tally = tallies.fold(Tally::default(), Tally::add);
-        let losses = job.plan.describe_rewrite_losses(table, &tally);
-        options.consent.check(design, &losses)?;
+        let fill = |job: &mut Job<'_>, twins: Option<&Twins<'_>>| -> Result<_> {
+            let mut carriers: Vec<_> =
+                intakes.shares.iter_mut().map(|intake| (intake, Tally::default())).collect();
+            job.share_out(table, &mut carriers, watch, |(intake, tally), name, range| {
+                let mut decoder = old.main().strict_decoder();
+                scan::for_each_history(
+                    base.view(),
+                    &twins.map_or(name.clone(), |twins| twins.of(name)),
+                    old.main(),
+                    Scan::new(range, scan::all_versions()),
+                    |stored| {
+                        mapping.carry(stored, &mut decoder, now, tally, |values, written, cells| {
+                            intake.put_stored(values, written, cells)
+                        })
+                    },
+                )
+            })?;
+            let tallies = carriers
+                .into_iter()
+                .map(|(intake, tally)| Tally { expiring: intake.expired, ..tally });
+            let tally = tallies.fold(Tally::default(), Tally::add);
+            let losses = job.plan.describe_rewrite_losses(table, &tally);
+            options.consent.check(design, &losses)?;
 
-        let actual = store.table(table.mains().last().unwrap_or(name))?.descriptor;
-        let mut template = job.plan.template.take().expect("a rewrite has one");
-        for family in &tally.unnamed_families {
-            let holders = table.mains().filter_map(|name| store.table(name).ok());
-            let found =
-                holders.filter_map(|holder| holder.descriptor.family(family).cloned()).next();
-            if let Some(found) = found.filter(|_| template.family(family).is_none()) {
-                template = template.with_family(found);
+            let actual = store.table(table.mains().last().unwrap_or(name))?.descriptor;
+            let mut template = job.plan.template.take().expect("a rewrite has one");
+            for family in &tally.unnamed_families {
+                let holders = table.mains().filter_map(|name| store.table(name).ok());
+                let found =
+                    holders.filter_map(|holder| holder.descriptor.family(family).cloned()).next();
+                if let Some(found) = found.filter(|_| template.family(family).is_none()) {
+                    template = template.with_family(found);
+                }
             }
-        }
-        job.plan.note_changes(family_changes(&actual, &template));
-        job.plan.template = Some(template);
+            job.plan.note_changes(family_changes(&actual, &template));
+            job.plan.template = Some(template);
 
-        let staged = job.stage(intakes, &Policy::new(Duplicates::Refuse, &Stock, watch))?;
-        if is_swapped {
-            counted.check(store).inspect_err(|_| drop(swap::clear_staging(store, name)))?;
-            options.keep_old(self, name)?;
+            let staged = job.stage(intakes, &Policy::new(Duplicates::Refuse, &Stock, watch))?;
+            Ok((staged.commit()?, losses))
+        };
+
+        if online.is_none() && options.consent != Consent::DryRun {
+            let descriptor = self.start_row_log(name)?;
+            let outcome = Twins::make(self, table, descriptor, &job.lock).and_then(|twins| {
+                job.staging = Some(twins.staging.clone());
+                let (counts, losses) = fill(&mut job, Some(&twins))?;
+                let mut follower = RecordFollower::new(self, &job.plan, Some(&mapping), now);
+                twins.finish(
+                    &mut follower,
+                    (&job.lock, counts.added),
+                    options,
+                    watch,
+                    &|follower| {
+                        options.consent.check(
+                            design,
+                            &job.plan.describe_rewrite_losses(table, &follower.tally),
+                        )
+                    },
+                )?;
+                job.lock.finish().map(|()| (counts, losses))
+            });
+            let (counts, losses) = self.end_row_log(name, &job.lock, outcome)?;
+            return Ok(Preview { counts, losses, ..Preview::of(job.into_plan().applied, started) });
         }
-        let counts = staged.commit()?;
+        job.staging = online.as_ref().map(|online| online.staging.clone());
+        let (counts, losses) = fill(&mut job, None)?;
         let plan = job.into_plan();
         if let Some(online) = online {
             let staging = online.staging.clone();
@@ -266,7 +289,7 @@ impl Catalog {
     /// A dry run may have no right to write, even to the journal.
     pub(crate) fn lock_for(
         &self,
-        table: &rowhouse_model::TableName,
+        table: &TableName,
         design: Option<&Design>,
         consent: Consent,
     ) -> Result<WriteLock<'_>> {

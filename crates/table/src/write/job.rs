@@ -19,7 +19,7 @@ use crate::cluster::swap::Swap;
 use crate::descriptor::{SPARSE, ensure_namespace, is_sparse};
 use crate::life::Families;
 use crate::lock::JointLock;
-use crate::online::{Online, Staging};
+use crate::online::Staging;
 use crate::sort::Sorted;
 use crate::{
     Catalog, Consent, Error, Plan, Progress, Result, Stage, Table, TableErrorExt, TableExt, Watch,
@@ -72,7 +72,7 @@ pub struct Job<'a> {
     pub(crate) now: i64,
     pub(super) is_dry_run: bool,
     /// Takes the new tables of a job that runs online, which then changes no others.
-    staging: Option<Arc<Staging>>,
+    pub(crate) staging: Option<Arc<Staging>>,
 }
 
 /// A job that is written, but not committed. In a folder, dropping it leaves no trace.
@@ -103,7 +103,9 @@ impl<'a> Staged<'a> {
             load.alter_table(&job.plan.altered_descriptor(name, store.now()))?;
         }
         load.commit_on(&job.lock.terms())?;
-        job.lock.finish()?;
+        if job.staging.is_none() {
+            job.lock.finish()?;
+        }
         job.split(&mut late_splits).map(|()| counts)
     }
 }
@@ -120,10 +122,6 @@ impl<'a> Job<'a> {
     #[must_use]
     pub fn of(self, intakes: &Intakes) -> Self {
         Self { slots: intakes.slots.clone(), ..self }
-    }
-
-    pub(crate) fn staged_by(self, online: Option<&Online<'_>>) -> Self {
-        Self { staging: online.map(|online| online.staging.clone()), ..self }
     }
 
     /// Ends the job, and lets go of its lock.
