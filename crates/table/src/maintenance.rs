@@ -169,7 +169,10 @@ impl Catalog {
     pub fn prepare_periods(&self) -> Result<()> {
         let store = &**self.store();
         let mut outcome = Ok(());
-        for table in store.tables()?.into_iter().filter(|table| table.enabled) {
+        let is_scrap = |table: &TableName| table.as_str().contains(swap::SUFFIX);
+        for table in
+            store.tables()?.into_iter().filter(|it| it.enabled && !is_scrap(&it.descriptor.name))
+        {
             let Ok(Role::Designed(design)) = Role::of(&table.descriptor) else { continue };
             let Some(current) = design.table_per().map(|per| per.period_at(store.now())) else {
                 continue;
@@ -204,7 +207,7 @@ impl Catalog {
                 format!("drop `{owner}`, or take the copy out of its design and `apply` that"),
             ));
         }
-        swap::clear_staging(&**self.store(), &descriptor.name)?;
+        self.clear_up(&descriptor.name, &lock)?;
         // Where this is not one step, a drop that was interrupted can be run again.
         let mut names = self.parts_of(&descriptor.name)?;
         names.push(descriptor.name);

@@ -217,8 +217,12 @@ fn a_rekey_leaves_the_old_table_or_the_new_one_or_says_how_to_get_it() {
             }
             rekey(db).unwrap();
             assert_whole(db, &expected);
-            let names =
+            let mut names =
                 Vec::from_iter(db.tables().unwrap().iter().map(|table| table.name.to_string()));
+            // The server may have made this month's and the next.
+            names.retain(|name| {
+                !name.contains("__2") || name.contains("2024") || name.contains(".rekey")
+            });
             assert_eq!(
                 names,
                 ["t", "t__202401", "t__202402", "t__by_city__202401", "t__by_city__202402"]
@@ -237,7 +241,7 @@ fn a_rekey_does_not_lose_what_others_write_meanwhile() {
     let engine = served.engine.trusted().unwrap();
     let t = "t".parse().unwrap();
     served.proxy.judge(move |method| {
-        if method == "Snapshot" {
+        if method == "RestoreSnapshot" {
             engine.mutate(&t, Mutation::new(&b"\x80\0\0\0\0\0\0\x01"[..]).delete_row()).unwrap();
             std::thread::sleep(Duration::from_millis(2));
         }

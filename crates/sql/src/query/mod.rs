@@ -23,7 +23,7 @@ pub use prepared::{Prepared, Template};
 use rowhouse_design::ranges::Access;
 use rowhouse_design::{Decoded, Design, DesignExpiry};
 use rowhouse_model::{ErrorKind, TableName, TableVersion};
-use rowhouse_table::{Catalog, Error, Result, Table, TableErrorExt, WriterExt};
+use rowhouse_table::{Catalog, Error, Result, Table, WriterExt};
 use rowhouse_types::Value;
 use sqlparser::ast;
 

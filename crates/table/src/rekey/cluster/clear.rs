@@ -14,11 +14,7 @@ impl Catalog {
     }
 
     /// The same for the holder of the lease. Says whether it has finished a swap.
-    pub(in super::super) fn clear_up(
-        &self,
-        table: &TableName,
-        lock: &WriteLock<'_>,
-    ) -> Result<bool> {
+    pub(crate) fn clear_up(&self, table: &TableName, lock: &WriteLock<'_>) -> Result<bool> {
         let store = &**self.store();
         let has_finished = swap::resume(store, table)?;
         let log = RowLog::of(table);
