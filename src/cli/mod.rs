@@ -12,6 +12,7 @@ mod compact;
 mod completions;
 mod copy;
 mod demo;
+mod describe;
 mod drop;
 mod emit;
 mod explain;
@@ -78,6 +79,7 @@ enum Command {
     Tables(tables::Tables),
     Regions(regions::Regions),
     Key(key::Key),
+    Describe(describe::Describe),
     Check(check::Check),
     Advise(advise::Advise),
     Rekey(rekey::Rekey),
@@ -108,6 +110,7 @@ impl Command {
             Self::Tables(command) => command.run(location),
             Self::Regions(command) => command.run(location),
             Self::Key(command) => command.run(),
+            Self::Describe(command) => command.run(location),
             Self::Check(command) => command.run(location),
             Self::Advise(command) => command.run(),
             Self::Rekey(command) => command.run(location),

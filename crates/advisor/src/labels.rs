@@ -120,7 +120,7 @@ pub(crate) fn purpose(segment: &Segment) -> &'static str {
         Term::Unique { .. } => {
             "a digest and a count, which keep records apart that are otherwise alike"
         }
-        Term::Md5(..) => "a digest, which gives every value the same length and an even spread",
+        Term::Digest(..) => "a digest, which gives every value the same length and an even spread",
         Term::Period(_, _, Numbering::Cycle(_)) => {
             "the day on a cycle, which reuses the keys of expired days"
         }

@@ -9,6 +9,7 @@ mod draft;
 pub mod emit;
 mod error;
 mod field;
+mod foreign;
 mod key;
 pub mod ranges;
 mod record;
@@ -33,7 +34,10 @@ pub mod parts {
     pub use rowhouse_types::Clock;
 
     pub use crate::field::Source;
-    pub use crate::key::{Absence, Codec, End, JavaHash, Md5Form, Numbering, Segment, Term};
+    pub use crate::foreign::{Foreign, OrderedValue};
+    pub use crate::key::{
+        Absence, Codec, Digest, End, Hashing, JavaHash, Numbering, Segment, Term,
+    };
 }
 pub use design::DesignExt;
 pub use design::changes::DesignChanges;

@@ -177,6 +177,7 @@ impl<'a> Loader<'a> {
             survey = Some(self.survey(&input)?);
         };
 
+        design.check_writable()?;
         let is_write = |plan: &Plan| plan.applied == Applied::Unchanged;
         let purpose = if is_write(&first) { Purpose::Write } else { Purpose::Change };
         let lock = catalog.lock_named(design.table(), purpose, Some(design))?;

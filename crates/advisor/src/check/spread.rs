@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use rowhouse_design::parts::{Md5Form, Numbering, Segment, Term};
+use rowhouse_design::parts::{Digest, Numbering, Segment, Term};
 use rowhouse_design::{DesignExt, FieldExt, Presplit};
 use rowhouse_types::{Type, clipped};
 
@@ -49,7 +49,7 @@ pub(super) fn hot(subject: &Subject<'_>, writes: Option<&Writes>) -> Option<Find
     let rises = subject.aging().moves(lead);
     let spreads = match lead.term.buckets() {
         Some(buckets) => buckets as usize >= servers,
-        None => matches!(lead.term.innermost(), Term::Md5(..) | Term::Unique { .. }),
+        None => matches!(lead.term.innermost(), Term::Digest(..) | Term::Unique { .. }),
     };
     let regions_line = format!("regions = {}", subject.cluster.enough_regions());
     let remedy = match subject.design.draft().splits {
@@ -96,7 +96,7 @@ pub(super) fn hot_spot(writes: &Writes, cause: &str, remedy: String) -> Option<F
 }
 
 fn skewed(subject: &Subject<'_>, index: usize, segment: &Segment) -> Option<Finding> {
-    let is_digest = index == 0 && matches!(segment.term.innermost(), Term::Md5(..));
+    let is_digest = index == 0 && matches!(segment.term.innermost(), Term::Digest(..));
     let servers = subject.cluster.servers;
     let buckets =
         segment.term.buckets().map(|buckets| buckets as usize).or(is_digest.then_some(servers))?;
@@ -179,10 +179,10 @@ fn splits(subject: &Subject<'_>) -> Option<Finding> {
                 .for_each(|(rows, region)| sizes[region] += rows);
             sizes
         }
-        (Presplit::At(points), None, Term::Md5(form, _)) if !lead.descending => {
+        (Presplit::At(points), None, Term::Digest(form, _)) if !lead.descending => {
             let mut sizes = vec![0; points.len() + 1];
             for start in 0..=u16::MAX {
-                let digest = if *form == Md5Form::Raw {
+                let digest = if *form == Digest::Md5 {
                     [&start.to_be_bytes()[..], b"\x80"].concat()
                 } else {
                     format!("{start:04x}8").into()
@@ -226,7 +226,7 @@ pub(super) fn lopsided(sizes: &[usize], remedy: String) -> Option<Finding> {
 
 fn active(subject: &Subject<'_>) -> Option<Finding> {
     let spreads = lead(subject).is_some_and(|lead| {
-        lead.term.buckets().is_some() || matches!(lead.term.innermost(), Term::Md5(..))
+        lead.term.buckets().is_some() || matches!(lead.term.innermost(), Term::Digest(..))
     });
     let regions = match subject.tried {
         _ if regions(subject.presplit) == 1 => return None,

@@ -12,7 +12,7 @@ use super::check::misread;
 use super::{CellTime, Column, DecodeError, KeyOrder};
 use crate::FieldExt;
 use crate::field::{Field, Stored};
-use crate::key::{End, Key, LastNumber, Scalar, Segment, Term};
+use crate::key::{Codec, End, Key, LastNumber, Scalar, Segment, Term};
 use crate::record::Record;
 
 /// A record that was read, borrowed from its decoder.
@@ -210,7 +210,9 @@ impl Decoder {
         let wanted = &row_wanted[..parts.map_or(0, |last| last + 1)];
         let length = order.row.decode(row, wanted, &mut self.scratch, &mut self.record).ok()?;
         let read = &order.row.segments()[..wanted.len()];
-        let is_delimited = !read.iter().any(|segment| matches!(segment.end, End::Before(_)));
+        let is_delimited = !read
+            .iter()
+            .any(|it| matches!(it.end, End::Before(_)) || matches!(it.codec, Codec::Foreign(_)));
         Some((&self.record, is_delimited.then(|| &row[..length])))
     }
 

@@ -95,7 +95,14 @@ impl RecordError {
 
 fn range_of(segment: &Segment) -> String {
     match (&segment.term, segment.codec) {
-        (Term::Ordinal(field), Codec::Unsigned { .. }) if field.ty == Type::DateTime => {
+        (term, _) if let Some(period) = term.innermost().source().and_then(|it| it.precision) => {
+            format!(
+                "the start of a {} that fits there, as the field's `precision` says",
+                period.name()
+            )
+        }
+        (Term::Raw(_), Codec::Fixed(width)) => format!("exactly {width} bytes"),
+        (Term::Ordinal(field), Codec::Unsigned { min: ..0, .. }) if field.ty == Type::DateTime => {
             "a time from the year 1100 on (or the type datetime(6), which takes any)".to_owned()
         }
         (Term::Period(_, clock, _), Codec::Unsigned { .. }) if clock.period() == Period::Minute => {

@@ -24,6 +24,9 @@ impl Field {
         match self.stored() {
             Stored::Java | Stored::Timestamp => push_java(self.ty(), value, out),
             Stored::Text => value.print(self.zone(), out),
+            Stored::Foreign(foreign) => foreign
+                .write_cell(value, out)
+                .ok_or_else(|| ValueError::new("a value that the field's `stored` holds"))?,
             Stored::Formatted => out.extend_from_slice(self.formatted(value)?.as_bytes()),
         }
         Ok(())
@@ -57,6 +60,7 @@ impl Field {
         match self.stored() {
             _ if bytes.is_empty() => Some(Value::Missing),
             Stored::Java | Stored::Timestamp => read_java(self.ty(), bytes),
+            Stored::Foreign(foreign) => foreign.read_cell(self.ty(), bytes),
             Stored::Formatted => {
                 parse_as(self.ty(), self.time_format(), str::from_utf8(bytes).ok()?).ok()
             }

@@ -22,10 +22,22 @@ impl Design {
     pub(super) fn build(draft: Draft, markers: Option<&Markers>) -> Result<Design, Problem> {
         let table = TableName::new(&draft.table)
             .map_err(|error| Problem::new(error.to_string()).under("table"))?;
-        let layouts = [("binary", Layout::Binary), ("text", Layout::Text)];
+        let layouts = [
+            ("binary", Layout::Binary),
+            ("text", Layout::Text),
+            ("phoenix", Layout::Phoenix),
+            ("ordered", Layout::Ordered),
+        ];
         let layout = choice(&draft.layout, &layouts)
             .map_err(|problem| problem.under("layout"))?
             .unwrap_or(Layout::Binary);
+        if layout.is_foreign() && (!draft.copies.is_empty() || draft.client_key.is_some()) {
+            let problem =
+                Problem::new("this layout is only read, so it has no copies and no `client_key`");
+            return Err(problem
+                .help("remove them, or `rekey` the table to another layout")
+                .under("layout"));
+        }
         let separator = separator(&draft, layout).map_err(|problem| problem.under("separator"))?;
         let fields = fields(&draft, layout).map_err(|problem| problem.under("fields"))?;
         let compiler = Compiler { fields: &fields, layout, separator: separator.as_bytes() };
@@ -33,6 +45,17 @@ impl Design {
         let builder =
             OrderBuilder { draft: &draft, table, compiler, fields: &fields, families, markers };
         let mut orders = builder.build()?;
+        let is_idle =
+            |it: &&Field| it.source().precision.is_some() && !orders[0].holds_in_key(it.index());
+        if let Some(field) = fields.iter().find(is_idle) {
+            let problem =
+                Problem::new("`precision` is for a time that the key holds to that period");
+            return Err(problem
+                .help("remove it, or put the period into the key")
+                .under("precision")
+                .under(field.name())
+                .under("fields"));
+        }
         let other_rows = choice(&draft.other_rows, &[("fail", false), ("ignore", true)]);
         orders[0].ignores_misfits =
             other_rows.map_err(|problem| problem.under("other_rows"))? == Some(true);
@@ -63,14 +86,14 @@ impl Design {
 
 fn separator(draft: &Draft, layout: Layout) -> Result<String, Problem> {
     match (layout, draft.separator.as_deref()) {
-        (Layout::Binary, None) => Ok(String::new()),
-        (Layout::Binary, Some(_)) => Err(Problem::new("only the text layout has a separator")
-            .help("add layout = \"text\", or remove this")),
         (Layout::Text, Some(text)) if text.contains(|c: char| c.is_ascii_digit()) => {
             Err(Problem::new("a separator may hold no digit")
                 .help("use a sign such as \"-\", \"_\" or \"|\""))
         }
         (Layout::Text, text) => Ok(text.unwrap_or("-").to_owned()),
+        (_, None) => Ok(String::new()),
+        (_, Some(_)) => Err(Problem::new("only the text layout has a separator")
+            .help("add layout = \"text\", or remove this")),
     }
 }
 
@@ -129,6 +152,24 @@ pub(super) fn presplit(draft: &Draft, key: &Key, is_main: bool) -> Result<Prespl
         splits::checked(&points).map_err(|error| Problem::new(error.to_string()))
     });
     points.map(Presplit::At).map_err(|problem| problem.under("splits"))
+}
+
+impl Design {
+    /// Whether records can be written under it.
+    ///
+    /// # Errors
+    /// If its layout is that of another library.
+    pub fn check_writable(&self) -> Result<(), DesignError> {
+        let problem = || {
+            let message = format!(
+                "`{}` has the layout of another library, which Rowhouse only reads",
+                self.table()
+            );
+            Problem::new(message)
+                .help("write through that library, or `rekey` the table to another layout")
+        };
+        if self.0.layout.is_foreign() { Err(problem().located("")) } else { Ok(()) }
+    }
 }
 
 impl Draft {

@@ -241,6 +241,7 @@ fn storage(columns: &HashMap<&str, &Column>, field: &Field) -> String {
             )
         }
         Stored::Text => "text".to_owned(),
+        Stored::Foreign(foreign) => format!("{foreign:?}"),
         _ => "binary".to_owned(),
     };
     format!("{}:{} as {form}", Escaped(column.family()), Escaped(column.qualifier()))

@@ -62,6 +62,7 @@ pub struct FieldDraft {
     pub format: Option<String>,
     pub zone: Option<String>,
     pub ambiguous: Option<String>,
+    pub precision: Option<String>,
     pub values: Option<Vec<String>>,
     pub required: Option<bool>,
     pub column: Option<String>,

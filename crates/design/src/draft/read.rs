@@ -32,8 +32,18 @@ const SETTINGS: &[&str] = &[
     "input",
     "queries",
 ];
-const OPTIONS: &[&str] =
-    &["type", "from", "format", "zone", "ambiguous", "values", "required", "column", "stored"];
+const OPTIONS: &[&str] = &[
+    "type",
+    "from",
+    "format",
+    "zone",
+    "ambiguous",
+    "precision",
+    "values",
+    "required",
+    "column",
+    "stored",
+];
 
 /// Parses `text`, and leaves the top table to `read`.
 pub(crate) fn document<T>(
@@ -129,6 +139,7 @@ fn field(name: &str, value: &DeValue<'_>) -> Read<FieldDraft> {
         format: options.optional("format", string)?,
         zone: options.optional("zone", string)?,
         ambiguous: options.optional("ambiguous", string)?,
+        precision: options.optional("precision", string)?,
         values: options.optional("values", |value| list(value, scalar))?,
         required: options.optional("required", flag)?,
         column: options.optional("column", string)?,

@@ -82,6 +82,7 @@ fn field(field: &FieldDraft) -> String {
         ("format", text(&field.format)),
         ("zone", text(&field.zone)),
         ("ambiguous", text(&field.ambiguous)),
+        ("precision", text(&field.precision)),
         ("values", field.values.as_deref().map(list)),
         ("required", field.required.map(|is_required| is_required.to_string())),
         ("column", text(&field.column)),

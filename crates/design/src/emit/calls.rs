@@ -5,7 +5,7 @@ use rowhouse_types::{Ambiguous, Type};
 use super::syntax::Expression::Call;
 use super::syntax::{Expression, Syntax};
 use super::{Result, refusal};
-use crate::parts::{Absence, Codec, End, JavaHash, Md5Form, Numbering, Segment, Term};
+use crate::parts::{Absence, Codec, Digest, End, JavaHash, Numbering, Segment, Term};
 use crate::{Column, Design, DesignExpiry, DesignExt, Field, FieldExt, KeyOrder, Presence, Stored};
 
 pub(super) struct Calls<'a> {
@@ -41,8 +41,12 @@ impl Calls<'_> {
             other => (other.to_string(), 0),
         };
         let stored = match field.stored() {
+            _ if field.source().precision.is_some() => {
+                return Err(unknown("a field with a `precision`"));
+            }
             Stored::Java => "java".to_owned(),
             Stored::Text => "text".to_owned(),
+            Stored::Foreign(_) => return Err(unknown("this layout")),
             Stored::Timestamp => "timestamp".to_owned(),
             _ => time_pattern(field)?,
         };
@@ -101,6 +105,9 @@ impl Calls<'_> {
 
     fn segment(&self, segment: &Segment) -> Result<Expression> {
         let syntax = self.syntax;
+        if let (Term::Raw(_), Codec::Fixed(_)) = (&segment.term, segment.codec) {
+            return Err(unknown(&format!("`{}`", segment.label)));
+        }
         let absence = match segment.absence {
             Absence::Never => "never",
             Absence::Flag => "flag",
@@ -128,6 +135,7 @@ impl Calls<'_> {
             Codec::Fixed(width) => Call("fixed", vec![atom(width)]),
             Codec::Terminated => Call("terminated", Vec::new()),
             Codec::Bare => Call("bare", Vec::new()),
+            Codec::Foreign(_) => return Err(unknown("this layout")),
         })
     }
 
@@ -163,9 +171,13 @@ impl Calls<'_> {
                 "sliced",
                 vec![atom(from), atom(length), syntax.truth(*padded), self.term(of)?],
             ),
-            Term::Md5(form, hashed) => {
-                let (first, length) = if *form == Md5Form::Hex16 { (4, 8) } else { (0, 16) };
-                let hex = syntax.truth(*form != Md5Form::Raw);
+            Term::Remainder(..) => return Err(unknown("this kind of bucket")),
+            Term::Digest(Digest::Sha1Hex | Digest::Sha256Hex, _) => {
+                return Err(unknown("a SHA digest"));
+            }
+            Term::Digest(form, hashed) => {
+                let (first, length) = if *form == Digest::Md5Hex16 { (4, 8) } else { (0, 16) };
+                let hex = syntax.truth(*form != Digest::Md5);
                 Call("md5", vec![atom(first), atom(length), hex, terms(hashed)?])
             }
             Term::Bucket(count, hashed) => Call(
@@ -208,6 +220,12 @@ impl Calls<'_> {
             ],
         )
     }
+}
+
+fn unknown(what: &str) -> crate::DesignError {
+    let help =
+        "it describes a table that others write; use their code, or SQL through `rowhouse serve`";
+    refusal(format!("no source can be written for {what}"), help)
 }
 
 fn numbering_of(numbering: Numbering) -> Result<(&'static str, u32)> {

@@ -9,11 +9,13 @@ mod tests;
 use std::borrow::Cow;
 
 use rowhouse_types::{
-    Ambiguous, DAY_MS, Printed, TimeFormat, Type, Value, ValueError, Zone, did_you_mean, parse_as,
+    Ambiguous, DAY_MS, Period, Printed, TimeFormat, Type, Value, ValueError, Zone, did_you_mean,
+    parse_as,
 };
 
 use crate::draft::{Draft, FieldDraft};
 use crate::error::{Problem, choice};
+use crate::foreign::Foreign;
 
 /// How a field's value is kept in a cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +29,8 @@ pub enum Stored {
     Formatted,
     /// Not at all: it is the time of a cell, and cannot be written.
     Timestamp,
+    /// As Apache Phoenix or `OrderedBytes` writes it.
+    Foreign(Foreign),
 }
 
 /// A field of a design.
@@ -39,6 +43,7 @@ pub struct Field {
     required: bool,
     from: Option<String>,
     time: TimeFormat,
+    precision: Option<Period>,
     /// In order, and without repeats.
     values: Option<Vec<Value<'static>>>,
     stored: Stored,
@@ -108,7 +113,7 @@ impl Field {
     }
 
     pub(crate) fn source(&self) -> Source {
-        Source { index: self.index, ty: self.ty }
+        Source { index: self.index, ty: self.ty, precision: self.precision }
     }
 
     pub(crate) fn find<'a>(fields: &'a [Field], name: &str) -> Result<&'a Field, Problem> {
@@ -132,6 +137,7 @@ impl Field {
             required: draft.required == Some(true),
             from: draft.from.clone(),
             time: time_format(draft, ty)?,
+            precision: precision(draft).map_err(|problem| problem.under("precision"))?,
             values: None,
             stored: Stored::Java,
             missing: design.missing.clone(),
@@ -279,9 +285,19 @@ pub impl Field {
     }
 }
 
+fn precision(draft: &FieldDraft) -> Result<Option<Period>, Problem> {
+    let periods =
+        [Period::Year, Period::Month, Period::Day, Period::Hour, Period::Minute, Period::Second];
+    choice(&draft.precision, &periods.map(|period| (period.name(), period)))
+}
+
 fn time_format(draft: &FieldDraft, ty: Type) -> Result<TimeFormat, Problem> {
-    let options =
-        [("format", &draft.format), ("zone", &draft.zone), ("ambiguous", &draft.ambiguous)];
+    let options = [
+        ("format", &draft.format),
+        ("zone", &draft.zone),
+        ("ambiguous", &draft.ambiguous),
+        ("precision", &draft.precision),
+    ];
     if let Some((option, _)) = options.iter().find(|(_, value)| value.is_some() && !ty.is_time()) {
         let message = format!("`{option}` is for dates and times, and this field's type is {ty}");
         return Err(Problem::new(message)
@@ -311,6 +327,10 @@ fn time_format(draft: &FieldDraft, ty: Type) -> Result<TimeFormat, Problem> {
 
 fn stored(draft: &FieldDraft, ty: Type, layout: Layout) -> Result<Stored, Problem> {
     let forms = [("text", Stored::Text), ("java", Stored::Java), ("timestamp", Stored::Timestamp)];
+    let stored = draft.stored.as_deref();
+    if layout.is_foreign() && forms.iter().all(|(name, _)| stored != Some(name)) {
+        return Foreign::new(layout == Layout::Phoenix, ty, stored).map(Stored::Foreign);
+    }
     match choice(&draft.stored, &forms)? {
         Some(Stored::Timestamp) if ty != Type::DateTime && ty != Type::Int => {
             Err(Problem::new(format!("the time of a cell is no {ty}"))
@@ -332,6 +352,16 @@ pub enum Layout {
     Binary,
     /// Readable, with a separator between the parts of a key.
     Text,
+    /// That of Apache Phoenix, which is only read.
+    Phoenix,
+    /// That of HBase's `OrderedBytes`, which is only read.
+    Ordered,
+}
+
+impl Layout {
+    pub(crate) fn is_foreign(self) -> bool {
+        matches!(self, Self::Phoenix | Self::Ordered)
+    }
 }
 
 /// The field that a term reads.
@@ -341,4 +371,6 @@ pub struct Source {
     pub index: usize,
     /// Its type.
     pub ty: Type,
+    /// The period at whose start all its times are, if there is one.
+    pub precision: Option<Period>,
 }

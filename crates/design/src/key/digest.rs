@@ -1,8 +1,9 @@
 //! The hashes that keys use, and hex digits.
 
+use md5::Digest as _;
 use smallvec::SmallVec;
 
-use super::JavaHash;
+use super::{Digest, JavaHash};
 use crate::record::Unique;
 
 /// Murmur3 for x86, 32 bits, seed 0, unsigned, modulo `count`.
@@ -29,7 +30,32 @@ pub(super) fn java_hash(kind: JavaHash, bytes: &[u8]) -> i32 {
     }
 }
 
-pub(super) fn push_hex(bytes: &[u8], out: &mut Vec<u8>) {
+impl Digest {
+    /// The length of its result.
+    pub fn width(self) -> usize {
+        match self {
+            Self::Md5 | Self::Md5Hex16 => 16,
+            Self::Md5Hex => 32,
+            Self::Sha1Hex => 40,
+            Self::Sha256Hex => 64,
+        }
+    }
+
+    /// Puts the digest of `out[start..]` in its place.
+    pub(super) fn replace(self, start: usize, out: &mut Vec<u8>) {
+        let bytes = &out[start..];
+        let digest = match self {
+            Self::Md5 | Self::Md5Hex => SmallVec::<[u8; 32]>::from_slice(&md5::Md5::digest(bytes)),
+            Self::Md5Hex16 => SmallVec::from_slice(&md5::Md5::digest(bytes)[4..12]),
+            Self::Sha1Hex => SmallVec::from_slice(&sha1::Sha1::digest(bytes)),
+            Self::Sha256Hex => SmallVec::from_slice(&sha2::Sha256::digest(bytes)),
+        };
+        out.truncate(start);
+        if self == Self::Md5 { out.extend_from_slice(&digest) } else { push_hex(&digest, out) }
+    }
+}
+
+fn push_hex(bytes: &[u8], out: &mut Vec<u8>) {
     let start = out.len();
     out.resize(start + 2 * bytes.len(), 0);
     hex::encode_to_slice(bytes, &mut out[start..]).expect("each byte has room for two digits");

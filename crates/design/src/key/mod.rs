@@ -35,10 +35,19 @@ pub use segment::{Absence, Codec, End, Segment};
 pub use splits::Presplit;
 pub use syntax::quote_name;
 pub(crate) use syntax::{Expr, KeySyntax};
-pub use term::{JavaHash, Md5Form, Numbering, Term};
+pub use term::{Digest, Hashing, JavaHash, Numbering, Term};
 pub(crate) use term::{Scalar, Unfit, calendar, reverse_text};
 
 use crate::record::{Record, Unique};
+
+/// The salt of a key that has these segments, and but for the salt these bytes.
+#[inline]
+pub(crate) fn salt_of(segments: &[Segment], bytes: &[u8], count: u32) -> u32 {
+    match segments.last().is_some_and(Segment::is_phoenix) {
+        true => digest::java_hash(JavaHash::Array, bytes).unsigned_abs() % count,
+        false => bucket(bytes, count),
+    }
+}
 
 /// A row key, or the part of a wide row's qualifier that tells its records apart.
 #[derive(Clone, Debug, PartialEq)]
@@ -150,7 +159,7 @@ impl Key {
         out: &mut Vec<u8>,
     ) -> Result<(), (&Segment, Unfit)> {
         out.clear();
-        let mut salt = None;
+        let (mut salt, mut solid) = (None, 0);
         for segment in &self.segments {
             let start = out.len();
             segment
@@ -159,13 +168,15 @@ impl Key {
             if let Term::Salt(count) | Term::Random(count) = segment.term {
                 salt = Some((segment, count, start..out.len()));
             }
+            solid = segment.solid_length(&out[start..]).map_or(solid, |length| start + length);
         }
+        out.truncate(solid);
         if let Some((segment, count, place)) = salt {
             // The end of the buffer serves to join the other bytes, and then to spell the bucket.
             let end = out.len();
             out.extend_from_within(..place.start);
             out.extend_from_within(place.end..end);
-            let bucket = bucket(&out[end..], count);
+            let bucket = salt_of(&self.segments, &out[end..], count);
             out.truncate(end);
             segment
                 .write(Scalar::Number(bucket.into()), end, out)

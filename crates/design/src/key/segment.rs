@@ -14,6 +14,7 @@ use rowhouse_types::{Value, parse_digits, push_padded};
 use super::Term;
 use super::digest::{collapse_hex, expand_to_hex, read_unique};
 use super::term::{Scalar, Unfit};
+use crate::foreign::Foreign;
 use crate::record::{Record, Unique};
 
 /// One part of a key, and how it is written.
@@ -58,6 +59,8 @@ pub enum Codec {
     Terminated,
     /// Any number of bytes, as they are.
     Bare,
+    /// As another library does, which also has its own way with missing values and descending order.
+    Foreign(Foreign),
 }
 
 /// How a segment writes a missing value.
@@ -92,6 +95,7 @@ impl Codec {
             }
             Codec::Signed(width) | Codec::Digits(width) => Some(width.into()),
             Codec::Fixed(width) => Some(width),
+            Codec::Foreign(foreign) => foreign.width(),
             Codec::Terminated | Codec::Bare => None,
         }
     }
@@ -103,6 +107,7 @@ impl Codec {
             Codec::Unsigned { min, max } => Some((min, max)),
             Codec::Signed(width) => Some((-1 << (8 * width - 1), (1 << (8 * width - 1)) - 1)),
             Codec::Digits(width) => Some((0, 10i128.pow(width.into()) - 1)),
+            Codec::Foreign(foreign) => foreign.limits(),
             Codec::Fixed(_) | Codec::Terminated | Codec::Bare => None,
         }
     }
@@ -155,6 +160,23 @@ impl Segment {
             || self.codec != Codec::Bare && self.absence != Absence::Empty
     }
 
+    pub(crate) fn is_phoenix(&self) -> bool {
+        matches!(self.codec, Codec::Foreign(foreign) if foreign.is_phoenix())
+    }
+
+    /// How many of these, its bytes, a key has if only missing values follow. `None` if it leaves out
+    /// the separator before them too, as Phoenix does.
+    #[inline]
+    pub(crate) fn solid_length(&self, bytes: &[u8]) -> Option<usize> {
+        match self.codec {
+            Codec::Foreign(foreign) if foreign.is_phoenix() => {
+                let separator = foreign.is_separated() && bytes.last() == Some(&0);
+                Some(bytes.len() - usize::from(separator)).filter(|&length| length > 0)
+            }
+            _ => Some(bytes.len()),
+        }
+    }
+
     /// Appends the segment for a record.
     #[inline]
     pub(crate) fn encode(
@@ -178,7 +200,14 @@ impl Segment {
     ) -> Result<(), Unfit> {
         match (scalar, self.absence) {
             (Scalar::Missing, Absence::Never) => return Err(Unfit::Missing),
+            _ if let Codec::Foreign(foreign) = self.codec => {
+                return foreign.write_part(scalar, self.descending, start, out);
+            }
             (Scalar::Missing, Absence::Flag) => out.push(self.mask()),
+            (Scalar::Bytes, _) if matches!(self.codec, Codec::Fixed(width) if width != out.len() - start) =>
+            {
+                return Err(Unfit::OutOfRange);
+            }
             (Scalar::Number(n), _) => {
                 out.extend((self.absence == Absence::Flag).then(|| 1 ^ self.mask()));
                 self.codec.push_number(n, self.descending, out)?;
@@ -200,6 +229,9 @@ impl Segment {
 
     /// The bytes with which every body starts whose value starts with `prefix`.
     pub(crate) fn body_prefix(&self, prefix: &[u8]) -> Vec<u8> {
+        if let Codec::Foreign(foreign) = self.codec {
+            return foreign.part_prefix(prefix, self.descending);
+        }
         let mut out = prefix.to_vec();
         self.frame_bytes(0, false, &mut out);
         if self.hex {
@@ -245,6 +277,9 @@ impl Segment {
     }
 
     fn measure_own(&self, rest: &[u8]) -> Option<usize> {
+        if let Codec::Foreign(foreign) = self.codec {
+            return foreign.measure_part(rest, self.descending);
+        }
         let zero: &[u8] = match (self.hex, self.descending) {
             (true, true) => b"ff",
             (true, false) => b"00",
@@ -289,6 +324,10 @@ impl Segment {
     pub(crate) fn read(&self, body: &[u8], scratch: &mut Vec<u8>) -> Option<Scalar> {
         scratch.clear();
         scratch.extend_from_slice(body);
+        if let Codec::Foreign(foreign) = self.codec {
+            let is_allowed = |it: &Scalar| *it != Scalar::Missing || self.absence != Absence::Never;
+            return foreign.read_part(scratch, self.descending).filter(is_allowed);
+        }
         if self.hex {
             collapse_hex(scratch)?;
         }

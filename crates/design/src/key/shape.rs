@@ -46,12 +46,19 @@ impl Term {
         if let Term::Bucket(_, segments) = self { segments } else { &[] }
     }
 
+    pub(super) fn hashed(&self) -> &[Term] {
+        match self {
+            Term::Digest(_, terms)
+            | Term::JavaBucket(_, _, terms)
+            | Term::Remainder(_, _, terms) => terms,
+            _ => &[],
+        }
+    }
+
     /// The terms within this one that read a field directly, from left to right.
     pub fn leaves(&self) -> Vec<&Term> {
         match self {
-            Term::Md5(_, terms) | Term::JavaBucket(_, _, terms) => {
-                terms.iter().flat_map(Term::leaves).collect()
-            }
+            _ if !self.hashed().is_empty() => self.hashed().iter().flat_map(Term::leaves).collect(),
             Term::Bucket(_, segments) => segments.iter().flat_map(|s| s.term.leaves()).collect(),
             _ if self.source().is_some() => vec![self],
             _ => self.inner().map_or_else(Vec::new, Term::leaves),
@@ -66,7 +73,10 @@ impl Term {
     /// The field whose value can be read back from this term, if there is one.
     pub fn whole_field(&self) -> Option<usize> {
         match self {
-            Term::Period(..) | Term::Slice { .. } => None,
+            Term::Period(_, _, Numbering::Cycle(_) | Numbering::MonthDay) | Term::Slice { .. } => {
+                None
+            }
+            Term::Period(field, clock, _) if field.precision != Some(clock.period()) => None,
             _ => self.source().map(|field| field.index).or_else(|| self.inner()?.whole_field()),
         }
     }
@@ -87,6 +97,7 @@ impl Term {
         match self {
             Term::Bucket(count, _)
             | Term::JavaBucket(count, ..)
+            | Term::Remainder(count, ..)
             | Term::Salt(count)
             | Term::Random(count) => Some(*count),
             Term::Decimal(inner) => inner.buckets(),

@@ -2,7 +2,7 @@
 
 use rowhouse_model::Bytes;
 
-use super::{Key, Md5Form, Numbering, Scalar, Segment, Term};
+use super::{Digest, Key, Numbering, Scalar, Segment, Term};
 
 /// How a new table is cut into regions.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -103,7 +103,7 @@ fn borders(lead: &Segment, regions: u32) -> Vec<Vec<u8>> {
 /// Whether a digest is in hex; `None` if the term is no digest.
 fn digest_alphabet(term: &Term) -> Option<bool> {
     match term {
-        Term::Md5(form, _) => Some(*form != Md5Form::Raw),
+        Term::Digest(form, _) => Some(*form != Digest::Md5),
         Term::Unique { hex } => Some(*hex),
         Term::Slice { of: inner, .. } | Term::ReversedBytes(inner) => digest_alphabet(inner),
         _ => None,

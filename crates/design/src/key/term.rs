@@ -1,13 +1,12 @@
 //! What a key part computes from a record, before it is given bytes.
 
-use md5::{Digest, Md5};
 use rowhouse_types::{
     Clock, Period, TimeFormat, Type, TypeExt, Value, ValueExt, Zone, from_label, label, parse_as,
     parse_digits, push_java, push_padded,
 };
 
 use super::Segment;
-use super::digest::{bucket, java_hash, push_hex, push_unique};
+use super::digest::{bucket, java_hash, push_unique};
 use crate::field::Source;
 use crate::record::{Record, Unique};
 
@@ -53,12 +52,14 @@ pub enum Term {
         /// The whole.
         of: Box<Term>,
     },
-    /// The MD5 digest of these terms' bytes, joined.
-    Md5(Md5Form, Vec<Term>),
+    /// A digest of these terms' bytes, joined.
+    Digest(Digest, Vec<Term>),
     /// Murmur3 of these segments' bytes, joined, modulo the count.
     Bucket(u32, Vec<Segment>),
     /// `Math.abs(hashCode()) % count` of these terms, joined.
     JavaBucket(u32, JavaHash, Vec<Term>),
+    /// Another remainder that programs take of these terms, joined.
+    Remainder(u32, Hashing, Vec<Term>),
     /// Murmur3 of the other bytes of the row key, with 0 for `unique()`'s number, modulo the count.
     Salt(u32),
     /// Written as [`Term::Salt`] is, but looked for in every bucket.
@@ -85,15 +86,32 @@ pub enum Numbering {
     Printed,
 }
 
-/// How much of an MD5 digest is kept.
+/// Which digest it is. Hex digits are in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Md5Form {
+pub enum Digest {
     /// 16 bytes.
-    Raw,
-    /// 32 lower-case hex digits.
-    Hex,
-    /// Hex digits 9 to 24.
-    Hex16,
+    Md5,
+    /// 32 hex digits.
+    Md5Hex,
+    /// Hex digits 9 to 24 of those.
+    Md5Hex16,
+    /// 40 hex digits.
+    Sha1Hex,
+    /// 64 hex digits.
+    Sha256Hex,
+}
+
+/// What a [`Term::Remainder`] divides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hashing {
+    /// `hashCode() & Integer.MAX_VALUE`, as in Hadoop's partitioner.
+    Masked(JavaHash),
+    /// `hashCode()`, as by `Math.floorMod`.
+    Floor(JavaHash),
+    /// The CRC-32.
+    Crc32,
+    /// The number that its one term gives.
+    Number,
 }
 
 /// Whose `hashCode` it is.
@@ -144,7 +162,7 @@ impl Term {
                 }))
             }
             Term::Salt(_) | Term::Random(_) => Ok(Scalar::Number(0)),
-            Term::Bucket(..) | Term::JavaBucket(..) | Term::Md5(..) => {
+            Term::Bucket(..) | Term::JavaBucket(..) | Term::Remainder(..) | Term::Digest(..) => {
                 self.eval_hash(values, unique, out)
             }
             _ => self.eval_derived(values, unique, out),
@@ -161,29 +179,35 @@ impl Term {
         for segment in self.segments() {
             segment.encode(values, unique, out)?;
         }
-        if let Term::Md5(_, terms) | Term::JavaBucket(_, _, terms) = self {
-            for term in terms {
-                term.eval(values, unique, out)?;
+        let mut number = 0;
+        for term in self.hashed() {
+            if let Scalar::Number(n) = term.eval(values, unique, out)? {
+                number = n;
             }
         }
-        let bucket = match self {
-            Term::Bucket(count, _) => bucket(&out[start..], *count),
+        let bytes = &out[start..];
+        let bucket = match *self {
+            Term::Bucket(count, _) => bucket(bytes, count).into(),
             Term::JavaBucket(count, kind, _) => {
-                java_hash(*kind, &out[start..]).unsigned_abs() % count
+                (java_hash(kind, bytes).unsigned_abs() % count).into()
             }
-            _ => {
-                let digest = Md5::digest(&out[start..]);
-                out.truncate(start);
-                match self {
-                    Term::Md5(Md5Form::Hex, _) => push_hex(&digest, out),
-                    Term::Md5(Md5Form::Hex16, _) => push_hex(&digest[4..12], out),
-                    _ => out.extend_from_slice(&digest),
-                }
+            Term::Remainder(count, hashing, _) => {
+                let hash = match hashing {
+                    Hashing::Masked(kind) => (java_hash(kind, bytes) & i32::MAX).into(),
+                    Hashing::Floor(kind) => java_hash(kind, bytes).into(),
+                    Hashing::Crc32 => crc32fast::hash(bytes).into(),
+                    Hashing::Number => number,
+                };
+                hash.rem_euclid(count.into())
+            }
+            Term::Digest(digest, _) => {
+                digest.replace(start, out);
                 return Ok(Scalar::Bytes);
             }
+            _ => return Ok(Scalar::Missing),
         };
         out.truncate(start);
-        Ok(Scalar::Number(bucket.into()))
+        Ok(Scalar::Number(bucket))
     }
 
     fn eval_derived(
@@ -210,8 +234,13 @@ impl Term {
                     value.ordinal().ok_or(Unfit::Missing)?,
                 )));
             }
-            (Term::Period(_, clock, numbering), Some(value)) => {
+            (Term::Period(field, clock, numbering), Some(value)) => {
                 let number = clock.number(value.ordinal().ok_or(Unfit::Missing)?);
+                if field.precision == Some(clock.period())
+                    && clock.first_ordinal(number) != value.ordinal()
+                {
+                    return Err(Unfit::OutOfRange);
+                }
                 if *numbering != Numbering::Printed {
                     return Ok(Scalar::Number(numbering.apply(clock.period(), number).into()));
                 }

@@ -153,7 +153,9 @@ impl Matcher<'_> {
         };
         let own = match leaf {
             Term::Ordinal(_) | Term::Calendar(_) | Term::Raw(_) => None,
-            Term::Period(_, clock, Numbering::Count | Numbering::Label) => Some(clock),
+            Term::Period(_, clock, Numbering::Count | Numbering::Label) => {
+                leaf.whole_field().is_none().then_some(clock)
+            }
             _ => return None,
         };
         let domain = self
@@ -208,6 +210,7 @@ fn keeps_order(segment: &Segment, domain: &Domain, flipped: bool) -> bool {
     };
     let present = match segment.codec {
         Codec::Bare => followed_by_less_than(1) && segment.trailer.len() <= 1,
+        Codec::Foreign(foreign) => foreign.keeps_order(),
         Codec::Signed(_) => numbers(&segment.term, domain).is_some_and(|ranges| {
             ranges.iter().all(|(first, _)| *first >= 0) || ranges.iter().all(|(_, last)| *last < 0)
         }),
@@ -215,6 +218,7 @@ fn keeps_order(segment: &Segment, domain: &Domain, flipped: bool) -> bool {
     };
     let missing = match (segment.absence, segment.codec) {
         _ if !domain.missing => true,
+        _ if segment.is_phoenix() => !segment.descending,
         (Absence::Empty, Codec::Digits(_)) => {
             segment.descending == flipped && followed_by_less_than(b'0')
         }

@@ -125,11 +125,15 @@ impl Router<'_> {
         handling.resize(self.order.row_key().segments().len(), Handling::Fixed(0));
         let access = self.access(&stages, &handling);
         let qualifiers = self.qualifiers(&mut handling);
+        // A skip filter would look for the separators that Phoenix leaves out.
+        let last = self.order.row_key().segments().last();
+        let can_skip = last.is_none_or(|it| !it.is_phoenix() || it.width().is_some());
         Route {
             access,
             stages,
             sorted,
-            skip_filter: (wants_skip_filter || self.outline.is_some()).then(|| self.skip_filter()),
+            skip_filter: (can_skip && (wants_skip_filter || self.outline.is_some()))
+                .then(|| self.skip_filter()),
             qualifiers,
             handling,
         }

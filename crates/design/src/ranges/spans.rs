@@ -3,7 +3,7 @@
 //! A *span* is a range of what remains of a key from the segment's first byte on.
 
 use rowhouse_model::{Bytes, KeyRange};
-use rowhouse_types::{Type, parse_digits};
+use rowhouse_types::{Type, TypeExt, parse_digits};
 
 use super::condition::Case;
 use super::domain::{Domain, Point};
@@ -18,10 +18,18 @@ pub(super) fn spans(segment: &Segment, case: &Case) -> Option<Vec<KeyRange>> {
             .into_iter()
             .flat_map(|range| number_spans(segment, limits, range))
             .collect(),
-        None if matches!(segment.codec, Codec::Fixed(_)) => return None,
+        None if matches!(segment.codec, Codec::Fixed(_))
+            && !matches!(segment.term, Term::Raw(_)) =>
+        {
+            return None;
+        }
+        None if matches!(segment.codec, Codec::Foreign(foreign) if !foreign.has_prefixes()) => {
+            return None;
+        }
         None => strings(&segment.term, domain)?
-            .iter()
-            .flat_map(|(from, to)| string_spans(segment, from, to))
+            .into_iter()
+            .map(|interval| loosened(segment, interval))
+            .flat_map(|(from, to)| string_spans(segment, &from, &to))
             .collect(),
     };
     if domain.missing {
@@ -118,7 +126,8 @@ fn number_spans(
     };
     let span = |(first, last): (i128, i128)| {
         let (low, high) = if segment.descending { (last, first) } else { (first, last) };
-        let low = segment.bytes_of_output(low)?;
+        let mut low = segment.bytes_of_output(low)?;
+        low.truncate(segment.solid_length(&low)?);
         let high = segment.bytes_of_output(high)?;
         Some(KeyRange::new(low, KeyRange::prefix(&high).stop))
     };
@@ -133,12 +142,36 @@ fn strings(term: &Term, domain: &Domain) -> Option<Vec<(Point, Point)>> {
     };
     match term {
         Term::Raw(_) => Some(domain.intervals.clone()),
+        Term::Printed(field, zone) if field.ty == Type::Date => {
+            let print = |day| Some(field.ty.value_at(day)?.display(zone).to_string().into_bytes());
+            let interval = |(first, last)| {
+                Some((Point::Bytes(print(first)?), Point::after_prefix(&print(last)?)))
+            };
+            domain.number_ranges().map(interval).collect()
+        }
         Term::ReversedText(inner) if is_text(inner) && !domain.suffix.is_empty() => {
             let mut prefix = domain.suffix.clone().into_bytes();
             reverse_text(&mut prefix);
             Some(vec![(Point::Bytes(prefix.clone()), Point::after_prefix(&prefix))])
         }
         _ => None,
+    }
+}
+
+/// Where all values have one width, a bound counts only up to that, and up to what could be padding.
+fn loosened(segment: &Segment, (from, to): (Point, Point)) -> (Point, Point) {
+    let (width, padding) = match segment.codec {
+        Codec::Fixed(width) => (width, None),
+        Codec::Foreign(foreign) if let Some(width) = foreign.padded_width() => (width, Some(b' ')),
+        _ => return (from, to),
+    };
+    let cut = |bytes: &[u8]| {
+        Vec::from_iter(bytes.iter().copied().take(width).take_while(|&it| Some(it) > padding))
+    };
+    let from = if let Point::Bytes(from) = &from { Point::Bytes(cut(from)) } else { from };
+    match &to {
+        Point::Bytes(bytes) if cut(bytes) != *bytes => (from, Point::after_prefix(&cut(bytes))),
+        _ => (from, to),
     }
 }
 
@@ -153,7 +186,11 @@ fn string_spans(segment: &Segment, from: &Point, to: &Point) -> Vec<KeyRange> {
         segment.body_prefix(from),
         to.map_or_else(Vec::new, |to| segment.body_prefix(to)),
     )];
-    if let Some(to) = to.filter(|_| segment.codec == Codec::Bare && segment.end != End::Before(0)) {
+    if let Some(to) = to.filter(|_| {
+        segment.codec == Codec::Bare
+            && segment.end != End::Before(0)
+            && !matches!(segment.term, Term::Printed(..))
+    }) {
         // A value that starts the upper bound sorts by what follows it in the key, and may pass it.
         let starts = (1..to.len()).map(|length| &to[..length]).filter(|start| *start >= &from[..]);
         spans.extend(starts.map(|start| KeyRange::prefix([start, &segment.trailer].concat())));

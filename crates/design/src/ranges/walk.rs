@@ -9,7 +9,7 @@ use rowhouse_types::{Period, Type, Value};
 use super::Handling;
 use super::condition::{Case, filled};
 use super::spans::{behind, merged, span_of, spans};
-use crate::key::{End, Numbering, Segment, Term, bucket};
+use crate::key::{End, Numbering, Segment, Term, salt_of};
 use crate::record::Unique;
 
 /// The most values that are tried one by one for a part that the query does not list.
@@ -46,6 +46,8 @@ pub(super) struct Found {
 
 struct Branch {
     prefix: Vec<u8>,
+    /// How much of that a key has if only missing values follow.
+    solid: usize,
     stream_length: usize,
     case: Case,
 }
@@ -59,8 +61,12 @@ impl Walk<'_> {
         let useful = self.useful();
         let last_useful = useful.iter().rposition(|useful| *useful).unwrap_or(0);
         let mut found = Found::default();
-        let mut branches =
-            vec![Branch { prefix: Vec::new(), stream_length: 0, case: self.case.clone() }];
+        let mut branches = vec![Branch {
+            prefix: Vec::new(),
+            solid: 0,
+            stream_length: 0,
+            case: self.case.clone(),
+        }];
         for (index, segment) in self.segments.iter().enumerate() {
             let share = (budget / branches.len()).max(1);
             let longest_list = match branches.len() {
@@ -86,6 +92,9 @@ impl Walk<'_> {
                 branches.extend(choices.into_iter().map(|(bytes, case)| {
                     let prefix = [&branch.prefix[..], &bytes].concat();
                     Branch {
+                        solid: segment
+                            .solid_length(&bytes)
+                            .map_or(branch.solid, |it| branch.prefix.len() + it),
                         stream_length: if index < depth {
                             prefix.len()
                         } else {
@@ -101,9 +110,12 @@ impl Walk<'_> {
                 break;
             }
         }
-        for Branch { prefix, stream_length, .. } in branches {
-            let range =
-                if self.closed { KeyRange::single(&prefix) } else { KeyRange::prefix(&prefix) };
+        for Branch { prefix, solid, stream_length, .. } in branches {
+            let range = if self.closed {
+                KeyRange::single(&prefix[..solid])
+            } else {
+                KeyRange::prefix(&prefix)
+            };
             found.ranges.push((prefix[..stream_length].to_vec(), range));
         }
         found.handling.resize(self.segments.len(), Handling::Open);
@@ -203,10 +215,13 @@ impl Walk<'_> {
         let Term::Salt(count) = segment.term else {
             return segment.encode(&record, Unique::default(), &mut bytes).ok().map(|()| bytes);
         };
+        let mut solid = 0;
         for other in self.segments.iter().filter(|other| !matches!(other.term, Term::Salt(_))) {
+            let start = bytes.len();
             other.encode(&record, Unique::default(), &mut bytes).ok()?;
+            solid = other.solid_length(&bytes[start..]).map_or(solid, |length| start + length);
         }
-        segment.bytes_of_output(bucket(&bytes, count).into())
+        segment.bytes_of_output(salt_of(self.segments, &bytes[..solid], count).into())
     }
 
     /// The spans of a part when nothing is known of the others; `None` if it may be anything.
@@ -266,7 +281,13 @@ fn stop(
     };
     let stream = &branch.prefix[..branch.stream_length];
     let ranges = spans.unwrap_or_else(|| vec![KeyRange::all()]);
-    found.ranges.extend(ranges.iter().map(|span| (stream.to_vec(), behind(&branch.prefix, span))));
+    found.ranges.extend(ranges.iter().map(|span| {
+        let mut range = behind(&branch.prefix, span);
+        if segment.is_phoenix() && span.start.iter().all(|&byte| byte == 0) {
+            range.start.truncate(branch.solid);
+        }
+        (stream.to_vec(), range)
+    }));
     handling
 }
 

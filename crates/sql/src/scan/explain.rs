@@ -247,7 +247,7 @@ fn parts(order: &KeyOrder, select: &Select, plan: &Plan) -> Vec<(String, String)
 
 fn part(segment: &Segment, handling: Handling) -> String {
     let hashed =
-        segment.term.buckets().is_some() || matches!(segment.term.innermost(), Term::Md5(..));
+        segment.term.buckets().is_some() || matches!(segment.term.innermost(), Term::Digest(..));
     match handling {
         _ if matches!(segment.term, Term::Literal(_)) => "the same in every key".to_owned(),
         Handling::Fixed(0 | 1) if hashed => "computed from the condition".to_owned(),

@@ -131,6 +131,7 @@ impl Catalog {
         let started = Instant::now();
         let old = table.design();
         let name = design.table();
+        design.check_writable()?;
         options.check_keep_old(self, name)?;
         let breaks_clients = options.has_clients && options.moves_rows_or_cells(old, design)?;
         if breaks_clients && options.consent == Consent::Withheld {

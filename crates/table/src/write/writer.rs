@@ -59,6 +59,7 @@ impl Catalog {
             let job = Job::new(self, plan, lock, Consent::Withheld).of(&intakes);
             (table, intakes, Outlet::Job(job.into()))
         };
+        table.design().check_writable()?;
         Ok(Writer { outlet, table, intakes, records: 0, next_numbers: HashMap::new() })
     }
 }

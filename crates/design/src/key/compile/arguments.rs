@@ -10,7 +10,7 @@ use crate::key::syntax::{Expr, Kind};
 pub const MAX_BUCKETS: u32 = 1 << 16;
 
 /// Every function, as it is used.
-const USAGE: [&str; 24] = [
+const USAGE: [&str; 35] = [
     "desc(x)",
     "year(t)",
     "month(t)",
@@ -33,6 +33,17 @@ const USAGE: [&str; 24] = [
     "java(x)",
     "max_minus(x)",
     "java_bucket(N, x)",
+    "array_bucket(N, x, …)",
+    "hadoop_bucket(N, x, …)",
+    "floor_bucket(N, x, …)",
+    "crc32_bucket(N, x, …)",
+    "mod(N, x)",
+    "sha1_hex(x, …)",
+    "sha256_hex(x, …)",
+    "uint(N, x)",
+    "fixed(N, x)",
+    "unix(t)",
+    "calendar(t)",
     "text(x)",
     "'literal'",
 ];

@@ -6,7 +6,7 @@ use super::{Compiler, at};
 use crate::error::Problem;
 use crate::field::Layout;
 use crate::key::syntax::{Expr, Kind};
-use crate::key::{Codec, JavaHash, Segment, Term};
+use crate::key::{Codec, Hashing, JavaHash, Segment, Term};
 
 /// The bytes of a `long` that is never negative unless it has wrapped round.
 const JAVA_LONG: Codec = Codec::Unsigned { min: 0, max: u64::MAX as i128 };
@@ -47,8 +47,33 @@ impl Compiler<'_> {
         })
     }
 
-    pub(super) fn java_bucket(self, count: u32, hashed: &[Expr]) -> Result<(Term, Codec), Problem> {
-        let (kind, terms) = match hashed {
+    /// `name` is that of a function which ends in `_bucket`, or `mod`.
+    pub(super) fn bucket_by_hand(
+        self,
+        name: &str,
+        count: u32,
+        hashed: &[Expr],
+    ) -> Result<Option<(Term, Codec)>, Problem> {
+        let remainder = |hashing: fn(JavaHash) -> Hashing| {
+            self.hash_code(hashed).map(|(kind, terms)| Term::Remainder(count, hashing(kind), terms))
+        };
+        let term = match (name, hashed) {
+            ("java_bucket", _) => {
+                self.hash_code(hashed).map(|(kind, terms)| Term::JavaBucket(count, kind, terms))?
+            }
+            ("array_bucket", _) => Term::JavaBucket(count, JavaHash::Array, self.texts(hashed)?),
+            ("hadoop_bucket", _) => remainder(Hashing::Masked)?,
+            ("floor_bucket", _) => remainder(Hashing::Floor)?,
+            ("crc32_bucket", _) => Term::Remainder(count, Hashing::Crc32, self.texts(hashed)?),
+            ("mod", [x]) => Term::Remainder(count, Hashing::Number, vec![self.whole_number(x)?]),
+            _ => return Ok(None),
+        };
+        Ok(Some((term, self.counter(count))))
+    }
+
+    /// The object whose `hashCode` a program would take of these.
+    fn hash_code(self, hashed: &[Expr]) -> Result<(JavaHash, Vec<Term>), Problem> {
+        Ok(match hashed {
             [only @ Expr { kind: Kind::Name(_), .. }] => {
                 let field = self.field(only)?.source();
                 let kind = match field.ty {
@@ -68,7 +93,6 @@ impl Compiler<'_> {
                 (kind, vec![Term::Java(field)])
             }
             _ => (JavaHash::String, self.texts(hashed)?),
-        };
-        Ok((Term::JavaBucket(count, kind, terms), self.counter(count)))
+        })
     }
 }

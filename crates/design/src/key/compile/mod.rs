@@ -11,9 +11,11 @@ pub(crate) use periods::period_call;
 use rowhouse_types::{Clock, Period, Type, TypeExt, Zone};
 
 use super::syntax::{Expr, Kind};
-use super::{Absence, Codec, End, Md5Form, Numbering, Segment, Term};
+use super::{Absence, Codec, Digest, End, Numbering, Segment, Term};
+use crate::FieldExt;
 use crate::error::Problem;
-use crate::field::{Field, Layout, Source};
+use crate::field::{Field, Layout, Source, Stored};
+use crate::foreign::Foreign;
 
 /// Compiles parts against a design's fields.
 #[derive(Clone, Copy)]
@@ -91,6 +93,21 @@ impl Compiler<'_> {
 
     fn value(self, expr: &Expr) -> Compiled {
         let (term, codec) = match &expr.kind {
+            Kind::Name(_) if self.layout.is_foreign() => {
+                let field = self.field(expr)?;
+                let foreign = match field.stored() {
+                    Stored::Foreign(foreign) => foreign,
+                    _ => Foreign::new(self.layout == Layout::Phoenix, field.ty(), None)?,
+                };
+                (self.plain(field).0, Codec::Foreign(foreign))
+            }
+            Kind::Call(..) if self.layout == Layout::Phoenix => {
+                let help = "it has only fields, `desc` of them, and a `salt` in front";
+                return Err(at(expr, "a key of Phoenix has no such part").help(help));
+            }
+            Kind::Call(..) if self.layout.is_foreign() => {
+                return self.in_layout(Layout::Binary).value(expr);
+            }
             Kind::Name(_) => self.plain(self.field(expr)?),
             Kind::Literal(bytes) if bytes.is_empty() => {
                 return Err(at(expr, "this literal is empty").help("remove it"));
@@ -107,7 +124,8 @@ impl Compiler<'_> {
     }
 
     fn call(self, expr: &Expr, name: &str, arguments: &[Expr]) -> Result<(Term, Codec), Problem> {
-        let md5 = |form, width| Ok((Term::Md5(form, self.texts(arguments)?), Codec::Fixed(width)));
+        let digest =
+            |it: Digest| Ok((Term::Digest(it, self.texts(arguments)?), Codec::Fixed(it.width())));
         match (name, arguments) {
             (_, [time]) if let Some(period) = Period::named(name) => self.period(period, time),
             ("month_day", [time]) => {
@@ -122,12 +140,37 @@ impl Compiler<'_> {
                 let segments = crate::key::frame::for_hash(segments, self.separator);
                 Ok((Term::Bucket(buckets, segments), self.counter(buckets)))
             }
-            ("java_bucket", [n, hashed @ ..]) if !hashed.is_empty() => {
-                self.java_bucket(count(n)?, hashed)
+            (_, [n, hashed @ ..]) if !hashed.is_empty() && is_bucket(name) => {
+                let found = self.bucket_by_hand(name, count(n)?, hashed)?;
+                found.ok_or_else(|| misused(expr, name, arguments.len()))
             }
-            ("md5", [_, ..]) => md5(Md5Form::Raw, 16),
-            ("md5_hex", [_, ..]) => md5(Md5Form::Hex, 32),
-            ("md5_16", [_, ..]) => md5(Md5Form::Hex16, 16),
+            ("md5", [_, ..]) => digest(Digest::Md5),
+            ("md5_hex", [_, ..]) => digest(Digest::Md5Hex),
+            ("md5_16", [_, ..]) => digest(Digest::Md5Hex16),
+            ("sha1_hex", [_, ..]) => digest(Digest::Sha1Hex),
+            ("sha256_hex", [_, ..]) => digest(Digest::Sha256Hex),
+            ("unix", [time]) => {
+                let (source, clock) = self.clock(Period::Second, time, Clock::elapsed)?;
+                let codec =
+                    if self.layout == Layout::Text { Codec::Digits(10) } else { Codec::Signed(8) };
+                Ok((Term::Period(source, clock, Numbering::Count), codec))
+            }
+            ("calendar", [time]) => match self.field(time)? {
+                field if field.ty().is_time() => Ok(self.in_layout(Layout::Text).plain(field)),
+                _ => Err(at(time, "`calendar` takes a date or a time")),
+            },
+            ("uint", [n, x]) => Ok((
+                self.whole_number(x)?,
+                Codec::Unsigned { min: 0, max: (1 << (8 * number(n, 1, 8)?)) - 1 },
+            )),
+            ("fixed", [n, x]) => match self.field(x)?.source() {
+                field if matches!(field.ty, Type::Text | Type::Bytes) => {
+                    Ok((Term::Raw(field), Codec::Fixed(number(n, 1, 32_767)?)))
+                }
+                _ => {
+                    Err(at(x, "`fixed` takes text or bytes").help("for a number, use pad or uint"))
+                }
+            },
             ("reverse", [x]) => self.reverse(x),
             ("slice", [x, from, length]) => {
                 self.slice(x, number(from, 0, 32_767)?, number(length, 1, 32_767)?)
@@ -156,7 +199,7 @@ impl Compiler<'_> {
     fn counter(self, count: u32) -> Codec {
         match self.layout {
             Layout::Text => Codec::Digits((count - 1).max(1).ilog10() as u8 + 1),
-            Layout::Binary => Codec::Unsigned { min: 0, max: (count - 1).into() },
+            _ => Codec::Unsigned { min: 0, max: (count - 1).into() },
         }
     }
 
@@ -167,15 +210,15 @@ impl Compiler<'_> {
         };
         let ordinal = |min, max| (Term::Ordinal(source), Codec::Unsigned { min, max });
         match (self.layout, source.ty) {
-            (Layout::Binary, Type::DateTime) => ordinal(FIRST_KEY_MS.into(), max),
-            (Layout::Binary, Type::Float) => ordinal(0, u64::MAX.into()),
-            (Layout::Binary, _) => ordinal(min, max),
             (Layout::Text, Type::Digits(width)) => (Term::Ordinal(source), Codec::Digits(width)),
             (Layout::Text, Type::Date) => (Term::Calendar(source), Codec::Digits(8)),
             (Layout::Text, ty) if let Some(digits) = ty.second_digits() => {
                 (Term::Calendar(source), Codec::Digits(14 + digits))
             }
             (Layout::Text, _) => (Term::Printed(source, Zone::UTC), Codec::Bare),
+            (_, Type::DateTime) => ordinal(FIRST_KEY_MS.into(), max),
+            (_, Type::Float) => ordinal(0, u64::MAX.into()),
+            _ => ordinal(min, max),
         }
     }
 
@@ -196,7 +239,7 @@ impl Compiler<'_> {
                 Term::Period(source, clock, Numbering::Printed)
             }
             term if term.buckets().is_some()
-                && matches!(&expr.kind, Kind::Call(name, _) if name.ends_with("bucket")) =>
+                && matches!(&expr.kind, Kind::Call(name, _) if is_bucket(name)) =>
             {
                 Term::Decimal(Box::new(self.value(expr)?.term))
             }
@@ -285,6 +328,10 @@ impl Compiler<'_> {
         let term = Term::Slice { from, length, padded, of: Box::new(bytes_of(segment)) };
         Ok((term, if padded { Codec::Fixed(length) } else { Codec::Bare }))
     }
+}
+
+fn is_bucket(function: &str) -> bool {
+    function.ends_with("bucket") || function == "mod"
 }
 
 /// The term for a segment's bare bytes, with no flag or terminator.
