@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rowhouse_model::{Bytes, Error, ErrorKind, Result, TableName};
+use rowhouse_model::{Bytes, Error, ErrorKind, OWNER_ATTRIBUTE, Result, TableName};
 use rowhouse_table::Catalog;
-use rowhouse_table::cluster::{Entry, RowLog, Slot, is_frozen};
+use rowhouse_table::cluster::{Entry, RowLog, Slot, is_frozen, original_of};
 
-use crate::tables::Tables;
+use crate::tables::{Known, Tables};
 
 const MEASURE_PERIOD: Duration = Duration::from_secs(5);
-/// A slot that is the same in two rounds is settled.
+/// A slot is settled once it has been the same for as many rounds as its patience.
 const ROUND: Duration = Duration::from_secs(1);
 
 pub(crate) fn start(tables: &Arc<Tables>) -> Result<()> {
@@ -53,7 +53,8 @@ fn every(
 /// What the journals had in the last round.
 #[derive(Default)]
 struct Watch {
-    slots: Vec<Slot>,
+    /// Each with how many rounds before had it.
+    slots: Vec<(Slot, u8)>,
     /// Each with when it was first seen.
     leases: BTreeMap<Entry, (Bytes, Instant)>,
 }
@@ -67,10 +68,17 @@ impl Watch {
             let entries =
                 Entry::all_in(cluster, name).inspect_err(|error| outcome = Err(error.clone()));
             for (entry, state) in entries.into_iter().flatten() {
-                for slot in state.slots.iter().filter(|slot| last.slots.contains(slot)) {
-                    outcome = outcome.and(entry.settle(cluster, slot));
+                for slot in &state.slots {
+                    let rounds = last
+                        .slots
+                        .iter()
+                        .find(|it| it.0 == *slot)
+                        .map_or(0, |it| it.1.saturating_add(1));
+                    if rounds >= slot.claim.patience {
+                        outcome = outcome.and(entry.settle(cluster, slot));
+                    }
+                    self.slots.push((slot.clone(), rounds));
                 }
-                self.slots.extend_from_slice(&state.slots);
                 let Some(term) = state.term() else { continue };
                 let seen = last.leases.get(&entry).filter(|(lease, _)| *lease == state.lease);
                 let since = seen.map_or_else(Instant::now, |(_, since)| *since);
@@ -88,18 +96,28 @@ impl Watch {
 /// A `rekey` holds the table's lease for as long as it has anything of this.
 fn resume_rekeys(tables: &Tables) -> Result<()> {
     let listing = tables.listing();
-    let frozen = listing.tables.iter().filter(|(_, it)| is_frozen(&it.info.descriptor));
-    let frozen = frozen.map(|(name, it)| it.holder.as_ref().unwrap_or(name));
-    let begun = BTreeSet::<&TableName>::from_iter(
-        frozen.chain(listing.away.keys()).chain(listing.logged.keys()),
-    );
-    for table in begun {
-        if Entry::of(table).state(&tables.cluster)?.lease.is_empty() {
-            let resumed = Catalog::new(Arc::new(tables.cluster.clone())).resume_rekey(table);
-            resumed.map_err(|error| {
-                Error::invalid(format!("after an interrupted rekey of {table}: {error}"))
-            })?;
-        }
-    }
-    Ok(())
+    let is_begun = |name: &TableName, it: &Known| {
+        is_frozen(&it.info.descriptor)
+            || original_of(name).is_some_and(|it| listing.away.contains_key(&it))
+    };
+    let holder = |(name, it): (&TableName, &Arc<Known>)| {
+        it.info
+            .descriptor
+            .attributes
+            .parsed(OWNER_ATTRIBUTE)
+            .or(original_of(name))
+            .unwrap_or(name.clone())
+    };
+    let begun = listing.tables.iter().filter(|(name, it)| is_begun(name, it)).map(holder);
+    let resume =
+        |table: TableName| match Entry::of(&table).state(&tables.cluster)?.lease.is_empty() {
+            true => Catalog::new(Arc::new(tables.cluster.clone())).resume_rekey(&table).map_err(
+                |error| Error::invalid(format!("after an interrupted rekey of {table}: {error}")),
+            ),
+            false => Ok(()),
+        };
+    BTreeSet::from_iter(begun.chain(listing.logged.keys().cloned()))
+        .into_iter()
+        .map(resume)
+        .fold(Ok(()), Result::and)
 }

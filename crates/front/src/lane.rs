@@ -19,6 +19,10 @@ use crate::tables::{Tables, busy};
 
 /// A group takes no more once its batches are this large.
 const GROUP_BYTES: usize = 512 << 10;
+/// For how long a group waits for its rows, while it holds up the next.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// No janitor settles a commit sooner.
+const UNDISTURBED: Duration = Duration::from_millis(900);
 
 pub(crate) struct Lane {
     holder: TableName,
@@ -39,7 +43,7 @@ struct Forming {
 struct Group {
     needs: Mutex<Needs>,
     scratch: OnceLock<Result<Scratch>>,
-    /// False if its claim was taken away, so that nothing has been written.
+    /// False if nothing has been written, and each member is to try again by itself.
     is_committed: OnceLock<Result<bool>>,
 }
 
@@ -49,6 +53,8 @@ struct Writer {
     is_claimed: bool,
     /// That of the journal when the tables were last listed.
     epoch: Option<Timestamp>,
+    /// How many claims in a row were taken away. Each doubles the patience that the next asks for.
+    losses: u32,
 }
 
 /// Tells the members of a group whose leader has panicked.
@@ -65,7 +71,7 @@ impl Drop for Leading<'_> {
 
 impl Lane {
     pub(crate) fn new(holder: TableName) -> Self {
-        let writer = Writer { slot: Slot::fresh(), is_claimed: false, epoch: None };
+        let writer = Writer { slot: Slot::fresh(), is_claimed: false, epoch: None, losses: 0 };
         Self { entry: Entry::of(&holder), holder, open: Mutex::default(), writer: writer.into() }
     }
 
@@ -75,8 +81,10 @@ impl Lane {
         batch: &Batch,
         terms: &Terms<'_>,
     ) -> Result<Outcome> {
+        let mut is_alone = false;
         loop {
-            let needs = Needs::of(batch, terms);
+            let mut needs = Needs::of(batch, terms);
+            needs.bytes += if is_alone { GROUP_BYTES } else { 0 };
             let mut open = self.open.lock();
             let joined =
                 open.as_ref().filter(|it| it.group.needs.lock().bytes + needs.bytes < GROUP_BYTES);
@@ -100,8 +108,13 @@ impl Lane {
                 (group, outcome)
             };
             // Even a refusal may rest on the batches before it.
-            if group.is_committed.wait().clone()? {
-                return outcome;
+            match group.is_committed.wait().clone() {
+                Ok(true) => return outcome,
+                // Another member may have made it too large.
+                Err(error) if is_alone || error.kind() != ErrorKind::Unsupported => {
+                    return Err(error);
+                }
+                _ => is_alone = true,
             }
         }
     }
@@ -119,8 +132,9 @@ impl Lane {
         let needs = std::mem::take(&mut *group.needs.lock());
         let state = self.claim(tables, &mut writer, &needs);
         let scratch = group.scratch.get_or_init(|| {
-            let earliest = writer.slot.claim.ticket.max(state?.clock + 1);
-            Scratch::fill(tables.listing(), &needs, tables.cluster.now().max(earliest))
+            let State { clock, ahead, .. } = state?;
+            let now = tables.cluster.now().max(writer.slot.claim.ticket).max(clock + 1);
+            Scratch::fill(tables.listing(), &needs, now, ahead >= now)
         });
         let scratch = scratch.as_ref().map_err(Clone::clone);
         let outcome = scratch.clone().and_then(run);
@@ -140,13 +154,14 @@ impl Lane {
             tables.refresh()?;
         }
         let started = Instant::now();
-        let Writer { slot, is_claimed, epoch } = writer;
+        let Writer { slot, is_claimed, epoch, losses } = writer;
         slot.claim = Claim::new(cluster.now(), needs.rows());
+        slot.claim.patience = slot.claim.patience.saturating_mul(2u8.saturating_pow(*losses));
         *is_claimed = true;
         self.entry.claim(cluster, slot)?;
         loop {
             let state = self.entry.state(cluster)?;
-            if !state.lease.is_empty() && !state.lets_in_fronts() {
+            if !state.lease.is_empty() && !state.lets_in_fronts() || started.elapsed() > PATIENCE {
                 slot.claim.phase = Phase::Waiting;
                 return self.entry.claim(cluster, slot).and(Err(busy(&self.holder)));
             }
@@ -178,15 +193,15 @@ impl Lane {
         scratch: &Scratch,
         needs: &Needs,
     ) -> Result<bool> {
-        let (redo, clock) = scratch.changes()?;
+        let listing = &scratch.listing;
+        let design = listing.known(&self.holder)?.design()?;
+        let (redo, clock) = scratch.changes(design)?;
         if redo.mutations.is_empty() {
             return Ok(true);
         }
-        let listing = &scratch.listing;
-        let design = listing.known(&self.holder)?.design()?;
-        let undo = (needs.joins_rows || Undo::is_due_for(design, &redo))
-            .then(|| Undo::of(design, &redo, |table| Ok(listing.cluster(table)?)))
-            .transpose()?;
+        let undo = Undo::of(design, &redo, needs.joins_rows, |table| {
+            Ok((!scratch.are_new).then_some(listing.cluster(table)? as &dyn Store))
+        })?;
         let unknown = |error: Error| {
             Error::new(
                 ErrorKind::OutcomeUnknown,
@@ -202,12 +217,18 @@ impl Lane {
             _ => Ok(()),
         };
         note(Mark::Begun)?;
+        let began = Instant::now();
         let committed =
-            match self.entry.commit(&tables.cluster, &mut writer.slot, &redo, undo.as_ref(), clock)
-            {
-                Ok(true) => listing.write(&redo).map(|_| true).map_err(unknown),
-                other => other,
-            };
+            self.entry.commit(&tables.cluster, &mut writer.slot, &redo, undo.as_ref(), clock);
+        writer.losses = if committed.as_ref().is_ok_and(|it| !it) { writer.losses + 1 } else { 0 };
+        let apply = || {
+            // After a stall another may have written them, and a compaction dropped their later tombstones.
+            let is_settled = began.elapsed() > UNDISTURBED
+                && !self.entry.state(&tables.cluster)?.slots.contains(&writer.slot);
+            if is_settled { Ok(true) } else { listing.write(&redo).map(|_| true) }
+        };
+        let committed =
+            committed.and_then(|it| if it { apply().map_err(unknown) } else { Ok(false) });
         if committed.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutcomeUnknown) {
             // It is left for a janitor to finish.
             (writer.slot, writer.is_claimed) = (Slot::fresh(), false);

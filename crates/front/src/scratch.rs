@@ -4,11 +4,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use rowhouse_design::{Design, DesignExt};
 use rowhouse_engine::{Engine, ManualClock, Options, OptionsExt};
 use rowhouse_model::{
     Admin, Backend, Batch, Budget, Bytes, Durability, Error, ErrorKind, FamilyDescriptor, KeyRange,
-    Namespace, Op, Outcome, Result, Scan, Selection, Store, TableDescriptor, TableName, Terms,
-    Timestamp,
+    Mutation, Namespace, Op, Outcome, Result, Row, Scan, Selection, Store, TableDescriptor,
+    TableName, Terms, Timestamp,
 };
 use rowhouse_table::RawRows;
 
@@ -36,14 +37,17 @@ pub(crate) struct Needs {
     tables: BTreeSet<TableName>,
     rows: BTreeMap<(TableName, Bytes), Depth>,
     durability: Durability,
-    /// Whether any is a transaction of several records.
+    /// Whether any changes several rows.
     pub joins_rows: bool,
     pub bytes: usize,
 }
 
 impl Needs {
     pub(crate) fn of(batch: &Batch, terms: &Terms<'_>) -> Self {
-        let joins_rows = terms.trigger.is_some_and(|trigger| trigger.joins_rows());
+        let joins_rows = batch
+            .mutations
+            .windows(2)
+            .any(|pair| (&pair[0].0, &pair[0].1.row) != (&pair[1].0, &pair[1].1.row));
         let mut needs = Self { joins_rows, ..Self::default() };
         needs.tables.extend(terms.expected.iter().map(|(table, _)| table.clone()));
         for (table, mutation) in &batch.mutations {
@@ -100,12 +104,21 @@ pub(crate) struct Scratch {
     /// What each table had before any batch.
     before: BTreeMap<TableName, RawRows>,
     now: Timestamp,
+    /// Whether the copies may have cells or tombstones that are stamped later.
+    has_future: bool,
+    /// Whether all the rows have been read, and none was there.
+    pub are_new: bool,
     durability: Durability,
 }
 
 impl Scratch {
-    /// The rows must have been claimed.
-    pub(crate) fn fill(listing: Arc<Listing>, needs: &Needs, now: Timestamp) -> Result<Self> {
+    /// The rows must have been claimed. `is_ahead` if a commit has stamped a cell later than `now`.
+    pub(crate) fn fill(
+        listing: Arc<Listing>,
+        needs: &Needs,
+        now: Timestamp,
+        is_ahead: bool,
+    ) -> Result<Self> {
         let clock = Arc::new(ManualClock::new(now));
         let engine = Engine::in_memory(
             Options::default().with_memory(256 << 20).with_clock(clock).without_threads(),
@@ -119,9 +132,10 @@ impl Scratch {
             }
             engine.create_table(&bare(&known.info.descriptor), &[])?;
             let mut rows = RawRows::default();
-            for (depth, selection) in
-                [(Depth::Values, Selection::all()), (Depth::Raw, Selection::all().raw())]
-            {
+            for (depth, selection) in [
+                (Depth::Values, if is_ahead { Selection::all().raw() } else { Selection::all() }),
+                (Depth::Raw, Selection::all().raw()),
+            ] {
                 let keys = needs
                     .rows
                     .iter()
@@ -148,7 +162,10 @@ impl Scratch {
         } else {
             Durability::Default
         };
-        Ok(Self { listing, engine, before, now, durability })
+        let has_future = is_ahead || stamps(&seed).any(|stamp| stamp >= now);
+        let are_new =
+            seed.mutations.is_empty() && needs.rows.values().all(|depth| *depth > Depth::Nothing);
+        Ok(Self { listing, engine, before, now, has_future, are_new, durability })
     }
 
     /// What the cluster would refuse must be refused here, since nothing can be after the commit.
@@ -171,7 +188,7 @@ impl Scratch {
     }
 
     /// The cells that the batches have added, and the latest timestamp among them.
-    pub(crate) fn changes(&self) -> Result<(Batch, Timestamp)> {
+    pub(crate) fn changes(&self, design: &Design) -> Result<(Batch, Timestamp)> {
         self.engine.wait_for_all()?;
         let mut redo = Batch::default();
         for (table, before) in &self.before {
@@ -184,13 +201,49 @@ impl Scratch {
             after.write_to(&mut redo, table, Some(before));
         }
         redo.mutations.iter_mut().for_each(|(_, mutation)| mutation.durability = self.durability);
-        let stamps =
-            redo.mutations.iter().flat_map(|(_, it)| &it.changes).filter_map(|it| it.timestamp);
-        let clock = stamps
+        for table in self.before.keys().filter(|_| self.has_future) {
+            if design.copies().iter().any(|copy| table.is_within(copy.table())) {
+                self.stamp_after_stored(table, &mut redo)?;
+            }
+        }
+        let clock = stamps(&redo)
             .filter(|&stamp| stamp < self.now + LARGEST_LEAD_MS)
             .fold(self.now, Timestamp::max);
         Ok((redo, clock))
     }
+
+    /// The engine has not seen the rows of a copy, so it stamps its changes of them by the clock alone.
+    fn stamp_after_stored(&self, copy: &TableName, redo: &mut Batch) -> Result<()> {
+        let mut rows = BTreeMap::<Bytes, Vec<&mut Mutation>>::new();
+        for (_, mutation) in redo.mutations.iter_mut().filter(|(table, _)| table == copy) {
+            rows.entry(mutation.row.clone()).or_default().push(mutation);
+        }
+        let mut stored = Vec::<Row>::new();
+        let keys = Vec::from_iter(rows.keys().map(|row| &row[..]));
+        self.listing.cluster(copy)?.read_rows(copy, &keys, &Selection::all().raw(), &mut stored)?;
+        for Row { key, cells } in stored {
+            let own = rows.remove(&key).unwrap_or_default();
+            let earliest =
+                own.iter().flat_map(|it| &it.changes).filter_map(|it| it.timestamp).min();
+            let latest = cells.iter().map(|cell| cell.timestamp).max();
+            let delay = latest
+                .zip(earliest)
+                .map_or(0, |(latest, earliest)| (latest - earliest).saturating_add(1).max(0));
+            for mutation in own {
+                mutation.ttl_ms = mutation.ttl_ms.map(|ttl_ms| ttl_ms.saturating_sub(delay as u64));
+                mutation
+                    .changes
+                    .iter_mut()
+                    .flat_map(|it| &mut it.timestamp)
+                    .for_each(|stamp| *stamp = stamp.saturating_add(delay));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn stamps(batch: &Batch) -> impl Iterator<Item = Timestamp> {
+    batch.mutations.iter().flat_map(|(_, it)| &it.changes).filter_map(|it| it.timestamp)
 }
 
 fn bare(table: &TableDescriptor) -> TableDescriptor {

@@ -179,7 +179,7 @@ fn a_front_that_dies_after_its_commit_leaves_no_wrong_answer() {
     assert!(Entry::of(&table).commit(&lab.cluster, &mut slot, &redo, None, 0).unwrap());
     redo.mutations.truncate(1);
     lab.cluster.write(&redo).unwrap();
-    // With no front to finish it, a query leaves the copy alone.
+    // With no front to finish it, a query does.
     let cities = |db: &Database| {
         ["Oslo", "Rome"]
             .map(|city| texts(db, &format!("SELECT id FROM halfway WHERE city = '{city}'")))
@@ -204,4 +204,30 @@ fn a_front_that_stalls_holds_up_only_its_rows_and_then_cannot_commit() {
     assert!(!Entry::of(&table).commit(&lab.cluster, &mut slot, &redo, None, 0).unwrap());
     assert_eq!(texts(&front, "SELECT id, city FROM stalled ORDER BY id"), ["ann Bern", "bob Bern"]);
     assert_copies_agree(&lab.bare(), &table);
+}
+
+#[test]
+fn a_copy_follows_cells_that_are_stamped_in_the_future_and_rows_of_any_size() {
+    let lab = Lab::new();
+    let plain = "table = 'odd'\nkey = 'id'\nfields = { id = 'text', city = 'text', note = 'text' }";
+    lab.bare().apply(&Design::parse(plain).unwrap()).unwrap();
+    let (front, table) = (lab.front(), &"odd".parse().unwrap());
+    let write = |mutation: Mutation| front.store().mutate(table, mutation).map(drop).unwrap();
+    let microseconds = 1000 * lab.cluster.now();
+    write(Mutation::new("ann").put("d", "city", "Oslo").at(microseconds));
+    lab.bare()
+        .apply(&Design::parse(&format!("{plain}\ncopies.by_city = 'city'")).unwrap())
+        .unwrap();
+    write(Mutation::new("ann").put("d", "city", "Rome").at(microseconds + 1));
+    write(Mutation::new("ann").delete_row());
+    write(Mutation::new("ann").put("d", "city", "Oslo"));
+    for column in ["a", "b", "c"] {
+        write(Mutation::new("bob").put("d", "city", "Bern").put("d", column, vec![7; 3 << 20]));
+    }
+    write(Mutation::new("bob").delete_row());
+    assert_eq!(
+        texts(&front, "SELECT id, city FROM odd WHERE city IN ('Bern', 'Oslo', 'Rome')"),
+        ["ann Oslo"]
+    );
+    assert_copies_agree(&lab.bare(), table);
 }

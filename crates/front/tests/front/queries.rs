@@ -12,12 +12,13 @@ use rowhouse_types::Value;
 
 use crate::Lab;
 
+const FIELDS: &str =
+    "fields = { id = 'int', club = 'text', rank = 'int', balance = 'int', note = 'text' }";
+
 /// Records 0 to `count`, each with a rank of ten times its id, and a balance of 100.
 fn ranked(lab: &Lab, table: &str, copy: &str, count: i64) {
-    let design = format!(
-        "table = '{table}'\nkey = 'salt(4), id'\ncopies.by_rank = {copy}\n\
-         fields = {{ id = 'int', club = 'text', rank = 'int', balance = 'int', note = 'text' }}"
-    );
+    let design =
+        format!("table = '{table}'\nkey = 'salt(4), id'\ncopies.by_rank = {copy}\n{FIELDS}");
     lab.bare().apply(&Design::parse(&design).unwrap()).unwrap();
     let values = Vec::from_iter((0..count).map(|id| format!("({id}, 'a', {}, 100)", 10 * id)));
     let insert =
@@ -37,7 +38,7 @@ pub(crate) fn commit(front: &Database, statements: &[String]) -> Result<()> {
 fn numbers(db: &Database, sql: &str, meanwhile: impl FnOnce()) -> Result<Vec<Vec<i64>>> {
     let (mut rows, mut meanwhile) = (Vec::new(), Some(meanwhile));
     let number = |value: &Value<'_>| match value {
-        Value::Int(number) => i64::try_from(*number).unwrap(),
+        Value::Int(number) => *number,
         other => panic!("{other:?}"),
     };
     db.query(&Statement::parse(sql).unwrap())?.run(|row| {
@@ -58,7 +59,7 @@ const COPIES: [(&str, &str); 4] = [
 #[test]
 fn a_record_that_moves_past_a_query_of_a_copy_comes_once_and_in_its_old_place() {
     let lab = Lab::new();
-    let (front, count) = (lab.front(), 20_000);
+    let (front, count) = (lab.front(), 10_000);
     for (name, copy) in COPIES {
         let table = format!("moves_{name}");
         ranked(&lab, &table, copy, count);
@@ -82,6 +83,9 @@ fn a_record_that_moves_past_a_query_of_a_copy_comes_once_and_in_its_old_place() 
                 set(last - 1, before[3][1] + 1);
                 set(last - 1, before[last - 9][1] + 1);
                 set(last - 2, before[last][1]);
+                let (id, rank) = (before[1][0], before[last - 20][1] + 1);
+                commit(&front, &[format!("DELETE FROM {table} WHERE id = {id}")]).unwrap();
+                commit(&front, &[format!("INSERT INTO {table} (id, club, rank, balance) VALUES ({id}, 'a', {rank}, 0)")]).unwrap();
             });
             assert!(found.unwrap() == before, "{table} {direction}");
             assert!(numbers(&front, &sql, || {}).unwrap() != before);
@@ -92,14 +96,14 @@ fn a_record_that_moves_past_a_query_of_a_copy_comes_once_and_in_its_old_place() 
 #[test]
 fn a_command_that_moves_records_under_a_query_of_a_copy_fails_that_and_one_that_adds_does_not() {
     let lab = Lab::new();
-    ranked(&lab, "commanded", COPIES[0].1, 20_000);
+    ranked(&lab, "commanded", COPIES[0].1, 10_000);
     let beside = |write: &str| {
         let write = || _ = lab.bare().execute(&Statement::parse(write).unwrap()).unwrap();
         numbers(&lab.bare(), "SELECT id FROM commanded WHERE club = 'a' ORDER BY rank", write)
     };
     let rows = beside("INSERT INTO commanded (id, club, rank) VALUES (-1, 'b', 5)").unwrap();
-    assert_eq!(rows.len(), 20_000);
-    let error = beside("UPDATE commanded SET rank = -1 WHERE id = 19999").unwrap_err();
+    assert_eq!(rows.len(), 10_000);
+    let error = beside("UPDATE commanded SET rank = -1 WHERE id = 9999").unwrap_err();
     assert!(error.to_string().contains("run the query again"), "{error}");
 }
 
@@ -148,4 +152,21 @@ fn queries_beside_transfers_and_moves_find_every_record_once_and_the_same_sum() 
             assert!(committed.into_iter().map(|count| count.unwrap()).sum::<usize>() > 10);
         });
     }
+}
+
+#[test]
+fn a_query_that_spans_a_swap_fails() {
+    let lab = Lab::new();
+    ranked(&lab, "spanned", COPIES[0].1, 6000);
+    let front = lab.front();
+    let new = format!(
+        "table = 'spanned'\nkey = 'salt(3), id'\ncopies.by_rank = {}\n{FIELDS}",
+        COPIES[0].1
+    );
+    let ids = Vec::from_iter((0..6000).map(|id| id.to_string())).join(", ");
+    let found = numbers(&front, &format!("SELECT id FROM spanned WHERE id IN ({ids})"), || {
+        lab.bare().rekey(&Design::parse(&new).unwrap(), &Default::default(), &|_| {}).unwrap();
+        front.store().tables().unwrap();
+    });
+    assert!(found.is_err_and(|error| error.to_string().contains("again")));
 }

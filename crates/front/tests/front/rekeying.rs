@@ -69,7 +69,10 @@ fn fronts_write_at_every_stage_and_nothing_is_lost() {
         let watch = |progress: Progress| {
             if progress.stage == Stage::Comparing {
                 let moved = format!("UPDATE {name} SET city = 'moved' WHERE id = 'p7'");
-                during.call_once(|| commit(&fronts[0], &[moved]).unwrap());
+                let later = format!("INSERT INTO {name} VALUES ('q', 'new', '2021-07-05')");
+                during.call_once(|| {
+                    [moved, later].into_iter().for_each(|sql| commit(&fronts[0], &[sql]).unwrap())
+                });
             }
         };
         let (rekeyed, written) = std::thread::scope(|scope| {
@@ -83,7 +86,12 @@ fn fronts_write_at_every_stage_and_nothing_is_lost() {
 
         let mut expected =
             BTreeMap::from_iter((0..500).map(|n| (format!("p{n}"), format!("c{n}"))));
-        expected.extend(written.into_iter().flatten().chain([("p7".into(), "moved".into())]));
+        expected.extend(
+            written
+                .into_iter()
+                .flatten()
+                .chain([("p7".into(), "moved".into()), ("q".into(), "new".into())]),
+        );
         assert_eq!(
             texts(&fronts[1], &format!("SELECT id, city FROM {name} ORDER BY id")),
             Vec::from_iter(expected.iter().map(|(id, city)| format!("{id} {city}")))

@@ -9,11 +9,6 @@ pub trait Trigger {
 
     /// The rows that it may read, for a store that must fetch them beforehand.
     fn reads(&self) -> Vec<(TableName, Bytes)>;
-
-    /// Whether the batch has several rows that a query must see changed together.
-    fn joins_rows(&self) -> bool {
-        false
-    }
 }
 
 /// What a [`Trigger`] sees: every earlier commit, durable or not.

@@ -8,20 +8,20 @@
 //! 3. It puts those cells in its slot, on the condition that its claim is still there. That is the commit.
 //! 4. It writes them to the tables, and empties the slot.
 //!
-//! Anyone may [settle](Entry::settle) a slot at any time, so no clock decides what is right. A writer
+//! Anyone may [settle](Entry::settle) a slot at any time, so no clock decides who may write. A writer
 //! whose claim has gone cannot commit, and committed cells do no harm when they are written twice.
 //!
 //! | Column | Value |
 //! |---|---|
-//! | `claim.WRITER` | A byte for the [`Phase`], the ticket, and the FNV-1a hash of each row, in 8 bytes each, big-endian |
+//! | `claim.WRITER` | A byte for the [`Phase`] and one for the patience, then the ticket and the FNV-1a hash of each row, in 8 bytes each, big-endian |
 //! | `redo.WRITER` | The committed mutations, in postcard's format |
-//! | `clock` | Empty. Its timestamp is the latest that a writer has given to a cell of a copy |
+//! | `clock`, `ahead` | Empty. Their timestamps are the latest of a commit, and of a cell in one |
 //!
 //! A slot's timestamps count its changes, so that a tombstone covers just what its maker has seen.
 
 use rowhouse_model::{
     Batch, Bytes, Condition, Error, ErrorKind, Mutation, OwnedCell, Result, Selection, Store,
-    TableName, Timestamp,
+    TableDescriptorExt, TableName, Timestamp,
 };
 
 use super::Undo;
@@ -29,10 +29,13 @@ use super::journal::{Entry, FAMILY, UNDO, UNDO_FAMILY};
 
 pub(super) const CLAIM: &[u8] = b"claim.";
 const REDO: &[u8] = b"redo.";
+pub(super) const AHEAD: &[u8] = b"ahead";
 pub(super) const CLOCK: &[u8] = b"clock";
 
 /// HBase takes no cell of over 10 MiB by default.
 const LARGEST_REDO_BYTES: usize = 8 << 20;
+/// How many a writer is sure to get through.
+const ROWS_A_SECOND: usize = 2000;
 
 /// How far a claim has got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +53,8 @@ pub enum Phase {
 pub struct Claim {
     /// How far it has got.
     pub phase: Phase,
+    /// For how many seconds its writer asks to be left alone.
+    pub patience: u8,
     /// When it was made. Its commit is stamped no earlier.
     pub ticket: Timestamp,
     /// Their hashes, in order.
@@ -71,19 +76,28 @@ impl Claim {
         let step = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3);
         let mut rows = Vec::from_iter(rows.map(|row| row.iter().fold(0xCBF2_9CE4_8422_2325, step)));
         rows.sort_unstable();
-        Self { phase: Phase::Holding, ticket, rows }
+        let patience = (1 + rows.len() / ROWS_A_SECOND).min(u8::MAX.into()) as u8;
+        Self { phase: Phase::Holding, patience, ticket, rows }
     }
 
     fn encode(&self) -> Bytes {
         let numbers = [self.ticket as u64].into_iter().chain(self.rows.iter().copied());
-        [self.phase as u8].into_iter().chain(numbers.flat_map(u64::to_be_bytes)).collect()
+        [self.phase as u8, self.patience]
+            .into_iter()
+            .chain(numbers.flat_map(u64::to_be_bytes))
+            .collect()
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
-        let (&phase, numbers) = bytes.split_first()?;
+        let (&[phase, patience], numbers) = bytes.split_first_chunk()?;
         let phase = *[Phase::Waiting, Phase::Holding, Phase::Committed].get(usize::from(phase))?;
         let mut numbers = numbers.as_chunks().0.iter().copied().map(u64::from_be_bytes);
-        Some(Self { phase, ticket: numbers.next()? as Timestamp, rows: numbers.collect() })
+        Some(Self {
+            phase,
+            patience,
+            ticket: numbers.next()? as Timestamp,
+            rows: numbers.collect(),
+        })
     }
 }
 
@@ -139,7 +153,7 @@ impl Entry {
     ) -> Result<bool> {
         let cells = postcard::to_stdvec(&redo.mutations).expect("memory takes anything");
         let undo = undo.map(Undo::encode);
-        if cells.len().max(undo.as_ref().map_or(0, Vec::len)) > LARGEST_REDO_BYTES {
+        if cells.len() > LARGEST_REDO_BYTES {
             let message = format!(
                 "on a cluster, one write can change {} MiB at most, with its copies, so nothing was \
                  written: write less at a time, or use `rowhouse load`",
@@ -155,6 +169,10 @@ impl Entry {
         let put =
             undo.into_iter().fold(put, |put, undo| put.put(UNDO_FAMILY, slot.column(UNDO), undo));
         let put = put.put(FAMILY, CLOCK, "").at(clock);
+        let stamps =
+            redo.mutations.iter().flat_map(|(_, it)| &it.changes).filter_map(|it| it.timestamp);
+        let ahead = stamps.max().filter(|&latest| latest > clock);
+        let put = ahead.into_iter().fold(put, |put, latest| put.put(FAMILY, AHEAD, "").at(latest));
         let batch = Batch::default().check(self.journal(), held).mutate(self.journal(), put);
         store.write(&batch).map(|outcome| outcome.applied).or_else(|error| {
             // The reply was lost. If the slot is empty by now, nothing tells whether it was committed.
@@ -184,14 +202,22 @@ impl Entry {
                 let redo: Vec<(TableName, Mutation)> =
                     postcard::from_bytes(&cell.value).map_err(|_| self.unreadable())?;
                 for same in redo.chunk_by(|a, b| a.0 == b.0) {
+                    let table = match store.table(&same[0].0) {
+                        Err(error) if error.kind() == ErrorKind::TableNotFound => continue,
+                        found => found?.descriptor,
+                    };
                     let mut batch = Batch::default();
                     batch.mutations = same.to_vec();
-                    match store.write(&batch) {
-                        Err(error) if error.kind() != ErrorKind::TableNotFound => {
-                            return Err(error);
-                        }
-                        _ => {}
-                    }
+                    // A family may have been dropped since.
+                    batch.mutations.retain_mut(|(_, mutation)| {
+                        mutation.changes.retain(|it| {
+                            it.family.is_empty()
+                                || table.is_hidden()
+                                || table.family(&it.family).is_some()
+                        });
+                        !mutation.changes.is_empty()
+                    });
+                    store.write(&batch)?;
                 }
             }
         }
@@ -218,7 +244,10 @@ mod tests {
     #[test]
     fn a_claim_and_its_cells_keep_their_bytes() {
         let claim = Claim::new(7, [Bytes::from("a")].iter());
-        assert_eq!(claim.encode(), &b"\x01\0\0\0\0\0\0\0\x07\xAF\x63\xDC\x4C\x86\x01\xEC\x8C"[..]);
+        assert_eq!(
+            claim.encode(),
+            &b"\x01\x01\0\0\0\0\0\0\0\x07\xAF\x63\xDC\x4C\x86\x01\xEC\x8C"[..]
+        );
         assert_eq!(Claim::decode(&claim.encode()), Some(claim));
 
         let mutation =

@@ -19,7 +19,7 @@ use rowhouse_model::{
     TimeRange, Timestamp,
 };
 
-use super::claims::{CLAIM, CLOCK, Phase, Slot};
+use super::claims::{AHEAD, CLAIM, CLOCK, Phase, Slot};
 use super::lease::term_of;
 use super::undo::KEPT;
 
@@ -66,8 +66,10 @@ pub struct State {
     pub epoch: Timestamp,
     open: Bytes,
     writer: Bytes,
-    /// No cell of the copies that a front could meet is stamped later.
+    /// The latest timestamp of a commit.
     pub clock: Timestamp,
+    /// The latest that one has given to a cell, which may lie far in the future.
+    pub ahead: Timestamp,
     /// Those that have a claim.
     pub slots: Vec<Slot>,
     /// The entries of the undo log, if they were asked for.
@@ -76,7 +78,8 @@ pub struct State {
 
 impl State {
     fn selection() -> Selection {
-        let columns = [CLAIM, CLOCK, LEASE.as_bytes(), OPEN.as_bytes(), UNDO, WRITER.as_bytes()];
+        let columns =
+            [AHEAD, CLAIM, CLOCK, LEASE.as_bytes(), OPEN.as_bytes(), UNDO, WRITER.as_bytes()];
         Selection::all().filtered(Filter::ColumnPrefixes(columns.map(Bytes::from_static).into()))
     }
 
@@ -84,6 +87,7 @@ impl State {
         let mut state = Self::default();
         for cell in row.cells {
             match &cell.qualifier[..] {
+                AHEAD => state.ahead = cell.timestamp,
                 CLOCK => state.clock = cell.timestamp,
                 name if name == LEASE.as_bytes() => {
                     (state.lease, state.epoch) = (cell.value, cell.timestamp)
@@ -161,11 +165,15 @@ impl Entry {
         Ok(store.get(&self.journal, &self.row, selection)?.map(State::of).unwrap_or_default())
     }
 
-    /// Waits for the commits that `state` shows. Says whether one of them, or a job, has not finished.
+    /// Waits for the commits that `state` shows, or finishes them. Says whether a job has not finished.
     pub(super) fn await_commits(&self, store: &dyn Store, state: State) -> Result<bool> {
         let had_writer = !state.writer.is_empty();
         let state = self.await_slots(store, state, Phase::Committed, QUERY_PATIENCE)?;
-        Ok(had_writer || !state.writer.is_empty() || !state.slots.is_empty())
+        let unfinished = |error: Error| {
+            error.at("a front has died in the middle of a write, and no other has finished that")
+        };
+        state.slots.iter().try_for_each(|slot| self.settle(store, slot)).map_err(unfinished)?;
+        Ok(had_writer || !state.writer.is_empty())
     }
 
     /// Waits until the slots that have got as far as `phase` change. Returns those that have not.

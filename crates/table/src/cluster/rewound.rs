@@ -7,12 +7,13 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use rowhouse_model::{
-    Budget, Bytes, Cell, Filter, KeyRange, Live, OwnedCell, Progress, ReadStats, ReadView, Result,
-    RowSink, Scan, Scanner, ScannerBackend, Selection, Store, TableDescriptor, TableName,
-    TableVersion, Timestamp,
+    Budget, Bytes, Cell, Error, ErrorKind, Filter, KeyRange, Live, OwnedCell, Progress, ReadStats,
+    ReadView, Result, RowSink, Scan, Scanner, ScannerBackend, Selection, Store, TableDescriptor,
+    TableName, TableVersion, Timestamp,
 };
 
 use super::undo::{Cut, Former};
+use super::{Lineage, lineage};
 use crate::raw::buffer::Buffer;
 
 /// The view of one statement.
@@ -25,6 +26,8 @@ pub(crate) struct Rewound {
 struct Designed {
     name: TableName,
     store: Arc<dyn Store>,
+    /// On a front, that of the table for which the statement is planned. A command looks afterwards.
+    lineage: Option<Lineage>,
     /// Taken when it is first needed.
     cut: OnceLock<Result<Option<Mutex<Cut>>>>,
     /// The scans that have asked ahead. One look at the journal serves them all.
@@ -35,7 +38,8 @@ impl Rewound {
     pub(crate) fn new(store: &Arc<dyn Store>, tables: &[TableName]) -> Self {
         let designed = |name: &TableName| {
             let (cut, asking) = Default::default();
-            Arc::new(Designed { name: name.clone(), store: store.clone(), cut, asking })
+            let lineage = store.is_front().then(|| lineage_of(&**store, name)).flatten();
+            Arc::new(Designed { name: name.clone(), store: store.clone(), lineage, cut, asking })
         };
         Self { live: Live(store.clone()), designed: tables.iter().map(designed).collect() }
     }
@@ -43,6 +47,11 @@ impl Rewound {
     /// Whether a write to the table's copies had not finished at its cut.
     pub(crate) fn has_stale_copies(&self, table: &TableName) -> Result<bool> {
         Ok(self.cut_of(table)?.is_some_and(|(_, cut)| cut.lock().has_stale_copies))
+    }
+
+    /// Fails if a table has been swapped for one with other keys.
+    pub(crate) fn check_lineages(&self) -> Result<()> {
+        self.designed.iter().try_for_each(|designed| designed.check_lineage())
     }
 
     fn cut_of(&self, table: &TableName) -> Result<Option<(&Arc<Designed>, &Mutex<Cut>)>> {
@@ -54,7 +63,19 @@ impl Rewound {
     }
 }
 
+fn lineage_of(store: &dyn Store, table: &TableName) -> Option<Lineage> {
+    store.version(table).and_then(|_| store.table(table).ok()).map(|it| lineage(&it.descriptor))
+}
+
 impl Designed {
+    fn check_lineage(&self) -> Result<()> {
+        if self.lineage.is_none() || self.lineage == lineage_of(&*self.store, &self.name) {
+            return Ok(());
+        }
+        let message =
+            format!("the table `{}` was rewritten during the query: run it again", self.name);
+        Err(Error::new(ErrorKind::TableChanged, message))
+    }
     fn cut(&self) -> Result<Option<&Mutex<Cut>>> {
         let take = || Ok(Cut::take(&*self.store, &self.name)?.map(Mutex::new));
         self.cut.get_or_init(take).as_ref().map(Option::as_ref).map_err(Clone::clone)
@@ -68,6 +89,7 @@ impl Designed {
             for source in asking.iter().filter_map(Weak::upgrade) {
                 source.try_lock().iter_mut().for_each(|source| source.collect());
             }
+            self.check_lineage()?;
             cut.catch_up(&*self.store, &self.name)?;
         }
         Ok(cut)

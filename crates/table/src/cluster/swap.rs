@@ -2,12 +2,14 @@
 //!
 //! 1. The new tables are filled under their names and `.rekey`, while the old ones answer.
 //! 2. The old tables are frozen, which is read only. The new ones must then have all that they have.
-//! 3. Each new one gets a snapshot, and the table of the design's own name is dropped. This decides the swap.
+//! 3. Each new one gets a snapshot, all the old ones are disabled, and that of the design's own name is
+//!    dropped. This decides the swap.
 //! 4. Its parts are dropped, and the snapshots are cloned to the real names, the one with the design
 //!    last. Until then there is no table, so no query meets a mix of old and new.
 //! 5. The snapshots and the tables of step 1 are dropped.
 //!
 //! What an interruption leaves before step 3 or after step 4 is waste. In between, step 4 is done again.
+//! HBase drops no table that is enabled, so a process that wakes after another has taken over harms none.
 
 use parking_lot::Mutex;
 use rowhouse_model::{
@@ -92,6 +94,7 @@ impl LoadBackend for Swap<'_> {
             thaw(store, &self.table)?;
             return clear_staging(store, &self.table).and(Err(error));
         }
+        disable(store, &self.table, || Ok::<_, StoreError>(()))?;
         replace(store, &self.table)?;
         clear_staging(store, &self.table)
     }
@@ -150,9 +153,26 @@ pub(crate) fn prepare(store: &dyn Store, table: &TableName) -> Result<()> {
     Ok(())
 }
 
-/// Drops the old tables, and takes step 4.
+/// Disables the old tables. First comes that of the design's own name, by which the fronts tell a swap.
+/// `hold` fails once another has taken over.
+pub(crate) fn disable<E: From<StoreError>>(
+    store: &dyn Store,
+    table: &TableName,
+    hold: impl Fn() -> Result<(), E>,
+) -> Result<(), E> {
+    for name in [table.clone()].into_iter().chain(tables_of(store, table, false)?) {
+        hold()?;
+        if store.table(&name)?.enabled {
+            store.disable_table(&name)?;
+            hold().inspect_err(|_| drop(store.enable_table(&name)))?;
+        }
+    }
+    Ok(())
+}
+
+/// Drops the old tables, which are disabled, and takes step 4.
 pub(crate) fn replace(store: &dyn Store, table: &TableName) -> Result<()> {
-    drop_tables(store, std::slice::from_ref(table), &Terms::default())?;
+    store.drop_table(table)?;
     finish(store, table)
 }
 
@@ -186,14 +206,27 @@ pub fn is_under_way(store: &dyn Store, table: &TableName) -> Result<bool> {
 }
 
 fn finish(store: &dyn Store, table: &TableName) -> Result<()> {
-    drop_tables(store, &tables_of(store, table, false)?, &Terms::default())?;
+    for name in tables_of(store, table, false)? {
+        // Any other is a successor. Release 0.1.0 left the old ones frozen.
+        match store.table(&name)? {
+            old if !old.enabled => store.drop_table(&name)?,
+            old if is_frozen(&old.descriptor) => drop_tables(store, &[name], &Terms::default())?,
+            _ => {}
+        }
+    }
     // The name of the table with the design is the shortest.
     let mut new = tables_of(store, table, true)?;
     new.sort_by_key(|name| std::cmp::Reverse(name.as_str().len()));
     for name in new {
         let real = original_of(&name).expect(STAGED);
         grants::carry(store, &name, &real)?;
-        store.clone_snapshot(&snapshot_of(&name), &real)?;
+        if !has_snapshot(store, &name)? {
+            store.snapshot(&snapshot_of(&name), &name, None)?;
+        }
+        match store.clone_snapshot(&snapshot_of(&name), &real) {
+            Err(error) if error.kind() == ErrorKind::TableExists && real != *table => {}
+            cloned => cloned?,
+        }
     }
     store.drop_snapshot(&snapshot_of(&staged(table)))
 }

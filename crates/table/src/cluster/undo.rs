@@ -1,6 +1,6 @@
 //! The undo log, by which a query on a cluster sees each commit of the fronts whole or not at all.
 //!
-//! A commit that moves a record in a copy, or that is a transaction of several records, also puts in
+//! A commit that changes a copy, or that has a batch of several rows, also puts in
 //! the [journal](super::journal) what its rows held before. So that is there before any row changes. A
 //! query takes a [`Cut`] when it begins, asks for the later entries after each read, and
 //! [puts](super::rewound) their cells in the place of those that it has read.
@@ -25,12 +25,14 @@ use crate::raw::filter::column_range;
 pub(super) const KEPT: Duration = Duration::from_secs(600);
 /// What one query holds of one table's entries.
 const MOST_BYTES: usize = 256 << 20;
+/// HBase takes no cell of over 10 MiB by default.
+const LARGEST_BYTES: u64 = 6 << 20;
 
 /// One entry.
 #[derive(Serialize, Deserialize)]
 pub struct Undo {
     images: Vec<Image>,
-    /// The copies in which a job is about to move records. It keeps no images.
+    /// The tables, with their parts, that are about to change with no images kept.
     lost: Vec<TableName>,
 }
 
@@ -44,24 +46,27 @@ struct Image {
 }
 
 impl Undo {
-    /// Whether the cells of a commit take a record out of its place in a copy.
-    pub fn is_due_for(design: &Design, redo: &Batch) -> bool {
-        let erases = |changes: &[Change]| changes.iter().any(|it| it.op.kind() != CellKind::Put);
-        let is_copy =
-            |table: &TableName| design.copies().iter().any(|it| table.is_within(it.table()));
-        redo.mutations.iter().any(|(table, it)| erases(&it.changes) && is_copy(table))
-    }
-
-    /// Reads what `redo` is about to change. Its rows must have been claimed.
+    /// Reads what `redo` is about to change, if a query could see that in part. Its rows must have been
+    /// claimed. `store_of` gives no store for a table in which they are known to be new.
     pub fn of<'a>(
         design: &Design,
         redo: &Batch,
-        store_of: impl Fn(&TableName) -> Result<&'a dyn Store>,
-    ) -> Result<Self> {
+        joins_rows: bool,
+        store_of: impl Fn(&TableName) -> Result<Option<&'a dyn Store>>,
+    ) -> Result<Option<Self>> {
+        let copy_of =
+            |table: &TableName| design.copies().iter().find(|it| table.is_within(it.table()));
+        let erases = |changes: &[Change]| changes.iter().any(|it| it.op.kind() != CellKind::Put);
+        // A narrow copy leads to the table, which must then be as it was too.
+        let needs_all = joins_rows
+            || redo
+                .mutations
+                .iter()
+                .any(|(table, it)| erases(&it.changes) && copy_of(table).is_some());
         let mut places = BTreeMap::<_, BTreeSet<_>>::new();
         for (table, mutation) in &redo.mutations {
-            let copy = design.copies().iter().find(|it| table.is_within(it.table()));
-            for change in &mutation.changes {
+            let copy = copy_of(table);
+            for change in mutation.changes.iter().filter(|_| needs_all || copy.is_some()) {
                 let KeyRange { start, stop } = qualifiers(copy.unwrap_or(design.main()), change);
                 places.entry((table, start, stop)).or_default().insert(&mutation.row);
             }
@@ -73,7 +78,9 @@ impl Undo {
             selection.filter = (qualifiers != KeyRange::all()).then(|| column_range(&qualifiers));
             let mut found = Vec::<Row>::new();
             let keys = Vec::from_iter(rows.iter().map(|row| &row[..]));
-            store_of(table)?.read_rows(table, &keys, &selection, &mut found)?;
+            store_of(table)?
+                .map(|store| store.read_rows(table, &keys, &selection, &mut found))
+                .transpose()?;
             let mut found = BTreeMap::from_iter(found.into_iter().map(|it| (it.key, it.cells)));
             images.extend(rows.into_iter().map(|row| Image {
                 table: table.clone(),
@@ -82,7 +89,15 @@ impl Undo {
                 cells: found.remove(row).unwrap_or_default(),
             }));
         }
-        Ok(Self { images, lost: Vec::new() })
+        let cells =
+            images.iter().flat_map(|image| image.cells.iter().map(|cell| cell.in_row(&image.row)));
+        let bytes = cells.map(|cell| cell.weight()).sum::<u64>()
+            + images.iter().map(|it| it.row.len() as u64 + 64).sum::<u64>();
+        Ok(match bytes {
+            0 => None,
+            1..LARGEST_BYTES => Some(Self { images, lost: Vec::new() }),
+            _ => Some(Self { images: Vec::new(), lost: vec![design.table().clone()] }),
+        })
     }
 
     /// That of a job which replaces or deletes records.
@@ -139,9 +154,9 @@ pub(super) struct Cut {
     pub asked: Instant,
     tables: BTreeMap<TableName, BTreeMap<Bytes, Former>>,
     bytes: usize,
-    /// The copies that cannot be read as they were.
+    /// The tables that cannot be read as they were.
     lost: Vec<TableName>,
-    /// Whether that is so of them all, since a job or a commit had not finished.
+    /// Whether that is so of all the copies, since a job had not finished.
     pub has_stale_copies: bool,
 }
 
@@ -202,7 +217,7 @@ impl Cut {
         range: &KeyRange,
     ) -> Result<Vec<(Bytes, Former)>> {
         if self.lost.iter().any(|copy| table.is_within(copy)) {
-            return Err(outrun(table, "a command keeps no note of what it replaces"));
+            return Err(outrun(table, "what they replaced has not been kept"));
         }
         let rows = self.tables.get(table).into_iter();
         let rows = rows.flat_map(|rows| rows.range(range.start.clone()..));

@@ -24,8 +24,11 @@ pub(crate) struct Mirror<'a> {
     /// The last write, which does no harm when it is made again.
     last: Option<(TableName, Mutation)>,
     /// What some tall rows hold until the next write: as a read gives them, and raw.
-    fetched: BTreeMap<(TableName, Vec<u8>), [Vec<(OwnedCell, Timestamp)>; 2]>,
+    fetched: BTreeMap<(TableName, Vec<u8>), [Expiring; 2]>,
 }
+
+/// Cells, each with when it expires.
+type Expiring = Vec<(OwnedCell, Timestamp)>;
 
 /// A record's key order and packed cells. With no order, it is a whole row.
 type Wanted<'a> = (Option<&'a KeyOrder>, Vec<u8>);

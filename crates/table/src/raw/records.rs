@@ -95,9 +95,6 @@ impl<'a> RecordBatch<'a> {
 }
 
 impl Trigger for RecordBatch<'_> {
-    fn joins_rows(&self) -> bool {
-        self.records.len() > 1
-    }
     fn fire(&self, commit: &dyn Commit) -> Result<Effects> {
         let stop = |verdict| {
             self.verdict.set(verdict);

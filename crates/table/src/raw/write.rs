@@ -210,10 +210,6 @@ impl Trigger for Both<'_> {
     fn reads(&self) -> Vec<(TableName, Bytes)> {
         [self.0.reads(), self.1.reads()].concat()
     }
-
-    fn joins_rows(&self) -> bool {
-        self.0.joins_rows() || self.1.joins_rows()
-    }
 }
 
 fn is_computed(mutation: &Mutation) -> bool {

@@ -108,7 +108,7 @@ fn commit_jobs(catalog: &Catalog, tables: &[(&TableName, &Pending)]) -> Result<(
     if catalog.store().is_front() && tables.iter().map(steps).sum::<usize>() > 1 {
         return Err(Error::refused(
             "a cluster cannot make these changes in one step, so none has been made",
-            "commit each change of a table by itself, and so each record of a table with wide rows or \
+            "commit each table by itself, and so each change of a design, and each record of a table with wide rows or \
              `random` buckets; `rowhouse load` writes any number",
         )
         .because(crate::Reason::Unsupported));

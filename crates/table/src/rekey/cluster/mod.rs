@@ -24,8 +24,11 @@ pub(super) use records::Twins;
 use rowhouse_model::{Bytes, KeyRange, Scan, Selection, TableDescriptor, TableName};
 
 use super::RekeyOptions;
+use crate::cluster::journal::is_journal;
 use crate::cluster::{RowLog, swap};
-use crate::{Catalog, Error, Progress, Result, Stage, TableErrorExt, Watch, WriteLock};
+use crate::{
+    Catalog, Error, Progress, Result, Role, RoleExt, Stage, TableErrorExt, Watch, WriteLock,
+};
 
 const ROWS_A_STEP: usize = 1000;
 /// Rounds end once one is a single step, or after so many.
@@ -56,16 +59,16 @@ struct Change<'a> {
 impl Change<'_> {
     /// `rows` is about how many there are.
     fn finish(
-        &self,
+        mut self,
         successors: &mut dyn Successors,
         options: &RekeyOptions,
         rows: u64,
     ) -> Result<()> {
-        let Self { catalog, pairs, lock, watch, .. } = self;
-        let (store, table) = (&**catalog.store(), &self.table.name);
+        let Self { catalog, lock, watch, .. } = self;
+        let (store, table) = (&**catalog.store(), &self.table.name.clone());
         let log = RowLog::of(table);
         let started = Instant::now();
-        pairs.iter().try_for_each(|pair| pair.check_all_is_logged(&log, rows, watch))?;
+        self.pairs.iter().try_for_each(|pair| pair.check_all_is_logged(&log, rows, watch))?;
         let is_small = started.elapsed() < catalog.resources().lease / 4;
         for _ in 0..MOST_ROUNDS {
             swap::tables_of(store, table, true)?.iter().try_for_each(|it| store.flush(it, None))?;
@@ -81,18 +84,16 @@ impl Change<'_> {
         }
 
         lock.shut_out_fronts()?;
-        let mut old = Vec::from_iter(pairs.iter().map(|pair| pair.names()[0]));
-        old.iter().try_for_each(|name| swap::freeze(store, name))?;
+        self.add_new_periods()?;
+        self.pairs.iter().try_for_each(|pair| swap::freeze(store, pair.names()[0]))?;
         self.round(&log, successors)?;
         successors.complete()?;
+        let pairs = &self.pairs;
         for pair in pairs.iter().filter(|_| is_small) {
             pair.for_each_difference(&|_| {}, |rows| pair.refuse_any(rows))?;
         }
         swap::prepare(store, table)?;
-        lock.hold()?;
-        // The fronts tell a swap by the table of the design's own name.
-        old.retain(|name| *name != table);
-        [table].iter().chain(&old).try_for_each(|name| store.disable_table(name))?;
+        swap::disable(store, table, || lock.hold())?;
         if !is_small || options.keep_old {
             swap::thaw(store, table)?;
             options.keep_old(catalog, table)?;
@@ -104,8 +105,23 @@ impl Change<'_> {
         Ok(swap::replace(store, table)?)
     }
 
+    /// A write makes its period before it is in the log, and an empty twin then does.
+    fn add_new_periods(&mut self) -> Result<()> {
+        let (catalog, table) = (self.catalog, &self.table.name);
+        let Role::Designed(design) = Role::of(&self.table)? else { return Ok(()) };
+        for period in catalog.resolve(design, true)?.mains() {
+            if self.pairs.iter().all(|pair| pair.names()[0] != period) {
+                let mut twin = catalog.store().table(period)?.descriptor;
+                twin.name = beside(table, CLONE, period);
+                catalog.store().create_table(&twin, &[])?;
+                self.pairs.push(Pair::of(catalog, period, &twin.name)?);
+            }
+        }
+        Ok(())
+    }
+
     /// Returns how many rows it has followed.
-    fn round(&self, log: &RowLog, successors: &mut dyn Successors) -> Result<u64> {
+    fn round(&mut self, log: &RowLog, successors: &mut dyn Successors) -> Result<u64> {
         let store = &**self.catalog.store();
         let mut logged = store.rows(log.name(), Scan::new(KeyRange::all(), Selection::all()))?;
         let mut done = 0;
@@ -115,6 +131,7 @@ impl Change<'_> {
             if step.is_empty() {
                 return Ok(done);
             }
+            self.add_new_periods()?;
             self.pairs.iter().try_for_each(|pair| successors.follow(pair, &pair.rows_of(&step)))?;
             done += step.len() as u64;
             log.forget(store, step)?;
@@ -128,6 +145,12 @@ impl Catalog {
     pub(super) fn start_row_log(&self, table: &TableName) -> Result<TableDescriptor> {
         let store = &**self.store();
         let descriptor = store.table(table)?.descriptor;
+        if is_journal(table) {
+            return Err(Error::refused(
+                format!("`{table}` is Rowhouse's own"),
+                "name another table",
+            ));
+        }
         let mut scopes =
             descriptor.families().iter().filter_map(|it| it.attributes.get("REPLICATION_SCOPE"));
         if scopes.any(|scope| scope != b"0") {
