@@ -2,13 +2,18 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use rowhouse_advisor::{Requirements, read_queries};
+use rowhouse_advisor::words::size;
+use rowhouse_advisor::{Advice, Requirements, read_queries};
+use rowhouse_design::DesignExt;
 use rowhouse_formats::terminal::inert_lines;
 use rowhouse_formats::write::Destination;
+use rowhouse_service::jobs;
 
 use super::cluster::ClusterArgs;
 use super::failure::{Failure, Result};
 use super::files::{InputArgs, TypeArgs, read_text};
+use super::location::{Access, Location, Opened};
+use super::summary::counted;
 use super::terminal::tell;
 
 /// Find the best design for a sample and its queries
@@ -16,19 +21,28 @@ use super::terminal::tell;
 #[command(after_help = EXAMPLES)]
 pub(super) struct Advise {
     /// The sample; - is standard input
-    #[arg(value_name = "FILE", required = true)]
+    #[arg(value_name = "FILE", required_unless_present = "table")]
     files: Vec<PathBuf>,
+    /// Take the records of this table instead. With no query, take the reads that its server has seen
+    #[arg(long, value_name = "T", conflicts_with_all = ["files", "types", "missing"])]
+    table: Option<String>,
     /// A query that the table must serve. Its literals are only examples
     #[arg(
         long,
         value_name = "SQL",
-        required_unless_present = "queries",
+        required_unless_present_any = ["queries", "table"],
         allow_hyphen_values = true
     )]
     query: Vec<String>,
     /// A file of queries, each after an optional `-- weight: N`
     #[arg(long, value_name = "FILE")]
     queries: Option<PathBuf>,
+    /// The fields that identify a record. The table's key then has no others
+    #[arg(long, value_name = "F,…", value_delimiter = ',')]
+    identity: Vec<String>,
+    /// The fields that are updated later. The table's key has none of them
+    #[arg(long, value_name = "F,…", value_delimiter = ',')]
+    changes: Vec<String>,
     /// How long a record lives, such as 30d
     #[arg(long, value_parser = ttl)]
     ttl: Option<i64>,
@@ -52,7 +66,8 @@ pub(super) struct Advise {
 const EXAMPLES: &str = "\
 Examples:
   rowhouse advise calls.csv --query \"SELECT * FROM calls WHERE callee = '13900000042'\"
-  rowhouse advise calls.csv --queries queries.sql --ttl 90d --out calls.toml --report calls.html";
+  rowhouse advise calls.csv --queries queries.sql --ttl 90d --out calls.toml --report calls.html
+  rowhouse advise --table orders --identity id --changes status --out orders.toml";
 
 fn ttl(text: &str) -> std::result::Result<i64, &'static str> {
     rowhouse_types::parse_duration(text)
@@ -60,7 +75,7 @@ fn ttl(text: &str) -> std::result::Result<i64, &'static str> {
 }
 
 impl Advise {
-    pub(super) fn run(self) -> Result {
+    pub(super) fn run(self, location: &Location) -> Result {
         if let Some(file) = self.query.iter().find(|sql| Path::new(sql).is_file()) {
             return Err(Failure::usage(format!("{file} is a file, and --query takes SQL"))
                 .help("give it with --queries"));
@@ -76,25 +91,93 @@ impl Advise {
         requirements.time_field = self.cluster.time_field;
         requirements.ttl_ms = self.ttl;
         requirements.max_copies = self.max_copies;
+        (requirements.identity, requirements.changes) = (self.identity, self.changes);
         let inputs: Vec<&PathBuf> = self.files.iter().chain(&self.queries).collect();
         // Opened first, so that a path that cannot be written costs no search.
         let open = |path: &PathBuf| destination(path, &inputs);
         let design = self.out.as_ref().map(open).transpose()?;
         let report = self.report.as_ref().map(open).transpose()?;
-        let input = self.input.open_with(&self.files, self.types.into_options())?;
-        let advice = rowhouse_advisor::advise(&input, &requirements)?;
+        let (advice, last_word) = match &self.table {
+            Some(table) => location.open(Access::Read, |opened| {
+                for_table(opened, table, requirements, self.out.as_deref())
+            })?,
+            None => {
+                let input = self.input.open_with(&self.files, self.types.into_options())?;
+                (rowhouse_advisor::advise(&input, &requirements)?, String::new())
+            }
+        };
         for (file, text) in [(design, advice.to_toml()), (report, advice.to_html())] {
             let Some(mut file) = file else { continue };
             file.write_all(text.as_bytes())?;
             file.finish()?;
         }
-        write!(std::io::stdout(), "{}", inert_lines(&advice.to_string()))?;
+        write!(std::io::stdout(), "{}", inert_lines(&format!("{advice}{last_word}")))?;
         [&self.out, &self.report]
             .into_iter()
             .flatten()
             .for_each(|path| tell(format_args!("Wrote {}", path.display())));
         Ok(())
     }
+}
+
+/// With the command that applies it, and what that costs.
+fn for_table(
+    opened: &Opened,
+    table: &str,
+    mut requirements: Requirements,
+    out: Option<&Path>,
+) -> Result<(Advice, String)> {
+    let db = opened.db.as_ref();
+    let described = rowhouse_describe::describe(db, table)?;
+    let (design, is_stored) = (&described.design, db.table(table).is_ok());
+    if requirements.queries.is_empty() {
+        let seen =
+            opened.run(&jobs::Seen { table: design.table().clone() }, &mut Default::default())?;
+        requirements.queries = rowhouse_advisor::workload_of(db, design, &seen)?;
+    }
+    if requirements.queries.is_empty() {
+        requirements.queries = design.draft().queries.clone();
+    }
+    if requirements.queries.is_empty() {
+        return Err(Failure::usage(format!("no server of this database has seen a read of {table}"))
+            .help("give its queries with --query, or ask again while `rowhouse serve` has the folder and programs use it"));
+    }
+    let advice = rowhouse_advisor::advise_table(db, design, &requirements)?;
+    let quoted = |word: &str| match word
+        .chars()
+        .all(|it| it.is_ascii_alphanumeric() || "_-.:/".contains(it))
+    {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    let (now, winner) = (&advice.baselines[0].forecast, advice.winner());
+    if advice.keeps_design {
+        return Ok((
+            advice,
+            "\nThe table does about as well under the key that it has, so leave it as it is.\n"
+                .into(),
+        ));
+    }
+    let mut said = format!(
+        "\nApplying it rewrites {}, and needs room for about {} more before compression. Reads and writes go on, \
+         but programs that build the table's keys themselves must change.\n",
+        counted(advice.records, "record"),
+        size((advice.records as f64 * winner.forecast.record_bytes()) as u64)
+    );
+    if now.has_hot_spot() && !now.is_calm {
+        let buckets = 2 * advice.servers;
+        said += &format!(
+            "To cure only the hot spot, with no change to them: rowhouse rekey --table {table} --salt {buckets}\n"
+        );
+    }
+    let file = out.map_or("D.toml".into(), |path| quoted(&path.to_string_lossy()));
+    let first = if out.is_some() {
+        "To apply it"
+    } else {
+        "To apply it, write it with --out D.toml, and then"
+    };
+    said += &format!("{first}: rowhouse rekey {file}{}\n", if is_stored { "" } else { " --yes" });
+    Ok((advice, said))
 }
 
 fn destination(path: &Path, inputs: &[&PathBuf]) -> Result<Destination> {

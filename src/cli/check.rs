@@ -3,7 +3,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use rowhouse::{Design, Type, Value};
-use rowhouse_advisor::{Finding, Level, Review};
+use rowhouse_advisor::{Finding, Level, Review, TableSample};
 use rowhouse_formats::terminal::{inert, inert_lines};
 use rowhouse_formats::write::Column;
 
@@ -25,8 +25,8 @@ pub(super) struct Check {
     /// A sample of the records
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Review this table instead, designed or not
-    #[arg(long, conflicts_with_all = ["design", "types", "missing"])]
+    /// Review this table, designed or not; or with a design, take its records as the sample
+    #[arg(long, conflicts_with_all = ["files", "types", "missing"])]
     table: Option<String>,
     /// Fail on warnings too
     #[arg(long)]
@@ -55,7 +55,20 @@ impl Check {
                 return Err(Failure::new(format!("there is no design file {}", path.display()))
                     .help("for a table that exists, write --table before its name"));
             }
-            (Some(path), _) => match Design::parse(&read_text(&path)?) {
+            (Some(path), table) => match Design::parse(&read_text(&path)?) {
+                Ok(design) if let Some(table) = table => location.with(Access::Read, |db| {
+                    let db = db.as_ref();
+                    let through =
+                        |source: &Design| TableSample::through(db, source, &design, time_field);
+                    // The design may describe the table as it is, or be another for its records.
+                    let own =
+                        (design.table().as_str() == table).then(|| through(&design).ok()).flatten();
+                    let sample = own.map_or_else(
+                        || through(&rowhouse_describe::describe(db, &table)?.design),
+                        Ok,
+                    )?;
+                    Ok(sample.review(&design, &cluster)?)
+                })?,
                 Ok(design) => {
                     let design = rowhouse_ingest::retyped(&design, &self.types.into_options())?;
                     design

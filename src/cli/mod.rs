@@ -112,7 +112,7 @@ impl Command {
             Self::Key(command) => command.run(),
             Self::Describe(command) => command.run(location),
             Self::Check(command) => command.run(location),
-            Self::Advise(command) => command.run(),
+            Self::Advise(command) => command.run(location),
             Self::Rekey(command) => command.run(location),
             Self::Drop(command) => command.run(location),
             Self::Emit(command) => command.run(),

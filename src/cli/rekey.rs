@@ -1,13 +1,15 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use rowhouse::{Applied, RekeyOptions};
+use rowhouse::{Applied, Consent, RekeyOptions};
+use rowhouse_design::DesignExt;
 use rowhouse_service::jobs;
+use rowhouse_table::{Role, RoleExt};
 
 use super::consent::ConsentArgs;
-use super::failure::Result;
+use super::failure::{Failure, Result};
 use super::files::read_design;
-use super::location::{Access, Location};
+use super::location::{Access, Location, Opened};
 use super::progress::Bar;
 use super::summary::{counted, tell_changes};
 use super::terminal::tell;
@@ -52,6 +54,25 @@ fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {
     Ok((old.to_owned(), new.to_owned()))
 }
 
+/// A table with no design is read as `describe` finds it.
+fn store_description(opened: &Opened, table: &str, consent: Consent) -> Result {
+    let db = opened.db.as_ref();
+    if !db.existing(table).is_ok_and(|it| matches!(Role::of(&it), Ok(Role::Plain))) {
+        return Ok(());
+    }
+    if consent != Consent::Given {
+        return Err(Failure::new(format!("{table} has no design, so programs build its keys, and they would have to change")).help(format!(
+            "give --yes to read it as `rowhouse describe {table}` does, or `apply` a design of it first; for a salt alone they \
+             need not change: use `rekey --table {table} --salt 16`"
+        )));
+    }
+    let design = rowhouse_describe::describe(db, table)?.design;
+    tell(format_args!("Reading {table} under the key {}", design.draft().key));
+    opened
+        .run(&jobs::Apply { design, consent: Consent::Withheld }, &mut Default::default())
+        .map(drop)
+}
+
 impl Rekey {
     pub(super) fn run(self, location: &Location) -> Result {
         let design = self.design.as_deref().map(read_design).transpose()?;
@@ -65,6 +86,8 @@ impl Rekey {
         let (table, noun, preview) = match (design.clone(), self.table.zip(self.salt)) {
             (Some(design), _) => {
                 let table = design.table().to_string();
+                location
+                    .open(access, |opened| store_description(opened, &table, options.consent))?;
                 (
                     table,
                     "record",

@@ -7,8 +7,6 @@
 //! Between windows, records expire, a region that has outgrown its size splits in place, and its
 //! server hands its coldest region to the server that has the fewest.
 
-use rowhouse_types::DAY_MS;
-
 use crate::keyed::{Cut, Keyed};
 use crate::sample::Timeline;
 
@@ -24,6 +22,9 @@ const STRETCHES: usize = 16;
 const FEWEST_TO_SPLIT: usize = 16;
 /// The days that a sample without times is taken to cover.
 const ASSUMED_DAYS: f64 = 30.0;
+
+/// The records a day, 100 a second, that one region takes with ease even if its peaks are tenfold.
+pub(crate) const CALM_ROWS_A_DAY: f64 = 8_640_000.0;
 
 /// The cluster that is simulated.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,6 +58,18 @@ impl Cluster {
     /// The regions, and the buckets, that a remedy asks for.
     pub(crate) fn enough_regions(&self) -> usize {
         2 * self.servers
+    }
+
+    /// Whether so little is written that it does not matter how that spreads. A sample's own rate does not
+    /// tell, since it may be any part of the whole.
+    pub(crate) fn is_calm(&self) -> bool {
+        self.rows_per_day.is_some_and(|rows| rows < CALM_ROWS_A_DAY)
+    }
+
+    /// How many records each of a sample stands for at this rate.
+    pub(crate) fn weight(&self, timeline: &Timeline) -> f64 {
+        let days = timeline.days().unwrap_or(ASSUMED_DAYS);
+        self.rows_per_day.map_or(timeline.weight, |rows| rows * days / timeline.len() as f64)
     }
 
     /// The fewest records from which the spread of writes can be judged.
@@ -156,13 +169,7 @@ pub(crate) fn replay(
 ) -> Writes {
     let mut replay = Replay::new(cluster, keyed, table);
     let count = (timeline.len() / (WRITES_A_SERVER * cluster.servers)).clamp(WINDOWS.0, WINDOWS.1);
-    let days = if timeline.is_clock {
-        (timeline.last() as f64 - timeline.at(0) as f64) / DAY_MS as f64
-    } else {
-        ASSUMED_DAYS
-    };
-    let weight =
-        cluster.rows_per_day.map_or(timeline.weight, |rows| rows * days / timeline.len() as f64);
+    let weight = cluster.weight(timeline);
     let largest = ((cluster.region_bytes as f64 / (weight * table.record_bytes)) as usize)
         .max(FEWEST_TO_SPLIT);
     let ranks = |places: std::ops::Range<usize>| {

@@ -31,6 +31,8 @@ pub struct Forecast {
     pub queries: Vec<QueryCost>,
     /// For each query, the statements that were drawn like it.
     pub drawn: Vec<Vec<String>>,
+    /// Whether so little is written that a hot spot does no harm.
+    pub is_calm: bool,
 }
 
 /// What would become of the table or of one copy.
@@ -47,6 +49,8 @@ pub struct TableForecast {
     pub key_bytes: f64,
     /// The mean bytes of a record's keys and values, before compression.
     pub record_bytes: f64,
+    /// The records of its widest row.
+    pub widest_row: f64,
     /// The cost of each query if this table is read.
     pub(crate) queries: Vec<QueryCost>,
     /// The share of its bytes that row keys take in HBase, which repeats them in every cell.
@@ -135,7 +139,13 @@ impl<'a> Bench<'a> {
             (0..design.orders().len()).map(|order| self.trial(design, order)).collect();
         let texts = |draws: &Vec<Draw>| draws.iter().map(|draw| draw.sql.clone()).collect();
         let drawn = self.draws.iter().map(texts).collect();
-        Forecast { queries: cheapest(tables.iter().map(|table| &table.queries[..])), tables, drawn }
+        let is_calm = self.cluster.is_calm();
+        Forecast {
+            queries: cheapest(tables.iter().map(|table| &table.queries[..])),
+            tables,
+            drawn,
+            is_calm,
+        }
     }
 
     pub(crate) fn trial(&self, design: &Design, order: usize) -> TableForecast {
@@ -165,7 +175,19 @@ impl<'a> Bench<'a> {
         let queries = self.draws.iter().map(|draws| stage.cost(draws)).collect();
         let region_rows =
             region_sizes(&cuts, keyed).map(|rows| rows as f64 * self.timeline.weight).collect();
-        TableForecast { region_rows, writes, heat, key_bytes, record_bytes, queries, key_share }
+        let widest = keyed.rows().map(<[_]>::len).max().filter(|_| own.is_wide());
+        let widest_row =
+            widest.map_or(1.0, |records| records as f64 * self.cluster.weight(&self.timeline));
+        TableForecast {
+            widest_row,
+            region_rows,
+            writes,
+            heat,
+            key_bytes,
+            record_bytes,
+            queries,
+            key_share,
+        }
     }
 }
 

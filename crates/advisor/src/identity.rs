@@ -19,13 +19,22 @@ const CONVINCING_CLASHES: f64 = 5.0;
 
 /// The best set of up to three fields that no two records of the input share, other than
 /// by luck; `None` if they need
-/// `unique()`. Sets are better the fewer fields they add to the `preferred` ones.
+/// `unique()`. Sets are better the fewer fields they add to the `preferred` ones, and have none that `changes`.
 pub(crate) fn identity(
     sample: &Sample,
     records: &Records,
     preferred: &[usize],
+    changes: &[usize],
 ) -> Result<Option<Vec<usize>>> {
-    let sets = unique_in_sample(sample, preferred);
+    first_unique(sample, records, unique_in_sample(sample, preferred, changes))
+}
+
+/// The first of these sets that no two records of the input share. None is shared within the sample.
+pub(crate) fn first_unique(
+    sample: &Sample,
+    records: &Records,
+    sets: Vec<Vec<usize>>,
+) -> Result<Option<Vec<usize>>> {
     if sets.is_empty() || sample.total == sample.records.len() as u64 {
         return Ok(sets.into_iter().next());
     }
@@ -44,7 +53,11 @@ pub(crate) fn identity(
     Ok(None)
 }
 
-fn unique_in_sample(sample: &Sample, preferred: &[usize]) -> Vec<Vec<usize>> {
+pub(crate) fn unique_in_sample(
+    sample: &Sample,
+    preferred: &[usize],
+    changes: &[usize],
+) -> Vec<Vec<usize>> {
     // A measurement can be unique by luck, and identifies nothing.
     let identifies = |field: &usize| {
         let own = &sample.profile[*field];
@@ -53,6 +66,7 @@ fn unique_in_sample(sample: &Sample, preferred: &[usize]) -> Vec<Vec<usize>> {
             Type::Float | Type::Decimal(_) | Type::Bool
         );
         own.distinct > 1
+            && !changes.contains(field)
             && !is_row_number(sample.design.fields(), *field)
             && (preferred.contains(field)
                 || !is_amount && own.missing == 0.0 && own.mean_bytes <= 40.0)

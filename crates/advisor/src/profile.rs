@@ -7,7 +7,7 @@ use rowhouse_types::Value;
 use twox_hash::XxHash3_64;
 
 /// How many of the lowest hashes are kept to count distinct values, which errs by about 3%.
-const LOWEST_HASHES: usize = 1024;
+pub(crate) const LOWEST_HASHES: usize = 1024;
 
 /// What is known of one field.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -18,6 +18,9 @@ const MAX_VALUES: usize = 1 << 21;
 /// A field with fewer values than this cannot order the writes.
 const FEWEST_TIMES: u64 = 8;
 
+/// Those since 1970 that a time may have.
+const SECONDS: Range<i64> = 300_000_000..4_000_000_000;
+
 pub(crate) type Row = Vec<Value<'static>>;
 
 /// Keeps an even choice of what it is offered.
@@ -209,9 +212,18 @@ impl Sample {
         }
     }
 
+    /// The `--type` that makes a time of the time field, if that is an integer which looks like Unix time.
+    pub(crate) fn unix_type(&self) -> Option<String> {
+        let field =
+            Some(&self.design.fields()[self.time_field?]).filter(|it| it.ty().is_integer())?;
+        let fits = |unit: i64| self.times.iter().all(|time| SECONDS.contains(&(time / unit)));
+        let (format, _) =
+            [("unix", 1), ("unix_ms", 1000)].into_iter().find(|(_, unit)| fits(*unit))?;
+        Some(format!("{}={format}", field.name()))
+    }
+
     /// A time as it is shown on an axis. A number that looks like Unix time is shown as that.
     pub(crate) fn time_label(&self, time: i64) -> String {
-        const SECONDS: Range<i64> = 300_000_000..4_000_000_000;
         match self.time_field.map(|field| &self.design.fields()[field]) {
             Some(field) if field.ty().is_time() => wall_clock(time, field.zone()),
             Some(field) if is_named_like_a_time(field) && SECONDS.contains(&time) => {
@@ -259,6 +271,12 @@ impl Timeline {
 
     pub(crate) fn last(&self) -> i64 {
         self.at(self.len().saturating_sub(1))
+    }
+
+    /// How long it lasts, if its times are those of a clock.
+    pub(crate) fn days(&self) -> Option<f64> {
+        self.is_clock
+            .then(|| (self.last() as f64 - self.at(0) as f64) / rowhouse_types::DAY_MS as f64)
     }
 
     /// The latest time that has expired by the end, if any does.

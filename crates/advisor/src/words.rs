@@ -11,6 +11,21 @@ pub fn whole(number: f64) -> String {
     groups.join(",")
 }
 
+/// An estimate, to two digits: `17`, `about 4,900`
+pub fn about(number: f64) -> String {
+    let unit = 10f64.powf((number.log10().floor() - 1.0).max(0.0));
+    if number < 100.0 {
+        whole(number)
+    } else {
+        format!("about {}", whole((number / unit).round() * unit))
+    }
+}
+
+/// `1 row`, `about 1,200 rows`
+pub fn roughly(number: f64, noun: &str) -> String {
+    if number < 100.0 { counted(number, noun) } else { format!("{} {noun}s", about(number)) }
+}
+
 /// `1 row`, `1,200 rows`
 pub fn counted(number: f64, noun: &str) -> String {
     let number = whole(number);

@@ -57,6 +57,8 @@ pub(crate) struct Demand {
     pub pattern: Pattern,
     /// The query as it was written.
     pub example: Probe,
+    /// The fields that it sets.
+    pub changes: Vec<String>,
 }
 
 impl Demand {
@@ -66,7 +68,13 @@ impl Demand {
             statement.check_table(design)?;
             let pattern = Pattern::new(&statement, design)?;
             let example = Probe::new(&statement, design)?;
-            Ok(Demand { sql: query.sql.clone(), weight: query.weight, pattern, example })
+            Ok(Demand {
+                sql: query.sql.clone(),
+                weight: query.weight,
+                pattern,
+                example,
+                changes: statement.assigned(design),
+            })
         };
         queries.iter().map(demand).collect()
     }

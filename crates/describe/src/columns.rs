@@ -12,11 +12,13 @@ use crate::sample::Sample;
 /// A family with more qualifiers has data in them. So has one with a tenth of that, none of which is a word.
 const MOST_NAMES: usize = 300;
 
+type Texts<'a> = Vec<&'a [u8]>;
+
 pub(crate) struct Columns<'a> {
     /// By family and qualifier, the values that are not empty.
-    pub named: BTreeMap<(&'a Bytes, &'a Bytes), Vec<&'a [u8]>>,
+    pub named: BTreeMap<(&'a Bytes, &'a Bytes), Texts<'a>>,
     /// The families whose qualifiers are data, with all of those and the values.
-    pub wide: BTreeMap<&'a Bytes, (Vec<&'a [u8]>, Vec<&'a [u8]>)>,
+    pub wide: BTreeMap<&'a Bytes, (Texts<'a>, Texts<'a>)>,
 }
 
 impl<'a> Columns<'a> {

@@ -226,8 +226,10 @@ fn answers(db: &Database, found: &Description, sql: &str) -> (Vec<Vec<String>>, 
     let query =
         rowhouse_sql::prepare(db.as_ref(), &Statement::parse(sql).unwrap(), Some(&found.design))
             .unwrap();
-    let stats = query
-        .run(|row| std::ops::ControlFlow::Continue(rows.push(row.iter().map(plain).collect())));
+    let stats = query.run(|row| {
+        rows.push(row.iter().map(plain).collect());
+        std::ops::ControlFlow::Continue(())
+    });
     (rows, stats.unwrap().rows_read)
 }
 

@@ -20,7 +20,15 @@ pub(crate) fn fields(options: &Options) -> Result<Vec<FieldDraft>> {
             .map(|(at, _)| at)
             .or(text.rfind('='))
             .ok_or_else(|| refused("it has no `=`", None))?;
-        let field = read_field(text[..at].trim(), text[at + 1..].trim()).and_then(|field| {
+        let declared = match text[at + 1..].trim() {
+            format @ ("unix" | "unix_ms") => {
+                format!("{{ type = 'datetime', format = '{format}' }}")
+            }
+            "unix_us" => "{ type = 'datetime(6)', format = 'unix_us' }".to_owned(),
+            "unix_ns" => "{ type = 'datetime(9)', format = 'unix_ns' }".to_owned(),
+            other => other.to_owned(),
+        };
+        let field = read_field(text[..at].trim(), &declared).and_then(|field| {
             let mut alone = Draft::new("t", "unique()");
             alone.fields.push(field.clone());
             alone.build().map(|_| field)

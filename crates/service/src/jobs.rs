@@ -153,6 +153,8 @@ jobs! {
     Import { path: PathBuf, table: Option<String>, consent: Consent } -> Imported = |db, requester| {
         db.import(path, table.as_deref(), *consent, &requester.watch())
     };
+    /// The workload for `advise --table`
+    Seen { table: TableName } -> Vec<(u64, rowhouse_table::seen::Read)> = |db, _| Ok(db.as_ref().seen().of(table));
     /// `rekey`
     Rekey { design: Design, options: RekeyOptions } -> Preview = |db, requester| {
         let mut options = options.clone();

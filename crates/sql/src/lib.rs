@@ -9,5 +9,7 @@ mod write;
 pub use query::{Arguments, Prepared, Query, QueryExt, Template, prepare};
 pub use rowhouse_table::SqlError;
 pub use scan::{Cost, Explanation, ExplanationExt, Outline, Probe, QueryStats, plan_cost};
-pub use statement::{Kind, Parameter, Pattern, ResultColumn, Statement, StatementExt, Use};
+pub use statement::{
+    Kind, Parameter, Pattern, ResultColumn, Statement, StatementExt, Use, literal, quoted,
+};
 pub use write::{CopyIn, CopyShare, Written, execute, returned_columns};

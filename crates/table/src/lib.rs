@@ -22,6 +22,7 @@ pub mod raw;
 mod rekey;
 mod resources;
 pub mod scan;
+pub mod seen;
 pub mod sort;
 mod transaction;
 mod transfer;

@@ -5,10 +5,11 @@ use rowhouse_ingest::Skipped;
 use rowhouse_types::{Value, is_usual_missing};
 
 use super::Ranked;
+use crate::cluster::CALM_ROWS_A_DAY;
 use crate::forecast::Bench;
 use crate::sample::Sample;
 use crate::search::Space;
-use crate::words::{counted, size};
+use crate::words::{about, counted, size, whole};
 use crate::workload::Draw;
 
 pub(crate) fn growth(rows_per_day: f64, winner: &Ranked) -> String {
@@ -22,15 +23,30 @@ pub(crate) fn growth(rows_per_day: f64, winner: &Ranked) -> String {
     )
 }
 
-pub(crate) fn notes(
-    space: &Space<'_>,
-    bench: &Bench<'_>,
-    winner: &Ranked,
-    skipped: Skipped,
-) -> Vec<String> {
+/// For a load that needs none.
+pub(crate) fn salt(bench: &Bench<'_>) -> Option<String> {
+    let from =
+        format!("It would from {} records a day, which is 100 a second.", whole(CALM_ROWS_A_DAY));
+    let own = bench
+        .timeline
+        .days()
+        .map(|days| bench.sample.total as f64 / days)
+        .filter(|&rate| rate < CALM_ROWS_A_DAY);
+    match (bench.cluster.rows_per_day, own) {
+        (Some(_), _) => bench.cluster.is_calm().then(|| format!("This load needs no salt. {from}")),
+        (None, rate) => rate.map(|rate| {
+            format!(
+                "The sample has {} records a day. If that is all, this load needs no salt, and --rows-per-day {:.0} advises for it. {from}",
+                about(rate),
+                rate.ceil()
+            )
+        }),
+    }
+}
+
+pub(crate) fn notes(space: &Space<'_>, bench: &Bench<'_>, skipped: Skipped) -> Vec<String> {
     let sample = space.sample;
-    let mut notes = vec![sample.time_note("in the order of the file")];
-    notes.push(identity(space, winner));
+    let mut notes = vec![sample.time_note("in the order of their arrival")];
     notes.extend(spelled_missing(sample));
     if sample.records.len() < 5 * bench.cluster.fewest_records() {
         notes.push(format!(
@@ -39,9 +55,9 @@ pub(crate) fn notes(
         ));
     }
     if space.ttl_ms.is_some() {
-        notes.push(match sample.clock() {
-            Some(field) => format!("The TTL counts from `{}`, so a load leaves out records that are older than that today.", field.name()),
-            None => "The TTL counts from each write, since no field is a date or time.".to_owned(),
+        notes.push(match &space.base.time_field {
+            Some(field) => format!("The TTL counts from `{field}`, so a load leaves out records that are older than that today."),
+            None => "The TTL counts from each write.".to_owned(),
         });
     }
     let unmatched = (1..)
@@ -62,27 +78,21 @@ pub(crate) fn notes(
     notes
 }
 
-fn identity(space: &Space<'_>, winner: &Ranked) -> String {
+pub(crate) fn identity(space: &Space<'_>, winner: &Ranked) -> String {
     let Some(identity) = &space.identity else {
-        return "No few fields are sure to tell all records apart, so the key ends in unique()."
+        return "A record is identified by all its values, and the key ends in unique(), since no few fields are sure to tell records apart."
             .to_owned();
     };
     let listed = |fields: &[usize]| {
         Vec::from_iter(fields.iter().map(|&at| winner.design.fields()[at].name())).join(", ")
     };
-    let mut others = winner.design.main().key_fields().to_vec();
-    others.retain(|field| !identity.contains(field));
-    let found = format!(
-        "No two records share ({}), so the key needs no more to tell them apart. If later ones may, \
-         add unique().",
-        listed(identity)
-    );
-    match &others[..] {
-        [] => found,
-        others => format!(
-            "{found} The key also names ({}): a record that differs there is another record, and \
-             replaces nothing.",
-            listed(others)
+    let in_key = winner.design.main().key_fields();
+    let said = format!("A record is identified by ({})", listed(in_key));
+    match in_key.len() == identity.len() {
+        true => format!("{said}: one with the same replaces it."),
+        false => format!(
+            "{said}, so a change of any makes a second one. ({}) alone would do: if the others change, give --identity.",
+            listed(identity)
         ),
     }
 }

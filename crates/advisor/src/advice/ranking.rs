@@ -1,13 +1,16 @@
 //! From the search's leaders to advice: full forecasts, the baselines, and the reasons.
 
-use rowhouse_design::{DesignExpiry, DesignExt};
+use rowhouse_design::ranges::Access;
+use rowhouse_design::{Design, DesignExpiry, DesignExt};
 use rowhouse_table::{Error, Result, TableErrorExt};
 
 use super::{Advice, Ranked};
 use crate::aging::Aging;
+use crate::check::{Finding, Level, review};
 use crate::forecast::Bench;
 use crate::search::{Form, Search, Sketch, Space, Spread};
-use crate::words::{counted, whole};
+use crate::words::{about, roughly, whole};
+use crate::workload::Demand;
 
 /// A design that costs over this many times as much as the winner is not worth showing.
 const MAX_RANKED_COST: f64 = 4.0;
@@ -27,17 +30,44 @@ impl Ranker<'_> {
                 "check that no queried value is longer than a row key may be",
             )
         };
-        let (winner, best) = leaders.first().cloned().ok_or_else(no_key)?;
-        let mut ranking: Vec<Ranked> = Vec::new();
-        for (sketches, score) in
-            leaders.iter().filter(|(_, score)| (score - best).exp() <= MAX_RANKED_COST)
-        {
-            let ranked = self.ranked(PLACES[ranking.len()], sketches, score - best);
-            let is_new =
-                |new: &Ranked| ranking.iter().all(|old| old.design.draft() != new.design.draft());
-            ranking.extend(ranked.filter(is_new));
+        // A design that `check --strict` would fail is advised only if every one would.
+        let (mut passing, mut failing) = (Vec::new(), None);
+        for (sketches, score) in &leaders {
+            let Some(ranked) = self.ranked("", sketches, *score) else { continue };
+            let warnings = self.warnings(&ranked.design)?;
+            if !warnings.is_empty() {
+                failing.get_or_insert((ranked, sketches, warnings));
+            } else if passing
+                .iter()
+                .all(|(old, _): &(Ranked, _)| old.design.draft() != ranked.design.draft())
+            {
+                passing.push((ranked, sketches));
+            }
+            if passing.len() == PLACES.len() {
+                break;
+            }
         }
-        let trade_offs = self.trade_offs(ranking.first().ok_or_else(no_key)?, &winner);
+        let mut warnings = Vec::new();
+        if let Some((ranked, sketches, own)) = failing.filter(|_| passing.is_empty()) {
+            (passing, warnings) = (vec![(ranked, sketches)], own);
+        }
+        let (best, winner) = passing
+            .first()
+            .map(|(it, sketches)| (it.cost.ln(), (*sketches).clone()))
+            .ok_or_else(no_key)?;
+        let ranking = passing.into_iter().zip(PLACES).map(|((it, _), title)| Ranked {
+            title,
+            cost: it.cost / best.exp(),
+            ..it
+        });
+        let ranking = Vec::from_iter(ranking.filter(|it| it.cost <= MAX_RANKED_COST));
+        let mut trade_offs = self.trade_offs(&ranking[0], &winner);
+        trade_offs.extend(warnings.iter().map(|it| {
+            format!(
+                "Every design that was tried gets a warning. This one's is {}: {}.",
+                it.rule, it.message
+            )
+        }));
         let merits = winner.iter().filter_map(|sketch| self.merit(sketch)).collect();
         let parts: Vec<_> =
             self.space.sample.time_field.map(|time| (time, Form::Plain)).into_iter().collect();
@@ -56,6 +86,9 @@ impl Ranker<'_> {
         Ok(Advice {
             ranking,
             baselines,
+            queries: self.space.base.queries.clone(),
+            identity: String::new(),
+            keeps_design: false,
             merits,
             trade_offs,
             notes: Vec::new(),
@@ -66,8 +99,22 @@ impl Ranker<'_> {
     }
 
     fn ranked(&self, title: &'static str, sketches: &[Sketch], excess: f64) -> Option<Ranked> {
-        let design = self.space.draft(&sketches.iter().collect::<Vec<_>>())?.build().ok()?;
-        Some(Ranked { title, forecast: self.whole.forecast(&design), design, cost: excess.exp() })
+        let mut draft = self.space.draft(&sketches.iter().collect::<Vec<_>>())?;
+        let forecast = self.whole.forecast(&draft.build().ok()?);
+        // What it gives up is among the trade-offs, and nothing for `check` to find again.
+        let mut costs = forecast.queries.iter();
+        draft.queries.retain(|_| {
+            costs.next().is_some_and(|cost| cost.is_served() && cost.access != Access::Full)
+        });
+        Some(Ranked { title, forecast, design: draft.build().ok()?, cost: excess.exp() })
+    }
+
+    fn warnings(&self, design: &Design) -> Result<Vec<Finding>> {
+        let demands = Demand::all(&design.draft().queries, design)?;
+        let mut findings =
+            review(design, &demands, Some(self.space.sample), self.space.cluster, None).findings;
+        findings.retain(|finding| finding.level > Level::Note);
+        Ok(findings)
     }
 
     /// Compares a key with the plain order of its fields, if it is anything more than that.
@@ -84,7 +131,7 @@ impl Ranker<'_> {
         let mut costs = (1..).zip(own.queries.iter().zip(&other.queries));
         let outcome = match costs.find(|(_, (own, other))| own.is_served() && !other.is_served()) {
             _ if plain == *sketch => return None,
-            Some((number, (_, other))) => format!("query {number} would read {}", counted(other.rows_read, "row")),
+            Some((number, (_, other))) => format!("query {number} would read {}", roughly(other.rows_read, "row")),
             None if other.writes.peak() > own.writes.peak() + 0.2 => format!(
                 "the busiest server would take {:.1} times its share of the writes, and not {:.1}",
                 other.writes.peak(),
@@ -130,10 +177,10 @@ impl Ranker<'_> {
             forecast.queries.iter().enumerate().filter(|(_, cost)| !cost.is_served())
         {
             let number = query + 1;
-            let read = counted(cost.rows_read, "row");
+            let read = roughly(cost.rows_read, "row");
             let mut text = format!(
                 "It gives up query {number}, which reads {read} where {} would do.",
-                whole(cost.rows_needed)
+                about(cost.rows_needed)
             );
             let best = self.search.best_for(query).map(|trial| trial.sketch.clone());
             self.search.try_all(best.iter().cloned().collect(), true);
@@ -144,7 +191,7 @@ impl Ranker<'_> {
                 .and_then(|trial| Some((self.space.parts(&trial.sketch)?.join(", "), &trial.table)))
             {
                 Some((key, table)) => {
-                    let read = whole(table.queries[query].rows_read);
+                    let read = about(table.queries[query].rows_read);
                     let bytes = whole(table.record_bytes);
                     text += &format!(
                         " A copy under `{key}` would read {read}, for one more write and {bytes} bytes for each record."

@@ -156,14 +156,24 @@ pub(super) fn length_of(subject: &Subject<'_>, keyed: Option<&Keyed>) -> Option<
     let fields = subject.design.fields();
     let least: usize = key.segments().iter().map(|segment| segment.width().unwrap_or(1)).sum();
     let lengths = keyed.map_or((least, least), extremes);
-    let widest = key.segments().iter().max_by_key(|segment| match segment.width() {
-        // If keys are short, what is wrong with them is that they vary.
-        None if lengths.1 <= SHORT_BYTES => usize::MAX,
-        width => width.unwrap_or(lengths.1.saturating_sub(least)),
-    })?;
+    let longest_of = |at: usize| {
+        let rows = keyed.into_iter().flat_map(|keyed| (0..keyed.len()).map(|rank| keyed.row(rank)));
+        rows.filter_map(|row| Some(key.cut(row).nth(at)?.1.len())).max().unwrap_or(0)
+    };
+    let (at, widest) =
+        key.segments().iter().enumerate().max_by_key(|(at, segment)| match segment.width() {
+            // If keys are short, what is wrong with them is that they vary.
+            None if lengths.1 <= SHORT_BYTES => usize::MAX,
+            width => width.unwrap_or_else(|| longest_of(*at)),
+        })?;
     let remedy = match widest.width() {
-        None if lengths.1 > least + SHORT_BYTES => {
-            format!("if queries ask for it only by equality, write md5({0}) for {0}", widest.label)
+        None if longest_of(at) > 2 * SHORT_BYTES => {
+            let mut labels = Vec::from_iter(key.segments().iter().map(|it| it.label.clone()));
+            let rest =
+                subject.order.key_text().strip_prefix(&labels.join(", ")).unwrap_or_default();
+            labels[at] = format!("md5({})", widest.label);
+            let line = subject.key_line(&(labels.join(", ") + rest));
+            format!("if queries ask for {} only by equality, set `{line}`", widest.label)
         }
         None if widest.term.whole_field().is_some_and(|at| fields[at].ty() != Type::Text) => {
             format!("none is needed: {} takes fewer bytes for some values", widest.label)

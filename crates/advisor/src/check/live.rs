@@ -2,11 +2,12 @@
 
 use std::ops::ControlFlow;
 
-use rowhouse_design::{Design, DesignExt, Draft, Presplit};
+use rowhouse_design::{Design, DesignExt, Draft, Field, FieldExt, Presplit};
 use rowhouse_ingest::Skipped;
 use rowhouse_model::TableName;
 use rowhouse_sql::{QueryExt, Statement};
-use rowhouse_table::{Catalog, Result, Role, RoleExt};
+use rowhouse_table::{Catalog, Error, Result, Role, RoleExt, TableErrorExt};
+use rowhouse_types::Value;
 
 use super::keys::Census;
 use super::{Review, raw, review, unknown_order};
@@ -43,9 +44,10 @@ pub(super) fn split_points(db: &Catalog, table: &TableName) -> Result<Presplit> 
 
 /// An even sample of a designed table's records, on which other keys can be tried.
 pub struct TableSample {
-    sample: Sample,
-    /// The regions that each key order has now.
-    regions: Vec<Presplit>,
+    pub(crate) sample: Sample,
+    /// The design that it was read through, and the regions that each of its key orders has now.
+    pub(crate) source: Design,
+    pub(crate) regions: Vec<Presplit>,
 }
 
 impl TableSample {
@@ -55,13 +57,45 @@ impl TableSample {
     /// If there is no such designed table, or it cannot be read.
     pub fn take(db: &Catalog, name: &str, time_field: Option<&str>) -> Result<TableSample> {
         let table = db.table(name)?;
-        let design = table.design();
-        let mut sampler = Sampler::new(design);
+        Self::through(db, table.design(), table.design(), time_field)
+    }
+
+    /// The same for a table that `design` describes, stored or not. The records get the fields of `target`, by name.
+    ///
+    /// # Errors
+    /// If the table cannot be read so, or a value does not fit its new field.
+    pub fn through(
+        db: &Catalog,
+        design: &Design,
+        target: &Design,
+        time_field: Option<&str>,
+    ) -> Result<TableSample> {
+        let mut sampler = Sampler::new(target);
+        let places = Vec::from_iter(
+            target.fields().iter().map(|it| design.field(it.name()).map(Field::index)),
+        );
+        let mut misfit = None;
         let everything = Statement::parse(&format!("SELECT * FROM \"{}\"", design.table()))?;
-        rowhouse_sql::prepare(db, &everything, None)?.records(|_, found| {
-            sampler.add(found.record, Some(found.written));
-            ControlFlow::Continue(())
+        rowhouse_sql::prepare(db, &everything, Some(design))?.records(|_, found| {
+            let convert = |(field, place): (&Field, &Option<usize>)| match *place {
+                Some(at) if design.fields()[at].ty() == field.ty() => Ok(found.record[at].as_ref()),
+                Some(at) => field
+                    .convert(found.record[at].as_ref())
+                    .map_err(|error| format!("`{}`: {error}", field.name())),
+                None => Ok(Value::Missing),
+            };
+            match target.fields().iter().zip(&places).map(convert).collect::<Result<Vec<_>, _>>() {
+                Ok(record) => sampler.add(&record, Some(found.written)),
+                Err(error) => misfit = Some(error),
+            }
+            if misfit.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         })?;
+        if let Some(misfit) = misfit {
+            return Err(Error::refused(
+                format!("a record of `{}` does not fit {misfit}", design.table()),
+                "give the field the type that it has there",
+            ));
+        }
         // Period tables are cut one by one, as the design says.
         let regions = design.orders().iter().map(|order| match design.table_per() {
             Some(_) => Ok(order.presplit().clone()),
@@ -69,13 +103,14 @@ impl TableSample {
         });
         Ok(TableSample {
             regions: regions.collect::<Result<_>>()?,
+            source: design.clone(),
             sample: sampler.finish(time_field)?,
         })
     }
 
     /// The table's design when the sample was taken.
     pub fn design(&self) -> &Design {
-        &self.sample.design
+        &self.source
     }
 
     /// Builds an edit of that design which has the same fields. Those that its key names get a `?`

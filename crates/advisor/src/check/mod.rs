@@ -17,15 +17,16 @@ use rowhouse_design::{
 use rowhouse_formats::Input;
 use rowhouse_ingest::Records;
 use rowhouse_table::Result;
+pub(crate) use shape::WIDE_ROW;
 
 use crate::aging::Aging;
-use crate::cluster::{Cluster, Writes};
+use crate::cluster::{CALM_ROWS_A_DAY, Cluster, Writes};
 use crate::cost::QueryCost;
 use crate::forecast::{Bench, DRAWS, TableForecast, cheapest, read_sample, threads};
 use crate::heat::HeatMap;
 use crate::keyed::Keyed;
 use crate::sample::Sample;
-use crate::words::counted;
+use crate::words::{counted, whole};
 use crate::workload::Demand;
 
 const UNKNOWN_ORDER: &str = "unknown-order";
@@ -114,6 +115,23 @@ impl Review {
         self.findings.iter().any(|finding| finding.rule == UNKNOWN_ORDER)
     }
 
+    /// How writes spread is only worth knowing if there are few.
+    fn at_the_rate_of(mut self, cluster: &Cluster) -> Self {
+        let is_of_spread = |it: &&mut Finding| {
+            ["hot-spot", "skewed-buckets", "splits-mismatch"].contains(&it.rule)
+        };
+        for finding in self.findings.iter_mut().filter(is_of_spread).filter(|_| cluster.is_calm()) {
+            finding.level = Level::Note;
+            finding.remedy = format!(
+                "this load needs no salt; from {} records a day, {}",
+                whole(CALM_ROWS_A_DAY),
+                finding.remedy
+            );
+        }
+        self.findings.sort_by_key(|finding| std::cmp::Reverse(finding.level));
+        self
+    }
+
     fn add(&mut self, table: impl ToString, findings: impl IntoIterator<Item = Finding>) {
         self.findings.extend(
             findings.into_iter().map(|finding| Finding { table: table.to_string(), ..finding }),
@@ -171,7 +189,7 @@ impl Subject<'_> {
 }
 
 /// `regions` are those that each order of a live table has.
-fn review(
+pub(crate) fn review(
     design: &Design,
     demands: &[Demand],
     sample: Option<&Sample>,
@@ -218,7 +236,7 @@ fn review(
         .filter(|_| tables.len() == design.orders().len())
         .map(|bench| (bench, &tables[..]));
     review.add(design.table(), queries::findings(design, demands, tried, cluster));
-    review
+    review.at_the_rate_of(cluster)
 }
 
 /// For rows that neither a field nor their timestamps put in order.

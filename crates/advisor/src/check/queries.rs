@@ -11,7 +11,7 @@ use crate::cluster::Cluster;
 use crate::cost::QueryCost;
 use crate::forecast::{Bench, TableForecast, cheapest};
 use crate::search::{Form, asked_fields, copy_name, spell};
-use crate::words::{counted, whole};
+use crate::words::{about, roughly};
 use crate::workload::Demand;
 
 /// Another order is worth a finding if it leaves at most this share of the work or of the ranges.
@@ -57,7 +57,7 @@ fn full_scan(
     }
     let figure = match records {
         Some(_) => {
-            format!("reads {} for {}", counted(cost.rows_read, "row"), whole(cost.rows_needed))
+            format!("reads {} for {}", roughly(cost.rows_read, "row"), about(cost.rows_needed))
         }
         None => "reads every row".to_owned(),
     };
@@ -81,7 +81,7 @@ fn copy_for(aging: Aging<'_>, demand: &Demand, cluster: &Cluster) -> Option<Copy
     let is_heavy = aging
         .sample
         .is_some_and(|sample| sample.profile[lead].heaviest.1 > 1.0 / cluster.servers as f64);
-    let salt = (aging.field_rises(lead) || is_heavy)
+    let salt = (!cluster.is_calm() && (aging.field_rises(lead) || is_heavy))
         .then(|| format!("salt({})", cluster.enough_regions()));
     let spelled = parts.iter().map(|(field, form)| spell(&fields[*field], *form));
     let key: Vec<String> = salt.into_iter().chain(spelled).collect();
@@ -133,6 +133,18 @@ fn field_order(
         };
         (mean(|cost| cost.work), mean(|cost| cost.rows_read), mean(|cost| cost.ranges))
     };
+    let (work, rows, ranges) = means(&by_order[0]);
+    // A walk through the whole table takes one range, and is no gain for that.
+    let is_gain = |main: &[QueryCost]| {
+        let walks = |costs: &[QueryCost]| {
+            costs.iter().filter(|it| matches!(it.access, Access::Skip | Access::Full)).count()
+        };
+        let (other_work, _, other_ranges) = means(main);
+        other_work <= WORTHWHILE * work
+            || other_ranges <= WORTHWHILE * ranges
+                && other_work <= work
+                && walks(main) <= walks(&by_order[0])
+    };
     let candidate = |key: String| {
         let mut draft = design.draft().clone();
         draft.set_key(&key);
@@ -143,31 +155,27 @@ fn field_order(
                 let lead = design.main().row_key().lead();
                 lead.is_some_and(|(_, lead)| Aging { design, sample: None }.moves(lead))
             };
-            return (leads_with_time(design) || !leads_with_time(&other))
-                .then(|| (means(&guessed(&other, 0, demands)), key));
+            let costs = guessed(&other, 0, demands);
+            let spreads = leads_with_time(design) || !leads_with_time(&other);
+            return (spreads && is_gain(&costs)).then(|| (means(&costs), key));
         };
         let keyed = crate::keyed::Keyed::new(&other, other.main(), bench.records);
         if !keyed.refusals.is_empty() {
             return None;
         }
         let table = bench.trial_of(&other, 0, &keyed, other.main().presplit());
-        (tables[0].writes.hot_spot.is_some() || table.writes.hot_spot.is_none())
-            .then(|| (means(&table.queries), key))
-    };
-    let (work, rows, ranges) = means(&by_order[0]);
-    let helps = |((other_work, _, other_ranges), _): &((f64, f64, f64), String)| {
-        *other_work <= WORTHWHILE * work
-            || *other_ranges <= WORTHWHILE * ranges && *other_work <= work
+        let spreads = tables[0].writes.hot_spot.is_some() || table.writes.hot_spot.is_none();
+        (spreads && is_gain(&table.queries)).then(|| (means(&table.queries), key))
     };
     let keys = reordered(design).into_iter().filter(|_| !demands.is_empty());
-    let candidates = keys.filter_map(candidate).filter(helps);
+    let candidates = keys.filter_map(candidate);
     let ((other_work, other_rows, other_ranges), key) =
         candidates.min_by(|a, b| a.0.0.total_cmp(&b.0.0))?;
     let figure = match tried {
         Some(_) => format!(
             "read {} in {other_ranges:.1} ranges, not {} in {ranges:.1}",
-            counted(other_rows, "row"),
-            whole(rows)
+            roughly(other_rows, "row"),
+            about(rows)
         ),
         None if other_work <= WORTHWHILE * work && other_rows < rows => {
             format!("read an estimated {:.0} times fewer rows", rows / other_rows.max(1.0))

@@ -3,6 +3,7 @@
 use rowhouse_design::Presplit;
 use rowhouse_model::{
     Budget, Cell, FamilyDescriptorExt, KeyRange, RowSink, Scan, Selection, TableDescriptor,
+    TableName,
 };
 use rowhouse_table::{Catalog, Result};
 
@@ -10,7 +11,7 @@ use super::live::split_points;
 use super::{Finding, Level, Review, keys, shape, spread};
 use crate::cluster::Cluster;
 use crate::forecast::{HBASE_CELL_BYTES, Spread, region_sizes};
-use crate::keyed::Keyed;
+use crate::keyed::{Cut, Keyed};
 use crate::labels::KeyLabels;
 use crate::sample::{Reservoir, Timeline, are_many};
 use crate::words::{counted, utc, whole};
@@ -83,7 +84,7 @@ pub(super) fn review(
     let timeline = Timeline::new(times, true, total);
     let spread = Spread { keyed: &keyed, timeline: &timeline, cluster };
     raw_spread(&spread, descriptor, &split_points(db, name)?, bytes / total as f64, &mut review);
-    Ok(review)
+    Ok(review.at_the_rate_of(cluster))
 }
 
 fn raw_spread(
@@ -99,11 +100,15 @@ fn raw_spread(
     let (writes, mut heat) = spread.of(presplit, true, None, row_bytes, &KeyLabels::default());
     heat.times = (utc(timeline.at(0)), utc(timeline.last()));
     let sizes: Vec<usize> = region_sizes(&spread.keyed.cuts(presplit), spread.keyed).collect();
-    review.add(name, spread::hot_spot(&writes, "", salt_by_hand(cluster)));
+    review.add(name, spread::hot_spot(&writes, "", cure(spread, name)));
+    if sizes.len() == 1 && cluster.servers > 1 && writes.hot_spot.is_none() {
+        review.add(name, [spread::one_region(cluster, cure(spread, name))]);
+    }
     let remedy = "merge the empty regions, and split the largest".to_owned();
     review.add(name, spread::lopsided(&sizes, remedy));
     let families = descriptor.families();
-    let active = spread::active_regions(writes.active_regions, families.len(), cluster);
+    let active =
+        spread::active_regions(writes.active_regions, families.len(), cluster, cure(spread, name));
     review.add(name, active.filter(|_| sizes.len() > 1));
     let expires = families.iter().all(|it| it.settings().is_ok_and(|it| it.ttl_ms.is_some()));
     let dead = sizes.iter().take_while(|rows| **rows == 0).count();
@@ -120,9 +125,31 @@ fn raw_spread(
     }
 }
 
-pub(super) fn salt_by_hand(cluster: &Cluster) -> String {
+/// Keys that spread well already, such as those behind a digest, need only regions.
+pub(super) fn cure(spread: &Spread<'_>, table: &TableName) -> String {
+    let Spread { keyed, cluster, .. } = spread;
+    let even = Presplit::Quantiles(cluster.servers as u32);
+    if spread.of(&even, false, None, 1.0, &KeyLabels::default()).0.hot_spot.is_some() {
+        return format!(
+            "run `rowhouse rekey --table {table} --salt {}`, which its programs do not notice",
+            cluster.enough_regions()
+        );
+    }
+    let split = |cut: &Cut| {
+        let shared =
+            keyed.row(cut.rank - 1).iter().zip(&cut.key).take_while(|(a, b)| a == b).count();
+        let point = cut.key.iter().take(shared + 1).map(|&byte| {
+            if byte.is_ascii_alphanumeric() {
+                char::from(byte).into()
+            } else {
+                format!("\\x{byte:02X}")
+            }
+        });
+        format!("split '{table}', \"{}\"", String::from_iter(point))
+    };
+    let splits = Vec::from_iter(keyed.cuts(&even).iter().filter(|cut| cut.rank > 0).map(split));
     format!(
-        "put a hash of the key, modulo {}, in front of it, and split the table between those numbers",
-        cluster.enough_regions()
+        "its keys spread well, so it needs no salt but a pre-split: in `rowhouse shell`, run `{}`",
+        splits.join("; ")
     )
 }

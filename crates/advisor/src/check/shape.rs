@@ -7,13 +7,13 @@ use rowhouse_types::format_duration;
 
 use super::{Finding, Level, Subject};
 use crate::forecast::HBASE_CELL_BYTES;
-use crate::words::{counted, whole};
+use crate::words::{roughly, whole};
 
 const MAX_FAMILIES: usize = 3;
 /// One family may hold this many times the bytes of another.
 const UNEVEN: f64 = 20.0;
 /// A row with this many records, or cells, is too wide whether it grows or not.
-pub(super) const WIDE_ROW: f64 = 100_000.0;
+pub(crate) const WIDE_ROW: f64 = 100_000.0;
 
 pub(super) fn findings(subject: &Subject<'_>) -> Vec<Finding> {
     [dead_regions(subject), wide_row(subject), families(subject)].into_iter().flatten().collect()
@@ -44,12 +44,9 @@ fn wide_row(subject: &Subject<'_>) -> Option<Finding> {
     let bounded = design.ttl_ms().is_some()
         || design.table_per().is_some()
         || order.row_key().segments().iter().any(|segment| rising(&segment));
-    let widest = subject.tried.zip(subject.sample).map(|((keyed, _), sample)| {
-        keyed.rows().map(<[_]>::len).max().unwrap_or(0) as f64 * sample.total as f64
-            / sample.records.len() as f64
-    });
+    let widest = subject.tried.map(|(_, table)| table.widest_row);
     let figure =
-        widest.map(|records| format!("the widest row holds {}", counted(records, "record")));
+        widest.map(|records| format!("the widest row holds {}", roughly(records, "record")));
     let message = match growing.filter(|_| !bounded) {
         Some(part) => format!(
             "rows grow without bound, since {} after the bar is ever new{}",

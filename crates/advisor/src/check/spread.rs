@@ -163,11 +163,10 @@ fn splits(subject: &Subject<'_>) -> Option<Finding> {
     let (prefix, lead) = subject.order.row_key().lead()?;
     let servers = subject.cluster.servers;
     if regions(subject.presplit) == 1 && servers > 1 {
-        let message = format!(
-            "the table has one region, so one of {servers} servers takes every write until it splits"
-        );
-        let remedy = format!("regions = {}", subject.cluster.enough_regions());
-        return Some(Finding::new("splits-mismatch", Level::Note, message, remedy));
+        return Some(one_region(
+            subject.cluster,
+            format!("regions = {}", subject.cluster.enough_regions()),
+        ));
     }
     let sizes: Vec<usize> = match (subject.presplit, subject.tried, &lead.term) {
         // A cycle leaves regions empty for a while by design.
@@ -203,6 +202,13 @@ fn splits(subject: &Subject<'_>) -> Option<Finding> {
     lopsided(&sizes, remedy)
 }
 
+pub(super) fn one_region(Cluster { servers, .. }: &Cluster, remedy: String) -> Finding {
+    let message = format!(
+        "the table has one region, so one of {servers} servers takes every write until it splits"
+    );
+    Finding::new("splits-mismatch", Level::Note, message, remedy)
+}
+
 /// `sizes` are the sampled records in each region.
 pub(super) fn lopsided(sizes: &[usize], remedy: String) -> Option<Finding> {
     let total = sizes.iter().sum::<usize>();
@@ -233,14 +239,21 @@ fn active(subject: &Subject<'_>) -> Option<Finding> {
         Some((_, table)) => table.writes.active_regions,
         None => spreads.then(|| regions(subject.presplit).div_ceil(subject.cluster.servers))?,
     };
-    active_regions(regions, subject.order.families().len(), subject.cluster)
+    let enough = subject.cluster.enough_regions();
+    let buckets = lead(subject)?.term.buckets();
+    let widen = match spreads && buckets.is_none_or(|buckets| buckets as usize >= enough) {
+        true => format!("regions = {enough}"),
+        false => format!("set `{}` and `regions = {enough}`", salted(subject)),
+    };
+    active_regions(regions, subject.order.families().len(), subject.cluster, widen)
 }
 
-/// Each family of a region that is written to has a buffer of its own.
+/// Each family of a region that is written to has a buffer of its own. `widen` is the remedy for too few.
 pub(super) fn active_regions(
     regions: usize,
     families: usize,
     cluster: &Cluster,
+    widen: String,
 ) -> Option<Finding> {
     let room = (cluster.write_memory / cluster.flush_bytes.max(1)) as usize;
     if regions * families >= room {
@@ -257,9 +270,5 @@ pub(super) fn active_regions(
     let message = format!(
         "a server writes to only 1 region at a time, and so uses 1 of the {room} flushes that its write memory holds"
     );
-    let remedy = format!(
-        "regions = {}, with at least as many buckets in front of the key",
-        cluster.enough_regions()
-    );
-    (regions == 1).then(|| Finding::new("active-regions", Level::Note, message, remedy))
+    (regions == 1).then(|| Finding::new("active-regions", Level::Note, message, widen))
 }

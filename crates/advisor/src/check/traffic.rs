@@ -60,7 +60,7 @@ pub(crate) fn of_traffic(
     };
     // One hot row makes its server hot too, but no other key would mend that.
     let in_range =
-        || judges_writes.then(|| hot_range(&rows.writes, labels, &presplit, &cluster))?;
+        || judges_writes.then(|| hot_range(table, &rows.writes, labels, &presplit, &cluster))?;
     review.add(table, written.or_else(in_range));
     let stored = if judges_reads { rows_in(db, table, KeyRange::all())? } else { 0.0 };
     if stored >= FEWEST_ROWS_READ {
@@ -147,6 +147,7 @@ fn hot_row(flow: Flow, row: &HotRow, cluster: &Cluster) -> Option<Finding> {
 }
 
 fn hot_range(
+    table: &TableName,
     writes: &[SampledRow],
     labels: &KeyLabels,
     presplit: &Presplit,
@@ -178,7 +179,7 @@ fn hot_range(
             let subject = Subject { design, order, cluster, presplit, sample: None, tried: None };
             spread::hot(&subject, Some(&writes))
         }
-        None => spread::hot_spot(&writes, "", raw::salt_by_hand(cluster)),
+        None => spread::hot_spot(&writes, "", raw::cure(&spread, table)),
     }
 }
 

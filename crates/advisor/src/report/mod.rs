@@ -130,7 +130,7 @@ fn profile(advice: &Advice) -> Markup {
                 tr {
                     td { (field.name()) }
                     td { (field.ty()) }
-                    td.number { (whole(own.distinct as f64)) }
+                    td.number { (if own.distinct < crate::profile::LOWEST_HASHES as u64 { whole } else { crate::words::about }(own.distinct as f64)) }
                     td.number { (percent(own.missing)) }
                     td {
                         @if value.is_empty() { "(missing)" } @else { code { (clipped(value, 30)) } }

@@ -7,7 +7,7 @@ use rowhouse_types::clipped;
 
 use crate::advice::{Advice, Ranked};
 use crate::labels::purpose;
-use crate::words::{counted, percent, whole};
+use crate::words::{about, counted, percent, roughly, whole};
 
 impl Advice {
     /// The winner as a design file, with comments that say why.
@@ -22,6 +22,7 @@ impl Advice {
         toml.extend(
             reasons(winner)
                 .iter()
+                .chain([&self.identity])
                 .chain(&self.merits)
                 .chain(&self.trade_offs)
                 .chain(&self.notes)
@@ -45,7 +46,6 @@ impl Advice {
 
 impl fmt::Display for Advice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let winner = self.winner();
         writeln!(
             f,
             "{} on {}.",
@@ -53,7 +53,7 @@ impl fmt::Display for Advice {
             counted(self.servers as f64, "server")
         )?;
         self.notes.iter().try_for_each(|note| writeln!(f, "{note}"))?;
-        for (number, query) in (1..).zip(&winner.design.draft().queries) {
+        for (number, query) in (1..).zip(&self.queries) {
             writeln!(f, "Query {number}, weight {}: {}", query.weight, clipped(&query.sql, 200))?;
         }
         for (place, ranked) in self.ranking.iter().chain(&self.baselines).enumerate() {
@@ -72,6 +72,7 @@ impl fmt::Display for Advice {
                 .try_for_each(|copy| writeln!(f, "   copy {}: {}", copy.name, copy.key))?;
             reasons(ranked).iter().try_for_each(|reason| writeln!(f, "   {reason}"))?;
             if place == 0 {
+                writeln!(f, "   {}", self.identity)?;
                 self.merits
                     .iter()
                     .chain(&self.trade_offs)
@@ -89,7 +90,11 @@ impl fmt::Display for Advice {
 
 fn reasons(ranked: &Ranked) -> Vec<String> {
     let forecast = &ranked.forecast;
-    let verdict = if forecast.has_hot_spot() { "a hot spot" } else { "no hot spot" };
+    let verdict = match forecast.has_hot_spot() {
+        true if forecast.is_calm => "uneven, which does no harm at this rate",
+        true => "a hot spot",
+        false => "no hot spot",
+    };
     let largest = forecast.tables.iter().map(|table| table.largest_region()).fold(0.0, f64::max);
     let mut reasons = vec![format!(
         "Writes: {verdict}. The busiest server takes {:.1} times its share, and the largest region holds {}.",
@@ -97,8 +102,8 @@ fn reasons(ranked: &Ranked) -> Vec<String> {
         percent(largest)
     )];
     for (number, cost) in (1..).zip(&forecast.queries) {
-        let read = counted(cost.rows_read, "row");
-        let needed = whole(cost.rows_needed);
+        let read = roughly(cost.rows_read, "row");
+        let needed = about(cost.rows_needed);
         reasons.push(format!(
             "Query {number}: reads {read} for {needed} wanted, by {} of {}.",
             cost.way(),

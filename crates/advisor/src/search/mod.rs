@@ -58,8 +58,12 @@ impl<'a> Search<'a> {
                 .iter()
                 .map(|trial| trial.sketch.clone())
                 .collect();
-            starts.into_iter().for_each(|start| self.climb(start, scale));
+            starts.into_iter().for_each(|start| self.climb(start, scale, false));
         }
+        let scale = self.scale(|_| true);
+        let starts =
+            Vec::from_iter(self.best_to_lead(&scale, 2).iter().map(|it| it.sketch.clone()));
+        starts.into_iter().for_each(|start| self.climb(start, &scale, true));
         loop {
             let leaders = self.leaders(count);
             let unproved =
@@ -125,7 +129,9 @@ impl<'a> Search<'a> {
             .iter()
             .map(|field| field.mean_bytes * (1.0 - field.missing))
             .sum();
-        Scale { weights: weights.collect(), record_bytes }
+        let are_narrow =
+            self.space.demands.iter().map(|it| it.pattern.uses().next().is_some()).collect();
+        Scale { weights: weights.collect(), are_narrow, record_bytes }
     }
 
     /// For all queries; then for each of the heaviest alone, and for all but that one.
@@ -149,9 +155,19 @@ impl<'a> Search<'a> {
         scored.into_iter().take(count).map(|(_, trial)| trial).collect()
     }
 
-    fn climb(&mut self, mut at: Sketch, scale: &Scale) {
-        while self.trials.len() < MAX_TRIALS {
-            let neighbours = self.space.neighbours(&at);
+    fn best_to_lead(&self, scale: &Scale, count: usize) -> Vec<&Trial> {
+        self.best(scale, usize::MAX)
+            .into_iter()
+            .filter(|it| self.space.may_lead(&it.sketch))
+            .take(count)
+            .collect()
+    }
+
+    /// If it `leads`, it keeps to the keys that the table itself may have, and so gets trials of its own.
+    fn climb(&mut self, mut at: Sketch, scale: &Scale, leads: bool) {
+        while self.trials.len() < MAX_TRIALS * (1 + usize::from(leads)) {
+            let mut neighbours = self.space.neighbours(&at);
+            neighbours.retain(|sketch| !leads || self.space.may_lead(sketch));
             self.try_all(neighbours.clone(), false);
             let score = |sketch: &Sketch| {
                 self.trial(sketch).map_or(f64::INFINITY, |trial| scale.score(&[trial]))
@@ -199,7 +215,7 @@ impl<'a> Search<'a> {
             .then(|| bench.trial_of(&design, 0, &keyed, design.main().presplit()))?;
         let dies = Aging { design: &design, sample: Some(self.space.sample) }
             .leaves_dead_regions(design.main());
-        Some(Trial::new(sketch.clone(), table, self.space.servers, dies, thorough))
+        Some(Trial::new(sketch.clone(), table, self.space.cluster, dies, thorough))
     }
 
     /// The best designs among the keys that are good for some group of queries.
@@ -207,10 +223,14 @@ impl<'a> Search<'a> {
         let scales = self.scales();
         let mut pool: Vec<&Trial> =
             scales.iter().flat_map(|scale| self.best(scale, POOL)).collect();
+        pool.extend(scales.iter().flat_map(|scale| self.best_to_lead(scale, POOL / 4)));
         pool.sort_by(|a, b| a.sketch.cmp(&b.sketch));
         pool.dedup_by(|a, b| a.sketch == b.sketch);
-        let mut designs: Vec<(Vec<&Trial>, f64)> =
-            pool.iter().flat_map(|main| self.with_copies(main, &pool, &scales[0])).collect();
+        let mut designs: Vec<(Vec<&Trial>, f64)> = pool
+            .iter()
+            .filter(|main| self.space.may_lead(&main.sketch))
+            .flat_map(|main| self.with_copies(main, &pool, &scales[0]))
+            .collect();
         // Of two designs with the same keys, the one whose table is better alone comes first.
         let rank =
             |(trials, score): &(Vec<&Trial>, f64)| score + 1e-6 * scales[0].score(&trials[..1]);

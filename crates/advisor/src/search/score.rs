@@ -3,11 +3,15 @@
 //! The score is a sum of logarithms of ratios to the ideal, so 0 is perfect and 0.05 is about 5%
 //! worse. Its terms are the queries, the writes, the storage and the key's intricacy.
 
+use rowhouse_design::ranges::Access;
+
 use super::sketch::{Form, Reuse, Sketch, Spread};
+use crate::check::WIDE_ROW;
+use crate::cluster::Cluster;
 use crate::cost::QueryCost;
 use crate::forecast::TableForecast;
 
-/// For a hot spot or an oversized region, which no saving makes up for.
+/// For a hot spot, or an oversized region or row, which no saving makes up for.
 const DISQUALIFIED: f64 = 20.0;
 /// For a query that reads over twice what it needs, in proportion to its weight.
 const UNSERVED: f64 = 1.5;
@@ -34,19 +38,21 @@ impl Trial {
     pub(super) fn new(
         sketch: Sketch,
         table: TableForecast,
-        servers: u32,
+        cluster: &Cluster,
         dies: bool,
         thorough: bool,
     ) -> Trial {
-        let unfit = table.writes.hot_spot.is_some()
-            || table.largest_region() * f64::from(servers) > LARGEST_REGION;
+        let is_uneven = table.writes.hot_spot.is_some()
+            || table.largest_region() * cluster.servers as f64 > LARGEST_REGION;
+        let unfit = is_uneven && !cluster.is_calm() || table.widest_row >= WIDE_ROW;
         // Pressure hurts more as it nears a hot spot, so that advice keeps clear of the border.
-        let writes =
-            0.5 * table.writes.pressure.ln() + 2.0 * (table.writes.pressure - 1.5).max(0.0);
+        let pressure = if cluster.is_calm() { 1.0 } else { table.writes.pressure };
+        let writes = 0.5 * pressure.ln() + 2.0 * (pressure - 1.5).max(0.0);
         let own = writes
             + DISQUALIFIED * f64::from(unfit)
             + DEAD_REGIONS * f64::from(dies)
-            + TECHNIQUE * (intricacy(&sketch) + (table.key_bytes / 16.0).max(1.0).ln());
+            + TECHNIQUE
+                * (intricacy(&sketch, cluster.is_calm()) + (table.key_bytes / 16.0).max(1.0).ln());
         Trial { sketch, table, own, thorough }
     }
 
@@ -55,7 +61,7 @@ impl Trial {
     }
 }
 
-fn intricacy(sketch: &Sketch) -> f64 {
+fn intricacy(sketch: &Sketch, is_calm: bool) -> f64 {
     let form = |(_, form): &(usize, Form)| match form {
         Form::Plain => 0.2,
         Form::Descending => 0.3,
@@ -64,6 +70,7 @@ fn intricacy(sketch: &Sketch) -> f64 {
     // Without a hash in front, regions are only as even as the first load was typical. Few buckets
     // leave no room for more servers.
     let spread = match sketch.spread {
+        Spread::None if is_calm => 0.0,
         Spread::Bucket(4, _) => 1.0,
         Spread::Bucket(..) | Spread::Salt(_) => 2.0,
         Spread::None | Spread::BucketByDay(..) => 3.0,
@@ -78,6 +85,8 @@ fn intricacy(sketch: &Sketch) -> f64 {
 pub(super) struct Scale {
     /// The weight of each query; 0 leaves it out.
     pub weights: Vec<f64>,
+    /// Whether each has a condition. It is then not served by a full scan, though that is all that the sample needs.
+    pub are_narrow: Vec<bool>,
     /// The bytes of a record under a plain key.
     pub record_bytes: f64,
 }
@@ -98,7 +107,11 @@ impl Scale {
             };
             logs += weight
                 * (0.5 * (cost.work / cost.least_work()).max(1.0).ln()
-                    + UNSERVED * f64::from(!cost.is_served()));
+                    + UNSERVED
+                        * f64::from(
+                            !cost.is_served()
+                                || self.are_narrow[query] && cost.access == Access::Full,
+                        ));
             work += weight * cost.work;
             least += weight * cost.least_work();
         }

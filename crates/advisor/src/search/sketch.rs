@@ -5,11 +5,13 @@ use rowhouse_sql::Use;
 use rowhouse_types::{DAY_MS, Type};
 
 use crate::aging::{cycle, table_period};
+use crate::cluster::Cluster;
 use crate::sample::Sample;
 use crate::workload::Demand;
 
 /// The most fields that are put in order. Those that only keep records apart follow them.
 pub(super) const MAX_PARTS: usize = 5;
+const DIGEST_BYTES: f64 = 16.0;
 /// Bucket counts, as multiples of the servers.
 pub(super) const BUCKET_FACTORS: [u32; 2] = [1, 4];
 
@@ -62,7 +64,9 @@ pub(crate) struct Space<'a> {
     pub base: Draft,
     /// The fields that tell records apart; `None` if none do.
     pub identity: Option<Vec<usize>>,
-    pub servers: u32,
+    /// Those that the table's own key may name.
+    pub keyable: Vec<usize>,
+    pub cluster: &'a Cluster,
     pub ttl_ms: Option<i64>,
 }
 
@@ -112,6 +116,22 @@ impl Space<'_> {
         &self.sample.design.fields()[index]
     }
 
+    fn servers(&self) -> u32 {
+        self.cluster.servers as u32
+    }
+
+    /// Whether it can be the table's own key, and not just a copy's.
+    pub(super) fn may_lead(&self, sketch: &Sketch) -> bool {
+        let has_day =
+            sketch.reuse != Reuse::None || matches!(sketch.spread, Spread::BucketByDay(..));
+        let mut fields = sketch
+            .parts
+            .iter()
+            .map(|(field, _)| *field)
+            .chain(self.sample.time_field.filter(|_| has_day));
+        fields.all(|field| self.keyable.contains(&field))
+    }
+
     /// The fields that are worth putting in order.
     pub(super) fn fields(&self) -> Vec<usize> {
         let asked = self.demands.iter().flat_map(|demand| {
@@ -132,8 +152,10 @@ impl Space<'_> {
         let mut forms = vec![Form::Plain];
         forms.extend(sorted.then_some(Form::Descending));
         match self.field(field).ty() {
-            Type::Text => forms.extend([Form::Reversed, Form::Digest]),
-            Type::Digits(_) | Type::Int => forms.push(Form::Reversed),
+            Type::Text if self.sample.profile[field].mean_bytes > DIGEST_BYTES => {
+                forms.extend([Form::Reversed, Form::Digest])
+            }
+            Type::Text | Type::Digits(_) | Type::Int => forms.push(Form::Reversed),
             Type::DateTime | Type::FineDateTime(_) => forms.push(Form::Day),
             _ => {}
         }
@@ -153,7 +175,9 @@ impl Space<'_> {
     }
 
     pub(super) fn reuses(&self) -> Vec<Reuse> {
-        let expires = self.ttl_ms.is_some() && self.sample.clock().is_some();
+        let expires = self.ttl_ms.is_some()
+            && self.sample.clock().is_some()
+            && self.base.time_field.is_some();
         [Reuse::None, Reuse::Cycle, Reuse::PeriodTables][..if expires { 3 } else { 1 }].to_vec()
     }
 
@@ -244,16 +268,16 @@ impl Space<'_> {
         }
         let spread = match sketch.spread {
             Spread::None => None,
-            Spread::Salt(factor) => Some(format!("salt({})", factor * self.servers)),
+            Spread::Salt(factor) => Some(format!("salt({})", factor * self.servers())),
             Spread::Bucket(factor, length) => {
-                Some(format!("bucket({}, {})", factor * self.servers, hashed(length)?))
+                Some(format!("bucket({}, {})", factor * self.servers(), hashed(length)?))
             }
             Spread::BucketByDay(factor, length) => {
                 let is_time = |(field, _): &(usize, Form)| Some(*field) == self.sample.time_field;
                 if sketch.parts.iter().take(length).any(is_time) {
                     return None;
                 }
-                Some(format!("bucket({}, {}, {})", factor * self.servers, hashed(length)?, day?))
+                Some(format!("bucket({}, {}, {})", factor * self.servers(), hashed(length)?, day?))
             }
         };
         // A digest keeps values apart as well as they do themselves.
@@ -272,7 +296,7 @@ impl Space<'_> {
         parts.extend(self.identity.is_none().then(|| "unique()".to_owned()));
         let mut draft = self.base.clone();
         draft.key = parts.join(", ");
-        draft.regions = Some(self.servers);
+        draft.regions = Some(self.servers());
         if sketches.iter().any(|sketch| sketch.reuse == Reuse::Cycle) {
             draft.major_compaction = Some("1d".to_owned());
         }

@@ -75,7 +75,8 @@ fn the_winner_is_within_five_percent_of_the_best_of_all() {
             demands: &demands,
             base,
             identity: Some(vec![2]),
-            servers: 3,
+            keyable: (0..sample.profile.len()).collect(),
+            cluster: &cluster,
             ttl_ms: None,
         };
         let bench = Bench::new(&sample, &cluster, &demands, None, usize::MAX, 4);

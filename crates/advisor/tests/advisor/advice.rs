@@ -1,8 +1,13 @@
 //! What is advised, and how it is told.
 
-use rowhouse_advisor::{Advice, Cluster, Level, Requirements, advise, check, read_queries};
+use rowhouse_advisor::{
+    Advice, Cluster, Level, Ranked, Requirements, advise, advise_table, check, read_queries,
+    workload_of,
+};
 use rowhouse_design::{Design, DesignExt};
 use rowhouse_formats::Input;
+use rowhouse_model::{KeyRange, Scan};
+use rowhouse_sql::Statement;
 use rowhouse_types::DAY_MS;
 
 use crate::{loaded, visits};
@@ -139,9 +144,8 @@ fn what_a_sample_may_hide_is_noted() {
     let csv = (0..6000).map(line).fold("id,plane\n".to_owned(), |csv, line| csv + &line);
     let sql = "SELECT * FROM t WHERE plane = 'p1' ORDER BY id DESC LIMIT 10";
     let input = Input::from_bytes("t.csv", csv, Default::default());
-    let notes =
-        advise(&input, &Requirements::new(read_queries(sql).unwrap())).unwrap().notes.join("\n");
-    for note in ["add missing = [\"NA\"]", "also names (plane)", "asks for the first 10"] {
+    let notes = advise(&input, &Requirements::new(read_queries(sql).unwrap())).unwrap().to_string();
+    for note in ["add missing = [\"NA\"]", "(id) alone would do", "asks for the first 10"] {
         assert!(notes.contains(note), "{notes}");
     }
 }
@@ -173,4 +177,153 @@ fn text_from_the_sample_stays_text_in_the_report_and_the_design() {
             && ["<script", "<b>", "<img"].iter().all(|tag| !page.contains(tag))
     );
     assert_eq!(Design::parse(&advice.to_toml()).unwrap().draft(), advice.winner().design.draft());
+}
+
+/// Every design of the ranking passes `check --strict`, and the planner reads what was forecast for the first.
+fn shippable(script: &str, change: impl Fn(&mut Requirements)) -> Advice {
+    let advice = advised(script, &change);
+    let mut requirements = Requirements::new(Vec::new());
+    change(&mut requirements);
+    for Ranked { design, .. } in &advice.ranking {
+        let review = check(design, Some(&visits(8000)), &requirements.cluster, None).unwrap();
+        assert!(
+            review.findings.iter().all(|it| it.level == Level::Note),
+            "{advice}\n{:?}",
+            review.findings
+        );
+    }
+    let Ranked { design, forecast, .. } = advice.winner();
+    // Records of 2018 have expired.
+    if design.draft().ttl.is_none() {
+        let db = loaded(design, &visits(8000));
+        for (drawn, cost) in
+            forecast.drawn.iter().zip(&forecast.queries).filter(|it| it.0[0].starts_with("SELECT"))
+        {
+            let read = |sql: &String| {
+                let query = db.query(&Statement::parse(sql).unwrap()).unwrap();
+                query.run(|_| std::ops::ControlFlow::Continue(())).unwrap().rows_read
+            };
+            let mean = drawn.iter().map(read).sum::<u64>() as f64 / drawn.len() as f64;
+            assert!(
+                mean <= 1.5 * cost.rows_read,
+                "{mean} for {cost:?} under {}",
+                design.draft().key
+            );
+        }
+    }
+    advice
+}
+
+#[test]
+fn no_row_grows_too_wide_at_the_given_rate() {
+    let by_day = "SELECT * FROM visits WHERE page = '/' AND day(time) = '2018-06-12' ORDER BY time";
+    let advice = shippable(by_day, |it| it.cluster.rows_per_day = Some(5e8));
+    assert!(advice.ranking.iter().all(|it| !it.design.main().is_wide()), "{advice}");
+    let mut cluster = Cluster::default();
+    let is_too_wide = |cluster: &Cluster| {
+        let review =
+            check(&crate::design("page, day(time) | time", ""), Some(&visits(8000)), cluster, None);
+        review.unwrap().findings.iter().any(|it| it.rule == "wide-row")
+    };
+    assert!(!is_too_wide(&cluster));
+    cluster.rows_per_day = Some(5e8);
+    assert!(is_too_wide(&cluster));
+}
+
+#[test]
+fn a_range_that_takes_all_that_lives_still_gets_a_key() {
+    let advice = shippable("SELECT count(*) FROM visits WHERE time >= '2018-06-02'", |it| {
+        it.ttl_ms = Some(30 * DAY_MS)
+    });
+    assert!(advice.winner().design.main().key_text().contains("time"), "{advice}");
+}
+
+#[test]
+fn the_tables_key_has_no_field_that_changes_and_none_beyond_a_given_identity() {
+    let by_kind =
+        "SELECT * FROM visits WHERE kind = 'k1' AND user = 'u1' ORDER BY time DESC LIMIT 5;";
+    let in_key = |advice: &Advice| {
+        let design = &advice.winner().design;
+        Vec::from_iter(
+            design.main().key_fields().iter().map(|&at| design.fields()[at].name().to_owned()),
+        )
+    };
+    let update = format!("{by_kind} UPDATE visits SET kind = 'k2' WHERE id = 5");
+    for advice in
+        [shippable(&update, |_| {}), shippable(by_kind, |it| it.changes = vec!["kind".into()])]
+    {
+        assert!(!in_key(&advice).contains(&"kind".into()) && served(&advice)[0], "{advice}");
+    }
+    let advice = shippable(by_kind, |it| it.identity = vec!["id".into()]);
+    assert_eq!((in_key(&advice), served(&advice)), (vec!["id".to_owned()], vec![true]));
+    assert_eq!(advice.identity, "A record is identified by (id): one with the same replaces it.");
+
+    let mut requirements = Requirements::new(read_queries(by_kind).unwrap());
+    requirements.identity = vec!["user".into()];
+    assert!(advise(&visits(8000), &requirements).unwrap_err().to_string().contains("share (user)"));
+}
+
+#[test]
+fn a_light_load_gets_no_salt_and_short_text_no_digest() {
+    let recent =
+        "SELECT * FROM visits WHERE time BETWEEN '2018-06-01 10:00' AND '2018-06-01 14:00';";
+    let advice =
+        shippable(&format!("{recent} {BY_USER}"), |it| it.cluster.rows_per_day = Some(1440.0));
+    let keys = String::from_iter(advice.winner().design.orders().iter().map(|it| it.key_text()));
+    assert!(["salt", "bucket", "md5"].iter().all(|part| !keys.contains(part)), "{advice}");
+    assert!(
+        advice
+            .to_string()
+            .contains("This load needs no salt. It would from 8,640,000 records a day")
+    );
+}
+
+#[test]
+fn seconds_since_1970_are_a_time_where_a_query_needs_one() {
+    let lines = (0..3000).map(|n| format!("{},h{}\n", 1_700_000_000 + 100 * n, n % 37));
+    let input = Input::from_bytes(
+        "log.csv",
+        format!("time,host\n{}", String::from_iter(lines)),
+        Default::default(),
+    );
+    let queries =
+        read_queries("SELECT * FROM log WHERE host = 'h1' AND day(time) = '2023-11-15'").unwrap();
+    let advice = advise(&input, &Requirements::new(queries)).unwrap();
+    assert!(
+        advice.to_toml().contains(r#"type = "datetime", format = "unix""#) && served(&advice)[0]
+    );
+}
+
+#[test]
+fn a_table_is_advised_on_from_the_gets_scans_and_statements_that_it_has_had() {
+    let design = crate::design("kind, time, id", "");
+    let db = loaded(&design, &visits(8000));
+    let table = design.table();
+    let some = db.store().scan_all(table, Default::default()).unwrap().swap_remove(100).key;
+    db.store().get(table, &some, &Default::default()).unwrap();
+    db.store().scan_all(table, Scan::new(KeyRange::prefix("k3\0"), Default::default())).unwrap();
+    for user in ["u001", "u002", "u003"] {
+        db.query(&Statement::parse(&BY_USER.replace("someone", user)).unwrap())
+            .unwrap()
+            .rows()
+            .unwrap();
+    }
+    let queries = workload_of(db.as_ref(), &design, &db.as_ref().seen().of(table)).unwrap();
+    let has = |words: &str| queries.iter().any(|it| it.sql.contains(words));
+    assert!(
+        has("kind = 'k0' AND \"time\" = '2018") && has("WHERE kind = 'k3' ORDER BY"),
+        "{queries:?}"
+    );
+    assert_eq!(
+        (&*queries[0].sql, queries[0].weight),
+        (r#"SELECT * FROM visits WHERE "user" = 'u001' ORDER BY "time" DESC LIMIT 10"#, 3.0)
+    );
+
+    let requirements = Requirements::new(queries[..1].to_vec());
+    let advice = advise_table(db.as_ref(), &design, &requirements).unwrap();
+    assert!(!advice.keeps_design && served(&advice)[0], "{advice}");
+    db.rekey(&advice.winner().design, &Default::default(), &|_| {}).unwrap();
+    assert!(
+        advise_table(db.as_ref(), &advice.winner().design, &requirements).unwrap().keeps_design
+    );
 }

@@ -1,13 +1,53 @@
 //! Each rule has a design that trips it, and a near twin that does not.
 
 use rowhouse_advisor::{Cluster, Finding, Level, Review, check, check_table};
-use rowhouse_design::Design;
+use rowhouse_design::{CopyDraft, Design, DesignExt};
+use rowhouse_formats::Input;
 use rowhouse_model::{FamilyDescriptor, Mutation, TableDescriptor, splits};
 
 use crate::{database, design, loaded, visits};
 
 fn finding(review: &Review, rule: &str) -> Option<Finding> {
     review.findings.iter().find(|finding| finding.rule == rule).cloned()
+}
+
+/// Makes the settings that a remedy spells out. `None` if it is in words alone.
+fn mended(design: &Design, finding: &Finding) -> Option<Design> {
+    let mut draft = design.draft().clone();
+    let quoted = finding.remedy.split('`').skip(1).step_by(2);
+    let whole = finding.remedy.split(", with ").take(1).filter(|it| !it.contains('`'));
+    let settings = Vec::from_iter(quoted.chain(whole).filter_map(|line| line.split_once(" = ")));
+    for &(name, value) in &settings {
+        let text = value.trim_matches('"').to_owned();
+        match name {
+            "key" => draft.key = text,
+            "regions" => (draft.regions, draft.splits) = (text.parse().ok(), None),
+            "table_per" => draft.table_per = Some(text),
+            copy => draft.copies.push(CopyDraft::new(copy, text)),
+        }
+    }
+    (!settings.is_empty()).then(|| draft.build().unwrap())
+}
+
+/// Each finding goes by its remedy, and no warning or error comes for it.
+fn assert_remedies_mend(design: &Design, sample: Option<&Input>) {
+    let findings =
+        |design: &Design| check(design, sample, &Cluster::default(), None).unwrap().findings;
+    let before = findings(design);
+    for finding in &before {
+        let Some(mended) = mended(design, finding) else {
+            let is_judgement = ["many-families", "bad-records"].contains(&finding.rule);
+            assert!(finding.level == Level::Note || is_judgement, "{finding:?}");
+            continue;
+        };
+        for left in findings(&mended) {
+            let is_old = before.iter().any(|old| (old.rule, old.level) == (left.rule, left.level));
+            let stays = (left.rule, left.level, &left.table)
+                == (finding.rule, finding.level, &finding.table);
+            let is_worse = !is_old && left.level > Level::Note && left.level >= finding.level;
+            assert!(!stays && !is_worse, "{} with {finding:?} gives {left:?}", design.draft().key);
+        }
+    }
 }
 
 fn query(filter: &str) -> String {
@@ -144,6 +184,7 @@ fn every_rule_tells_a_design_from_its_twin() {
                 panic!("{rule} passes {tripping:?}, sample: {}", sample.is_some())
             });
             assert!(tripped.message.contains(words) && !tripped.remedy.is_empty(), "{tripped:?}");
+            assert_remedies_mend(&design(tripping.0, tripping.1), sample);
             assert_eq!(
                 found(twin).filter(|own| own.level >= tripped.level),
                 None,
@@ -298,4 +339,25 @@ fn a_table_without_a_design_is_judged_by_its_keys_and_timestamps() {
     assert_eq!(review(splits::hex(10), |n| format!("{:08x}", n * 1_073_741)), [true, false]);
     assert_eq!(review(splits::hex(200), |n| format!("{:08x}", n * 1_073_741)), [true, false]);
     assert_eq!(review(splits::uniform(8), scattered), [true, true]);
+}
+
+#[test]
+fn a_table_behind_a_digest_needs_a_pre_split_and_no_salt() {
+    let db = database();
+    let table = TableDescriptor::new("t".parse().unwrap()).with_family(FamilyDescriptor::new("d"));
+    db.store().create_table(&table, &[]).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    for time in 0..3000 {
+        let put = Mutation::new(format!("{:04x}-{time}", random.u16(..))).put("d", "q", "v");
+        db.store().mutate(&table.name, put.at(1000 * time)).unwrap();
+    }
+    let review = || check_table(db.as_ref(), "t", &Cluster::default(), None).unwrap();
+    let remedy = finding(&review(), "splits-mismatch").unwrap().remedy;
+    assert!(remedy.contains("needs no salt"), "{remedy}");
+    for point in remedy.split('"').skip(1).step_by(2) {
+        db.store().split_at(&table.name, &rowhouse_model::unescape(point)).unwrap();
+    }
+    assert!(
+        review().findings.iter().all(|it| it.level == Level::Note && it.rule != "splits-mismatch")
+    );
 }

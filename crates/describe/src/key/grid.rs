@@ -137,20 +137,37 @@ impl<'a> Grid<'a> {
         let (tokens, now) = (self.tokens(place), self.search.now);
         if columns.iter().all(Column::is_digit) {
             let has_dips = dips(columns.iter().map(|it| it.distinct), 5).0 > 0;
-            numbers::in_digits(tokens, has_dips, now)
+            let is_digit = |at: Option<usize>| {
+                at.and_then(|at| self.columns.get(at)).is_some_and(Column::is_digit)
+            };
+            let mut reading = numbers::in_digits(tokens, has_dips, now)?;
+            // Ten digits of a telephone number look like seconds.
+            let has_neighbour = is_digit(place.start.checked_sub(1)) || is_digit(Some(place.end));
+            reading.cost += if has_neighbour && self.search.separator.is_some() && place.len() < 13
+            {
+                3.0
+            } else {
+                0.0
+            };
+            Some(reading)
         } else if self.is_printable(place) {
             numbers::in_text(tokens)
         } else {
-            numbers::in_binary(tokens, now)
+            // Letters are as large as the first bytes of some times.
+            let is_letters = self.is_printable(&(place.start..place.start + place.len().min(2)))
+                && columns[0].distinct > 8;
+            numbers::in_binary(tokens, now).filter(|_| !is_letters)
         }
     }
 
     fn constant(&self, place: &Range<usize>) -> Option<Reading> {
         let bytes = &self.rows[0][place.clone()];
         self.columns[place.clone()].iter().all(|it| it.distinct == 1).then_some(())?;
-        let follows_text = place.start.checked_sub(1).map_or(self.follows_text, |at| {
-            self.is_printable(&(at..at + 1)) || self.follows_text && self.columns[at].high >= b'0'
-        });
+        let is_own = |sign| self.search.separator == Some(sign);
+        let follows_text =
+            place.start.checked_sub(1).map_or(self.follows_text || is_own(bytes[0]), |at| {
+                is_own(bytes[0]) && self.columns[at].low >= b' ' || self.is_printable(&(at..at + 1))
+            });
         let cost = match *bytes {
             [sign] if SEPARATORS.contains(&sign) && (sign >= b' ' || follows_text) => {
                 return Some(Reading::of(SEPARATOR, Piece::separator(sign)));
@@ -191,7 +208,7 @@ impl<'a> Grid<'a> {
         let is_padded = width <= 18 && columns[if is_mirrored { width - 1 } else { 0 }].low == b'0';
         // Between separators, a run of digits is one number whatever it looks like.
         let dip = if self.search.separator.is_some() { 0.0 } else { 2.5 };
-        let cost = NUMBER + dip * dips as f64 + 0.4 * f64::from(is_round);
+        let cost = NUMBER + dip * dips as f64 + 0.4 * f64::from(is_round) + f64::from(width < 3);
         Some(Reading::of(cost, Piece::digits(width, is_padded, is_mirrored)))
     }
 

@@ -7,6 +7,7 @@ use super::{Piece, Reading};
 const YEAR_2000: i128 = 946_684_800_000;
 /// Fewer seconds than these are more likely an id, or the bits of a float.
 const YEAR_2010: i128 = 1_262_304_000_000;
+const YEAR_2015: i128 = 1_420_070_400_000;
 const MAX: i128 = i64::MAX as i128;
 
 /// A unit in which programs count from 1970.
@@ -36,9 +37,10 @@ impl Epoch {
 
     fn cost(self) -> f64 {
         match self {
-            Self::Seconds => -0.2,
+            Self::Seconds => 0.0,
             Self::Milliseconds => -2.5,
-            Self::Microseconds | Self::Nanoseconds => -1.0,
+            Self::Microseconds => -1.0,
+            Self::Nanoseconds => 1.0,
         }
     }
 }
@@ -66,32 +68,33 @@ pub(super) fn in_digits<'a>(
     let backwards = tokens
         .map(|token| token.iter().rev().fold(0, |n, digit| 10 * n + i128::from(digit - b'0')));
     let nines = 10i128.pow(width as u32) - 1;
-    let (epoch, form, says) = if let Some(epoch) =
-        Epoch::of(numbers.clone(), now).filter(|_| !has_dips)
-    {
-        (epoch, padded, "")
-    } else if let Some(epoch) = Epoch::of(numbers.clone().map(|n| MAX - n), now) {
-        (epoch, "pad(19, max_minus({}))".into(), "Long.MAX_VALUE minus ")
-    } else if let Some(epoch) =
-        Epoch::of(numbers.clone().map(|n| nines - n), now).filter(|_| [10, 13].contains(&width))
-    {
-        (epoch, format!("desc({padded})"), "all nines minus ")
-    } else if let Some(epoch) = Epoch::of(backwards, now).filter(|_| [10, 13].contains(&width)) {
-        (epoch, format!("reverse({padded})"), "backwards, ")
-    } else {
-        let is_complement = numbers.clone().all(|n| (0..1 << 40).contains(&(MAX - n)));
-        return is_complement.then(|| Reading::of(-1.0, Piece::complement(true)));
-    };
+    let (epoch, form, says) =
+        if let Some(epoch) = Epoch::of(numbers.clone(), now).filter(|_| !has_dips) {
+            (epoch, padded, "")
+        } else if let Some(epoch) = Epoch::of(numbers.clone().map(|n| MAX - n), now) {
+            (epoch, "pad(19, max_minus({}))".into(), "Long.MAX_VALUE minus ")
+        } else if let Some(epoch) =
+            Epoch::of(numbers.clone().map(|n| nines - n), now).filter(|_| [10, 13].contains(&width))
+        {
+            (epoch, format!("desc({padded})"), "all nines minus ")
+        } else if let Some(epoch) = Epoch::of(backwards, now).filter(|_| width == 13) {
+            (epoch, format!("reverse({padded})"), "backwards, ")
+        } else {
+            let is_complement = numbers.clone().all(|n| (0..1 << 40).contains(&(MAX - n)));
+            return is_complement.then(|| Reading::of(-1.0, Piece::complement(true)));
+        };
     // With zeros in front, it is any number that happens to be so large.
     let is_full = width == [10, 13, 16, 19][epoch as usize]
         || width >= 19 && epoch == Epoch::Milliseconds
         || form.contains("max_minus");
-    is_full.then(|| {
-        Reading::of(
-            epoch.cost() - 0.1 * f64::from(width == 19),
-            Piece::epoch(epoch, &form, says, true),
-        )
-    })
+    // Few tables have no time of the last years, and many a number looks like an older one.
+    let is_old = says.is_empty() && numbers.max()? * 1000 / 1000i128.pow(epoch as u32) < YEAR_2015;
+    let cost = if is_old {
+        epoch.cost().max(-0.5) + 2.4
+    } else {
+        epoch.cost() - 0.1 * f64::from(width == 19)
+    };
+    is_full.then(|| Reading::of(cost, Piece::epoch(epoch, &form, says, true)))
 }
 
 pub(super) fn in_text<'a>(mut tokens: impl Iterator<Item = &'a [u8]> + Clone) -> Option<Reading> {
@@ -127,7 +130,9 @@ pub(super) fn in_binary<'a>(
     if let Some(epoch) = Epoch::of(numbers.clone(), now).filter(|&it| it != Epoch::Nanoseconds) {
         // Four zeros in front are likelier a part of it than a number of their own.
         Some(Reading::of(epoch.cost(), Piece::epoch(epoch, form, "", false)))
-    } else if let Some(epoch) = Epoch::of(numbers.clone().map(|n| MAX - n), now) {
+    } else if let Some(epoch) =
+        Epoch::of(numbers.clone().map(|n| MAX - n), now).filter(|&it| it != Epoch::Nanoseconds)
+    {
         Some(Reading::of(
             epoch.cost() - 1.0,
             Piece::epoch(epoch, "java(max_minus({}))", "Long.MAX_VALUE minus ", false),

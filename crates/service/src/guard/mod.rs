@@ -19,6 +19,7 @@ use rowhouse_model::{
 };
 use rowhouse_table::Catalog;
 use rowhouse_table::raw::{Need, RawTable, RawWrite};
+use rowhouse_table::seen::Read;
 
 /// How long a change of a table waits for a job on it.
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
@@ -249,6 +250,7 @@ impl Store for GuardedStore {
         sink: &mut dyn RowSink,
     ) -> Result<ReadStats> {
         let store = self.catalog.store();
+        self.catalog.seen().note(table, rows.len(), || (String::new(), Read::Get));
         if rows.len() == 1 || !store.is_front() {
             return self.reading(table, |raw| raw.read_rows(store, rows, selection, sink));
         }
@@ -263,6 +265,7 @@ impl Store for GuardedStore {
 
     fn scan(&self, table: &TableName, scan: Scan) -> Result<Box<dyn Scanner>> {
         let store = self.catalog.store();
+        self.catalog.seen().note_scan(table, &scan);
         let scanner = self.reading(table, |raw| raw.scan(store, scan.clone()))?;
         Ok(match store.is_front() {
             true => Box::new(scan::Resuming::new(store.clone(), table.clone(), scan, scanner)),

@@ -154,6 +154,7 @@ impl Keyed {
             return Ok(None);
         }
         catalog.resources().check_stop()?;
+        super::shape::note(catalog, &self.design, &self.select, Vec::new);
         if let Some(get) = self.get.as_mut().filter(|_| !catalog.is_in_transaction()) {
             return get.run(catalog, &self.select, &self.key.row, begin, sink);
         }

@@ -11,6 +11,7 @@ mod get;
 mod keyed;
 mod moment;
 mod prepared;
+mod shape;
 
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -67,6 +68,11 @@ impl Chosen {
             Err(fault) if fault.is_beyond_plain => return Ok(None),
             bound => bound.map_err(|fault| statement.error(fault))?,
         };
+        if statement.kind() != Kind::Select {
+            shape::note(&moment.snapshot, table.design(), &select, || {
+                statement.assigned(table.design())
+            });
+        }
         let is_stale = moment.has_stale_copies(table.design())?;
         let plan = Plan::choose(
             &moment.snapshot,
@@ -86,11 +92,13 @@ impl Chosen {
         plan: &Plan,
         sink: RowSink<'_>,
     ) -> Result<Cost> {
+        shape::note(&moment.snapshot, self.table.design(), &self.select, Vec::new);
         if !direct::suffices(&self.select, plan) {
             return Planned::plain(moment, statement, &self.table, &self.select, plan)?.run(sink);
         }
         let mut direct = Direct::new(&self.select, sink);
         let stats = self.reader(moment, plan).read(&mut direct)?;
+        moment.snapshot.check_unswapped()?;
         Ok(Cost::of(vec![(self.table.design().table().clone(), stats)], direct.returned))
     }
 
@@ -111,6 +119,7 @@ impl Chosen {
     ) -> Result<QueryStats> {
         let mut records = Records { sink, count: 0, stopped: false };
         let stats = self.reader(moment, &self.plan).read(&mut records)?;
+        moment.snapshot.check_unswapped()?;
         Ok(QueryStats { rows_returned: records.count, ..stats })
     }
 }

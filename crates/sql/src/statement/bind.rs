@@ -368,7 +368,7 @@ fn period_of<'a>(period: Period, time: Typed<'a>, span: &Range<usize>) -> Bound<
         )),
         kind => {
             let found = kind.ty().map_or("this".to_owned(), |ty| format!("a value of type {ty}"));
-            let help = "declare the field as a datetime, with a `format` if it needs one";
+            let help = "if it counts seconds since 1970, give --type FIELD=unix, or in a design { type = \"datetime\", format = \"unix\" }";
             Err(Fault::new(&time.span, format!("{found} has no {}", period.name())).help(help))
         }
     }

@@ -240,7 +240,7 @@ fn is_plain_number(value: &Value<'_>) -> bool {
 fn not_a_number(kind: Kind<'_>, span: &Range<usize>, text: &str) -> Fault {
     let help = match Period::parse(text, &Zone::UTC) {
         Some(_) => {
-            "if the field counts time since 1970, declare it as { type = \"datetime\", format = \
+            "if the field counts time since 1970, give --type FIELD=unix, or in a design { type = \"datetime\", format = \
              \"unix\" }, or with \"unix_ms\", \"unix_us\" or \"unix_ns\"; for digits such as \
              20240502, give format = \"%Y%m%d\""
         }

@@ -38,7 +38,7 @@ pub(crate) use like::fixed_ends;
 use lower::Lowering;
 pub use parameters::Parameter;
 pub(crate) use parse::Syntax;
-pub use pattern::{Pattern, Use};
+pub use pattern::{Pattern, Use, literal, quoted};
 use rowhouse_design::Design;
 use rowhouse_model::TableName;
 pub(crate) use rowhouse_table::SqlError;
@@ -241,6 +241,23 @@ impl Lowering<'_> {
 /// For Rowhouse's own crates.
 #[ext(StatementExt)]
 pub impl Statement {
+    /// The fields that it sets, if it is an `UPDATE`.
+    fn assigned(&self, design: &Design) -> Vec<String> {
+        use sqlparser::ast::{self, AssignmentTarget};
+        let ast::Statement::Update(update) = &self.syntax.tree else { return Vec::new() };
+        let names = update.assignments.iter().flat_map(|assignment| match &assignment.target {
+            AssignmentTarget::ColumnName(name) => std::slice::from_ref(name),
+            AssignmentTarget::Tuple(names) => names,
+        });
+        let field = |name: &str| {
+            design
+                .field(name)
+                .or(design.fields().iter().find(|it| it.name().eq_ignore_ascii_case(name)))
+        };
+        names
+            .filter_map(|name| Some(field(&name.0.last()?.as_ident()?.value)?.name().to_owned()))
+            .collect()
+    }
     /// The tables that it names.
     fn table_names(&self) -> Vec<TableName> {
         self.tables.iter().filter_map(|table| TableName::new(&table.text).ok()).collect()

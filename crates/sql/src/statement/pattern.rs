@@ -158,6 +158,29 @@ impl Slot {
     }
 }
 
+/// A name as a statement spells it, whatever it holds.
+pub fn quoted(name: &str) -> String {
+    let is_plain = name.starts_with(char::is_alphabetic)
+        && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+    let is_word = sqlparser::keywords::ALL_KEYWORDS.binary_search(&&*name.to_uppercase()).is_ok();
+    if is_plain && !is_word {
+        name.to_owned()
+    } else {
+        format!("\"{}\"", name.replace('"', "\"\""))
+    }
+}
+
+/// A value of a field as a statement spells it.
+pub fn literal(field: &Field, value: &Value<'_>) -> String {
+    let text = field.display(value).to_string();
+    match value {
+        Value::Missing => "NULL".into(),
+        Value::Int(_) | Value::Decimal(_) | Value::Bool(_) => text,
+        Value::Float(x) if x.is_finite() => text,
+        _ => format!("'{}'", text.replace('\'', "''")),
+    }
+}
+
 /// Where a value lies on a line along which ranges can be moved.
 fn position(value: &Value<'_>) -> Option<f64> {
     match value {

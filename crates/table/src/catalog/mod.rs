@@ -27,6 +27,7 @@ use rowhouse_types::did_you_mean;
 use crate::cluster::rewound::Rewound;
 use crate::cluster::{journal, swap};
 use crate::descriptor::created;
+use crate::seen::Seen;
 use crate::transaction::{Pending, Workspace};
 use crate::{Error, Reason, Resources, Result, Role, RoleExt, TableErrorExt, descriptor};
 
@@ -46,6 +47,7 @@ pub struct Catalog {
     pub(crate) workspace: Option<Arc<Workspace>>,
     pub(crate) locks: Arc<TableLocks>,
     pub(crate) resources: Arc<Resources>,
+    seen: Arc<Seen>,
 }
 
 /// A design, and the physical tables that held its records when it was looked up.
@@ -150,6 +152,7 @@ impl Catalog {
             cache: Arc::default(),
             workspace: None,
             rewound: None,
+            seen: Arc::default(),
         }
     }
 
@@ -163,6 +166,11 @@ impl Catalog {
     /// What a load or a query may use.
     pub fn resources(&self) -> &Resources {
         &self.resources
+    }
+
+    /// The reads that this catalog and its clones have served.
+    pub fn seen(&self) -> &Seen {
+        &self.seen
     }
 
     /// The store, whose writes go around designs.
@@ -192,6 +200,11 @@ impl Catalog {
         }
         let rewound = Arc::new(Rewound::new(&self.store, tables));
         Self { view: rewound.clone(), rewound: Some(rewound), ..self.clone() }
+    }
+
+    /// For the catalog of a query on a front: fails if one of its tables has been rewritten since it began.
+    pub fn check_unswapped(&self) -> Result<()> {
+        Ok(self.rewound.as_ref().map_or(Ok(()), |rewound| rewound.check_lineages())?)
     }
 
     /// What its tables are read through.
