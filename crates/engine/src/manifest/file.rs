@@ -37,7 +37,8 @@ use crate::sstable::{FileId, FileMeta, Files, Run, SsTable};
 pub(crate) const NAME: &str = "MANIFEST";
 const NEXT_NAME: &str = "MANIFEST.next";
 const MAGIC: &[u8] = b"ROWHOUSE";
-const VERSION: u64 = 1;
+/// 2 added the blocks of records.
+const VERSION: u64 = 2;
 
 /// Writes the next manifest beside the current one, which a failure leaves in force. The names of
 /// the files that it lists become durable too.
@@ -74,7 +75,7 @@ pub(crate) fn read(files: &Arc<Files>, faults: &mut Faults) -> Result<Catalog> {
     }
     let mut decoder = Decoder::starting_at(body, MAGIC.len());
     match decoder.varint().map_err(damaged)? {
-        VERSION => decode(&mut decoder, files).map_err(damaged),
+        1..=VERSION => decode(&mut decoder, files).map_err(damaged),
         0 => Err(damaged(Malformed("it has no version"))),
         version => Err(folder.too_new(NAME, version)),
     }

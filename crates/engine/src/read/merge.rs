@@ -13,6 +13,10 @@ use crate::memtable::{MemoryCursor, Memtable};
 use crate::sstable::block::Stretch;
 use crate::sstable::{Access, Probe, Run, RunCursor};
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "a box would cost each read an allocation for each run"
+)]
 enum Source<'a> {
     Memory(MemoryCursor<'a>),
     Run(RunCursor<'a>),

@@ -7,7 +7,9 @@ use rowhouse_model::short::same;
 
 use super::keys::KeysBuilder;
 use super::values::ValueEncoder;
-use super::{GRID, HAS_BITMAP, HAS_STAMPS, LIST, MAX_CELLS, MAX_COLUMNS, MAX_ROWS, PADDING, ints};
+use super::{
+    GRID, HAS_BITMAP, HAS_STAMPS, LIST, MAX_CELLS, MAX_COLUMNS, MAX_ROWS, PADDING, RECORDS, ints,
+};
 use crate::codec::{Encode, Span};
 use crate::entry::{Entry, OwnedPlace, Place, Stamp};
 
@@ -44,6 +46,20 @@ struct Pending {
 struct Column {
     qualifier: Span,
     cells: Vec<u32>,
+}
+
+/// The cells of wide rows, by the prefixes of their qualifiers and the names after those.
+#[derive(Default)]
+struct Records {
+    first_of_rows: Vec<i64>,
+    first_cells: Vec<i64>,
+    prefixes: Vec<Span>,
+    columns: Vec<Column>,
+}
+
+/// A grid pays a header for each column, and a bit for each gap in one.
+fn suits_grid(rows: usize, columns: usize, cells: usize) -> bool {
+    cells >= 2 * columns && cells * 16 >= rows * columns
 }
 
 #[derive(Default)]
@@ -183,16 +199,17 @@ impl BlockBuilder {
     pub(crate) fn finish(&mut self, out: &mut Vec<u8>) {
         self.carried = self.last_place().map(Place::owned);
         self.arena.extend(PADDING);
-        let rows = self.rows();
-        let cells = self.cells.len();
-        let columns = self.columns.len();
-        out.put_varint(rows as u64);
+        out.put_varint(self.rows() as u64);
         self.keys.finish(out);
-        // A grid pays a header for each column, and a bit for each gap in one.
-        if self.is_list || cells < 2 * columns || cells * 16 < rows * columns {
-            self.encode_list(out);
-        } else {
+        let is_grid = !self.is_list
+            && suits_grid(self.row_starts.len(), self.columns.len(), self.cells.len());
+        if is_grid {
+            out.push(GRID);
             self.encode_grid(out);
+        } else if let Some(records) = self.split_into_records() {
+            self.encode_records(records, out);
+        } else {
+            self.encode_list(out);
         }
         out.extend(PADDING);
         for Column { mut cells, .. } in self.columns.drain(..) {
@@ -207,12 +224,67 @@ impl BlockBuilder {
         self.is_list = false;
     }
 
+    /// A record begins at each qualifier that does not begin with that of the record's first cell.
+    /// So no prefix begins another, and records sort as their cells do.
+    fn split_into_records(&self) -> Option<Records> {
+        let Self { cells, arena, .. } = self;
+        let mut records = Records::default();
+        for (index, cell) in cells.iter().enumerate() {
+            let begins_row = usize::from(cell.row) == records.first_of_rows.len();
+            let prefix = records.prefixes.last().filter(|_| !begins_row);
+            let name = prefix.and_then(|it| cell.qualifier.of(arena).strip_prefix(it.of(arena)));
+            let repeats =
+                !begins_row && cells[index - 1].qualifier.of(arena) == cell.qualifier.of(arena);
+            if cell.kind != CellKind::Put || repeats {
+                return None;
+            }
+            if name.is_none() {
+                records.first_of_rows.extend(begins_row.then_some(records.prefixes.len() as i64));
+                records.prefixes.push(cell.qualifier);
+                records.first_cells.push(index as i64);
+            }
+            let name = name.unwrap_or_default();
+            let columns = &mut records.columns;
+            let found = columns.binary_search_by(|column| column.qualifier.of(arena).cmp(name));
+            let at = found.unwrap_or_else(|at| {
+                let len = name.len() as u32;
+                let qualifier =
+                    Span { start: cell.qualifier.start + cell.qualifier.len - len, len };
+                columns.insert(at, Column { qualifier, cells: Vec::new() });
+                at
+            });
+            columns[at].cells.push(index as u32);
+            if columns.len() > MAX_COLUMNS {
+                return None;
+            }
+        }
+        let count = records.prefixes.len();
+        (cells.len() >= 2 * count && suits_grid(count, records.columns.len(), cells.len()))
+            .then_some(records)
+    }
+
+    /// From here on the records stand in for the rows.
+    fn encode_records(&mut self, mut records: Records, out: &mut Vec<u8>) {
+        let count = records.prefixes.len();
+        out.push(RECORDS);
+        out.put_varint(count as u64);
+        records.first_of_rows.push(count as i64);
+        ints::encode(&records.first_of_rows, out);
+        self.scratch.encoder.encode(&self.arena, &records.prefixes, out);
+        let mut record = 0;
+        for (cell, index) in self.cells.iter_mut().zip(0..) {
+            record += usize::from(records.first_cells.get(record + 1) == Some(&index));
+            cell.row = record as u16;
+        }
+        (self.row_starts, self.columns) = (records.first_cells, records.columns);
+        self.encode_grid(out);
+    }
+
     fn encode_grid(&mut self, out: &mut Vec<u8>) {
         let Self { row_starts, cells, arena, stamps, columns, scratch, .. } = self;
         let stamp = |cell: &Pending| &stamps[cell.stamp as usize];
         let row_head = |row: usize| &cells[row_starts[row] as usize];
         let rows = row_starts.len();
-        out.push(GRID);
         scratch.encode_stamps((0..rows).map(row_head).map(stamp), out);
         out.put_varint(columns.len() as u64);
         let rows_share_stamps = cells

@@ -9,18 +9,20 @@ use smallvec::SmallVec;
 
 use super::Stretch;
 use super::keys::Key;
-use super::reader::{Block, Grid, LINE_BYTES, Layout, List};
+use super::reader::{Block, Grid, LINE_BYTES, Layout, List, Records};
 use super::values::Value;
-use crate::entry::{Entry, Place, Stamp, partition_point};
+use crate::entry::{Entry, KeyBuf, Place, Stamp, partition_point};
 
 pub(crate) struct BlockCursor {
     block: Arc<Block>,
     key: Key,
-    /// The index of the current entry: a column of a grid, or a cell of a list.
+    /// The index of the current entry: a column of a grid, a cell of a list, or a place in a grid of records.
     at: usize,
     /// The index after the row's last entry.
     end: usize,
     current: Option<Decoded>,
+    /// Among records, the current entry's qualifier.
+    joined: Option<Box<KeyBuf>>,
     /// The columns of the grid that the read names, once they have been looked up.
     wanted: Option<SmallVec<[u8; 32]>>,
 }
@@ -36,7 +38,7 @@ impl BlockCursor {
     /// A cursor that is on no row until it is sent to one.
     pub(crate) fn new(block: Arc<Block>) -> Self {
         block.prefetch();
-        Self { block, key: Key::new(), at: 0, end: 0, current: None, wanted: None }
+        Self { block, key: Key::new(), at: 0, end: 0, current: None, joined: None, wanted: None }
     }
 
     #[inline]
@@ -83,13 +85,20 @@ impl BlockCursor {
                 let start = |row| list.row_starts.index(&self.block.bytes, row).min(list.cells);
                 (start(self.key.index), start(self.key.index + 1))
             }
+            Layout::Records(records) => {
+                let first =
+                    |row| records.row_starts.index(&self.block.bytes, row).min(records.count);
+                let start = |row| first(row) * records.grid.columns.len();
+                (start(self.key.index), start(self.key.index + 1))
+            }
         };
         self.decode();
     }
 
     #[inline]
     pub(crate) fn entry(&self) -> Option<Entry<'_>> {
-        self.current.as_ref().map(|current| current.entry(&self.block.bytes))
+        let entry = self.current.as_ref()?.entry(&self.block.bytes);
+        Some(Entry { qualifier: self.joined.as_ref().map_or(entry.qualifier, |it| it), ..entry })
     }
 
     #[inline]
@@ -107,6 +116,11 @@ impl BlockCursor {
             }),
             Layout::List(list) => partition_point(self.at..self.end, |cell| {
                 list.decode(bytes, cell).entry(bytes).place() < target
+            }),
+            Layout::Records(records) => partition_point(self.at..self.end, |place| {
+                let qualifier = self.joined.get_or_insert_default();
+                records.join(bytes, place, qualifier);
+                Some(&qualifier[..]) < target.column
             }),
         };
         self.decode();
@@ -182,6 +196,9 @@ impl BlockCursor {
                     grid.decode(bytes, row, self.at, || grid.row_stamps.get(bytes, row))
                 }
                 Layout::List(list) => Some(list.decode(bytes, self.at)),
+                Layout::Records(records) => {
+                    records.decode(bytes, self.at, self.joined.get_or_insert_default())
+                }
             };
             if self.current.is_some() {
                 break;
@@ -231,6 +248,32 @@ impl Grid {
             stamp: column.stamps.as_ref().map_or_else(row_stamp, |stamps| stamps.get(block, slot)),
             value: column.values.get(block, slot),
         })
+    }
+}
+
+impl Records {
+    /// The record and the column of a place.
+    #[inline]
+    fn locate(&self, place: usize) -> (usize, usize) {
+        let (place, columns) = (place as u32, self.grid.columns.len() as u32);
+        ((place / columns) as usize, (place % columns) as usize)
+    }
+
+    /// Puts together the qualifier of a place, whether or not it has a cell.
+    #[inline]
+    fn join(&self, block: &[u8], place: usize, qualifier: &mut KeyBuf) {
+        let (record, column) = self.locate(place);
+        qualifier.clear();
+        qualifier.extend_from_slice(self.prefixes.get(block, record).bytes(block));
+        qualifier.extend_from_slice(self.grid.columns[column].qualifier.of(block));
+    }
+
+    fn decode(&self, block: &[u8], place: usize, qualifier: &mut KeyBuf) -> Option<Decoded> {
+        let (record, column) = self.locate(place);
+        let stamp = || self.grid.row_stamps.get(block, record);
+        let decoded = self.grid.decode(block, record, column, stamp)?;
+        self.join(block, place, qualifier);
+        Some(decoded)
     }
 }
 

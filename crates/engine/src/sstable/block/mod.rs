@@ -2,15 +2,17 @@
 //!
 //! A row's key is stored once. If the rows have like columns, each with one value, they form a
 //! *grid*, whose values are grouped by qualifier so that each group packs tightly and a read
-//! decodes only the columns that it names. Versions, tombstones and wide rows go into a *list*.
+//! decodes only the columns that it names. Wide rows whose qualifiers are a prefix and one of a few
+//! names form a grid of *records*, one for each prefix. Versions, tombstones and the rest go into a *list*.
 //!
 //! ```text
-//! block  = varint rows, keys, (0x00 grid | 0x01 list), 8 zero bytes
+//! block  = varint rows, keys, (0x00 grid | 0x01 list | 0x02 records), 8 zero bytes
 //! grid   = stamps[rows], varint columns, column…
 //! column = bytes qualifier, flags, [bitmap of rows, in u64s], [stamps[present]], values[present]
 //!          flags: 1 = has the bitmap; 2 = has stamps of its own instead of the rows'
 //! list   = varint cells, ints[rows + 1] first cell of each row,
 //!          values[cells] qualifiers, ints[cells] kinds, stamps[cells], values[cells]
+//! records = varint n, ints[rows + 1] first record of each row, values[n] prefixes, grid of n rows
 //! stamps = ints timestamps, ints sequence numbers, ints TTLs
 //! ```
 //! [`keys`], [`ints`] and [`values`] describe their own parts. The zero bytes at the end let any
@@ -36,6 +38,7 @@ pub(crate) use stretch::Stretch;
 
 const GRID: u8 = 0;
 const LIST: u8 = 1;
+const RECORDS: u8 = 2;
 const HAS_BITMAP: u8 = 1;
 const HAS_STAMPS: u8 = 2;
 const PADDING: [u8; 8] = [0; 8];

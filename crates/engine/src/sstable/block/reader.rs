@@ -8,7 +8,9 @@ use prefetch_index::prefetch_index;
 use super::ints::Ints;
 use super::keys::Keys;
 use super::values::Values;
-use super::{GRID, HAS_BITMAP, HAS_STAMPS, LIST, MAX_CELLS, MAX_COLUMNS, MAX_ROWS, PADDING};
+use super::{
+    GRID, HAS_BITMAP, HAS_STAMPS, LIST, MAX_CELLS, MAX_COLUMNS, MAX_ROWS, PADDING, RECORDS,
+};
 use crate::codec::{Decoded, Decoder, Malformed, Span};
 use crate::entry::{Seq, Stamp};
 
@@ -27,6 +29,16 @@ pub(crate) struct Block {
 pub(super) enum Layout {
     Grid(Grid),
     List(Box<List>),
+    Records(Box<Records>),
+}
+
+/// Its grid has a row for each record, and a column for each name that follows a prefix.
+#[derive(Debug)]
+pub(super) struct Records {
+    pub(super) count: usize,
+    pub(super) row_starts: Ints,
+    pub(super) prefixes: Values,
+    pub(super) grid: Grid,
 }
 
 #[derive(Debug)]
@@ -72,6 +84,7 @@ impl Block {
         let layout = match decoder.byte()? {
             GRID => Layout::Grid(Grid::parse(decoder, rows, base_seq)?),
             LIST => Layout::List(List::parse(decoder, rows, base_seq)?.into()),
+            RECORDS => Layout::Records(Records::parse(decoder, rows, base_seq)?.into()),
             _ => return Err(Malformed("a block has an unknown layout")),
         };
         if decoder.take(8)? != PADDING || !decoder.is_empty() {
@@ -98,13 +111,9 @@ impl Block {
     /// The memory that the block takes.
     pub(crate) fn weight(&self) -> usize {
         let outline = match &self.layout {
-            Layout::Grid(grid) => {
-                let extras = |column: &Column| {
-                    size_of_val(&*column.present) + column.stamps.as_deref().map_or(0, size_of_val)
-                };
-                size_of_val(&*grid.columns) + grid.columns.iter().map(extras).sum::<usize>()
-            }
+            Layout::Grid(grid) => grid.weight(),
             Layout::List(_) => size_of::<List>(),
+            Layout::Records(records) => size_of::<Records>() + records.grid.weight(),
         };
         size_of::<Self>() + self.bytes.capacity() + outline
     }
@@ -124,6 +133,25 @@ impl Grid {
             columns.push(Column::parse(decoder, rows, base_seq)?);
         }
         Ok(Self { row_stamps, columns: columns.into() })
+    }
+
+    fn weight(&self) -> usize {
+        let extras = |column: &Column| {
+            size_of_val(&*column.present) + column.stamps.as_deref().map_or(0, size_of_val)
+        };
+        size_of_val(&*self.columns) + self.columns.iter().map(extras).sum::<usize>()
+    }
+}
+
+impl Records {
+    fn parse(decoder: &mut Decoder<'_>, rows: usize, base_seq: Seq) -> Decoded<Self> {
+        let count = count(decoder, MAX_CELLS)?;
+        Ok(Self {
+            count,
+            row_starts: Ints::parse(decoder, rows + 1)?,
+            prefixes: Values::parse(decoder, count)?,
+            grid: Grid::parse(decoder, count, base_seq)?,
+        })
     }
 }
 

@@ -58,6 +58,7 @@ fn random_rows(rng: &mut fastrand::Rng, prefix: u64) -> Rows {
     let versions = rng.u8(..3) == 0;
     let gaps = rng.u8(..4);
     let columns = [1, 5, 12, 300][rng.usize(..4)];
+    let record_cells = rng.u64(..6);
     let row = |number: u32| {
         let key =
             [&prefix.to_be_bytes()[..], &(number * 7).to_be_bytes(), &b"padding"[..rng.usize(..8)]]
@@ -72,12 +73,14 @@ fn random_rows(rng: &mut fastrand::Rng, prefix: u64) -> Rows {
             for version in 0..if versions { rng.i64(1..4) } else { 1 } {
                 let kind = if version == 1 { CellKind::DeleteColumn } else { CellKind::Put };
                 let stamp = Stamp { timestamp: stamp.timestamp - version, ..stamp };
-                cells.push((
-                    format!("q{column:03}").into(),
-                    kind,
-                    stamp,
-                    random_value(rng, shapes + column),
-                ));
+                let qualifier = match u64::checked_div(column, record_cells) {
+                    None => format!("q{column:03}"),
+                    Some(record) => {
+                        let name = ["", "a", "ab", "b", "\u{FF}"][(column % record_cells) as usize];
+                        format!("{:05}{name}", u64::from(number) + record)
+                    }
+                };
+                cells.push((qualifier.into(), kind, stamp, random_value(rng, shapes + column)));
             }
         }
         (key, cells)
@@ -97,12 +100,14 @@ fn random_rows_come_back_and_every_row_and_entry_is_found() {
         for (key, cells) in &rows {
             assert!(cursor.seek_row(|row| row < &key[..]));
             assert_eq!(cursor.row(), key);
-            let last = entry(cells.last().unwrap());
             cursor.enter_row();
-            cursor.seek_entry(last.place());
-            assert_eq!(cursor.entry(), Some(last));
-            cursor.seek_entry(Place::after_column(last.qualifier));
-            assert_eq!(cursor.entry(), None);
+            for (at, cell) in cells.iter().enumerate().skip(seed as usize % 3).step_by(4) {
+                cursor.seek_entry(entry(cell).place());
+                assert_eq!(cursor.entry(), Some(entry(cell)), "seed {seed}");
+                cursor.seek_entry(Place::after_column(&cell.0));
+                let next = cells[at..].iter().find(|it| it.0 != cell.0);
+                assert_eq!(cursor.entry(), next.map(entry), "seed {seed}");
+            }
         }
         assert!(!cursor.seek_row(|_| true));
     }
@@ -162,6 +167,26 @@ fn the_layout_of_a_grid_is_pinned() {
         &[1, 2, 10, 2, 1, 0b01_10_00],  // numbers of 2 bytes: from 5, 2 bits
         b"\x01t\x01\x05\0\0\0\0\0\0\0", // the second, in rows 0 and 2
         b"\0\x01x",                     // always the same
+        &PADDING,
+    ];
+    assert_eq!(encode(&mut BlockBuilder::default(), &rows), expected.concat());
+}
+
+#[test]
+fn the_layout_of_records_is_pinned() {
+    let put = |qualifier: &str, value: &[u8]| {
+        (qualifier.into(), CellKind::Put, Stamp::new(9, 3, None), value.to_vec())
+    };
+    let record = |prefix: &str, n| [put(prefix, b""), put(&format!("{prefix}n"), &[n])];
+    let rows = vec![(b"k".to_vec(), [record("a", 5), record("c", 6)].concat())];
+    let expected: &[&[u8]] = &[
+        b"\x01\0\0\x02\0\0\0\x01k",         // one row
+        &[RECORDS, 2],                      // two records
+        &[0, 2, 1, 0b10_00],                // the row's first, and its end
+        &[1, 1, 194, 1, 2, 1, 0b10_00],     // prefixes: numbers of 1 byte, from `a`
+        &[18, 0, 6, 0, 1, 0, 2],            // stamps, and two columns
+        b"\0\0\0\0",                        // the one with no name, always empty
+        b"\x01n\0\x01\x01\x0A\x01\x01\x02", // `n`: from 5
         &PADDING,
     ];
     assert_eq!(encode(&mut BlockBuilder::default(), &rows), expected.concat());
