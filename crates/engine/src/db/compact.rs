@@ -13,7 +13,7 @@ use super::Database;
 use super::regions::merge_emptied;
 use super::scheduler::Maintenance;
 use crate::compaction::filter::{Merged, Policy, merge_into_run};
-use crate::compaction::picker;
+use crate::compaction::picker::{self, Pace};
 use crate::entry::Seq;
 use crate::manifest::{Table, Tree, TreeId};
 use crate::read::View;
@@ -114,7 +114,7 @@ impl Database {
         had_any
     }
 
-    /// Merges until no tree has more than [`MAX_RUNS`](crate::compaction::picker::MAX_RUNS).
+    /// Merges until no tree has too many runs.
     pub(crate) fn compact_backlog(&self) -> Result<()> {
         let has_backlog = |(table, tree): (&Table, &Tree)| {
             table.settings.auto_compact && tree.runs.len() > picker::MAX_RUNS
@@ -148,8 +148,14 @@ impl Database {
             return Some((Task::Merge(Compaction::Major), free));
         }
         let sizes: Vec<_> = free.iter().map(Run::bytes).collect();
-        picker::minor(&sizes, fewest_merged(table, tree))
-            .map(|picked| (Task::Merge(Compaction::Minor), &free[picked]))
+        let pace = match fewest_merged(table, tree) {
+            // Behind a long merge the new runs must stay few.
+            None if horizon.now < tree.busy_until && free.len() == tree.runs.len() => {
+                Pace::Busy { cheap_bytes: self.options.sizes.flush_bytes }
+            }
+            fewest => Pace::Eager(fewest),
+        };
+        picker::minor(&sizes, pace).map(|picked| (Task::Merge(Compaction::Minor), &free[picked]))
     }
 
     /// Reserves the first pick, and the next ones while all come to no more than a full memtable.

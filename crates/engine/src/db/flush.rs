@@ -9,6 +9,7 @@ use rowhouse_model::{Result, Timestamp};
 
 use super::{Database, Edit};
 use crate::compaction::filter::{Policy, merge_into_run};
+use crate::compaction::picker::BUSY_MS;
 use crate::entry::Seq;
 use crate::manifest::{Catalog, Table, Tree, TreeId};
 use crate::memtable::Memtable;
@@ -129,6 +130,7 @@ impl Database {
                 tree.add_runs(runs[&tree.id].clone());
                 tree.frozen.clear();
                 tree.flushed_seq = frozen_seq;
+                tree.busy_until = self.now() + BUSY_MS;
             }
             catalog.last_seq = catalog.last_seq.max(frozen_seq);
             catalog.next_file_id = self.files.next_id();

@@ -13,7 +13,7 @@ use super::Database;
 use crate::manifest::Catalog;
 
 /// Writers are slowed when a tree has more runs than this, and fully at twice as many.
-const CALM_RUNS: usize = 12;
+const CALM_RUNS: usize = 16;
 /// The delay at full pressure, which allows 10 MB a second.
 const NANOS_PER_BYTE: f64 = 100.0;
 /// Shorter sleeps are not exact, so delays are gathered into ones of this length.

@@ -302,6 +302,7 @@ impl Catalog {
             last_major: None,
             is_compact: false,
             held_back_at: None,
+            busy_until: Timestamp::MIN,
         })
     }
 }

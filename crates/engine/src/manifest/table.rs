@@ -48,6 +48,8 @@ pub(crate) struct Tree {
     pub(crate) is_compact: bool,
     /// The same, but that it had to keep what a reader at this point sees.
     pub(crate) held_back_at: Option<Seq>,
+    /// Until then more flushes are expected. It is not stored.
+    pub(crate) busy_until: Timestamp,
 }
 
 impl Table {
