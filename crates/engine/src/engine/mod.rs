@@ -193,8 +193,9 @@ impl Backend for Engine {
         let (catalog, view) = self.database.present();
         terms.check(|table| catalog.version_of(table))?;
         let table = catalog.enabled_table(table)?;
+        let stats = read_rows(table, rows, selection, view, sink)?;
         rows.iter().for_each(|row| self.database.activity.reads.note(table, row, view.now));
-        read_rows(table, rows, selection, view, sink)
+        Ok(stats)
     }
 
     fn trusted(&self) -> Option<Arc<dyn Store>> {

@@ -129,6 +129,17 @@ impl ReadFile for File {
         self.read_exact_at(buffer, offset)
     }
 
+    #[cfg(target_os = "linux")]
+    fn read_cached(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        use rustix::io::{Errno, ReadWriteFlags, preadv2};
+        match preadv2(self, &mut [io::IoSliceMut::new(buffer)], offset, ReadWriteFlags::NOWAIT) {
+            Ok(read) if read == buffer.len() => Ok(()),
+            Ok(_) | Err(Errno::AGAIN) => Err(io::ErrorKind::WouldBlock.into()),
+            // Not every file system can tell.
+            Err(_) => self.read_exact_at(buffer, offset),
+        }
+    }
+
     fn sync(&self) -> io::Result<()> {
         self.sync_data()
     }

@@ -6,6 +6,7 @@
 mod clock;
 mod disk;
 mod memory;
+mod patience;
 
 use std::fmt::Debug;
 use std::io;
@@ -15,6 +16,7 @@ pub use clock::{Clock, ManualClock};
 pub(crate) use clock::{SystemClock, random_seed};
 pub(crate) use disk::DiskFolder;
 pub use memory::MemoryFolder;
+pub use patience::unless_cold;
 use rowhouse_model::{Error, ErrorExt, ErrorKind, Result};
 
 /// One folder of files.
@@ -65,6 +67,11 @@ pub trait ReadFile: Send + Sync {
 
     /// Fills `buffer` from `offset` on.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+
+    /// The same, but it may fail with [`WouldBlock`](io::ErrorKind::WouldBlock) rather than wait for the disk.
+    fn read_cached(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.read_at(offset, buffer)
+    }
 
     /// Makes durable what an earlier process wrote to the file.
     fn sync(&self) -> io::Result<()>;

@@ -41,10 +41,11 @@ pub(crate) fn read_rows(
     sink: &mut dyn RowSink,
 ) -> Result<ReadStats> {
     rows.iter().try_for_each(|row| check_row(row))?;
+    let stats = Get::new(table, selection, view).run(rows, sink, Budget::UNLIMITED)?;
     for row in rows {
         table.regions.holding(row).reads.fetch_add(1, Ordering::Relaxed);
     }
-    Get::new(table, selection, view).run(rows, sink, Budget::UNLIMITED)
+    Ok(stats)
 }
 
 /// Reads a row as if its trees had the `pending` cells too.

@@ -230,7 +230,7 @@ impl SsTable {
         let id = self.meta.id;
         let mut bytes = vec![0; (range.end - range.start) as usize];
         let handle = handles.get_or_insert_with(&id, || folder.open(&id.to_string()));
-        let read = handle.and_then(|handle| handle.read_at(range.start, &mut bytes));
+        let read = handle.and_then(|handle| handle.read_if_patient(range.start, &mut bytes));
         read.map(|()| bytes).map_err(|error| self.failed(&error))
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use rowhouse_engine::env::unless_cold;
 use rowhouse_hbase_proto::compression::Compressor;
 use rowhouse_hbase_proto::exception::{
     ACCESS_DENIED, DO_NOT_RETRY, NOT_SERVING_REGION, QUEUE_FULL, UNKNOWN_PROTOCOL,
@@ -71,7 +72,31 @@ pub(super) struct Reply<'a> {
     pub(super) ticket: Option<Ticket>,
 }
 
-impl Reply<'_> {
+impl<'a> Reply<'a> {
+    fn new(
+        request: &Request,
+        outcome: Result<()>,
+        ticket: Option<Ticket>,
+        mut permit: Permit,
+        Buffers { message, cells }: &'a Buffers,
+    ) -> Self {
+        let outcome = outcome.inspect_err(|exception| {
+            let method = Escaped(&request.header.method);
+            match exception.class() {
+                DO_NOT_RETRY | UNKNOWN_PROTOCOL => {
+                    tracing::warn!("refused {method}: {:?}", exception.to_string())
+                }
+                // This was logged where it was decided.
+                ACCESS_DENIED => {}
+                // Clients meet these whenever a region has changed or the server is busy.
+                NOT_SERVING_REGION | QUEUE_FULL => tracing::debug!("refused {method}: {exception}"),
+                _ => tracing::info!("refused {method}: {:?}", exception.to_string()),
+            }
+        });
+        permit.resize(if outcome.is_ok() { message.len() + cells.len() } else { 0 });
+        let body = outcome.map(|()| (&message[..], &cells[..]));
+        Self { call_id: request.header.call_id, ticket, permit, body }
+    }
     pub(super) fn wrote(&self) -> bool {
         self.ticket.is_some()
     }
@@ -113,6 +138,38 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// Whether a short call can be given up halfway, and made again.
+    fn can_be_repeated(peer: &Peer, request: &Request) -> bool {
+        match &request.header.method[..] {
+            b"Get" => true,
+            b"Scan" => client::is_new_scan(&request.message),
+            b"Multi" => {
+                request.cells.is_empty() && only_reads(peer.service, "Multi", &request.message)
+            }
+            _ => false,
+        }
+    }
+
+    /// Answers a short call, or gives the permit back if the call is a read that must wait for the disk.
+    pub(super) fn answer_at_once<'b>(
+        node: &Arc<Node>,
+        peer: &Peer,
+        request: &Request,
+        permit: Permit,
+        buffers: &'b mut Buffers,
+    ) -> std::result::Result<Reply<'b>, Permit> {
+        let mut call = Call::new(node, peer, request, permit, buffers);
+        let mut run = || call.run(&request.header.method);
+        let outcome =
+            if Self::can_be_repeated(peer, request) { unless_cold(run) } else { Some(run()) };
+        let Call { ticket, mut permit, .. } = call;
+        let Some(outcome) = outcome else {
+            permit.resize(0);
+            return Err(permit);
+        };
+        Ok(Reply::new(request, outcome, ticket, permit, buffers))
+    }
+
     pub(super) fn answer<'b>(
         node: &Arc<Node>,
         peer: &Peer,
@@ -120,38 +177,33 @@ impl<'a> Call<'a> {
         permit: Permit,
         buffers: &'b mut Buffers,
     ) -> Reply<'b> {
-        let Request { header, message, cells } = request;
+        let mut call = Call::new(node, peer, &request, permit, buffers);
+        let outcome = call.run(&request.header.method);
+        let Call { ticket, permit, .. } = call;
+        Reply::new(&request, outcome, ticket, permit, buffers)
+    }
+
+    fn new(
+        node: &'a Arc<Node>,
+        peer: &'a Peer,
+        Request { header, message, cells }: &Request,
+        permit: Permit,
+        buffers: &'a mut Buffers,
+    ) -> Self {
         let Buffers { message: message_out, cells: cells_out } = buffers;
         let timeout =
             header.timeout_ms.filter(|&ms| ms > 0).map(|ms| Duration::from_millis(ms.into()));
-        let mut call = Call {
+        Self {
             node,
             peer,
             timeout,
-            cells_in: cells,
+            cells_in: cells.clone(),
             cells_out,
             ticket: None,
             permit,
-            message_in: message,
+            message_in: message.clone(),
             message_out,
-        };
-        let outcome = call.run(&header.method).inspect_err(|exception| {
-            let method = Escaped(&header.method);
-            match exception.class() {
-                DO_NOT_RETRY | UNKNOWN_PROTOCOL => {
-                    tracing::warn!("refused {method}: {:?}", exception.to_string())
-                }
-                // This was logged where it was decided.
-                ACCESS_DENIED => {}
-                // Clients meet these whenever a region has changed or the server is busy.
-                NOT_SERVING_REGION | QUEUE_FULL => tracing::debug!("refused {method}: {exception}"),
-                _ => tracing::info!("refused {method}: {:?}", exception.to_string()),
-            }
-        });
-        let Call { ticket, mut permit, .. } = call;
-        permit.resize(if outcome.is_ok() { message_out.len() + cells_out.len() } else { 0 });
-        let body = outcome.map(|()| (&message_out[..], &cells_out[..]));
-        Reply { call_id: header.call_id, ticket, permit, body }
+        }
     }
 
     fn run(&mut self, method: &[u8]) -> Result<()> {

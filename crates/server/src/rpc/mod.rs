@@ -2,7 +2,8 @@
 //!
 //! The connection's thread takes every call that has arrived, answers the short ones itself, and
 //! sends all their replies in one write. The writes among them share one write of the log. Where
-//! that means a sync, another thread waits for it, so reads go on meanwhile.
+//! that means a sync, another thread waits for it, so reads go on meanwhile. A read that turns out to
+//! need the disk starts again on another thread.
 
 mod call;
 mod client;
@@ -90,20 +91,21 @@ impl Connection {
             } else {
                 let request = Request::parse(frame::read_body(input, length)?.into());
                 let request = request.map_err(malformed)?;
-                if self.is_short(&request) {
-                    let timing = Timing::start(&request);
-                    let reply = Call::answer(&self.node, &self.peer, request, permit, &mut buffers);
-                    let must_sync = reply.wrote()
-                        && self
-                            .node
-                            .source
-                            .engine()
-                            .is_some_and(|it| it.sync_mode() == SyncMode::Disk);
-                    if must_sync { &mut unsynced } else { &mut ready }.push(reply, timing);
-                    buffers.clear();
-                } else {
-                    self.hand_off(request, permit, &mut ready);
+                let timing = Timing::start(&request);
+                let reply = match self.is_short(&request) {
+                    true => {
+                        Call::answer_at_once(&self.node, &self.peer, &request, permit, &mut buffers)
+                    }
+                    false => Err(permit),
+                };
+                match reply {
+                    Ok(reply) if reply.wrote() && self.waits_for_disk() => {
+                        unsynced.push(reply, timing)
+                    }
+                    Ok(reply) => ready.push(reply, timing),
+                    Err(permit) => self.hand_off(request, permit, timing, &mut ready),
                 }
+                buffers.clear();
             }
             if frame::is_whole(input.buffer())
                 && ready.bytes() + unsynced.bytes() < input.capacity()
@@ -129,6 +131,10 @@ impl Connection {
             && !(self.session.shares_thread() && self.is_throttled(request))
     }
 
+    fn waits_for_disk(&self) -> bool {
+        self.node.source.engine().is_some_and(|it| it.sync_mode() == SyncMode::Disk)
+    }
+
     fn is_throttled(&self, request: &Request) -> bool {
         matches!(&request.header.method[..], b"Mutate" | b"Multi")
             && self.node.source.engine().is_some_and(|it| it.slows_writers())
@@ -144,13 +150,18 @@ impl Connection {
         }
     }
 
-    fn hand_off(self: &Arc<Self>, request: Request, permit: Permit, ready: &mut Replies) {
+    fn hand_off(
+        self: &Arc<Self>,
+        request: Request,
+        permit: Permit,
+        timing: Timing,
+        ready: &mut Replies,
+    ) {
         let own = self.clone();
         let id = request.header.call_id;
         let span = tracing::Span::current();
         let in_pool = self.outbox.begin_call();
         let is_throttled = self.is_throttled(&request);
-        let timing = Timing::start(&request);
         let answer = move || {
             let Self { node, peer, outbox, .. } = &*own;
             let _span = span.entered();

@@ -9,7 +9,7 @@ use std::time::Duration;
 use rowhouse_engine::{Engine, OpenExt, Options};
 use rowhouse_hbase_proto::proto;
 use rowhouse_hbase_proto::proto::{Empty, GetResponse, ScanResponse};
-use rowhouse_model::{Mutation, Selection, Store};
+use rowhouse_model::{Admin, Mutation, Selection, Store};
 use rowhouse_server::Config;
 
 use crate::Served;
@@ -239,6 +239,32 @@ fn writes_that_outrun_the_disk_are_refused_as_too_busy_and_not_applied() {
     let counter = served.engine.get(&served.table, b"counter", &Selection::all()).unwrap().unwrap();
     assert!(too_busy > 0);
     assert_eq!(counter.cells[0].value[..], applied.to_be_bytes());
+}
+
+#[test]
+fn reads_that_wait_for_the_disk_hold_up_no_other_call_of_their_connection() {
+    let disk = Arc::new(SlowDisk::default());
+    let served = Served::on(Engine::open_in(disk.clone(), Options::default()).unwrap());
+    let value = |response: GetResponse| response.result.cells[0].value.clone();
+    let mut client = served.client("ClientService");
+    for (method, warm) in [("Scan", "y"), ("Get", "z")] {
+        let put = |row, value| {
+            served.engine.mutate(&served.table, Mutation::new(row).put("f", "q", value))
+        };
+        put("r1", "cold").and_then(|_| served.engine.flush(&served.table, None)).unwrap();
+        put(warm, "warm").unwrap();
+        let held_up = disk.gate.write().unwrap();
+        client.send(&match method {
+            "Get" => Client::frame(method, &served.get("r1")),
+            _ => Client::frame(method, &open(served.region(0), Default::default(), 3)),
+        });
+        assert_eq!(value(client.call("Get", &served.get(warm)).unwrap()), "warm");
+        drop(held_up);
+        match method {
+            "Get" => assert_eq!(value(client.response().unwrap()), "cold"),
+            _ => assert_eq!(client.response::<ScanResponse>().unwrap().results.len(), 3),
+        }
+    }
 }
 
 #[test]

@@ -13,7 +13,7 @@ pub(super) use endpoint::{is_aggregate, is_aggregate_call};
 use rowhouse_hbase_proto::exception::NOT_SERVING_REGION;
 use rowhouse_hbase_proto::{Exception, Result, proto};
 use rowhouse_model::{Error, ErrorKind};
-pub(crate) use scan::is_short_scan;
+pub(crate) use scan::{is_new_scan, is_short_scan};
 
 use super::Call;
 

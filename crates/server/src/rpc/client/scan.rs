@@ -47,6 +47,13 @@ pub(crate) fn is_short_scan(message: &Bytes) -> bool {
     max_results(&request) == 0 || request.scan.as_ref().is_some_and(|scan| is_short(&request, scan))
 }
 
+/// Whether the call leaves every open scan as it is.
+pub(crate) fn is_new_scan(message: &Bytes) -> bool {
+    ScanRequest::decode(message.clone()).is_ok_and(|request| {
+        request.scanner_id.is_none() && request.scan.is_some_and(|scan| scan.read_point() == 0)
+    })
+}
+
 fn is_short(request: &ScanRequest, scan: &proto::Scan) -> bool {
     let rows =
         max_results(request).min(request.max_rows.filter(|&rows| rows > 0).unwrap_or(u32::MAX));
