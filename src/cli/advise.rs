@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use rowhouse_advisor::words::size;
 use rowhouse_advisor::{Advice, Requirements, read_queries};
-use rowhouse_design::DesignExt;
+use rowhouse_design::{DesignExpiry, DesignExt};
 use rowhouse_formats::terminal::inert_lines;
 use rowhouse_formats::write::Destination;
 use rowhouse_service::jobs;
+use rowhouse_table::seen::Read;
 
 use super::cluster::ClusterArgs;
 use super::failure::{Failure, Result};
@@ -130,19 +131,29 @@ fn for_table(
     let db = opened.db.as_ref();
     let described = rowhouse_describe::describe(db, table)?;
     let (design, is_stored) = (&described.design, db.table(table).is_ok());
+    let mut notes = Vec::from_iter(
+        described.doubts.iter().map(|it| format!("Not explained by `describe`: {it}.")),
+    );
     if requirements.queries.is_empty() {
         let seen =
             opened.run(&jobs::Seen { table: design.table().clone() }, &mut Default::default())?;
         requirements.queries = rowhouse_advisor::workload_of(db, design, &seen)?;
+        notes.extend(seen.iter().find(|(_, read)| *read == Read::Filtered).map(|(count, _)| {
+            format!(
+                "About {} chose their rows by a filter, and are left out: give those with --query.",
+                counted(*count, "scan")
+            )
+        }));
     }
     if requirements.queries.is_empty() {
         requirements.queries = design.draft().queries.clone();
     }
     if requirements.queries.is_empty() {
-        return Err(Failure::usage(format!("no server of this database has seen a read of {table}"))
+        return Err(Failure::usage(format!("no server of this database has seen a read of {table} by its key or by SQL"))
             .help("give its queries with --query, or ask again while `rowhouse serve` has the folder and programs use it"));
     }
-    let advice = rowhouse_advisor::advise_table(db, design, &requirements)?;
+    let mut advice = rowhouse_advisor::advise_table(db, design, &requirements)?;
+    advice.notes.append(&mut notes);
     let quoted = |word: &str| match word
         .chars()
         .all(|it| it.is_ascii_alphanumeric() || "_-.:/".contains(it))
@@ -152,18 +163,27 @@ fn for_table(
     };
     let (now, winner) = (&advice.baselines[0].forecast, advice.winner());
     if advice.keeps_design {
+        let time_field = requirements.time_field.as_deref();
+        let review = rowhouse_advisor::check_table(db, table, &requirements.cluster, time_field)?;
+        let mut findings = review.findings.iter().filter(|_| !now.is_calm);
+        let rest = match findings.find(|it| ["hot-spot", "splits-mismatch"].contains(&it.rule)) {
+            Some(it) => format!("keep that. But {}.\nTo mend that: {}", it.message, it.remedy),
+            None => "leave it as it is.".to_owned(),
+        };
         return Ok((
             advice,
-            "\nThe table does about as well under the key that it has, so leave it as it is.\n"
-                .into(),
+            format!("\nThe table does about as well under the key that it has, so {rest}\n"),
         ));
     }
     let mut said = format!(
         "\nApplying it rewrites {}, and needs room for about {} more before compression. Reads and writes go on, \
-         but programs that build the table's keys themselves must change.\n",
+         but programs that build the table's keys themselves must change, and --yes says that they have.\n",
         counted(advice.records, "record"),
         size((advice.records as f64 * winner.forecast.record_bytes()) as u64)
     );
+    if requirements.ttl_ms.is_some_and(|ttl| design.ttl_ms().is_none_or(|own| ttl < own)) {
+        said += "It deletes the records that are older than the TTL. With --dry-run it only counts them.\n";
+    }
     if now.has_hot_spot() && !now.is_calm {
         let buckets = 2 * advice.servers;
         said += &format!(

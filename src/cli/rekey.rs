@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use rowhouse::{Applied, Consent, RekeyOptions};
+use rowhouse::{Applied, Consent, Preview, RekeyOptions};
 use rowhouse_design::DesignExt;
 use rowhouse_service::jobs;
 use rowhouse_table::{Role, RoleExt};
@@ -54,23 +54,29 @@ fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {
     Ok((old.to_owned(), new.to_owned()))
 }
 
-/// A table with no design is read as `describe` finds it.
-fn store_description(opened: &Opened, table: &str, consent: Consent) -> Result {
-    let db = opened.db.as_ref();
-    if !db.existing(table).is_ok_and(|it| matches!(Role::of(&it), Ok(Role::Plain))) {
-        return Ok(());
+/// A table with no design is read as `describe` finds it. That is stored only once a dry run has passed.
+fn rekey(opened: &Opened, mut job: jobs::Rekey, bar: &Bar) -> Result<Preview> {
+    let (db, table) = (opened.db.as_ref(), job.design.table().as_str());
+    let consent = job.options.consent;
+    if db.existing(table).is_ok_and(|it| matches!(Role::of(&it), Ok(Role::Plain))) {
+        if consent == Consent::Withheld {
+            return Err(Failure::new(format!("{table} has no design, so programs build its keys, and they would have to change")).help(format!(
+                "see what it would do with --dry-run, and give --yes to read it as `rowhouse describe {table}` does; for a salt alone they \
+                 need not change: use `rekey --table {table} --salt 16`"
+            )));
+        }
+        let design = rowhouse_describe::describe(db, table)?.design;
+        tell(format_args!("Reading {table} under the key {}", design.draft().key));
+        (job.options.described, job.options.consent) = (Some(design.clone()), Consent::DryRun);
+        let mut preview = opened.run(&job, &mut bar.requester())?;
+        if consent == Consent::DryRun {
+            preview.breaks_clients = true;
+            return Ok(preview);
+        }
+        opened.run(&jobs::Apply { design, consent: Consent::Withheld }, &mut Default::default())?;
+        (job.options.described, job.options.consent) = (None, consent);
     }
-    if consent != Consent::Given {
-        return Err(Failure::new(format!("{table} has no design, so programs build its keys, and they would have to change")).help(format!(
-            "give --yes to read it as `rowhouse describe {table}` does, or `apply` a design of it first; for a salt alone they \
-             need not change: use `rekey --table {table} --salt 16`"
-        )));
-    }
-    let design = rowhouse_describe::describe(db, table)?.design;
-    tell(format_args!("Reading {table} under the key {}", design.draft().key));
-    opened
-        .run(&jobs::Apply { design, consent: Consent::Withheld }, &mut Default::default())
-        .map(drop)
+    opened.run(&job, &mut bar.requester())
 }
 
 impl Rekey {
@@ -86,13 +92,8 @@ impl Rekey {
         let (table, noun, preview) = match (design.clone(), self.table.zip(self.salt)) {
             (Some(design), _) => {
                 let table = design.table().to_string();
-                location
-                    .open(access, |opened| store_description(opened, &table, options.consent))?;
-                (
-                    table,
-                    "record",
-                    location.run(access, &jobs::Rekey { design, options }, bar.requester())?,
-                )
+                let job = jobs::Rekey { design, options };
+                (table, "record", location.open(access, |opened| rekey(opened, job, &bar))?)
             }
             (None, salt) => {
                 let (table, buckets) = salt.expect("the arguments require one or the other");

@@ -55,3 +55,44 @@ fn advice_loads_as_it_is_and_never_overwrites_its_input() {
         Some(2)
     );
 }
+
+#[test]
+fn advice_for_a_table_with_no_design_can_be_tried_and_keeps_its_cells() {
+    let place = Place::new();
+    let put = |n: u64| {
+        let (key, time) = (format!("{}_u{}", 1_700_000_000_000 + 1000 * n, n % 31), 1000 * n + 1);
+        let cells = [("js", format!("{}", n as f64 / 2.0)), ("java", r"\x3F\xC0\x00\x00".into())];
+        String::from_iter(
+            cells.map(|(name, value)| {
+                format!("put 't', '{key}', 'f:{name}', \"{value}\", {time}\n")
+            }),
+        )
+    };
+    place.write("fill", format!("create 't', 'f'\n{}", String::from_iter((0..600).map(put))));
+    place.write("scan", "scan 't'").ok(&["shell", "fill"]);
+    let cells = || {
+        let rows = place.ok(&["shell", "scan"]).out;
+        let mut cells = Vec::from_iter(
+            rows.lines().filter_map(|it| Some(it.split_once("column=f:j")?.1.to_owned())),
+        );
+        cells.sort();
+        cells
+    };
+    let before = cells();
+    let query = "SELECT * FROM t WHERE part1 = 'u7' ORDER BY time DESC LIMIT 5";
+    let advice = place.ok(&["advise", "--table", "t", "--query", query, "--out", "t.toml"]).out;
+    assert!(advice.ends_with("To apply it: rowhouse rekey t.toml --yes\n"), "{advice}");
+
+    let renamed = std::fs::read_to_string(place.path("t.toml")).unwrap().replace("part1", "who");
+    place.write("renamed.toml", renamed).fails(
+        1,
+        &["rekey", "renamed.toml", "--yes"],
+        &["--rename part1=who"],
+    );
+    place.fails(1, &["rekey", "t.toml"], &["--dry-run", "--yes"]);
+    assert!(place.ok(&["rekey", "t.toml", "--dry-run"]).err.contains("Nothing was changed"));
+    assert!(place.ok(&["describe", "t"]).out.starts_with("# Proved"));
+
+    place.ok(&["rekey", "t.toml", "--yes"]);
+    assert!(before.len() == 1200 && cells() == before);
+}

@@ -29,6 +29,7 @@ pub fn workload_of(
     for (count, read) in reads {
         let sql = match read {
             Read::Sql(sql) => Some(sql.clone()),
+            Read::Filtered => None,
             Read::Get => query(db, design, None, false)?,
             Read::Scan(range, reversed) => query(db, design, Some(range), *reversed)?,
         };

@@ -96,11 +96,11 @@ fn in_text(texts: &[&str], is_time: bool, now: i64) -> (Type, Option<&'static st
         .first()
         .and_then(|first| first.split_once('.'))
         .map_or(0, |(_, fraction)| fraction.len().min(38) as u8);
+    // As Java or JavaScript prints one. `1.10` may be a version, and 19 digits are more than a float holds.
     let is_float = |text: &&str| {
-        let digits = text.trim_start_matches('-');
-        text.parse::<f64>().is_ok_and(f64::is_finite)
-            && digits.starts_with(|it: char| it.is_ascii_digit())
-            && !(digits.starts_with('0') && digits[1..].starts_with(|it: char| it.is_ascii_digit()))
+        text.parse::<f64>().is_ok_and(|it| {
+            it.is_finite() && [format!("{it}"), format!("{it:?}")].iter().any(|own| own == text)
+        })
     };
     let has_shape = |shape: &str| {
         let fits = |(own, due): (u8, u8)| own == due || due == b'0' && own.is_ascii_digit();
@@ -141,18 +141,24 @@ fn in_binary(values: &[&[u8]], now: i64) -> Type {
     let is_small = values.iter().all(|value| !(0x20..0xE0).contains(&value[0]));
     let is_float =
         |bits: u64| bits == 0 || (1e-6..1e9).contains(&f32::from_bits(bits as u32).abs());
-    let scale = |value: &&[u8]| {
-        value
-            .strip_prefix(&[0, 0, 0])
-            .filter(|rest| (2..=17).contains(&rest.len()))
-            .map(|rest| rest[0])
+    // A `BigDecimal` has its scale, and then no more bytes than its digits need. Text has its length there.
+    let scale = |value: &&[u8]| match **value {
+        [0, 0, 0, _, 0, 0..0x80, ..] | [0, 0, 0, _, 0xFF, 0x80..=0xFF, ..] => None,
+        [0, 0, 0, scale, ref units @ ..] if (1..=8).contains(&units.len()) => Some(scale),
+        _ => None,
     };
+    let are_lengths =
+        values.iter().all(|it| it.get(3).is_some_and(|&n| usize::from(n) + 4 == it.len()));
     match width {
         Some(8) if Epoch::of(bits().map(Into::into), now) == Some(Epoch::Milliseconds) => {
             Type::DateTime
         }
         Some(8) if bits().any(|it| it != 0) && bits().all(is_usual_double) => Type::Float,
-        Some(4) if bits().any(|it| it != 0) && bits().all(is_float) => Type::Float,
+        // Ints around a thousand million are the bits of floats under 0.01.
+        Some(4) if bits().any(|it| it > 0x3D00_0000) && bits().all(is_float) => Type::Float,
+        Some(4) if bits().all(|it| it < 0x3D00_0000) && !values.iter().all(|it| it.is_ascii()) => {
+            Type::Int32
+        }
         Some(8) if is_small => Type::Int,
         Some(4) if is_small || Epoch::of(bits().map(Into::into), now).is_some() => Type::Int32,
         Some(2) => Type::Int16,
@@ -163,7 +169,7 @@ fn in_binary(values: &[&[u8]], now: i64) -> Type {
             .collect::<Option<Vec<_>>>()
             .and_then(|all| all.into_iter().max())
         {
-            Some(scale @ 1..=18) => Type::Decimal(scale),
+            Some(scale @ 1..=18) if !are_lengths => Type::Decimal(scale),
             _ => Type::Bytes,
         },
     }

@@ -103,7 +103,7 @@ pub(crate) fn explain(
             draft.build()
         });
         let key = all.ok()?.main().row_key().clone();
-        calls.iter().take(key.segments().len()).enumerate().find_map(|(at, call)| {
+        let fit = calls.iter().take(key.segments().len()).enumerate().filter_map(|(at, call)| {
             let compute = |record: &Record| {
                 let mut bytes = Vec::new();
                 key.encode_parts(at..at + 1, record, &mut bytes).map(|()| bytes)
@@ -142,8 +142,17 @@ pub(crate) fn explain(
                 Vec::from_iter(fields.iter().map(|&field| format!("{:?}", record[field])))
             };
             let cases = BTreeSet::from_iter(records.iter().map(hashed)).len();
-            (cases as f64 * bits_each >= CONVINCING_BITS).then_some(piece)
-        })
+            (cases as f64 * bits_each >= CONVINCING_BITS).then_some((call, piece))
+        });
+        // A small number is its own hash code, and programs that have one take its remainder.
+        let mut fit = Vec::from_iter(fit);
+        fit.sort_by_key(|(call, _)| !call.starts_with("mod("));
+        let mut fit = fit.into_iter();
+        let (_, mut piece) = fit.next()?;
+        if let Some((other, _)) = fit.next() {
+            piece.says += &format!("; on these rows {other} gives the same");
+        }
+        Some(piece)
     })
 }
 

@@ -14,7 +14,8 @@ use crate::sample::Sample;
 pub(crate) fn propose(sample: &Sample) -> Option<Proposal> {
     let keys = sample.keys();
     // The byte for a float is the digit 0 or 1.
-    let is_text = keys.iter().all(|key| key.iter().all(u8::is_ascii_graphic));
+    let is_text =
+        keys.iter().all(|key| str::from_utf8(key).is_ok_and(|it| !it.contains(char::is_control)));
     let keys = keys
         .into_iter()
         .map(values)

@@ -1,6 +1,6 @@
 //! The design of a table whose keys a program glued together by hand.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rowhouse_design::{Design, DesignExt, Draft, FamilyDraft, FieldDraft, Record};
 use rowhouse_model::{Escaped, FamilyDescriptorExt, Row};
@@ -101,10 +101,14 @@ pub(crate) fn by_hand(sample: &Sample) -> Proposal {
         let rests = Vec::from_iter(keys.iter().map(|key| &key[width..]));
         with([vec![Piece::bytes(Some(width))], key::cut(&rests, now)].concat()).with_hash(0, &few)
     });
+    let mut opaque = with(plain.row.clone());
+    for field in &mut opaque.cells {
+        (field.ty, field.stored, field.format) = ("bytes".into(), None, None);
+    }
     let (mut guess, mut proved) = hashed
-        .chain([natural, with(plain.row.clone())])
+        .chain([natural, with(plain.row.clone()), opaque])
         .find_map(|guess| guess.prove(&sample.rows).map(|proved| (guess, proved)))
-        .expect("any key is bytes, and the types are those of the cells");
+        .expect("any key and any cell is bytes");
     for at in 0..guess.row.len() {
         let betters = guess
             .with_column(at, &proved)
@@ -134,7 +138,32 @@ pub(crate) fn by_hand(sample: &Sample) -> Proposal {
         )
     };
     proposal.doubts.extend(left_out.iter().map(unread));
+    proposal.doubts.extend(strays(&keys, guess.row.len(), now));
     proposal
+}
+
+/// Says so if a few keys keep the others from being cut into more than so many pieces.
+fn strays(keys: &[&[u8]], pieces: usize, now: i64) -> Option<String> {
+    let shape =
+        |key: &[u8]| match str::from_utf8(key).is_ok_and(|it| !it.contains(char::is_control)) {
+            true => (true, key.iter().filter(|byte| byte.is_ascii_punctuation()).count()),
+            false => (false, key.len()),
+        };
+    let mut counts = BTreeMap::new();
+    keys.iter().for_each(|key| *counts.entry(shape(key)).or_insert(0) += 1);
+    let (usual, odd): (Vec<&[u8]>, Vec<&[u8]>) =
+        keys.iter().partition(|key| 100 * counts[&shape(key)] > keys.len());
+    let example = odd.first().filter(|_| 50 * odd.len() < keys.len())?;
+    let mut better = Some(key::cut(&usual, now)).filter(|it| it.len() > pieces)?;
+    let mut taken = BTreeSet::new();
+    better.iter_mut().filter_map(|it| it.field.as_mut()).for_each(|it| name_apart(it, &mut taken));
+    Some(format!(
+        "{} of the keys, such as \"{}\", are unlike the others, which read as `{}`: delete those rows and describe it again, \
+         or write that key with other_rows = \"ignore\"",
+        odd.len(),
+        Escaped(example),
+        Vec::from_iter(better.iter().map(|it| it.spelled(false))).join(", ")
+    ))
 }
 
 /// The lengths of the starts of the keys that may be a hash, the longest first.

@@ -308,3 +308,64 @@ fn what_no_function_gives_stays_bytes_and_is_named() {
     assert_eq!(types, ["bytes", "text", "datetime", "bytes"]);
     assert_eq!(found.to_string().matches("# Not explained").count(), 2, "{found}");
 }
+
+type Numbered = fn(u32) -> Vec<u8>;
+
+/// The description of 500 rows, each with a key and one cell.
+fn of_rows(row: impl Fn(u32) -> (Vec<u8>, Vec<u8>)) -> Description {
+    let engine = Engine::in_memory(Options::default()).unwrap();
+    let table = TableDescriptor::new("t".parse().unwrap()).with_family(FamilyDescriptor::new("f"));
+    engine.create_table(&table, &[]).unwrap();
+    for (key, value) in (0..500).map(row) {
+        engine.mutate(&table.name, Mutation::new(key).put("f", "v", value)).unwrap();
+    }
+    describe(Database::new(Arc::new(engine)).as_ref(), "t").unwrap()
+}
+
+#[test]
+fn cells_that_only_look_like_numbers_are_not_taken_for_them() {
+    let cases: [(Numbered, &str); 7] = [
+        (|n| format!("1.{}", n % 12).into(), "text"),
+        (|n| if n == 0 { "0.5".into() } else { format!("1000000000000001{n:03}").into() }, "text"),
+        (|n| format!("{}", f64::from(n) / 4.0).into(), "float"),
+        (
+            |n| [&[0, 0, 0, 3][..], &Rng::with_seed(n.into()).u128(..).to_be_bytes()].concat(),
+            "bytes",
+        ),
+        (|n| format!("\0\0\0\x03a{:02}", n % 100).into(), "bytes"),
+        (|n| [&[0, 0, 0, 3][..], &u64::from(n).to_be_bytes()].concat(), "bytes"),
+        (|n| (1_000_000_000 + n).to_be_bytes().into(), "int32"),
+    ];
+    for (value, ty) in cases {
+        let found = of_rows(|n| (format!("k{n}").into(), value(n)));
+        assert_eq!(found.design.field("v").unwrap().ty().to_string(), ty, "{found}");
+    }
+}
+
+#[test]
+fn keys_are_cut_where_their_program_joined_them_and_doubts_are_named() {
+    let cases: [(Numbered, &str); 6] = [
+        (
+            |n| format!("u{}::{}::{n}", n % 13, ["click", "view"][n as usize % 2]).into(),
+            "separator = \"::\"",
+        ),
+        (|n| format!("{} {}", 1000 + n, 5000 + 7 * n).into(), "# Proved"),
+        (
+            |n| format!("d{}|2023-11-14T{:02}:{:02}:00Z", n % 13, n / 60, n % 60).into(),
+            "time = \"datetime\"",
+        ),
+        (|n| [&[(n % 10) as u8][..], &u64::from(n).to_be_bytes()].concat(), "mod(10, part1)"),
+        (
+            |n| [&[(n % 10) as u8][..], &u64::from(n).to_be_bytes()].concat(),
+            "java_bucket(10, part1) gives the same",
+        ),
+        (
+            |n| if n == 7 { "test".into() } else { format!("u{}#{n}", n % 13).into() },
+            "1 of the keys, such as \"test\"",
+        ),
+    ];
+    for (key, expected) in cases {
+        let found = of_rows(|n| (key(n), "x".into())).to_string();
+        assert!(found.contains(expected) && !found.contains("OrderedBytes"), "{found}");
+    }
+}

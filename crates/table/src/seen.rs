@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
-use rowhouse_model::{KeyRange, Scan, TableName};
+use rowhouse_model::{Filter, KeyRange, Scan, TableName};
 use serde::{Deserialize, Serialize};
 
 /// A thread notes its first so many reads, and then one in so many.
@@ -19,6 +19,8 @@ pub enum Read {
     Get,
     /// By an HBase client, and whether backwards.
     Scan(KeyRange, bool),
+    /// A scan of the whole table, whose filter chooses the rows.
+    Filtered,
     /// A statement that reads as one did.
     Sql(String),
 }
@@ -40,8 +42,14 @@ impl Seen {
 
     /// Scans are alike if their ends part at the same byte.
     #[inline]
-    pub fn note_scan(&self, table: &TableName, Scan { range, reversed, .. }: &Scan) {
+    pub fn note_scan(&self, table: &TableName, Scan { range, reversed, selection, .. }: &Scan) {
         self.note(table, 1, || {
+            let chooses = |filter: &Filter| {
+                !matches!(filter, Filter::Page(_) | Filter::FirstKeyOnly | Filter::KeyOnly { .. })
+            };
+            if *range == KeyRange::all() && selection.filter.as_ref().is_some_and(chooses) {
+                return ("filtered".to_owned(), Read::Filtered);
+            }
             let shared = range.start.iter().zip(&range.stop).take_while(|(a, b)| a == b).count();
             let shape =
                 format!("{shared} {} {} {reversed}", range.start.is_empty(), range.stop.is_empty());
@@ -52,7 +60,7 @@ impl Seen {
     #[cold]
     fn add(&self, table: &TableName, weight: u64, (shape, example): (String, Read)) {
         let length = match &example {
-            Read::Get => 0,
+            Read::Get | Read::Filtered => 0,
             Read::Scan(range, _) => range.start.len() + range.stop.len(),
             Read::Sql(sql) => sql.len(),
         };

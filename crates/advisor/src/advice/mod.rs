@@ -178,7 +178,9 @@ fn search(
     let updated = demands.iter().flat_map(|demand| &demand.changes);
     let changes =
         requirements.changes.iter().chain(updated).map(place).collect::<Result<Vec<_>>>()?;
-    let given = requirements.identity.iter().map(place).collect::<Result<Vec<_>>>()?;
+    let mut given = requirements.identity.iter().map(place).collect::<Result<Vec<_>>>()?;
+    let mut named = std::collections::HashSet::new();
+    given.retain(|&field| named.insert(field));
     if let Some(&field) = given.iter().find(|field| changes.contains(field)) {
         let name = sample.design.fields()[field].name();
         return Err(Error::refused(

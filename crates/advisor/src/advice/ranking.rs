@@ -37,10 +37,11 @@ impl Ranker<'_> {
             let warnings = self.warnings(&ranked.design)?;
             if !warnings.is_empty() {
                 failing.get_or_insert((ranked, sketches, warnings));
-            } else if passing
-                .iter()
-                .all(|(old, _): &(Ranked, _)| old.design.draft() != ranked.design.draft())
-            {
+            } else if passing.iter().all(|(old, own): &(Ranked, &Vec<Sketch>)| {
+                // A better design with one more copy is no other choice.
+                old.design.draft() != ranked.design.draft()
+                    && !own.iter().all(|it| sketches.contains(it))
+            }) {
                 passing.push((ranked, sketches));
             }
             if passing.len() == PLACES.len() {

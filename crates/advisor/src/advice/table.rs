@@ -53,8 +53,12 @@ pub fn advise_table(db: &Catalog, design: &Design, requirements: &Requirements) 
         .all(|it| !design.main().key_fields().contains(&it.index()));
     advice.keeps_design =
         is_as_fast && holds_no_change && (forecast.is_calm || !forecast.has_hot_spot());
-    advice.baselines =
-        vec![Ranked { title: "As it is", design: design.clone(), forecast, cost: f64::NAN }];
+    advice.baselines = vec![Ranked {
+        title: "Its own key, pre-split",
+        design: design.clone(),
+        forecast,
+        cost: f64::NAN,
+    }];
     Ok(advice)
 }
 

@@ -118,12 +118,12 @@ impl Review {
     /// How writes spread is only worth knowing if there are few.
     fn at_the_rate_of(mut self, cluster: &Cluster) -> Self {
         let is_of_spread = |it: &&mut Finding| {
-            ["hot-spot", "skewed-buckets", "splits-mismatch"].contains(&it.rule)
+            ["hot-spot", "skewed-buckets", "splits-mismatch", "dead-regions"].contains(&it.rule)
         };
         for finding in self.findings.iter_mut().filter(is_of_spread).filter(|_| cluster.is_calm()) {
             finding.level = Level::Note;
             finding.remedy = format!(
-                "this load needs no salt; from {} records a day, {}",
+                "this load needs no salt or other cure; from {} records a day, {}",
                 whole(CALM_ROWS_A_DAY),
                 finding.remedy
             );

@@ -73,7 +73,7 @@ pub(super) fn review(
     }
     if total > 0 {
         let lengths = keys::extremes(&keyed);
-        let remedy = "store numbers in binary, and a digest in the place of long text".to_owned();
+        let remedy = "store numbers in binary, and text of over 16 bytes as a digest".to_owned();
         let share = Some(rows.key_bytes / bytes);
         review.add(name, keys::length(lengths, lengths.0 != lengths.1, share, remedy));
     }
@@ -129,11 +129,9 @@ fn raw_spread(
 pub(super) fn cure(spread: &Spread<'_>, table: &TableName) -> String {
     let Spread { keyed, cluster, .. } = spread;
     let even = Presplit::Quantiles(cluster.servers as u32);
+    let salt = format!("`rowhouse rekey --table {table} --salt {}`", cluster.enough_regions());
     if spread.of(&even, false, None, 1.0, &KeyLabels::default()).0.hot_spot.is_some() {
-        return format!(
-            "run `rowhouse rekey --table {table} --salt {}`, which its programs do not notice",
-            cluster.enough_regions()
-        );
+        return format!("run {salt}, which its programs do not notice");
     }
     let split = |cut: &Cut| {
         let shared =
@@ -148,8 +146,11 @@ pub(super) fn cure(spread: &Spread<'_>, table: &TableName) -> String {
         format!("split '{table}', \"{}\"", String::from_iter(point))
     };
     let splits = Vec::from_iter(keyed.cuts(&even).iter().filter(|cut| cut.rank > 0).map(split));
-    format!(
-        "its keys spread well, so it needs no salt but a pre-split: in `rowhouse shell`, run `{}`",
-        splits.join("; ")
-    )
+    let splits = format!("in `rowhouse shell`, run `{}`", splits.join("; "));
+    match are_many(&spread.timeline.times) {
+        true => format!("its keys spread well, so it needs no salt but a pre-split: {splits}"),
+        false => format!(
+            "if `rowhouse describe {table}` shows a time or a serial number in front, run {salt}; if it shows a hash, pre-split it: {splits}"
+        ),
+    }
 }

@@ -81,6 +81,13 @@ fn families(subject: &Subject<'_>) -> Option<Finding> {
             }
         }
     }
+    // What a family with no field holds is not known.
+    let is_read = |(name, _): &(String, f64)| {
+        order.columns().iter().any(|it| it.field().is_some() && it.family() == name.as_bytes())
+    };
+    if !sizes.iter().all(is_read) {
+        sizes = empty_sizes(order.families());
+    }
     many_families(&sizes).filter(|_| order.name().is_none())
 }
 

@@ -176,6 +176,7 @@ impl Space<'_> {
 
     pub(super) fn reuses(&self) -> Vec<Reuse> {
         let expires = self.ttl_ms.is_some()
+            && !self.cluster.is_calm()
             && self.sample.clock().is_some()
             && self.base.time_field.is_some();
         [Reuse::None, Reuse::Cycle, Reuse::PeriodTables][..if expires { 3 } else { 1 }].to_vec()
@@ -239,9 +240,24 @@ impl Space<'_> {
         all
     }
 
+    /// Whether some part can do no good: one behind the whole identity, or a reversal that neither spreads
+    /// the writes nor serves a query.
+    fn has_idle_part(&self, Sketch { parts, spread, reuse, .. }: &Sketch) -> bool {
+        let before_last = &parts[..parts.len().saturating_sub(1)];
+        let is_there =
+            |field: &usize| before_last.iter().any(|it| it.0 == *field && it.1 != Form::Day);
+        let leads = usize::from(*spread == Spread::None && *reuse == Reuse::None);
+        let is_asked = |part| self.demands.iter().any(|it| asked_fields(it).1.contains(part));
+        self.identity.as_ref().is_some_and(|identity| identity.iter().all(is_there))
+            || parts.iter().skip(leads).any(|part| part.1 == Form::Reversed && !is_asked(part))
+    }
+
     /// A sketch's parts as a key spells them, with the fields of the identity that it lacks. A copy
     /// spells those out too, so that its key is the one that was tried. `None` if its choices do not go together.
     pub(crate) fn parts(&self, sketch: &Sketch) -> Option<Vec<String>> {
+        if self.has_idle_part(sketch) {
+            return None;
+        }
         let mut parts: Vec<String> =
             sketch.parts.iter().map(|(field, form)| spell(self.field(*field), *form)).collect();
         let day = self.sample.clock().map(|time| spell(time, Form::Day));

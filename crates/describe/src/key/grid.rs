@@ -194,6 +194,10 @@ impl<'a> Grid<'a> {
             let cost = self.search.cost_of_text(&[&Vec::from_iter(
                 self.rows[0][place.clone()].iter().zip(columns).map(steady),
             )]);
+            // It has taken half of a separator of two signs, or a piece of its neighbour.
+            let is_sign = |byte: &u8| Some(*byte) == self.search.separator;
+            let has_sign = self.tokens(place).any(|it| is_sign(&it[0]) || is_sign(&it[width - 1]));
+            let cost = cost + 3.5 * f64::from(has_sign);
             return Some(if is_digest {
                 Reading::of(0.4, Piece::digest(width))
             } else {
@@ -208,7 +212,16 @@ impl<'a> Grid<'a> {
         let is_padded = width <= 18 && columns[if is_mirrored { width - 1 } else { 0 }].low == b'0';
         // Between separators, a run of digits is one number whatever it looks like.
         let dip = if self.search.separator.is_some() { 0.0 } else { 2.5 };
-        let cost = NUMBER + dip * dips as f64 + 0.4 * f64::from(is_round) + f64::from(width < 3);
+        let goes_on_in_hex = self.search.separator.is_some()
+            && self
+                .columns
+                .get(place.end)
+                .is_some_and(|it| it.is_hex && it.low <= b'9' && it.high >= b'a');
+        let cost = NUMBER
+            + dip * dips as f64
+            + 0.4 * f64::from(is_round)
+            + f64::from(width < 3)
+            + f64::from(goes_on_in_hex);
         Some(Reading::of(cost, Piece::digits(width, is_padded, is_mirrored)))
     }
 

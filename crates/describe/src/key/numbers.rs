@@ -113,6 +113,9 @@ pub(super) fn in_text<'a>(mut tokens: impl Iterator<Item = &'a [u8]> + Clone) ->
     };
     match width {
         10 => tokens.all(is_date).then(|| Reading::of(-2.0, Piece::iso_date())),
+        20 => tokens
+            .all(|it| is_date(&it[..10]) && [it[10], it[13], it[16], it[19]] == *b"T::Z")
+            .then(|| Reading::of(-6.0, Piece::iso_time())),
         36 => tokens
             .all(|token| has_shape(token, &[8, 13, 18, 23]))
             .then(|| Reading::of(-6.0, Piece::uuid())),

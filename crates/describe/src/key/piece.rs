@@ -155,6 +155,11 @@ impl Piece {
         Self { is_text: true, ..Self::new("day", "date", "text({})", "a date, as yyyy-MM-dd") }
     }
 
+    pub(super) fn iso_time() -> Self {
+        let says = "a time, as yyyy-MM-ddTHH:mm:ssZ";
+        Self { is_text: true, ..Self::new("time", "datetime", "text({})", says) }
+    }
+
     /// The digits of `yyyyMMddHHmmssSSS`, or its first so many.
     pub(super) fn calendar(width: usize) -> Self {
         let says =

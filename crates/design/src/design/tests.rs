@@ -21,7 +21,7 @@ fn a_fault_is_underlined_and_has_a_remedy() {
         ("key = 'bucket(0, id), id'", "0", "try 16"),
         ("key = 'bucket(4), id'", "bucket(4)", "bucket(N, x, …)"),
         ("key = 'id name'", "n", "commas separate parts"),
-        ("key = 'day(id)'", "id", "declare it as a datetime"),
+        ("key = 'day(id)'", "id", "format = \"unix\""),
         ("key = 'id | salt(4)'", "salt(4)", "front of the key"),
         ("key = 'md5(desc(id))'", "desc(id)", "outermost"),
         ("key = 'java(name), name, id'", "'java(name), name, id'", "put it last"),

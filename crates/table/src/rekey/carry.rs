@@ -78,11 +78,18 @@ impl<'a> Mapping<'a> {
             .map_err(|error| Unfit { field: Some(new.index()), problem: error.to_string() })
     }
 
-    /// A cell of an old column as its new one holds it. `None` if it can hold no such value.
+    /// A cell of an old column as its new one holds it. `None` if it can hold no such value. Another
+    /// program may have spelled the value otherwise than we would, so bytes that still mean it are kept.
     fn convert_cell(&self, from: &Column, to: &Column, value: &[u8]) -> Option<Vec<u8>> {
         let field = to.field()?;
         let mut values = vec![Value::Missing; self.new.fields().len()];
         values[field.index()] = self.convert(field, from.decode(value)?).ok()?;
+        let is_alike = from
+            .field()
+            .is_some_and(|old| (old.ty(), old.stored()) == (field.ty(), field.stored()));
+        if is_alike && to.decode(value).as_ref() == Some(&values[field.index()]) {
+            return Some(value.to_vec());
+        }
         let mut bytes = Vec::new();
         to.encode(&values, &mut bytes).ok().map(|_| bytes)
     }
@@ -184,10 +191,18 @@ impl Mapping<'_> {
         let columns = self.old.main().columns();
         // Both come in order, so each column is looked for only after the last.
         let mut rest = columns.iter();
+        let mut ours = Vec::new();
         let is_plain = |cell: Version<'_>| {
+            let is_spelled_so = |column: &Column| {
+                ours.clear();
+                column.encode(found.record, &mut ours).is_ok()
+                    && (ours.is_empty() || ours == cell.value)
+            };
             cell.timestamp == found.written
                 && cell.expiry >= record_expiry
-                && rest.any(|column| cell.is_of(column.family(), column.qualifier()))
+                && rest
+                    .find(|column| cell.is_of(column.family(), column.qualifier()))
+                    .is_some_and(is_spelled_so)
         };
         let mut history = Vec::new();
         if versions(cells).all(is_plain) {

@@ -21,6 +21,9 @@ pub struct RekeyOptions {
     /// Clients write by the table's key, so a change of that needs consent too.
     #[doc(hidden)]
     pub has_clients: bool,
+    /// For a dry run, how to read a table that has no design.
+    #[doc(hidden)]
+    pub described: Option<Design>,
 }
 
 impl RekeyOptions {

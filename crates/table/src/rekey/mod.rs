@@ -51,7 +51,11 @@ impl Catalog {
             drop(lock);
             lock = self.lock_for(name, Some(design), options.consent)?;
         }
-        let table = self.table(name.as_str())?;
+        let table = match options.described.as_ref().filter(|_| options.consent == Consent::DryRun)
+        {
+            Some(described) => self.resolve(described.without_markers(), false)?,
+            None => self.table(name.as_str())?,
+        };
         if resumed && design.changes_from(table.design()).is_empty() {
             let applied =
                 Applied::Changed(vec!["finished the rewrite that was interrupted".to_owned()]);

@@ -25,7 +25,7 @@ impl Compiler<'_> {
         if !ty.is_time() || ty == Type::Date && period > Period::Day {
             let message = format!("`{name}` has no {}: its type is {ty}", period.name());
             return Err(
-                at(time, message).help("declare it as a datetime, with a `format` if it needs one")
+                at(time, message).help("declare it as `{ type = \"datetime\", format = \"unix\" }` for seconds since 1970, or with \"unix_ms\" or a pattern")
             );
         }
         Ok((field.source(), make(period, ty, field.zone())))
