@@ -245,7 +245,7 @@ impl Place {
         };
         // How many rows go one by one before a grid is offered.
         let mut singly = if out.takes_grids() && !scan.reversed { 0 } else { usize::MAX };
-        while !out.is_spent() && out.has_room_for_plain_row() && merge.select_next_row() {
+        while !out.is_spent() && out.has_room_for_plain_rows(1) && merge.select_next_row() {
             if singly == 0 {
                 let offered = merge.offer_stretch(is_wanted, |stretch| {
                     let is_taken = rules.return_whole(stretch) && out.grid(stretch);

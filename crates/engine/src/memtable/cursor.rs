@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::ops::Bound;
 
 use super::chunk::Slot;
-use super::row::Head;
+use super::row::{Head, Shape};
 use super::{Memtable, RowKey, chunk};
-use crate::entry::{Entry, OwnedPlace, Place};
+use crate::entry::{Entry, OwnedPlace, Place, Stamp};
 
 /// The most rows taken under one lock. Short scans start with fewer.
 const MAX_BATCH_ROWS: usize = 128;
@@ -42,7 +42,8 @@ impl<'a> MemoryCursor<'a> {
     /// Goes to one row, and says whether the memtable has it.
     pub(crate) fn find(&mut self, row: &[u8]) -> bool {
         self.current = self.memtable.rows.read().get(&RowKey::new(row)).map(|row| row.head());
-        self.current.as_ref().inspect(|head| chunk::prefetch(&head.chunk)).is_some()
+        let prefetch = |head: &&Head| chunk::prefetch(head.newest.as_ref().unwrap_or(&head.chunk));
+        self.current.as_ref().inspect(prefetch).is_some()
     }
 
     /// Goes to the first row at or above `key`.
@@ -89,7 +90,19 @@ impl<'a> MemoryCursor<'a> {
     /// The row's chunk, if that is all of the row and has only puts, one to a column.
     #[inline]
     pub(crate) fn plain_chunk(&self) -> Option<&[u8]> {
-        self.current.as_ref().filter(|head| head.is_plain).map(|head| &*head.chunk)
+        self.current.as_ref().filter(|head| head.shape == Shape::Plain).map(|head| &*head.chunk)
+    }
+
+    /// If the row has only puts, a chunk that has each column's newest one that `counts`.
+    #[inline]
+    pub(crate) fn chunk_of_puts(&self, counts: impl Fn(Stamp) -> bool) -> Option<&[u8]> {
+        let head = self.current.as_ref().filter(|head| head.shape != Shape::Mixed)?;
+        match head.has_more {
+            false => Some(&head.chunk),
+            true => {
+                head.newest.as_deref().filter(|it| chunk::entries(it).all(|it| counts(it.stamp)))
+            }
+        }
     }
 
     /// Goes to the row's first entry. Only once a row.
@@ -139,7 +152,7 @@ impl<'a> MemoryCursor<'a> {
         let Some((holder, next)) = found else { return };
         for chunk in [holder].into_iter().chain(next) {
             chunk::prefetch(&chunk);
-            self.current = Some(Head { chunk, has_more: true, is_plain: false });
+            self.current = Some(Head { chunk, has_more: true, shape: Shape::Mixed, newest: None });
             self.enter_row();
             if self.step_to(target.borrowed()) {
                 break;

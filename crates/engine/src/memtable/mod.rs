@@ -22,7 +22,7 @@ use rowhouse_model::{CellKind, KeyRange, Timestamp};
 use crate::entry::{Entry, Seq};
 
 /// What a row costs in the map, beyond its chunks.
-const ROW_OVERHEAD_BYTES: u64 = 130;
+const ROW_OVERHEAD_BYTES: u64 = 150;
 
 pub(crate) struct Memtable {
     rows: RwLock<BTreeMap<RowKey, MemoryRow>>,

@@ -24,15 +24,27 @@ pub(super) struct MemoryRow {
     first: Chunk,
     /// The other chunks, by their first entries.
     rest: BTreeMap<OwnedPlace, Chunk>,
-    is_plain: bool,
+    shape: Shape,
+    /// The newest put of each column, for a row of puts that has outgrown one chunk by its versions.
+    /// A read of a hot row then need not seek past them.
+    newest: Option<Chunk>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Shape {
+    /// One chunk of puts, one to a column.
+    #[default]
+    Plain,
+    Puts,
+    Mixed,
 }
 
 /// A row's first chunk, and whether more follow.
 pub(super) struct Head {
     pub(super) chunk: Chunk,
     pub(super) has_more: bool,
-    /// The row is this one chunk, and has only puts, one to a column.
-    pub(super) is_plain: bool,
+    pub(super) shape: Shape,
+    pub(super) newest: Option<Chunk>,
 }
 
 impl MemoryRow {
@@ -41,7 +53,8 @@ impl MemoryRow {
     }
 
     pub(super) fn head(&self) -> Head {
-        Head { chunk: self.first.clone(), has_more: !self.rest.is_empty(), is_plain: self.is_plain }
+        let (chunk, newest) = (self.first.clone(), self.newest.clone());
+        Head { chunk, has_more: !self.rest.is_empty(), shape: self.shape, newest }
     }
 
     pub(super) fn bytes(&self) -> u64 {
@@ -65,10 +78,13 @@ impl MemoryRow {
             && encoded.len() <= MAX_CHUNK_BYTES
         {
             self.first = encoded.into();
-            self.is_plain = is_plain(entries);
+            self.shape = shape_of(entries);
             return encoded.len() as u64;
         }
-        let mut added = 0;
+        let (all, mut added) = (entries, 0);
+        let before =
+            if self.rest.is_empty() { Some(self.first.clone()) } else { self.newest.take() };
+        let counted = before.as_ref().filter(|_| !self.rest.is_empty()).map_or(0, |it| it.len());
         while let Some(entry) = entries.first() {
             let place = entry.place().owned();
             let count = match self.after(&place) {
@@ -78,6 +94,11 @@ impl MemoryRow {
             added += self.merge(row, &place, &entries[..count]);
             entries = &entries[count..];
         }
+        if !self.rest.is_empty() && self.shape != Shape::Mixed {
+            self.shape = Shape::Puts;
+            self.newest = before.and_then(|before| newest_of(row, &before, all));
+            added += self.newest.as_ref().map_or(0, |it| it.len().saturating_sub(counted)) as u64;
+        }
         added
     }
 
@@ -86,13 +107,7 @@ impl MemoryRow {
         let holder =
             self.rest.range_mut(..=place).next_back().map_or(&mut self.first, |(_, chunk)| chunk);
         let old = std::mem::take(holder);
-        let mut merged = SmallVec::<[Entry<'_>; MAX_CHUNK_ENTRIES + 8]>::new();
-        let mut new = new.iter().copied().peekable();
-        for entry in chunk::entries(&old) {
-            merged.extend(std::iter::from_fn(|| new.next_if(|new| new.place() < entry.place())));
-            merged.push(entry);
-        }
-        merged.extend(new);
+        let merged = merged(&old, new);
 
         let mut buffer = Vec::with_capacity(old.len() + 256);
         let mut pieces = pieces(&merged).map(|piece| {
@@ -106,20 +121,53 @@ impl MemoryRow {
             bytes += chunk.len() as u64 + CHUNK_OVERHEAD_BYTES;
             self.rest.insert(first.place().owned(), chunk);
         }
-        self.is_plain = self.rest.is_empty() && is_plain(&merged);
+        self.shape = self.shape.max(shape_of(&merged));
         bytes.saturating_sub(old.len() as u64)
     }
 }
 
-fn is_plain(entries: &[Entry<'_>]) -> bool {
-    entries.iter().all(|entry| entry.kind == CellKind::Put)
-        && entries.windows(2).all(|pair| !same(pair[0].qualifier, pair[1].qualifier))
+fn merged<'a>(old: &'a [u8], new: &[Entry<'a>]) -> SmallVec<[Entry<'a>; MAX_CHUNK_ENTRIES + 8]> {
+    let mut merged = SmallVec::new();
+    let mut new = new.iter().copied().peekable();
+    for entry in chunk::entries(old) {
+        merged.extend(std::iter::from_fn(|| new.next_if(|new| new.place() < entry.place())));
+        merged.push(entry);
+    }
+    merged.extend(new);
+    merged
+}
+
+/// `None` if that is more than a chunk.
+fn newest_of(row: &[u8], old: &[u8], new: &[Entry<'_>]) -> Option<Chunk> {
+    let mut newest = merged(old, new);
+    newest.dedup_by(|older, newer| same(older.qualifier, newer.qualifier));
+    fits_chunk(&newest).then(|| {
+        let mut buffer = Vec::with_capacity(old.len() + 256);
+        chunk::encode(row, &newest, &mut buffer);
+        buffer.into()
+    })
+}
+
+fn shape_of(entries: &[Entry<'_>]) -> Shape {
+    if entries.iter().any(|entry| entry.kind != CellKind::Put) {
+        Shape::Mixed
+    } else if entries.windows(2).any(|pair| same(pair[0].qualifier, pair[1].qualifier)) {
+        Shape::Puts
+    } else {
+        Shape::Plain
+    }
+}
+
+fn size(entry: &Entry<'_>) -> usize {
+    entry.qualifier.len() + entry.value.len()
+}
+
+fn fits_chunk(entries: &[Entry<'_>]) -> bool {
+    entries.len() <= MAX_CHUNK_ENTRIES && entries.iter().map(size).sum::<usize>() <= MAX_CHUNK_BYTES
 }
 
 fn pieces<'e, 'a>(mut entries: &'e [Entry<'a>]) -> impl Iterator<Item = &'e [Entry<'a>]> {
-    let size = |entry: &Entry<'_>| entry.qualifier.len() + entry.value.len();
-    let fits = entries.len() <= MAX_CHUNK_ENTRIES
-        && entries.iter().map(size).sum::<usize>() <= MAX_CHUNK_BYTES;
+    let fits = fits_chunk(entries);
     std::iter::from_fn(move || {
         let mut bytes = 0;
         let half = entries.iter().take(MAX_CHUNK_ENTRIES / 2).take_while(|entry| {

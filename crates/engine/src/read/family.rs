@@ -67,13 +67,14 @@ impl FamilyRead<'_> {
         out: &mut Output<'_>,
     ) -> Result<()> {
         let Self { rules, merge } = self;
-        if walk.paused_at.is_none()
-            && rules.is_plain()
-            && out.has_room_for_plain_row()
-            && let Some(mut plain) = merge.plain_row()
-        {
-            rules.read_plain(&mut plain, out);
-            return Ok(());
+        if walk.paused_at.is_none() && rules.is_plain() && out.has_room_for_plain_rows(1) {
+            if let Some(mut plain) = merge.plain_row() {
+                rules.read_plain(&mut plain, out);
+                return Ok(());
+            }
+            if rules.read_newest(row, merge, out) {
+                return Ok(());
+            }
         }
         self.walk_entries(row, walk, filter, out)
     }

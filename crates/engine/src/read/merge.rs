@@ -2,21 +2,19 @@
 //! row. Compaction keeps them few and one mostly stays ahead, so a sorted list beats a heap.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 
 use rowhouse_model::short::{compare, same};
-use rowhouse_model::{KeyRange, Result};
+use rowhouse_model::{Bytes, KeyRange, Result};
 use smallvec::SmallVec;
 
 use super::plain::PlainRow;
-use crate::entry::{Entry, KeyBuf, Place};
+use super::updates::Updates;
+use crate::entry::{Entry, KeyBuf, Place, Stamp};
 use crate::memtable::{MemoryCursor, Memtable};
 use crate::sstable::block::Stretch;
 use crate::sstable::{Access, Probe, Run, RunCursor};
 
-#[expect(
-    clippy::large_enum_variant,
-    reason = "a box would cost each read an allocation for each run"
-)]
 enum Source<'a> {
     Memory(MemoryCursor<'a>),
     Run(RunCursor<'a>),
@@ -189,6 +187,37 @@ impl<'a> Merge<'a> {
         }
     }
 
+    /// If the selected row has only puts in each source, visits the newest of each column that `counts`.
+    /// Otherwise it visits nothing, and returns false.
+    #[inline(always)]
+    pub(crate) fn visit_newest(
+        &mut self,
+        qualifiers: Option<&BTreeSet<Bytes>>,
+        counts: impl Fn(Stamp) -> bool,
+        visit: impl FnMut(Entry<'_>),
+    ) -> bool {
+        let selected = &self.order[..self.selected];
+        // The oldest source is likely to have the most.
+        let base = selected.iter().copied().max();
+        let base = base.filter(|&index| matches!(self.sources[index], Source::Run(_)));
+        let mut updates = Updates::default();
+        for &index in selected.iter().filter(|&&index| Some(index) != base) {
+            let Some(mut row) = self.sources[index].puts(&counts) else { return false };
+            updates.gather(&mut row, qualifiers, &counts);
+        }
+        match base.map(|index| self.sources[index].puts(&counts)) {
+            Some(None) => return false,
+            base => updates.visit_over(base.flatten(), qualifiers, counts, visit),
+        }
+        true
+    }
+
+    /// How many sources have the selected row.
+    #[inline]
+    pub(crate) fn sources_of_row(&self) -> usize {
+        self.selected
+    }
+
     /// As [`RunCursor::offer_stretch`], for rows from the selected one on that no other source has.
     pub(crate) fn offer_stretch(
         &mut self,
@@ -276,6 +305,14 @@ impl Source<'_> {
         match self {
             Self::Memory(cursor) => cursor.entry(),
             Self::Run(cursor) => cursor.entry(),
+        }
+    }
+
+    #[inline(always)]
+    fn puts(&mut self, counts: impl Fn(Stamp) -> bool) -> Option<PlainRow<'_>> {
+        match self {
+            Self::Memory(cursor) => cursor.chunk_of_puts(counts).map(PlainRow::Chunk),
+            Self::Run(cursor) => cursor.grid().map(PlainRow::Grid),
         }
     }
 

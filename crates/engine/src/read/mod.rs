@@ -3,7 +3,7 @@
 //! [`merge`] puts a tree's memtables and runs into one order. [`visibility`] knows which puts the
 //! tombstones hide. [`family`] picks what the [`rules`] ask of one row in one tree, and [`row`] joins
 //! the families and applies what filters say of whole rows. [`get`] and [`scan`] find the rows.
-//! Most rows are [`plain`], and skip the merging of entries.
+//! Most rows are [`plain`] or have only [`updates`], and skip the merging of entries.
 
 pub(crate) mod family;
 mod get;
@@ -12,6 +12,7 @@ pub(crate) mod output;
 mod plain;
 pub(crate) mod row;
 mod rules;
+mod updates;
 mod visibility;
 
 pub(crate) use get::{

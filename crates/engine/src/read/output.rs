@@ -46,11 +46,11 @@ impl<'a> Output<'a> {
         self.budget.split_rows && self.is_spent()
     }
 
-    /// Whether a plain row can be returned without looking at the budget after each cell.
+    /// Whether so many plain rows can be returned without looking at the budget after each cell.
     #[inline]
-    pub(crate) fn has_room_for_plain_row(&self) -> bool {
-        !self.budget.split_rows
-            || (self.budget.cells >= MAX_COLUMNS as u64 && self.budget.bytes >= AMPLE_BYTES)
+    pub(crate) fn has_room_for_plain_rows(&self, rows: usize) -> bool {
+        let Budget { split_rows, cells, bytes, .. } = self.budget;
+        !split_rows || cells >= (rows * MAX_COLUMNS) as u64 && bytes >= rows as u64 * AMPLE_BYTES
     }
 
     #[inline]

@@ -6,9 +6,9 @@ use std::ops::Bound;
 use rowhouse_model::filter::Next;
 use rowhouse_model::{Bytes, Cell, KeyRange, Selection, TimeRange, Timestamp};
 
-use super::View;
 use super::output::Output;
 use super::plain::PlainRow;
+use super::{Merge, View};
 use crate::entry::{Entry, Stamp};
 use crate::manifest::Tree;
 use crate::sstable::block::Stretch;
@@ -126,6 +126,27 @@ impl<'a> Rules<'a> {
                 }
             },
         );
+    }
+
+    /// Returns what is selected of a row that has only puts, if that is one version of each column.
+    /// Says whether it has. The rules must be plain.
+    #[inline]
+    pub(crate) fn read_newest(
+        &self,
+        row: &[u8],
+        merge: &mut Merge<'_>,
+        out: &mut Output<'_>,
+    ) -> bool {
+        let counts = |stamp| self.has_life(stamp) && stamp.timestamp < self.time_range.to;
+        self.versions_returned == 1
+            && !self.selection.raw
+            && !self.tree.settings.new_version_behavior
+            && out.has_room_for_plain_rows(merge.sources_of_row())
+            && merge.visit_newest(self.qualifiers, counts, |entry| {
+                if entry.stamp.timestamp >= self.oldest {
+                    out.deliver(&self.cell(row, &entry), entry.stamp.ttl_ms());
+                }
+            })
     }
 
     /// The first selected column from `qualifier` on, unless it is that one.

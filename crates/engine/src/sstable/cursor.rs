@@ -142,7 +142,12 @@ impl<'a> RunCursor<'a> {
             && !spot.index.starts_within_row(next)
             && self.needs_block(&self.run.files()[file], &spot.index, next)
         {
-            self.open(file, spot.index.clone(), next)?.go_to_row(0);
+            let is_read_whole = spot.cursor.is_read_whole();
+            let cursor = self.open(file, spot.index.clone(), next)?;
+            if is_read_whole {
+                cursor.prefetch_all();
+            }
+            cursor.go_to_row(0);
             return Ok(());
         }
         let mut after = KeyBuf::from_slice(left);

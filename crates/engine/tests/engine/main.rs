@@ -4,6 +4,7 @@ mod care;
 mod costs;
 mod durability;
 mod forgeries;
+mod hot_rows;
 mod many_tables;
 mod regions;
 mod threads;

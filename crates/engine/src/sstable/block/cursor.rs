@@ -13,6 +13,8 @@ use super::reader::{Block, Grid, LINE_BYTES, Layout, List, Records};
 use super::values::Value;
 use crate::entry::{Entry, KeyBuf, Place, Stamp, partition_point};
 
+const MOST_PREFETCHED_BYTES: usize = 20 << 10;
+
 pub(crate) struct BlockCursor {
     block: Arc<Block>,
     key: Key,
@@ -132,6 +134,20 @@ impl BlockCursor {
     #[inline]
     pub(crate) fn is_grid(&self) -> bool {
         matches!(self.block.layout, Layout::Grid(_))
+    }
+
+    /// Whether its rows are being read with all their columns.
+    pub(crate) fn is_read_whole(&self) -> bool {
+        let Layout::Grid(grid) = &self.block.layout else { return false };
+        self.wanted.as_ref().is_some_and(|wanted| wanted.len() == grid.columns.len())
+    }
+
+    /// Asks the processor for the whole block. A row's values lie far apart, and in order they come sooner.
+    pub(crate) fn prefetch_all(&self) {
+        let bytes = &self.block.bytes;
+        (0..bytes.len().min(MOST_PREFETCHED_BYTES))
+            .step_by(LINE_BYTES)
+            .for_each(|at| prefetch_index(bytes, at));
     }
 
     /// The rows of a grid from this one on, for as long as they are before some place. The block's
