@@ -41,6 +41,8 @@ struct State {
     idle: usize,
     working: usize,
     blocked: usize,
+    /// An idle thread has been woken, and has not run yet.
+    is_rousing: bool,
     is_dropped: bool,
 }
 
@@ -62,8 +64,7 @@ impl Pool {
             return false;
         }
         state.waiting.push_back(job);
-        drop(state);
-        self.0.job_came.notify_one();
+        self.0.rouse(&mut state);
         true
     }
 
@@ -114,14 +115,30 @@ impl Shared {
         state.idle + state.working + state.blocked > 0
     }
 
+    /// Wakes one thread at a time, which wakes the next if jobs are left by then. Threads that are
+    /// running take short jobs sooner than others could start.
+    fn rouse(&self, state: &mut State) {
+        if !state.is_rousing && !state.waiting.is_empty() {
+            state.is_rousing = self.job_came.notify_one();
+        }
+    }
+
     fn work(self: Arc<Self>) {
         OWN_POOL.with(|own| drop(own.set(self.clone())));
         let mut state = self.state.lock();
         // There are too many after some have come back from aside.
         while state.idle + state.working <= self.max_working {
-            let is_idle = |state: &mut State| state.waiting.is_empty() && !state.is_dropped;
-            self.job_came.wait_while_for(&mut state, is_idle, IDLE);
-            let Some(job) = state.waiting.pop_front() else { break };
+            let Some(job) = state.waiting.pop_front() else {
+                if state.is_dropped
+                    || self.job_came.wait_for(&mut state, IDLE).timed_out()
+                        && state.waiting.is_empty()
+                {
+                    break;
+                }
+                state.is_rousing = false;
+                continue;
+            };
+            self.rouse(&mut state);
             state.idle -= 1;
             state.working += 1;
             // The panic has been printed, and the counts must stay right.
@@ -132,7 +149,7 @@ impl Shared {
         }
         state.idle -= 1;
         // The job for which this thread was counted on is now another's.
-        self.job_came.notify_one();
+        self.rouse(&mut state);
     }
 }
 
