@@ -123,3 +123,26 @@ fn inference_says_what_it_assumes() {
     place.fails(1, &["load", "f", "--key", "id, bucket(0, t)"], &["--key:1:", "1 │ id, bucket"]);
     place.ok(&["load", "f", "--key", "slice(t, 0, 10), id"]);
 }
+
+#[test]
+fn the_last_record_of_a_long_file_counts_for_its_types_as_the_first_does() {
+    let clean = String::from_iter((0..150_000).map(|id| format!("{id},7,a,1\n")));
+    for (odd, expected) in [
+        ("-1,7,a,1", "id int, n int, t text, k int"),
+        ("-1,7.25,a,1", "n float"),
+        ("-1,007,a,1", "n text"),
+        ("-1,7,a,", "k int?"),
+        ("-1,\"1,234\",a,1", "n int"),
+    ] {
+        let outcomes = [format!("{odd}\n{clean}"), format!("{clean}{odd}\n")].map(|records| {
+            let place = Place::new();
+            let told = place
+                .write("t.csv", format!("id,n,t,k\n{records}"))
+                .ok(&["load", "t.csv", "--key", "k, id"])
+                .err;
+            let fields = told.lines().find(|line| line.starts_with("Fields")).unwrap().to_owned();
+            (fields, place.csv("SELECT count(*), min(n), max(n) FROM t"))
+        });
+        assert!(outcomes[0] == outcomes[1] && outcomes[0].0.contains(expected), "{outcomes:?}");
+    }
+}

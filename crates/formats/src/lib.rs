@@ -35,7 +35,7 @@ pub use read::lent::Listing;
 pub use read::part::{Column, Declared, Format, Part, Place, names_match};
 pub use read::reader::Reader;
 pub use read::record::{Malformed, Record};
-pub use survey::{ColumnSurvey, FileColumn, Survey};
+pub use survey::{ColumnSurvey, FileColumn, Survey, Surveyor};
 pub use write::field::write_field;
 
 /// The name of the threads that decode binary formats. A panic on one is taken for a damaged file

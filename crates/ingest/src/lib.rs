@@ -2,6 +2,9 @@
 //!
 //! A clean file is read once. The first value whose meaning depends on its column, such as `1,234`
 //! or `01/02/2024`, ends that pass; the whole input is then surveyed, and read again.
+//!
+//! Fields that are to be inferred are guessed from the first records, and the survey is made on the way.
+//! The load goes on only if that bears the guess out.
 
 mod binding;
 mod convert;
@@ -28,6 +31,8 @@ use rowhouse_table::{
     Applied, Catalog, Consent, Counts, Duplicates, Intakes, Job, Plan, Policy, Progress, Result,
     Stage, TableErrorExt,
 };
+
+const GUESSED_FROM_RECORDS: u64 = 20_000;
 
 /// The table that a load goes to.
 #[derive(Clone, Copy, Debug)]
@@ -139,49 +144,65 @@ impl<'a> Loader<'a> {
                 "give --key, or change the design",
             ));
         }
+        let mut may_guess = true;
         loop {
-            if let Some(summary) = self.try_once()? {
+            if let Some(summary) = self.try_once(std::mem::take(&mut may_guess))? {
                 return Ok(summary);
             }
         }
     }
 
     /// The input may take any time to come, so it is read with no lock held. Returns `None` if the
-    /// design has changed by then, so that it must be read again.
-    fn try_once(&self) -> Result<Option<LoadSummary>> {
+    /// design has changed by then or was guessed wrongly, so that it must be read again.
+    fn try_once(&self, may_guess: bool) -> Result<Option<LoadSummary>> {
         let Self { catalog, target, options, .. } = *self;
         let mut input = self.input.clone();
-        let mut survey = None;
+        let (mut survey, mut guess) = (None, None);
         if let Target::Key { table, key } = target {
             infer::prepare(catalog, table, key, &mut input)?;
-            survey = Some(self.survey(&input)?);
+            match may_guess.then(|| Survey::of_start(&input, GUESSED_FROM_RECORDS)).transpose()? {
+                Some((start, false)) => guess = Some(start),
+                Some((whole, true)) => survey = Some(whole),
+                None => survey = Some(self.survey(&input)?),
+            }
         }
-        let first = self.plan(&input, survey.as_ref())?;
-        let design = &first.design;
+        let is_guess = guess.is_some();
         // Only to fail early: with no lock, the table may change under the count.
-        options.consent.check(design, &first.losses(catalog).unwrap_or_default())?;
+        let first = self.plan(&input, survey.as_ref().or(guess.as_ref())).and_then(|first| {
+            options
+                .consent
+                .check(&first.design, &first.losses(catalog).unwrap_or_default())
+                .map(|()| first)
+        });
+        let first = match first {
+            Err(_) if is_guess => return Ok(None),
+            first => first?,
+        };
+        let design = &first.design;
         let unbound = input.clone();
         binding::prepare(&mut input, design);
-        let (reading, intakes) = loop {
+        let (reading, intakes, made_on_the_way) = loop {
             let reading =
                 Reading::new(catalog, design, &input, survey.as_ref(), options, self.rejects);
             let mut intakes = Intakes::new(catalog, &first, catalog.resources().threads);
             if !self.is_sample {
                 intakes.supersede_earlier_forms(catalog, &first)?;
             }
-            match reading.run(&mut intakes.shares) {
-                Ok(()) => break (reading, intakes),
+            match reading.run(&mut intakes.shares, is_guess) {
+                Ok(made) => break (reading, intakes, made),
+                Err(_) if is_guess => return catalog.resources().check_stop().map(|()| None),
                 Err(Stop::Failed(error)) => return Err(error),
                 Err(Stop::NeedsSurvey) => drop((intakes, reading)),
             }
             survey = Some(self.survey(&input)?);
         };
+        let survey = survey.as_ref().or(made_on_the_way.as_ref());
 
         design.check_writable()?;
         let is_write = |plan: &Plan| plan.applied == Applied::Unchanged;
         let purpose = if is_write(&first) { Purpose::Write } else { Purpose::Change };
         let lock = catalog.lock_named(design.table(), purpose, Some(design))?;
-        let plan = self.plan(&unbound, survey.as_ref())?;
+        let plan = self.plan(&unbound, survey)?;
         if plan.design.draft() != design.draft() || (is_write(&first) && !is_write(&plan)) {
             return Ok(None);
         }
@@ -203,7 +224,7 @@ impl<'a> Loader<'a> {
         let Plan { design, applied, .. } = plan;
 
         let (formats, left_out, mut notes) = reading.findings();
-        if let (Target::Key { .. }, Some(survey)) = (target, &survey) {
+        if let (Target::Key { .. }, Some(survey)) = (target, survey) {
             notes.extend(infer::notes(&design, &input, survey));
         }
         notes.extend(latest_expired.map(|time| expiry_note(&design, counts.expired, time)));

@@ -2,7 +2,9 @@
 
 use parking_lot::Mutex;
 use rowhouse_design::{Design, Field, FieldExt};
-use rowhouse_formats::{Batch, Input, InputExt, Malformed, Part, Place, Reader, Record, Survey};
+use rowhouse_formats::{
+    Batch, Input, InputExt, Malformed, Part, Place, Reader, Record, Survey, Surveyor,
+};
 use rowhouse_table::{
     Catalog, Error, Intake, Origins, Progress, Result, Stage, TableErrorExt, Unfit,
 };
@@ -30,8 +32,8 @@ pub(crate) struct Reading<'a> {
     unused: Mutex<Vec<usize>>,
 }
 
-/// An intake, and the binding for the file with this number.
-type Worker<'a> = (&'a mut Intake, Option<(u32, Binding)>);
+/// An intake, the binding for the file with this number, and a share of a survey that is made on the way.
+type Worker<'a> = (&'a mut Intake, Option<(u32, Binding)>, Option<Surveyor>);
 
 /// A record's place as the number that sorts it: 24 bits of file, and 40 of line.
 fn origin(place: Place) -> u64 {
@@ -61,15 +63,23 @@ impl<'a> Reading<'a> {
         }
     }
 
-    pub(crate) fn run(&self, intakes: &mut [Intake]) -> Result<(), Stop> {
-        let mut workers: Vec<Worker<'_>> =
-            intakes.iter_mut().map(|intake| (intake, None)).collect();
+    /// Returns the input's survey, if it `surveys` that on the way.
+    pub(crate) fn run(
+        &self,
+        intakes: &mut [Intake],
+        surveys: bool,
+    ) -> Result<Option<Survey>, Stop> {
+        let mut workers: Vec<Worker<'_>> = intakes
+            .iter_mut()
+            .map(|intake| (intake, None, surveys.then(Surveyor::default)))
+            .collect();
         self.reader.share_out(&mut workers, |worker, batch| self.read_batch(worker, batch))?;
         // A file with a header and no records gave no batch, but its columns must fit too.
         for part in self.reader.parts().iter().filter(|part| !part.columns().is_empty()) {
             self.bind(part)?;
         }
-        Ok(())
+        let shares = Option::from_iter(workers.into_iter().map(|(.., share)| share));
+        Ok(shares.map(|shares| Survey::gathered(self.input, &self.reader, shares)))
     }
 
     fn bind(&self, part: &Part) -> Result<Binding> {
@@ -82,19 +92,28 @@ impl<'a> Reading<'a> {
         })
     }
 
-    fn read_batch(&self, (intake, bound): &mut Worker<'_>, batch: &Batch) -> Result<(), Stop> {
+    fn read_batch(
+        &self,
+        (intake, bound, surveyor): &mut Worker<'_>,
+        batch: &Batch,
+    ) -> Result<(), Stop> {
         let part = batch.part();
         let (_, binding) = match bound.take().filter(|(file, _)| *file == part.file()) {
             Some(known) => bound.insert(known),
             None => bound.insert((part.file(), self.bind(part)?)),
         };
-        self.converter.for_each(batch, binding, |converted| match converted {
-            Converted::Values(record, values) => {
-                let outcome = intake.put(values, origin(record.place()))?;
-                outcome.or_else(|unfit| self.refuse(&record, binding, &unfit))
-            }
-            Converted::Unfit(record, unfit) => self.refuse(&record, binding, &unfit),
-            Converted::Malformed(malformed) => self.refuse_malformed(&malformed),
+        let mut observe = surveyor.as_mut().map(|it| it.of_part(self.input, part));
+        self.converter.for_each(batch, binding, |converted| {
+            let (record, outcome) = match converted {
+                Converted::Values(record, values) => {
+                    let outcome = intake.put(values, origin(record.place()))?;
+                    (record, outcome)
+                }
+                Converted::Unfit(record, unfit) => (record, Err(unfit)),
+                Converted::Malformed(malformed) => return self.refuse_malformed(&malformed),
+            };
+            observe.iter_mut().for_each(|observe| observe(&record));
+            outcome.or_else(|unfit| self.refuse(&record, binding, &unfit))
         })?;
         let done = self.reader.bytes_read();
         self.options.report(Progress::new(Stage::Reading, done, self.size));

@@ -212,6 +212,7 @@ impl Cursor<'_> {
         let _ = ["st", "nd", "rd", "th"].iter().any(|suffix| self.word(suffix));
     }
 
+    #[inline(always)]
     fn word(&mut self, word: &str) -> bool {
         let found = self.0.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
         self.0 = if found { &self.0[word.len()..] } else { self.0 };

@@ -14,12 +14,12 @@ use std::sync::Arc;
 
 pub use habits::FileColumn;
 use habits::{Habits, unanimous};
-use tally::{Held, Tally};
+use tally::{Held, Tally, trimmed};
 
 use crate::read::input::InputExt;
 use crate::read::names::NameIndex;
 use crate::spelling::DecimalMark;
-use crate::{Batch, Declared, Input, Part, Reader, Result};
+use crate::{Batch, Declared, Input, Part, Reader, Record, Result};
 
 /// What the values of an input's columns look like.
 pub struct Survey {
@@ -42,24 +42,30 @@ pub struct ColumnSurvey {
     is_in_every_file: bool,
 }
 
+/// One thread's share of a survey.
 #[derive(Default)]
-struct Worker {
+pub struct Surveyor {
     /// By file and column.
     tallies: HashMap<u32, Vec<Tally>>,
     records: u64,
     scratch: [String; 2],
 }
 
-impl Worker {
-    fn observe(&mut self, batch: &Batch, missing: &[String]) -> Result<()> {
-        let part = batch.part();
+impl Surveyor {
+    /// Returns what is to be called with each record of a file's batch.
+    #[inline]
+    pub fn of_part<'a>(
+        &'a mut self,
+        input: &'a Input,
+        part: &'a Part,
+    ) -> impl FnMut(&Record<'_>) + 'a {
         let tallies = self.tallies.entry(part.file).or_default();
         tallies.resize_with(part.columns.len(), Tally::default);
         let typed_columns = if part.has_types() { part.width() } else { 0 };
-        batch.for_each(|record| {
-            // Whoever reads the input in earnest reports the malformed records.
-            let Ok(record) = record else { return Ok(()) };
-            self.records += 1;
+        let (records, scratch, missing) =
+            (&mut self.records, &mut self.scratch, &input.options.missing);
+        move |record| {
+            *records += 1;
             for (column, tally) in tallies.iter_mut().enumerate() {
                 let held = match part.columns[column].declared {
                     Some(Declared::Binary) => Held::Binary,
@@ -68,10 +74,18 @@ impl Worker {
                     _ => Held::Text,
                 };
                 let text = record.get(column);
-                if missing.iter().all(|word| word != text.trim()) {
-                    tally.observe(text, held, record.place(), &mut self.scratch);
+                if missing.iter().all(|word| word != trimmed(text)) {
+                    tally.observe(text, held, record.place(), scratch);
                 }
             }
+        }
+    }
+
+    fn observe(&mut self, input: &Input, batch: &Batch) -> Result<()> {
+        let mut observe = self.of_part(input, batch.part());
+        // Whoever reads the input in earnest reports the malformed records.
+        batch.for_each(|record| {
+            record.iter().for_each(&mut observe);
             Ok(())
         })
     }
@@ -81,10 +95,27 @@ impl Survey {
     /// Reads all of `input` on `threads` threads. `watch` is called after every batch.
     pub fn of(input: &Input, threads: usize, watch: &(dyn Fn(&Reader<'_>) + Sync)) -> Result<Self> {
         let reader = input.reader();
-        let mut workers: Vec<_> = (0..threads.max(1)).map(|_| Worker::default()).collect();
+        let mut workers: Vec<_> = (0..threads.max(1)).map(|_| Surveyor::default()).collect();
         reader.share_out(&mut workers, |worker, batch| {
-            worker.observe(batch, &input.options.missing).map(|()| watch(&reader))
+            worker.observe(input, batch).map(|()| watch(&reader))
         })?;
+        Ok(Self::gathered(input, &reader, workers))
+    }
+
+    /// That of the first so many records or a few more, and whether they are all.
+    pub fn of_start(input: &Input, records: u64) -> Result<(Self, bool)> {
+        let (reader, mut surveyor) = (input.reader(), Surveyor::default());
+        let is_whole = loop {
+            match reader.next_batch()? {
+                Some(batch) if surveyor.records < records => surveyor.observe(input, &batch)?,
+                rest => break rest.is_none(),
+            }
+        };
+        Ok((Self::gathered(input, &reader, vec![surveyor]), is_whole))
+    }
+
+    /// That of what some threads have seen of a reader's records.
+    pub fn gathered(input: &Input, reader: &Reader<'_>, mut workers: Vec<Surveyor>) -> Self {
         let records = workers.iter().map(|worker| worker.records).sum();
         let mut survey = Self {
             parts: reader.parts(),
@@ -105,7 +136,7 @@ impl Survey {
             column.is_in_every_file = column.files.len() >= survey.parts.len();
             column.compare_files();
         }
-        Ok(survey)
+        survey
     }
 
     fn add_file(&mut self, part: &Arc<Part>, tallies: Vec<Tally>, stated: Habits) {

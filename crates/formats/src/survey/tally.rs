@@ -132,31 +132,51 @@ pub(super) struct Tally {
     pub either_order: Cases,
 }
 
+/// `text.trim()`, which is slow to find that there is nothing to do.
+#[inline]
+pub(super) fn trimmed(text: &str) -> &str {
+    match text.as_bytes() {
+        [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => text,
+        _ => text.trim(),
+    }
+}
+
 impl Tally {
     pub(super) fn observe(&mut self, text: &str, held: Held, at: Place, scratch: &mut [String; 2]) {
         self.non_empty += u64::from(!text.is_empty());
         if held == Held::Binary {
             self.any_binary |= !is_escaped_text(text);
         } else if !text.is_empty() && text.len() <= 15 && text.bytes().all(|b| b.is_ascii_digit()) {
-            self.present += 1;
-            self.numbers.note(text, at);
+            self.observe_whole(text, text.len(), at);
             self.observe_digits(text);
-            for numbers in [&mut self.with_point, &mut self.with_comma] {
-                numbers.count += 1;
-                numbers.most_whole_digits = numbers.most_whole_digits.max(text.len() as u32);
-            }
             if text.len() > 1 && text.starts_with('0') {
                 self.codes.note(text, at);
             }
             if held == Held::Quoted {
                 self.quoted.note(text, at);
             }
+        } else if let [b'-', b'1'..=b'9', rest @ ..] = text.as_bytes()
+            && held == Held::Text
+            && rest.len() < 6
+            && rest.iter().all(u8::is_ascii_digit)
+        {
+            self.observe_whole(text, text.len() - 1, at);
         } else if means_missing(text) {
             self.any_nan |= text == "NaN";
             self.any_zero_date |= text.starts_with('0');
         } else {
             self.present += 1;
-            self.observe_present(text.trim(), held, at, scratch);
+            self.observe_present(trimmed(text), held, at, scratch);
+        }
+    }
+
+    #[inline]
+    fn observe_whole(&mut self, text: &str, digits: usize, at: Place) {
+        self.present += 1;
+        self.numbers.note(text, at);
+        for numbers in [&mut self.with_point, &mut self.with_comma] {
+            numbers.count += 1;
+            numbers.most_whole_digits = numbers.most_whole_digits.max(digits as u32);
         }
     }
 
@@ -222,6 +242,11 @@ impl Tally {
         at: Place,
         [point, comma]: &mut [String; 2],
     ) -> bool {
+        if let [b'A'..=b'Z' | b'a'..=b'z', ..] | [_, _, _, _, b'-', _, _, b'-', ..] =
+            text.as_bytes()
+        {
+            return false;
+        }
         let other = if held == Held::Typed { DecimalMark::Point } else { DecimalMark::Comma };
         let by_point = spelling::read_number(text, DecimalMark::Point, point) && is_in_range(point);
         let by_comma = spelling::read_number(text, other, comma) && is_in_range(comma);
