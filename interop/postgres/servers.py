@@ -52,8 +52,8 @@ class Server(ABC):
         shutil.rmtree(self.folder)
 
     def connect(self, **options: Any) -> Any:
-        usual: dict[str, Any] = {"host": HOST, "port": self.port, "user": "tester", "dbname": "shop"}
-        return psycopg.connect(**usual | {"autocommit": True} | options)
+        usual: dict[str, Any] = {"host": HOST, "port": self.port, "user": "tester", "dbname": "shop", "autocommit": True}
+        return psycopg.connect(**usual | options)
 
     def client(self, *command: str | Path, **options: Any) -> str:
         """Runs a program that finds the server by libpq's variables."""

@@ -258,8 +258,11 @@ fn advice_takes_given_types_and_no_row_number_for_an_identity() {
         assert!(place.ok(&["load", "all", "--design", "t.toml"]).err.contains("500 added"));
         place.ok(&["load", "late", "--design", "t.toml"]);
         assert_eq!(place.csv("SELECT count(*) AS n, max(desk) AS top FROM t"), "n,top\n500,9\n");
-        let checked = place.run(&["check", "t.toml", "all", "--type", "ticket=bool"]);
-        assert!(checked.err.contains("error") && checked.status == Some(1), "{checked:?}");
+        let checked = place.run(&["check", "t.toml", "all", "--type", "ticket=bool", "--strict"]);
+        assert!(
+            checked.out.contains("refuse 500 records") && checked.status == Some(1),
+            "{checked:?}"
+        );
     }
 }
 

@@ -35,6 +35,13 @@ fn filled(lab: &Lab, design: &Design) -> Database {
     db
 }
 
+/// A transaction that meets the swap, or a stalled writer, is told to run again.
+fn insist(front: &Database, sql: String) {
+    while let Err(error) = commit(front, std::slice::from_ref(&sql)) {
+        assert!(error.to_string().contains("again"), "{error}");
+    }
+}
+
 #[test]
 fn fronts_write_at_every_stage_and_nothing_is_lost() {
     let lab = Lab::new();
@@ -58,10 +65,7 @@ fn fronts_write_at_every_stage_and_nothing_is_lost() {
                         format!("DELETE FROM {name} WHERE day = '2020-02-02' AND id = '{id}'")
                     }
                 };
-                // A transaction that meets the swap is told to run again.
-                while let Err(error) = commit(&fronts[step % 2], std::slice::from_ref(&sql)) {
-                    assert!(error.to_string().contains("again"), "{error}");
-                }
+                insist(&fronts[step % 2], sql);
             }
             cities
         };
@@ -71,7 +75,7 @@ fn fronts_write_at_every_stage_and_nothing_is_lost() {
                 let moved = format!("UPDATE {name} SET city = 'moved' WHERE id = 'p7'");
                 let later = format!("INSERT INTO {name} VALUES ('q', 'new', '2021-07-05')");
                 during.call_once(|| {
-                    [moved, later].into_iter().for_each(|sql| commit(&fronts[0], &[sql]).unwrap())
+                    [moved, later].into_iter().for_each(|sql| insist(&fronts[0], sql))
                 });
             }
         };
