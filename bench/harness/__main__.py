@@ -19,6 +19,7 @@ from .rig import QUICK, Rig, Settings
 from .suites import SUITES
 
 RESULTS = Path("bench", "results.json")
+LONG = ("native", "tails", "front", "cold", "series")
 LIVE = [name for name in SUITES if name.startswith("live_")]
 
 
@@ -27,7 +28,7 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="bench/run",
         description=__doc__,
-        epilog=f"suites, of which all but `front`, `live` and `series` run by default:\n{listed}\n  live       The three live_*",
+        epilog=f"suites, of which all but {', '.join(LONG)} and live run by default:\n{listed}\n  live       The three live_*",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("suites", nargs="*", metavar="SUITE")
@@ -75,7 +76,7 @@ def main() -> None:
     if args.render:
         return pages.write(load(out / RESULTS), out)
 
-    usual = set(SUITES) - {"front", "series", *LIVE, *(["cluster"] if args.alone else [])}
+    usual = set(SUITES) - {*LONG, *LIVE, *(["cluster"] if args.alone else [])}
     left = [name for name in SUITES if name in (args.suites or usual)]
     failed = []
     with Rig(settings, binary()) as rig:

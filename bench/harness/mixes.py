@@ -22,6 +22,7 @@ class Outcome:
     seconds: float
     p99_us: float | None
     max_us: float | None = None
+    p999_us: float | None = None
 
 
 class Generator(Protocol):
@@ -40,7 +41,7 @@ def bench(rig: Rig, server: Server, workload: str, **flags: object) -> Outcome:
     given = (f"--{name}={value}" for name, value in flags.items())
     done = timed(rig.binary, "bench", workload, server.db(), "--warm-up=0", "--format=jsonl", *given)
     row = json.loads(done.output)
-    return Outcome(row["operations"], row["seconds"], row["p99_us"], row["max_us"])
+    return Outcome(row["operations"], row["seconds"], row["p99_us"], row["max_us"], row["p999_us"])
 
 
 def warm_up(rig: Rig, generator: Generator, servers: list[Server]) -> None:
@@ -56,29 +57,29 @@ def warm_up(rig: Rig, generator: Generator, servers: list[Server]) -> None:
         server.settle()
 
 
+def take_turn(figures: Figures, generator: Generator, server: Server, work: str, seconds: float) -> None:
+    with server.turn() as usage:
+        outcome = generator.run(server, work, seconds)
+    figures.add(RATE, work, server.name, outcome.operations / outcome.seconds)
+    figures.add(CPU, work, server.name, usage.cpu_seconds / outcome.operations * 1e6)
+    figures.add(MEMORY, work, server.name, usage.peak_mib)
+    if outcome.p99_us is not None:
+        figures.add(P99, work, server.name, outcome.p99_us / 1000)
+
+
 def race(rig: Rig, figures: Figures, generator: Generator, servers: list[Server], seconds: float) -> None:
     """Each round loads new tables, so that no server carries the updates and inserts of earlier turns."""
-
-    def measure(server: Server, work: str) -> None:
-        with server.turn() as usage:
-            outcome = generator.run(server, work, seconds)
-        figures.add(RATE, work, server.name, outcome.operations / outcome.seconds)
-        figures.add(CPU, work, server.name, usage.cpu_seconds / outcome.operations * 1e6)
-        figures.add(MEMORY, work, server.name, usage.peak_mib)
-        if outcome.p99_us is not None:
-            figures.add(P99, work, server.name, outcome.p99_us / 1000)
-
     for order in rig.rounds(servers):
         for server in order:
             generator.empty(server)
             server.settle()
-            measure(server, LOAD)
+            take_turn(figures, generator, server, LOAD, seconds)
             generator.verify(server)
-            generator.run(server, "C", seconds / 2)
+            generator.run(server, "C", min(seconds / 2, 1))
             server.settle()
         for mix in MIXES:
             for server in order:
-                measure(server, mix)
+                take_turn(figures, generator, server, mix, seconds)
     for name in (RATE, CPU, MEMORY, P99):
         figures.values[name] = dict(sorted(figures.values[name].items(), key=lambda it: (it[0] != LOAD, it[0])))
 

@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 
 from .commands import say
 from .figures import Figures
-from .servers import LIKE_HBASE, Server
+from .servers import HBASE_HEAP, LIKE_HBASE, Server
 
 T = TypeVar("T")
 
@@ -19,6 +19,7 @@ class Settings:
     rows: int = 200_000
     rekey_rows: int = 5_000_000
     seconds: float = 2
+    long_seconds: float = 30
     # HBase's JIT compiler needs over a minute under load.
     jit_seconds: float = 72
     series_seconds: float = 600
@@ -31,7 +32,9 @@ class Settings:
         return "1 round" if self.rounds == 1 else f"{self.rounds} rounds"
 
 
-QUICK = Settings(rounds=1, rows=2000, rekey_rows=20_000, seconds=0.2, jit_seconds=1, series_seconds=1, share=0.01)
+QUICK = Settings(
+    rounds=1, rows=2000, rekey_rows=20_000, seconds=0.2, long_seconds=0.2, jit_seconds=1, series_seconds=1, share=0.01
+)
 
 
 class Rig:
@@ -46,10 +49,11 @@ class Rig:
     def __exit__(self, *_: object) -> None:
         self.stop_hbase()
 
-    def hbase(self, figures: Figures) -> Server:
+    def hbase(self, figures: Figures, *settings: str, heap: str = HBASE_HEAP) -> Server:
+        """The settings count only if none is running."""
         if not self.running:
             say("starting HBase")
-            self.running = Server.hbase()
+            self.running = Server.hbase(*settings, heap=heap)
         version = self.running.ask(r"sed -n 's:.*<hbase>\(.*\)</hbase>.*:\1:p' interop/pom.xml | head -n 1")
         java = self.running.ask("java --version | awk 'NR == 1 { print $2 }'")
         figures.facts.versions.append(f"HBase {version} on Java {java}")

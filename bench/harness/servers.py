@@ -77,11 +77,11 @@ class Server(Lab):
         return server
 
     @classmethod
-    def hbase(cls) -> Self:
+    def hbase(cls, *settings: str, heap: str = HBASE_HEAP) -> Self:
         server = cls(HBASE)
         server.java()
-        server.do("export", f"HBASE_HEAP={HBASE_HEAP}")
-        server.do("start_hbase", "hbase.thrift.info.port=-1")
+        server.do("export", f"HBASE_HEAP={heap}")
+        server.do("start_hbase", "hbase.thrift.info.port=-1", *settings)
         return server
 
     @classmethod

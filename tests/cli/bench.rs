@@ -13,7 +13,7 @@ fn bench(place: &Place, arguments: &[&str]) -> Vec<(String, usize)> {
     let (header, rows) = out.split_once('\n').unwrap();
     assert_eq!(
         header,
-        "workload,operations,seconds,per_second,p50_us,p99_us,max_us,retried,failed"
+        "workload,operations,seconds,per_second,p50_us,p99_us,max_us,retried,failed,p999_us"
     );
     let figures = |row: &str| {
         let fields = Vec::from_iter(row.split(','));

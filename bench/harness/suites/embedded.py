@@ -15,6 +15,7 @@ PACKAGE = ROOT / "bench" / "embedded"
 ROWS = 150_000
 RATE = "a second"
 TARGETS = {"RocksDB, a key a cell": 2, "RocksDB, a key a row": 1}
+MEAN_TARGETS = {"RocksDB, a key a row": 2, "fjall, a key a row": 1.3}
 
 
 def rates(rows: int, rounds: int, peers: bool) -> Iterator[tuple[str, str, str, float]]:
@@ -50,7 +51,9 @@ def compare(figures: Figures) -> list[Comparison]:
         for peer in figures.engines(RATE)
         if peer != OURS
         for comparison in (
-            Comparison("Embedded, on average", peer, figures.mean_lead(RATE, peer), headline=headlines.get(peer, "")),
+            Comparison(
+                "Embedded, on average", peer, figures.mean_lead(RATE, peer), MEAN_TARGETS.get(peer), "", headlines.get(peer, "")
+            ),
             Comparison("Embedded, at worst", peer, figures.least_lead(RATE, peer), TARGETS.get(peer)),
         )
     ]

@@ -68,7 +68,8 @@ def create_table(types: dict[str, str], key: str) -> str:
 def rowhouse(rig: Rig, folder: Path, name: str = OURS) -> Engine:
     command: list[object] = [rig.binary, "--db", folder]
     asking = [*command, "query", "--format=csv"]
-    return Engine(name, folder, lambda data: [*command, "load", data, "--design", flights_file.DESIGN], asking, True)
+    inferring = ["--table=flights", "--missing=NA", "--key", tomllib.loads(flights_file.DESIGN.read_text())["key"]]
+    return Engine(name, folder, lambda data: [*command, "load", data, *inferring], asking, True)
 
 
 def sqlite(folder: Path, name: str) -> Engine:
@@ -179,7 +180,7 @@ def compare(figures: Figures) -> list[Comparison]:
     groups = "It runs a `GROUP BY` at {} times the speed of "
     return [
         Comparison(loading, *against(SQLITES, "s", LOAD), 5, headline=f"{loads}SQLite."),
-        Comparison(loading, DUCKDB, figures.lead("s", LOAD, DUCKDB), 1),
+        Comparison(loading, DUCKDB, figures.lead("s", LOAD, DUCKDB), 1.2),
         Comparison(loading, SORTED, figures.lead("s", LOAD, SORTED), 1),
         Comparison("Size of the flights", smaller, size_leads, *size_target),
         Comparison("GROUP BY", *against(SQLITES, "s", GROUPED), 5, headline=f"{groups}SQLite."),

@@ -36,8 +36,7 @@ class NativeClient:
 
 
 def measure(rig: Rig, figures: Figures) -> None:
-    # It has no JIT compiler or collector of its own to average out.
-    rows, seconds = rig.settings.rows, rig.settings.seconds * 0.75
+    rows, seconds = rig.settings.rows, rig.settings.long_seconds
     figures.facts.scale = (
         f"{rows:,} rows, {CLIENTS} clients on {CONNECTIONS} connections, {rig.settings.in_rounds} of {seconds:g} s"
     )
@@ -55,4 +54,7 @@ def show(figures: Figures) -> str:
 
 def compare(figures: Figures) -> list[Comparison]:
     headline = "Under the same workloads from a native client, Rowhouse has {} times HBase's throughput."
-    return [Comparison("YCSB, native client: throughput", HBASE, figures.mean_lead(RATE, HBASE), 5, headline=headline)]
+    return [
+        Comparison("YCSB, native client: throughput", HBASE, figures.mean_lead(RATE, HBASE), 8, headline=headline),
+        Comparison("YCSB, native client: short scans", HBASE, figures.lead(RATE, "E", HBASE), 5),
+    ]

@@ -89,7 +89,7 @@ def show(figures: Figures) -> str:
         for measure, (title, most) in TIMES.items()
         for work in figures.works(measure)
     )
-    header = ["", "Time", "At ten times the data", "Peak MiB", "At ten times the data", "Time may grow", "Met"]
+    header = ["", "Time", "At ten times that", "Peak MiB", "At ten times that", "Time may grow", "Met"]
     return f"{table(header, rows)}\n\nA peak may reach {MOST_MIB} MiB."
 
 

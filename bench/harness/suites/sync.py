@@ -3,16 +3,17 @@
 import os
 import time
 from pathlib import Path
+from statistics import median
 
 from ..figures import OURS, Comparison, Figures
-from ..markdown import by_measure
+from ..markdown import by_measure, verdict
 from ..mixes import P99, bench
 from ..rig import Rig
 from ..servers import Server
 
 USES_HBASE = False
 RATE = "writes a second"
-WRITERS = (1, 16, 256)
+BARE, MANY, UNSYNCED = "A loop of `write` and `fdatasync`", "256 writers", "256 writers, `--sync os`"
 
 
 def bare_syncs_a_second(file: Path, seconds: float) -> float:
@@ -26,22 +27,28 @@ def bare_syncs_a_second(file: Path, seconds: float) -> float:
 
 
 def measure(rig: Rig, figures: Figures) -> None:
-    seconds = rig.settings.seconds
+    seconds = 2.5 * rig.settings.seconds
     figures.facts.scale = f"A connection for each writer, {rig.settings.in_rounds} of {seconds:g} s"
-    with Server.rowhouse() as server:
-        for order in rig.rounds(WRITERS):
-            bare = bare_syncs_a_second(server.folder / "bare", seconds / 2)
-            figures.add(RATE, "A loop of `write` and `fdatasync`", OURS, bare)
-            for writers in order:
+    with Server.rowhouse() as synced, Server.rowhouse("--sync=os") as unsynced:
+        turns = [(synced, "1 writer", 1), (synced, "16 writers", 16), (synced, MANY, 256), (unsynced, UNSYNCED, 256)]
+        for order in rig.rounds(turns):
+            bare = bare_syncs_a_second(synced.folder / "bare", seconds / 2)
+            figures.add(RATE, BARE, OURS, bare)
+            for server, work, writers in order:
                 done = bench(rig, server, "series", seconds=seconds, batch=1, clients=writers, connections=writers)
-                work = "1 writer" if writers == 1 else f"{writers} writers"
                 figures.add(RATE, work, OURS, done.operations / done.seconds)
                 figures.add(P99, work, OURS, (done.p99_us or 0) / 1000)
                 server.settle()
 
 
 def show(figures: Figures) -> str:
-    return by_measure(figures, [RATE, P99])
+    bare, many, unsynced = (median(figures.get(RATE, work)) for work in (BARE, MANY, UNSYNCED))
+    syncs = median(figures.get(P99, MANY)) / 1000 * bare
+    return (
+        f"{by_measure(figures, [RATE, P99])}\n\n"
+        f"256 writers have {many / unsynced:.0%} of their rate under `--sync os`. At least half: {verdict(2 * many >= unsynced)}. "
+        f"Their p99 is that of {syncs:.0f} syncs. Under ten: {verdict(syncs < 10)}."
+    )
 
 
 def compare(figures: Figures) -> list[Comparison]:

@@ -42,7 +42,8 @@ def show(figures: Figures) -> str:
 def compare(figures: Figures) -> list[Comparison]:
     cpu = "Under YCSB through the Java client, HBase takes {} times Rowhouse's server CPU."
     return [
-        Comparison("YCSB, Java client: server CPU", HBASE, figures.mean_lead(CPU, HBASE), 8, headline=cpu),
+        Comparison("YCSB, Java client: server CPU", HBASE, figures.mean_lead(CPU, HBASE), 10, headline=cpu),
+        Comparison("YCSB, Java client: server CPU, at worst", HBASE, figures.least_lead(CPU, HBASE), 6),
         Comparison("YCSB, Java client: throughput", HBASE, figures.mean_lead(RATE, HBASE), 1.6),
         Comparison("YCSB, Java client: p99, at worst", HBASE, figures.least_lead(P99, HBASE), 1),
     ]

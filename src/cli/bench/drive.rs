@@ -1,4 +1,5 @@
-//! The clients. Each starts an operation when its last one has ended, and times it from then.
+//! The clients. Each starts an operation when its last one has ended. Under a rate it is timed from when
+//! it was due, so a stall counts for every call that it holds up.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -148,7 +149,7 @@ impl Worker<'_> {
         if self.stop.load(Ordering::Relaxed) {
             return None;
         }
-        let mut now = self.start.elapsed();
+        let now = self.start.elapsed();
         let (operation, turn) = self.booked.take().or_else(|| {
             let turn = self.schedule.book(self.plan.batch, now)?;
             Some((self.plan.draw(&mut self.rng)?, turn))
@@ -159,9 +160,8 @@ impl Worker<'_> {
                 return None;
             }
             thread::sleep(turn.due - now);
-            now = self.start.elapsed();
         }
-        Some((operation, turn.is_measured.then(|| self.start + now)))
+        Some((operation, turn.is_measured.then(|| self.start + turn.due)))
     }
 
     /// Takes the outcome of a call and of its check, and returns the operation's second half.

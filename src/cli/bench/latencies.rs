@@ -22,7 +22,7 @@ impl Latencies {
         self.0 += &other.0;
     }
 
-    pub(super) fn percentile(&self, percent: u8) -> Duration {
-        Duration::from_nanos(self.0.value_at_percentile(percent.into()))
+    pub(super) fn percentile(&self, percent: f64) -> Duration {
+        Duration::from_nanos(self.0.value_at_percentile(percent))
     }
 }

@@ -71,7 +71,7 @@ pub(super) struct Bench {
     output: OutputArgs,
 }
 
-const COLUMNS: [(&str, Type); 9] = [
+const COLUMNS: [(&str, Type); 10] = [
     ("workload", Type::Text),
     ("operations", Type::Int),
     ("seconds", Type::Float),
@@ -81,6 +81,7 @@ const COLUMNS: [(&str, Type); 9] = [
     ("max_us", Type::Int),
     ("retried", Type::Int),
     ("failed", Type::Int),
+    ("p999_us", Type::Int),
 ];
 
 impl Bench {
@@ -181,7 +182,7 @@ impl Bench {
     }
 }
 
-fn figures(workload: Workload, tally: &Tally) -> [Value<'static>; 9] {
+fn figures(workload: Workload, tally: &Tally) -> [Value<'static>; 10] {
     let micros = |time: Duration| Value::Int(time.as_nanos().div_ceil(1000) as i64);
     let seconds = tally.elapsed.as_secs_f64();
     [
@@ -189,11 +190,12 @@ fn figures(workload: Workload, tally: &Tally) -> [Value<'static>; 9] {
         Value::Int(tally.operations as i64),
         Value::Float((seconds * 1000.0).round() / 1000.0),
         Value::Int((tally.operations as f64 / seconds).round() as i64),
-        micros(tally.latencies.percentile(50)),
-        micros(tally.latencies.percentile(99)),
-        micros(tally.latencies.percentile(100)),
+        micros(tally.latencies.percentile(50.0)),
+        micros(tally.latencies.percentile(99.0)),
+        micros(tally.latencies.percentile(100.0)),
         Value::Int(tally.retried as i64),
         Value::Int(tally.failed as i64),
+        micros(tally.latencies.percentile(99.9)),
     ]
 }
 
