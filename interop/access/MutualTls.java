@@ -18,6 +18,8 @@ import org.apache.hadoop.hbase.client.Put;
 import org.apache.hadoop.hbase.client.RowMutations;
 import org.apache.hadoop.hbase.client.Scan;
 import org.apache.hadoop.hbase.client.Table;
+import org.apache.hadoop.hbase.security.access.AccessControlClient;
+import org.apache.hadoop.hbase.security.access.Permission;
 import org.apache.hadoop.hbase.util.Bytes;
 
 /** The stock client as a writer, a reader and a stranger. The arguments are the manual's two sets of settings. */
@@ -31,15 +33,16 @@ public final class MutualTls {
   private MutualTls() {}
 
   private interface Action {
-    void run() throws Exception;
+    void run() throws Throwable;
   }
 
-  public static void main(String[] arguments) throws Exception {
+  public static void main(String[] arguments) throws Throwable {
     Configuration direct = with(HBaseConfiguration.create(), arguments[0]);
     writeAndRead(direct);
     writeAndRead(with(direct, "hbase.rpc.tls.enabledProtocols", "TLSv1.2"));
     writeAndRead(with(with(direct, arguments[1]), "hbase.client.registry.impl", "org.apache.hadoop.hbase.client.ZKConnectionRegistry"));
     onlyRead(with(direct, KEY_STORE, "bob.pem"));
+    grantAndRevoke(direct, with(direct, KEY_STORE, "cy.pem"));
     // The client would try for two minutes to find the server, whatever it is told.
     direct.setInt("hbase.client.retries.number", 1);
     refused("authentication is needed", () -> writeAndRead(with(direct, KEY_STORE, "")));
@@ -101,10 +104,27 @@ public final class MutualTls {
     }
   }
 
+  private static void grantAndRevoke(Configuration owner, Configuration guest) throws Throwable {
+    try (Connection ann = ConnectionFactory.createConnection(owner);
+        Connection cy = ConnectionFactory.createConnection(guest);
+        Admin admin = cy.getAdmin();
+        Table table = cy.getTable(TABLE)) {
+      check(admin.listTableNames().length == 0 && !admin.tableExists(TABLE), "the table shows");
+      refused("TableNotFoundException", () -> table.get(new Get(ROW)));
+      AccessControlClient.grant(ann, TABLE, "cy", null, null, Permission.Action.READ);
+      check(AccessControlClient.isAuthorizationEnabled(ann), "the capabilities");
+      check(AccessControlClient.getUserPermissions(ann, "notes").stream().anyMatch(it -> it.getUser().equals("cy")), "the list");
+      check(table.get(new Get(ROW)).size() == 1, "the get");
+      refused("AccessDeniedException", () -> table.delete(new Delete(ROW)));
+      AccessControlClient.revoke(ann, TABLE, "cy", null, null);
+      refused("TableNotFoundException", () -> table.get(new Get(ROW)));
+    }
+  }
+
   private static void refused(String why, Action action) {
     try {
       action.run();
-    } catch (Exception refusal) {
+    } catch (Throwable refusal) {
       Throwable cause = refusal;
       while (!cause.toString().contains(why) && cause.getCause() != null) {
         cause = cause.getCause();

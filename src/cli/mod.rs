@@ -33,6 +33,7 @@ mod verify;
 
 mod cluster;
 mod consent;
+mod container;
 mod failure;
 mod files;
 mod folder;
@@ -40,6 +41,7 @@ mod frugality;
 mod location;
 mod output;
 mod progress;
+mod reload;
 mod samples;
 mod summary;
 mod terminal;
@@ -140,6 +142,11 @@ pub(crate) fn main() -> ExitCode {
             report_panic(panic);
         }
     }));
+    // A write past `ulimit -f` then fails as on a full disk, where the signal would end the process.
+    drop(signal_hook::flag::register(
+        signal_hook::consts::SIGXFSZ,
+        std::sync::Arc::<std::sync::atomic::AtomicBool>::default(),
+    ));
     let Arguments { location, command } = Arguments::parse();
     command.run(&location).map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
 }

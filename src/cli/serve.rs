@@ -8,14 +8,18 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use rowhouse_engine::{Engine, Options, SyncMode};
 use rowhouse_model::ErrorKind;
-use rowhouse_server::{Config, Front, Server, Source, Users};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use rowhouse_server::{Config, Front, Ports, Server, Source, Users};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tracing_subscriber::filter::LevelFilter;
 
 use super::failure::{Failure, Result};
 use super::location::Location;
 use super::terminal::tell;
+
+const USUAL_MEMORY: u64 = 512 << 20;
+/// The file descriptors that connections must leave for data files, the log and spills.
+const KEPT_DESCRIPTORS: u64 = 512;
 
 /// Serve the database to HBase's and PostgreSQL's clients, until SIGTERM or Ctrl-C
 #[derive(Args)]
@@ -60,7 +64,7 @@ pub(super) struct Serve {
     /// The address to listen on
     #[arg(long, default_value = "127.0.0.1", value_name = "ADDRESS", value_parser = address)]
     bind: IpAddr,
-    /// Let in only those whom this file lists, one a line: NAME read|write [TOKEN]
+    /// Let in only those whom this file lists, one a line: NAME none|read|write [TOKEN]
     #[arg(long, env = "ROWHOUSE_USERS", hide_env_values = true, value_name = "FILE")]
     users: Option<PathBuf>,
     /// Allow an address other than loopback with no authentication, so that whoever reaches it can
@@ -76,16 +80,20 @@ pub(super) struct Serve {
     /// When a write is acknowledged [default: disk]
     #[arg(long, conflicts_with = "ephemeral")]
     sync: Option<Acknowledge>,
-    /// One budget for the cache, the memtables and the calls in progress
-    #[arg(long, default_value = "512MiB", value_name = "SIZE", value_parser = memory)]
-    memory: u64,
+    /// One budget for the cache, the memtables, calls, queries and jobs [default: 512MiB, or three
+    /// quarters of a container's limit if that is less]
+    #[arg(long, value_name = "SIZE", value_parser = memory)]
+    memory: Option<u64>,
+    /// Stop a client's SQL statement after this long, such as 30s
+    #[arg(long, value_name = "TIME", value_parser = time_limit)]
+    statement_timeout: Option<Duration>,
     /// Start empty, and keep everything in memory only
     #[arg(long)]
     ephemeral: bool,
     /// The only folder from which a client's bulk load may read HFiles
     #[arg(long, value_name = "DIR")]
     import_dir: Option<PathBuf>,
-    /// Let the console run INSERT and DELETE
+    /// Let the console run writes, DDL and rekeys
     #[arg(long)]
     console_writes: bool,
     /// Store each table that a client creates behind a salt of N buckets, as `rekey --salt` does
@@ -118,7 +126,7 @@ enum Acknowledge {
 
 impl Serve {
     pub(super) fn run(self, location: &Location) -> Result {
-        let config = self.config(location)?;
+        let mut config = self.config(location)?;
         tracing_subscriber::fmt()
             .with_writer(std::io::stderr)
             .with_target(false)
@@ -126,33 +134,64 @@ impl Serve {
             .init();
         let failed = |error: std::io::Error| Failure::new(error.to_string());
         // Many systems start a process with room for fewer connections than the server takes.
-        if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
-            tell(format_args!("warning: cannot raise the limit on open files: {error}"));
+        match rlimit::increase_nofile_limit(u64::MAX) {
+            Ok(files) => {
+                config.max_connections = (files - KEPT_DESCRIPTORS.min(files / 4 * 3)) as usize
+            }
+            Err(error) => {
+                tell(format_args!("warning: cannot raise the limit on open files: {error}"))
+            }
         }
-        let mut signals = Signals::new([SIGTERM, SIGINT]).map_err(failed)?;
+        let files = Vec::from_iter(location.tls.all().chain(self.users.as_deref()));
+        // With nothing to read again, it ends with its terminal as any command does.
+        let reloads = (!files.is_empty()).then_some(SIGHUP);
+        let mut signals =
+            Signals::new([SIGTERM, SIGINT].into_iter().chain(reloads)).map_err(failed)?;
 
-        super::frugality::watch(self.memory).map_err(failed)?;
+        super::frugality::watch(config.memory).map_err(failed)?;
+        let ports = Ports::bind(&config).map_err(failed)?;
         let source = match location.cluster().filter(|_| !self.ephemeral) {
             Some(address) => Front::start(&location.connect(address)?)?.into(),
-            None => Source::from(self.open(config.folder.as_deref())?),
+            None => Source::from(self.open(&config)?),
         };
-        let server = Server::start(source.clone(), &config).map_err(failed)?;
+        let server = Server::start_on(ports, source.clone(), &config).map_err(failed)?;
         let lines: String =
             server.addresses().map(|(name, address)| format!("{name} {address}\n")).collect();
         // A server whose output is closed still serves.
         drop(writeln!(std::io::stdout(), "{lines}ready"));
 
-        signals.forever().next();
+        let reload = || match self.reload(&server, &config, location) {
+            Ok(()) => tracing::info!("the users and certificates have been read again"),
+            Err(why) => tracing::error!(
+                "the users and certificates stay as they were: {}",
+                why.text().trim_end()
+            ),
+        };
+        std::thread::scope(|scope| {
+            let (ask, asked) = std::sync::mpsc::channel();
+            let files = &files;
+            reloads.inspect(|_| {
+                drop(scope.spawn(move || super::reload::watch(files, &asked, reload)))
+            });
+            signals.forever().take_while(|&signal| signal == SIGHUP).for_each(|_| _ = ask.send(()));
+        });
         drop(server);
         let Source::Engine(engine) = source else { return Ok(()) };
         Ok(Arc::into_inner(engine).map_or(Ok(()), Engine::close)?)
     }
 
-    fn open(&self, folder: Option<&Path>) -> Result<Engine> {
+    fn reload(&self, server: &Server, config: &Config, location: &Location) -> Result {
+        let mut config = config.clone();
+        config.tls = location.tls.for_server()?;
+        config.users = self.users.as_deref().map(users).transpose()?;
+        server.reload(&config).map_err(|error| Failure::new(error.to_string()))
+    }
+
+    fn open(&self, config: &Config) -> Result<Engine> {
         let skips_disk = self.ephemeral || self.sync == Some(Acknowledge::Os);
         let sync = if skips_disk { SyncMode::Os } else { SyncMode::Disk };
-        let options = Options::default().with_sync(sync).with_memory(self.engine_memory());
-        let Some(folder) = folder else { return Ok(Engine::in_memory(options)?) };
+        let options = Options::default().with_sync(sync).with_memory(engine_memory(config.memory));
+        let Some(folder) = &config.folder else { return Ok(Engine::in_memory(options)?) };
         Engine::open(folder, options).map_err(|error| match error.kind() {
             ErrorKind::Locked => Failure::from(error)
                 .help("if that is a server, use it, or give this one another --db"),
@@ -160,13 +199,16 @@ impl Serve {
         })
     }
 
-    fn call_memory(&self) -> u64 {
-        (self.memory / 8).min(1 << 30)
-    }
-
-    /// What is left beside the calls, and what the allocator keeps for their threads.
-    fn engine_memory(&self) -> u64 {
-        self.memory - self.call_memory() - (self.memory / 8).min(32 << 20)
+    fn memory(&self) -> u64 {
+        // The process may take a quarter more than its budget.
+        let limit = super::container::memory_limit().unwrap_or(u64::MAX);
+        if self.memory.is_some_and(|memory| memory > limit / 5 * 4) {
+            tell(format_args!(
+                "warning: this container may kill the server at {} MiB: give --memory at most four fifths of that",
+                limit >> 20
+            ));
+        }
+        self.memory.unwrap_or(USUAL_MEMORY.min(limit / 4 * 3))
     }
 
     fn config(&self, location: &Location) -> Result<Config> {
@@ -181,7 +223,8 @@ impl Serve {
         config.master_port = self.master_port.map_or(config.rpc_port.and(usual), |port| port.0);
         config.master_port_is_optional = self.master_port.is_none();
         config.import_dir.clone_from(&self.import_dir);
-        config.memory = self.memory;
+        config.memory = self.memory();
+        config.statement_timeout = self.statement_timeout;
         config.thrift_port = self.thrift_port.0;
         config.thrift2_port = self.thrift2_port.0;
         config.rest_port = self.rest_port.0;
@@ -192,8 +235,9 @@ impl Serve {
         config.salt = self.salt.unwrap_or(0) as u32;
         config.samples_heat = !self.no_heat;
         config.slow_call = Duration::from_millis(self.slow_ms);
-        config.call_memory = self.call_memory().max(16 << 20) as usize;
-        config.sort_memory = (self.memory / 2).clamp(16 << 20, 384 << 20) as usize;
+        config.work_memory = work_memory(config.memory).max(64 << 20) as usize;
+        // Three such sorts at once, with what they do not count, fit in their part of that.
+        config.sort_memory = (config.work_memory / 32 * 5).clamp(16 << 20, 384 << 20);
         config.allowed_hosts.clone_from(&self.allow_host);
         (config.advertised_host, config.advertised_port) =
             self.advertise.clone().map_or((None, None), |(host, port)| (Some(host), port));
@@ -217,6 +261,20 @@ impl Serve {
         }
         Ok(config)
     }
+}
+
+fn work_memory(memory: u64) -> u64 {
+    (memory / 2).min(4 << 30)
+}
+
+/// What is left beside the quarter of that which the cache never has, and what the allocator keeps for threads.
+fn engine_memory(memory: u64) -> u64 {
+    memory - work_memory(memory) / 4 - (memory / 8).min(32 << 20)
+}
+
+fn time_limit(text: &str) -> Parsed<Duration> {
+    let ms = rowhouse_types::parse_duration(text).and_then(|ms| u64::try_from(ms).ok());
+    ms.filter(|&ms| ms > 0).map(Duration::from_millis).ok_or("give a time such as 30s or 5m")
 }
 
 fn users(path: &Path) -> Result<Users> {

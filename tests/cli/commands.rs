@@ -149,3 +149,30 @@ fn a_table_is_dropped_with_its_copies_and_periods() {
     assert_eq!(place.ok(&["tables", "--format", "csv"]).out.lines().count(), 2);
     place.fails(1, &["drop", "t"], &["no table called `t`"]);
 }
+
+#[test]
+fn the_estimate_of_wide_rows_and_of_a_skip_scan_is_near_what_is_read() {
+    let place = Place::new();
+    let rows = String::from_iter((0..40_000).map(|n| format!("{},{},1\n", n / 10, n % 10)));
+    place.write("t.csv", format!("a,b,v\n{rows}"));
+    for (table, key) in [("wide", "a | b"), ("tall", "a, b")] {
+        place.ok(&["load", "t.csv", "--table", table, "--key", key]);
+        for condition in ["a >= 0", "a < 100", "b = 3", "b > 0"] {
+            let sql = format!("SELECT sum(v) FROM {table} WHERE {condition}");
+            let number = |text: String, name| -> f64 {
+                let digits = text
+                    .split_once(name)
+                    .unwrap()
+                    .1
+                    .trim_start()
+                    .chars()
+                    .take_while(char::is_ascii_digit);
+                String::from_iter(digits).parse().unwrap()
+            };
+            let estimate =
+                number(place.ok(&["explain", "--format=json", &sql]).out, "\"estimated_rows\":");
+            let read = number(place.ok(&["query", "--stats", &sql]).err, "rows_read=");
+            assert!((0.5..2.0).contains(&(estimate / read)), "{sql}: {estimate} for {read}");
+        }
+    }
+}

@@ -16,7 +16,11 @@ impl Server {
     }
 
     pub(super) fn with(place: &Place, flags: &[&str]) -> Self {
-        let mut server = Self(place.command(&ANY_PORTS).args(flags).spawn().unwrap(), Vec::new());
+        Self::of(place.command(&ANY_PORTS).args(flags))
+    }
+
+    fn of(command: &mut Command) -> Self {
+        let mut server = Self(command.spawn().unwrap(), Vec::new());
         let lines = BufReader::new(server.0.stdout.take().unwrap()).lines().map(Result::unwrap);
         server.1 = lines.take_while(|line| line != "ready").collect();
         assert!(server.address("rpc").starts_with("127.0.0.1:"));
@@ -41,6 +45,22 @@ impl Drop for Server {
     fn drop(&mut self) {
         drop(self.0.kill().and_then(|()| self.0.wait()));
     }
+}
+
+/// The binary under one of the shell's `ulimit`s.
+fn limited(place: &Place, limit: &str, arguments: &[&str]) -> Command {
+    let mut command = Command::new("sh");
+    command.args([
+        "-c",
+        &format!("ulimit {limit}; exec \"$0\" \"$@\""),
+        env!("CARGO_BIN_EXE_rowhouse"),
+    ]);
+    command
+        .args(arguments)
+        .current_dir(place.path(""))
+        .env_remove("ROWHOUSE_DB")
+        .stdout(Stdio::piped());
+    command
 }
 
 fn names(place: &Place) -> String {
@@ -115,4 +135,56 @@ fn what_cannot_be_served_is_refused_before_anything_listens() {
         let outcome = place.run(&[&ANY_PORTS[..], &flags].concat());
         assert!(outcome.status == Some(status) && outcome.err.contains(message), "{outcome:?}");
     }
+}
+
+#[test]
+fn a_server_that_cannot_listen_leaves_no_database() {
+    let place = Place::new();
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = taken.local_addr().unwrap().port().to_string();
+    place.fails(1, &[&ANY_PORTS[..], &["--rest-port", &port]].concat(), &["--rest-port"]);
+    assert!(!place.path("rowhouse-data").exists());
+}
+
+#[test]
+fn idle_connections_leave_the_engine_its_files_and_one_too_many_is_told_so() {
+    let place = Place::with_people();
+    let server = Server::of(limited(&place, "-n 200", &ANY_PORTS).stderr(Stdio::null()));
+    let connect = |_| std::net::TcpStream::connect(server.address("rest")).unwrap();
+    let idle = Vec::from_iter((0..250).map(connect));
+    let said = std::io::read_to_string(&idle[249]).unwrap();
+    assert!(said.contains(" 503 ") && said.contains("takes no more"), "{said}");
+    place.ok(&["query", "INSERT INTO people (id, name) VALUES (3, 'Cy')"]);
+    place.ok(&["compact", "people"]);
+    assert_eq!(names(&place), "name\nAnn\nBob\nCy\n");
+}
+
+#[test]
+fn a_limit_on_the_size_of_files_is_a_full_disk() {
+    let place = Place::with_people();
+    let rows = String::from_iter((3..50_000).map(|id| format!("{id},{:x}\n", fastrand::u128(..))));
+    place.write("more.csv", format!("id,name\n{rows}"));
+    let output =
+        limited(&place, "-f 100", &["load", "more.csv", "--table", "people"]).output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(1) && said.contains("File too large"), "{output:?}");
+    assert_eq!(names(&place), "name\nAnn\nBob\n");
+}
+
+#[test]
+fn a_command_whose_server_dies_says_so() {
+    let place = Place::with_people();
+    let server = Server::start(&place);
+    let mut endless = place.command(&[
+        "query",
+        "--format=csv",
+        "SELECT id FROM people, generate_series(1, 100000000000)",
+    ]);
+    let mut query = endless.spawn().unwrap();
+    let mut lines = BufReader::new(query.stdout.take().unwrap()).lines();
+    assert_eq!(lines.next().unwrap().unwrap(), "id");
+    drop(server);
+    lines.for_each(drop);
+    let said = String::from_utf8(query.wait_with_output().unwrap().stderr).unwrap();
+    assert!(said.contains("has stopped"), "{said}");
 }

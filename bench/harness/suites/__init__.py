@@ -6,12 +6,14 @@ from ..figures import Comparison, Figures
 from ..rig import Rig
 from . import (
     analytics,
+    cap,
     cluster,
     cold,
     embedded,
     flights,
     front,
     growth,
+    isolation,
     keys,
     live_gets,
     live_puts,
@@ -59,6 +61,8 @@ SUITES: dict[str, Suite] = {
     "sync": sync,
     "scale": scale,
     "growth": growth,
+    "isolation": isolation,
+    "cap": cap,
     "keys": keys,
     "live_puts": live_puts,
     "live_gets": live_gets,

@@ -27,7 +27,7 @@ pub mod terminal;
 pub mod write;
 
 pub use error::{Error, Result};
-pub use options::{Options, OptionsExt, Quotes};
+pub use options::{Lender, Options, OptionsExt, Quotes};
 pub use read::batch::Batch;
 pub use read::encoding::decode_text;
 pub use read::input::Input;

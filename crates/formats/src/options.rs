@@ -41,6 +41,17 @@ pub struct Options {
     pub(crate) all_columns: bool,
     /// Where pipes and packed Parquet files are copied to. By default, the folder for temporary files.
     pub spill_folder: Option<PathBuf>,
+    /// Is asked before the reader of a binary format takes memory by what its file says.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub lender: Option<std::sync::Arc<dyn Lender>>,
+}
+
+/// Has the memory that a reader may use.
+#[doc(hidden)]
+pub trait Lender: std::fmt::Debug + Send + Sync {
+    /// Returns once so many bytes in all may be used, or says why they may not.
+    fn lend(&self, bytes: u64) -> Result<(), String>;
 }
 
 impl Options {

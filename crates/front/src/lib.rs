@@ -58,6 +58,10 @@ impl Backend for Front {
         true
     }
 
+    fn catalog_version(&self) -> u64 {
+        self.tables.version()
+    }
+
     fn refresh(&self) -> Result<()> {
         self.tables.refresh().map(drop)
     }

@@ -61,15 +61,6 @@ impl Source {
         if let Self::Engine(engine) = self { Some(engine) } else { None }
     }
 
-    /// A number that rises whenever the [outline](Self::outline) or a namespace changes.
-    #[inline]
-    pub fn catalog_version(&self) -> u64 {
-        match self {
-            Self::Engine(engine) => engine.catalog_version(),
-            Self::Front(front) => front.tables.version(),
-        }
-    }
-
     /// Every table, by name. With `hides_swaps`, one that is away to be replaced is shown as it was.
     pub fn outline(&self, hides_swaps: bool) -> Vec<TableOutline> {
         match self {

@@ -51,6 +51,11 @@ pub fn encode_with_ttl(cell: &Cell<'_>, ttl_ms: u64, block: &mut Vec<u8>) {
     block[start..start + 4].copy_from_slice(&length.to_be_bytes());
 }
 
+/// How many cells a block has, up to any that is malformed.
+pub fn count(mut block: &[u8]) -> usize {
+    std::iter::from_fn(|| try_decode(&mut block)).count()
+}
+
 /// Takes the first cell off `rest`.
 #[inline]
 pub fn decode<'a>(rest: &mut &'a [u8]) -> Result<Cell<'a>> {

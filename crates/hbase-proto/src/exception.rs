@@ -30,6 +30,7 @@ classes! {
     SCANNER_RESET = "exceptions.ScannerResetException", false;
     OUT_OF_ORDER = "exceptions.OutOfOrderScannerNextException", false;
     UNKNOWN_PROTOCOL = "exceptions.UnknownProtocolException", false;
+    REQUEST_TOO_BIG = "exceptions.RequestTooBigException", false;
     ROW_TOO_BIG = "client.RowTooBigException", false;
     TABLE_NOT_FOUND = "TableNotFoundException", false;
     TABLE_EXISTS = "TableExistsException", false;
@@ -144,8 +145,14 @@ pub fn kind_of(class: &str) -> Option<ErrorKind> {
 impl From<Error> for Exception {
     fn from(error: Error) -> Self {
         let known = KINDS.iter().find(|(kind, _)| *kind == error.kind());
-        // With one server there is no other replica for a retry to find.
-        known.map_or(DO_NOT_RETRY, |(_, class)| *class).because(error.to_string())
+        let other = match error.kind() {
+            ErrorKind::Denied => ACCESS_DENIED,
+            ErrorKind::NoMemory => QUEUE_FULL,
+            ErrorKind::TooLarge => REQUEST_TOO_BIG,
+            // With one server there is no other replica for a retry to find.
+            _ => DO_NOT_RETRY,
+        };
+        known.map_or(other, |(_, class)| *class).because(error.to_string())
     }
 }
 

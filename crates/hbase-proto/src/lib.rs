@@ -6,10 +6,12 @@ pub mod compression;
 pub mod convert;
 pub mod exception;
 pub mod frame;
+mod parts;
 pub mod proto;
 pub mod region;
 pub mod rpc;
 pub mod zookeeper;
 
 pub use exception::{Exception, Result};
+pub use parts::{count_parts, part_at};
 pub use prost::Message;

@@ -36,7 +36,7 @@ pub(crate) struct Rejects {
 
 impl Rejects {
     pub(crate) fn new(to: &RejectsTo, resources: &Resources) -> Self {
-        let sorter = Sorter::new(MEMORY_BYTES, resources.spill_folder.clone());
+        let sorter = Sorter::new(MEMORY_BYTES.min(resources.sort_bytes / 8), resources);
         Self { to: to.clone(), sorter: Mutex::new(Some(sorter)) }
     }
 

@@ -56,6 +56,12 @@ pub enum ErrorKind {
     Corrupt,
     /// The disk or the network failed.
     Io,
+    /// The user lacks a right.
+    Denied,
+    /// Other work holds the server's memory. Nothing was done, and a later try will work.
+    NoMemory,
+    /// It needs more memory than the server would ever give it.
+    TooLarge,
 }
 
 /// A failure, with a message that says where, what and how to mend it.

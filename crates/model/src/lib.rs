@@ -15,6 +15,7 @@ mod mutation;
 mod name;
 mod range;
 mod read;
+mod rights;
 mod sample;
 #[cfg(feature = "serde")]
 mod serialize;
@@ -45,6 +46,7 @@ pub use name::{
 };
 pub use range::{KeyRange, TimeRange};
 pub use read::{Budget, Progress, ReadStats, RowSink, Scan, ScanExt, Selection, SelectionExt};
+pub use rights::{GRANTS_ATTRIBUTE, Grant, GrantMode, Rights, Scope};
 pub use sample::{SampledRow, SampledRows};
 pub use store::admin::{Admin, Compaction, Namespace, Region, Servers, SnapshotInfo, TableInfo};
 pub use store::backend::{

@@ -34,6 +34,9 @@ pub struct Selection {
     /// Returns tombstones and the cells that they hide, and ignores the family's TTL and `VERSIONS`.
     /// A raw read cannot name qualifiers.
     pub raw: bool,
+    /// It only prepares a write, so a store does not count it among the reads.
+    #[doc(hidden)]
+    pub is_part_of_write: bool,
 }
 
 impl Default for Selection {
@@ -47,6 +50,7 @@ impl Default for Selection {
             offset: 0,
             limit: None,
             raw: false,
+            is_part_of_write: false,
         }
     }
 }

@@ -55,8 +55,9 @@ pub trait Context {
     fn database(&self) -> &str;
     /// What `pg_backend_pid()` answers.
     fn process_id(&self) -> i32;
-    /// Whether the user has privileges beyond reading.
-    fn may_write(&self) -> bool;
+    /// Whether the user has a privilege, such as `select` or `create`, on a table of a schema, or else
+    /// on everything.
+    fn has_privilege(&self, privilege: &str, table: Option<(&str, &str)>) -> bool;
     /// Each setting's name and value. The catalog itself reads `search_path` and `TimeZone`.
     fn settings(&self) -> Vec<(String, String)>;
     /// Changes a setting for `set_config`: until the transaction ends, if `is_local`.

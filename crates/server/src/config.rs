@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rowhouse_service::{Policy, Users};
+use rowhouse_service::Users;
 
 use crate::tls::Acceptor;
 
@@ -41,7 +41,7 @@ pub struct Config {
     pub pg_port_is_optional: bool,
     /// For the console, `/metrics` and `/healthz`. By default 16010.
     pub console_port: Option<u16>,
-    /// Whether the console takes `INSERT` and `DELETE`. By default it only reads.
+    /// Whether the console takes writes and rekeys. By default it only reads.
     pub console_writes: bool,
     /// The buckets of the salt that each table gets which a client creates. By default none.
     pub salt: u32,
@@ -49,13 +49,18 @@ pub struct Config {
     pub samples_heat: bool,
     /// The only folder from which a client's bulk load may read. By default none.
     pub import_dir: Option<PathBuf>,
-    /// The bytes that clients are told the server has in all. By default, 512 MiB.
+    /// The bytes that the server has in all. By default, 512 MiB.
     pub memory: u64,
-    /// The bytes that the requests and replies of all connections may hold. By default, 64 MiB.
-    /// It also sets the number of threads, each of which keeps some megabytes of the allocator's.
-    pub call_memory: usize,
-    /// How much a command's load or rewrite sorts in memory. By default, 256 MiB.
+    /// Those that its calls, scanners, transactions, queries and jobs may hold. By default, 256 MiB. While
+    /// they hold over a quarter of it, the engine's cache does without the other three. It also sets
+    /// the number of threads, each of which keeps some megabytes of the allocator's.
+    pub work_memory: usize,
+    /// How much a query or a job holds before it spills. By default, 40 MiB.
     pub sort_memory: usize,
+    /// How long a client's statement may take. By default, as long as it likes.
+    pub statement_timeout: Option<Duration>,
+    /// For all ports together. Each has a limit of its own too.
+    pub max_connections: usize,
     /// A call that takes this long is logged. By default, half a second.
     pub slow_call: Duration,
     /// The names by which HTTP may reach the server, beside `localhost` and the advertised one.
@@ -90,8 +95,10 @@ impl Default for Config {
             samples_heat: true,
             import_dir: None,
             memory: 512 << 20,
-            call_memory: 64 << 20,
-            sort_memory: 256 << 20,
+            work_memory: 256 << 20,
+            sort_memory: 40 << 20,
+            statement_timeout: None,
+            max_connections: usize::MAX,
             slow_call: Duration::from_millis(500),
             allowed_hosts: Vec::new(),
             advertised_host: None,
@@ -120,7 +127,7 @@ impl Config {
     /// Refuses settings that do not go together, as [`Server::start`](crate::Server::start) will.
     pub fn check(&self) -> io::Result<()> {
         let only_tokens = self.users.as_ref().filter(|_| !self.takes_certificates());
-        let is_open = matches!(self.policy(), Policy::Open | Policy::Encrypted);
+        let is_open = self.users.is_none() && !self.takes_certificates();
         let fault = if is_open && !self.bind.is_loopback() && !self.insecure {
             "the address to bind is not loopback, and the server would let anyone in: give \
              --tls-cert and --tls-ca, or add --insecure if only trusted clients can reach it"
@@ -160,21 +167,12 @@ impl Config {
         self.advertised_host.as_ref().map_or(self.bind.to_string(), |host| host.to_lowercase())
     }
 
-    pub(crate) fn policy(&self) -> Policy {
-        match &self.users {
-            Some(users) => Policy::Listed(users.clone().into()),
-            None if self.takes_certificates() => Policy::Certified,
-            None if self.tls.is_some() => Policy::Encrypted,
-            None => Policy::Open,
-        }
-    }
-
     /// How many threads many connections share. Twice as many take long calls.
     pub(crate) fn threads(&self) -> usize {
-        (self.call_memory >> 22).clamp(8, 64)
+        (self.work_memory >> 24).clamp(8, 64)
     }
 
-    fn takes_certificates(&self) -> bool {
+    pub(crate) fn takes_certificates(&self) -> bool {
         self.tls.as_ref().is_some_and(Acceptor::takes_certificates)
     }
 }

@@ -12,6 +12,7 @@ mod gateway;
 mod http;
 mod net;
 mod node;
+mod ports;
 mod postgres;
 mod relay;
 mod rest;
@@ -31,11 +32,13 @@ use std::{io, thread};
 pub use config::Config;
 use http::{Handler, Request, Response};
 use net::{Authenticator, Connection, Connections, Listener, Open, Scheduler, Serve, Watcher};
-use node::Node;
+use node::{Node, View};
+pub use ports::Ports;
 pub use relay::Relay;
 use rowhouse_console::Console;
 pub use rowhouse_front::{Front, Source};
 pub use rowhouse_service::Users;
+use rowhouse_service::{Credential, Session, User};
 use socket2::Socket;
 use sweeper::Sweeper;
 pub use tls::Acceptor as Tls;
@@ -47,6 +50,7 @@ pub struct Server {
     listeners: Vec<(&'static str, SocketAddr, Listener)>,
     relay: Option<(PathBuf, Listener)>,
     node: Arc<Node>,
+    authenticator: Arc<Authenticator>,
     _sweeper: Sweeper,
     _watcher: Watcher,
 }
@@ -54,34 +58,17 @@ pub struct Server {
 impl Server {
     /// Listens, and returns once clients can connect.
     pub fn start(source: impl Into<Source>, config: &Config) -> io::Result<Self> {
-        let source: Source = source.into();
-        config.check()?;
-        let mut bound = Vec::new();
-        for (name, port) in [
-            ("zookeeper", config.zookeeper_port),
-            ("rpc", config.rpc_port),
-            ("thrift", config.thrift_port),
-            ("thrift2", config.thrift2_port),
-            ("rest", config.rest_port),
-            ("console", config.console_port),
-            (postgres::NAME, config.pg_port),
-            ("master", config.rpc_port.and(config.master_port)),
-        ] {
-            let is_optional = (name == postgres::NAME && config.pg_port_is_optional)
-                || (name == "master" && config.master_port_is_optional);
-            match port.map(|port| net::bind(name, (config.bind, port).into())) {
-                Some(Err(error)) if is_optional && error.kind() == io::ErrorKind::AddrInUse => {
-                    tracing::warn!("going on without one port: {error}")
-                }
-                socket => bound.extend(socket.transpose()?.map(|socket| (name, socket))),
-            }
-        }
+        Self::start_on(Ports::bind(config)?, source.into(), config)
+    }
+
+    /// The same on ports that have been bound for these settings.
+    pub fn start_on(Ports(bound): Ports, source: Source, config: &Config) -> io::Result<Self> {
         let rpc_port =
             bound.iter().find(|it| it.0 == "rpc").map(|(_, (address, _))| address.port());
         let node =
             Node::new(source.clone(), config.advertised_port.or(rpc_port).unwrap_or(0), config);
         let service = node.service.clone();
-        let authenticator = Arc::new(Authenticator::new(config, service.budget.clone()));
+        let authenticator = Arc::new(Authenticator::new(config, &node));
         let console =
             Arc::new(Console::new(source, service, config.console_writes, config.samples_heat));
         let (scheduler, watcher) = Scheduler::start(config.threads())?;
@@ -101,11 +88,13 @@ impl Server {
                     authenticator.clone(),
                     tcp,
                     serve,
+                    |why| farewell(name, why),
                     span,
                     connections,
                 )?)
             };
-            Listener::start(name, socket, take).map(|listener| (name, address, listener))
+            Listener::start(name, socket, config.max_connections, take)
+                .map(|listener| (name, address, listener))
         };
         let listeners: Vec<_> = bound.into_iter().map(listen).collect::<io::Result<_>>()?;
         let ports = listeners.iter().map(|(_, _, listener)| listener.connections()).collect();
@@ -115,7 +104,33 @@ impl Server {
             relay: config.folder.as_deref().map(|path| relay(node.clone(), path)).transpose()?,
             listeners,
             node,
+            authenticator,
         })
+    }
+
+    /// Takes the users and certificates of these settings in the place of its own. Whoever they would not
+    /// let in as before loses their connections, and with those their statements and transactions, and
+    /// their scanners.
+    pub fn reload(&self, config: &Config) -> io::Result<()> {
+        config.check()?;
+        let trusts_all = config.tls.as_ref().is_none_or(|tls| self.authenticator.replace_tls(tls));
+        if let Some((own, users)) = self.node.users.as_ref().zip(config.users.as_ref()) {
+            *own.write() = users.clone();
+            let is_gone =
+                |user: &User| !user.name().is_empty() && users.named(user.name()) != Some(user);
+            self.node.service.sql.stop_of(is_gone);
+            self.node.service.jobs.stop_of(is_gone);
+            self.node.service.scanners.close_of(is_gone);
+        }
+        let distrust = |session: &Session| {
+            let may_be_certified =
+                session.is_unauthenticated() || session.has_shown(Credential::is_certificate);
+            (!trusts_all && may_be_certified).then_some("an authority is no longer trusted")
+        };
+        for (.., listener) in &self.listeners {
+            listener.connections().evict(|it| distrust(it).or_else(|| self.node.dismissal(it)));
+        }
+        Ok(())
     }
 
     /// Each protocol that is on, by the name in its port's setting, and where it is spoken.
@@ -142,10 +157,36 @@ fn protocol(name: &str, node: Arc<Node>, console: &Arc<Console>) -> (Serve, Opti
     }
 }
 
+/// What a client is told that is not let in, if its protocol has words for that.
+fn farewell(name: &str, why: &io::Error) -> Vec<u8> {
+    match name {
+        "rpc" | "master" => rpc::farewell(why),
+        postgres::NAME => postgres::farewell(why),
+        "rest" | "console" => http::farewell(why),
+        _ => Vec::new(),
+    }
+}
+
+/// Every operation that there is, after its protocol. No other is answered, so a test can try them all.
+pub fn operations() -> Vec<(&'static str, String)> {
+    let named = |protocol, names: &[&str]| {
+        Vec::from_iter(names.iter().map(|name| (protocol, name.to_string())))
+    };
+    let rpc = rpc::operations().map(|name| ("rpc", name)).collect();
+    let rest = rest::operations().map(|name| ("rest", name)).collect();
+    let thrift = thrift::SERVICES.map(|service| named(service.protocol, service.methods)).concat();
+    let sql = named(postgres::NAME, &[&rowhouse_sql::STATEMENTS[..], postgres::VERBS].concat());
+    [rpc, thrift, rest, sql, named("console", Console::ROUTES)].concat()
+}
+
 fn console_protocol(node: Arc<Node>, console: Arc<Console>) -> Serve {
     Box::new(move |stream, caller| {
         let public = &|request: &Request| console.answer_anyone(&request.head).map(Response::from);
-        let answer = &|request: Request, user| console.answer(&request.head, user).into();
+        let answer = &|request: Request, user| {
+            console
+                .answer(&request.head, &request.body, View::new(&node, user, false).store())
+                .into()
+        };
         Handler { origins: &node.origins, caller, public, answer }.serve(stream)
     })
 }
@@ -166,7 +207,7 @@ fn relay(node: Arc<Node>, folder: &Path) -> io::Result<(PathBuf, Listener)> {
         };
         thread::Builder::new().name("folder".into()).spawn(serve).map(drop)
     };
-    Ok((path, Listener::start("folder", socket.into(), take)?))
+    Ok((path, Listener::start("folder", socket.into(), usize::MAX, take)?))
 }
 
 impl Drop for Server {

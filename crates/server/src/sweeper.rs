@@ -38,7 +38,13 @@ impl Sweeper {
                 let lack_memory =
                     node.service.budget.was_short() || pools.iter().any(|it| it.is_strained());
                 let now = Instant::now();
-                ports.iter().for_each(|connections| connections.evict_overdue(now, lack_memory));
+                for connections in &ports {
+                    connections.evict(|it| {
+                        it.eviction_reason(now, lack_memory).or_else(|| node.dismissal(it))
+                    });
+                }
+                node.service.budget.tick();
+                node.service.calls.tick();
                 scheduler.close_idle(now);
                 node.service.jobs.stop_overdue();
                 node.service.sql.stop_overdue(now);

@@ -8,7 +8,7 @@ use rowhouse_hbase_client::tls::{Socket, Stream, explain, pem, provider};
 use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::server::WebPkiClientVerifier;
 use rustls::sign::SingleCertAndKey;
-use rustls::{ServerConfig, ServerConnection};
+use rustls::{RootCertStore, ServerConfig, ServerConnection};
 use webpki::{EndEntityCert, KeyUsage};
 use x509_cert::Certificate;
 use x509_cert::der::oid::db::rfc4519::COMMON_NAME;
@@ -23,20 +23,20 @@ const TEXT_TAGS: [Tag; 3] = [Tag::Utf8String, Tag::PrintableString, Tag::Ia5Stri
 pub struct Acceptor {
     config: Arc<ServerConfig>,
     certificate: CertificateDer<'static>,
-    takes_certificates: bool,
+    /// Those whose clients it takes.
+    authorities: Option<Arc<RootCertStore>>,
 }
 
 impl Acceptor {
     /// With `ca`, clients are asked for a certificate that it has signed. Another one ends the
     /// handshake. None at all does not, so that the client can send a token or be told why not.
     pub fn new(certificate: &Path, key: &Path, ca: Option<&Path>) -> io::Result<Self> {
-        let verifier = match ca {
-            Some(ca) => {
-                WebPkiClientVerifier::builder_with_provider(pem::roots(ca)?.into(), provider())
-                    .allow_unauthenticated()
-                    .build()
-                    .map_err(io::Error::other)?
-            }
+        let authorities = ca.map(pem::roots).transpose()?.map(Arc::new);
+        let verifier = match authorities.clone() {
+            Some(roots) => WebPkiClientVerifier::builder_with_provider(roots, provider())
+                .allow_unauthenticated()
+                .build()
+                .map_err(io::Error::other)?,
             None => WebPkiClientVerifier::no_client_auth(),
         };
         let identity = pem::identity(certificate, key, KeyUsage::server_auth())?;
@@ -49,7 +49,7 @@ impl Acceptor {
         // A session that is resumed would outlive its client's certificate.
         config.session_storage = Arc::new(rustls::server::NoServerSessionStorage {});
         config.send_tls13_tickets = 0;
-        Ok(Self { config: config.into(), certificate, takes_certificates: ca.is_some() })
+        Ok(Self { config: config.into(), certificate, authorities })
     }
 
     /// Whether a client that calls `host` finds it in the certificate.
@@ -61,7 +61,13 @@ impl Acceptor {
 
     /// Whether clients are asked for a certificate.
     pub(crate) fn takes_certificates(&self) -> bool {
-        self.takes_certificates
+        self.authorities.is_some()
+    }
+
+    /// Whether it takes every client that `earlier` did.
+    pub(crate) fn trusts_all_of(&self, earlier: &Self) -> bool {
+        let mut roots = earlier.authorities.iter().flat_map(|it| &it.roots);
+        roots.all(|root| self.authorities.iter().any(|own| own.roots.contains(root)))
     }
 
     /// Shakes hands. If the client starts with anything else the stream is plain, so that the client

@@ -12,7 +12,7 @@ use rowhouse_hbase_proto::{frame, zookeeper};
 use rowhouse_service::Session;
 
 use crate::net::{Serve, Stop, malformed};
-use crate::node::Node;
+use crate::node::{Node, View};
 
 const MAX_FRAME_BYTES: usize = 16 << 10;
 const REGION_OPEN: i32 = 3;
@@ -23,8 +23,8 @@ static NEXT_SESSION: AtomicI64 = AtomicI64::new(1);
 pub(crate) fn protocol(node: std::sync::Arc<Node>) -> Serve {
     let mut has_session = false;
     Box::new(move |stream, caller| {
-        // The protocol has no way to say why. Any user will do, since nodes can only be read.
-        caller.user()?;
+        // The protocol has no way to say why.
+        let node = View::new(&node, caller.user()?.clone(), false);
         let mut input = BufReader::new(stream);
         if !std::mem::replace(&mut has_session, true) {
             if !open_session(&mut input)? {
@@ -58,7 +58,7 @@ fn open_session(input: &mut BufReader<Stream>) -> io::Result<bool> {
 }
 
 fn answer_requests(
-    node: &Node,
+    node: &View,
     input: &mut BufReader<Stream>,
     session: &Session,
 ) -> io::Result<Stop> {
@@ -103,14 +103,13 @@ fn under_hbase(path: &str) -> String {
 }
 
 /// `/hbase/table`, or one under it.
-fn table_node(node: &Node, path: &str) -> Option<zookeeper::Node> {
+fn table_node(node: &View, path: &str) -> Option<zookeeper::Node> {
     let name = path.strip_prefix(TABLES)?;
     let layout = node.layout();
     if name.is_empty() {
-        let listed = layout.tables.iter().filter(|(_, it)| !it.table.is_virtual);
         return Some(zookeeper::Node {
             data: Vec::new(),
-            children: listed.map(|(name, _)| name.to_string()).collect(),
+            children: layout.listed().map(|it| it.table.name().to_string()).collect(),
         });
     }
     let table = &layout.tables.get(&name.strip_prefix('/')?.parse().ok()?)?.table;

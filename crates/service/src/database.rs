@@ -65,6 +65,14 @@ impl Database {
         Self { catalog: self.catalog.with_resources(resources), ..self }
     }
 
+    /// The same for one user's statements. Its [`store`](Self::store) is still anyone's.
+    #[cfg(feature = "serving")]
+    #[doc(hidden)]
+    #[must_use]
+    pub fn for_user(self, user: crate::UserStore) -> Self {
+        Self { catalog: self.catalog.with_authority(Arc::new(user)), ..self }
+    }
+
     /// What a load or a query may use.
     pub fn resources(&self) -> &Resources {
         self.catalog.resources()

@@ -26,8 +26,36 @@ pub trait Job: Serialize + DeserializeOwned {
     /// What it returns.
     type Output: Serialize + DeserializeOwned;
 
+    /// What a list of running jobs says of it.
+    fn subject(&self) -> Subject;
+
     /// Does the work.
     fn run(&self, db: &Database, requester: &mut Requester<'_>) -> Result<Self::Output>;
+}
+
+/// What a job does, and to which table.
+#[derive(Clone, Default)]
+pub struct Subject {
+    /// Empty if that is not known.
+    pub table: String,
+    /// A command or a statement, on one short line.
+    pub what: String,
+}
+
+impl Subject {
+    /// Cuts `what` short.
+    pub fn new(table: impl ToString, what: &str) -> Self {
+        let what = rowhouse_types::clipped(&what[..what.floor_char_boundary(1000)], 200);
+        Self { table: table.to_string(), what }
+    }
+
+    fn command(verb: &str, table: impl std::fmt::Display) -> Self {
+        Self::new(&table, &format!("{verb} {table}"))
+    }
+
+    fn statement(sql: &str) -> Self {
+        Self::new(Statement::parse(sql).as_ref().map_or("", Statement::table), sql)
+    }
 }
 
 /// What a job has of whoever asked for it. It holds no lock while it waits for any of this, but
@@ -90,7 +118,7 @@ impl From<Error> for Report {
 
 /// Declares each job's arguments and what it does, and [`run_named`].
 macro_rules! jobs {
-    ($($(#[$doc:meta])* $name:ident { $($field:ident: $ty:ty),* } -> $output:ty = |$db:ident, $requester:pat_param| $work:expr;)*) => {
+    ($($(#[$doc:meta])* $name:ident { $($field:ident: $ty:ty),* } -> $output:ty, $subject:expr, |$db:ident, $requester:pat_param| $work:expr;)*) => {
         $(
             $(#[$doc])*
             #[derive(Serialize, Deserialize)]
@@ -100,6 +128,12 @@ macro_rules! jobs {
             impl Job for $name {
                 const NAME: &str = stringify!($name);
                 type Output = $output;
+
+                #[allow(unused_variables, reason = "few of the fields tell what it does")]
+                fn subject(&self) -> Subject {
+                    let Self { $($field),* } = self;
+                    $subject
+                }
 
                 fn run(&self, $db: &Database, $requester: &mut Requester<'_>) -> Result<$output> {
                     let Self { $($field),* } = self;
@@ -129,15 +163,16 @@ pub trait Runner {
 
 jobs! {
     /// `apply`
-    Apply { design: Design, consent: Consent } -> Preview = |db, requester| {
-        db.apply_with(design, *consent, &requester.watch())
+    Apply { design: Design, consent: Consent } -> Preview, Subject::command("apply", design.table()), |db, requester| {
+        db.apply_with(design, *consent, &requester.watch()).inspect(|_| note(db, "apply", design.table(), *consent))
     };
     /// `apply --sample`
-    ApplySample { design: Design, consent: Consent } -> Applied = |db, requester| {
+    ApplySample { design: Design, consent: Consent } -> Applied, Subject::command("apply", design.table()), |db, requester| {
         rowhouse_ingest::apply_with_sample(db.as_ref(), design, input(requester)?, *consent)
+            .inspect(|_| note(db, "apply", design.table(), *consent))
     };
     /// `load`
-    Load { target: LoadTarget, duplicates: Duplicates, consent: Consent } -> LoadSummary = |db, requester| {
+    Load { target: LoadTarget, duplicates: Duplicates, consent: Consent } -> LoadSummary, Subject::command("load", target.table()), |db, requester| {
         let mut options = LoadOptions::default();
         options.duplicates = *duplicates;
         options.consent = *consent;
@@ -150,33 +185,35 @@ jobs! {
         rowhouse_ingest::load(db.as_ref(), target, input(requester)?, &options, requester.rejects.as_ref())
     };
     /// `import`, where the path is absolute
-    Import { path: PathBuf, table: Option<String>, consent: Consent } -> Imported = |db, requester| {
+    Import { path: PathBuf, table: Option<String>, consent: Consent } -> Imported, Subject::command("import", table.as_deref().unwrap_or_default()), |db, requester| {
         db.import(path, table.as_deref(), *consent, &requester.watch())
     };
     /// The workload for `advise --table`
-    Seen { table: TableName } -> Vec<(u64, rowhouse_table::seen::Read)> = |db, _| Ok(db.as_ref().seen().of(table));
+    Seen { table: TableName } -> Vec<(u64, rowhouse_table::seen::Read)>, Subject::command("advise", table), |db, _| Ok(db.as_ref().seen().of(table));
     /// `rekey`
-    Rekey { design: Design, options: RekeyOptions } -> Preview = |db, requester| {
+    Rekey { design: Design, options: RekeyOptions } -> Preview, Subject::command("rekey", design.table()), |db, requester| {
         let mut options = options.clone();
         options.has_clients = db.has_clients(design.table());
-        db.as_ref().rekey(design, &options, &requester.watch())
+        db.as_ref().rekey(design, &options, &requester.watch()).inspect(|_| note(db, "rekey", design.table(), options.consent))
     };
     /// `rekey --salt`
-    Salt { table: String, buckets: u32, options: RekeyOptions } -> Preview = |db, requester| {
-        db.salt(table, *buckets, options, &requester.watch())
+    Salt { table: String, buckets: u32, options: RekeyOptions } -> Preview, Subject::command("rekey", table), |db, requester| {
+        db.salt(table, *buckets, options, &requester.watch()).inspect(|_| note(db, "salt", table, options.consent))
     };
     /// `drop`
-    DropTable { table: String } -> Vec<TableName> = |db, _| db.drop_table(table);
+    DropTable { table: String } -> Vec<TableName>, Subject::command("drop", table), |db, _| {
+        db.drop_table(table).inspect(|_| note(db, "drop", table, Consent::Given))
+    };
     /// `compact`
-    Compact { table: String } -> Compacted = |db, _| db.compact(table);
+    Compact { table: String } -> Compacted, Subject::command("compact", table), |db, _| db.compact(table);
     /// `regions`
-    Regions { table: String } -> Vec<RegionSummary> = |db, _| db.regions(table);
+    Regions { table: String } -> Vec<RegionSummary>, Subject::command("regions", table), |db, _| db.regions(table);
     /// `verify`, for one table's rows and copies
-    VerifyCopies { table: String, repair: bool } -> CopiesVerified = |db, requester| {
+    VerifyCopies { table: String, repair: bool } -> CopiesVerified, Subject::command("verify", table), |db, requester| {
         db.verify_copies(table, *repair, &requester.watch())
     };
     /// Any statement but a query
-    Execute { sql: String } -> Counts = |db, requester| {
+    Execute { sql: String } -> Counts, Subject::statement(sql), |db, requester| {
         let statement = Statement::parse(sql)?;
         let written = db.execute_returning(&statement)?;
         if let Some(results) = requester.results.as_mut().filter(|_| statement.returns_rows())
@@ -187,7 +224,7 @@ jobs! {
         Ok(written.counts)
     };
     /// `SELECT`
-    Select { sql: String, design: Option<Design> } -> Cost = |db, requester| {
+    Select { sql: String, design: Option<Design> } -> Cost, Subject::statement(sql), |db, requester| {
         let query = prepare(db, sql, design.as_ref())?;
         let Some(results) = &mut requester.results else { return query.run_with_cost(|_| ControlFlow::Continue(())) };
         match results.columns(query.design(), query.columns()) {
@@ -196,7 +233,7 @@ jobs! {
         }
     };
     /// `EXPLAIN`, as words or as JSON
-    Explain { sql: String, design: Option<Design>, as_json: bool } -> String = |db, _| {
+    Explain { sql: String, design: Option<Design>, as_json: bool } -> String, Subject::statement(sql), |db, _| {
         let plan = prepare(db, sql, design.as_ref())?.explain()?;
         Ok(if *as_json { plan.to_json().to_string() } else { plan.to_string() })
     };
@@ -211,6 +248,21 @@ pub enum LoadTarget {
     Table(String),
     /// [`Target::Key`]: the table, and its key.
     Key(String, String),
+}
+
+impl LoadTarget {
+    fn table(&self) -> &str {
+        match self {
+            Self::Design(design) => design.table().as_str(),
+            Self::Table(table) | Self::Key(table, _) => table,
+        }
+    }
+}
+
+/// Has a server log a change of schema.
+fn note(db: &Database, verb: &str, table: impl std::fmt::Display, consent: Consent) {
+    let authority = db.as_ref().authority().filter(|_| consent != Consent::DryRun);
+    authority.inspect(|it| it.note_change(format_args!("{verb} {table}")));
 }
 
 fn prepare<'a>(db: &'a Database, sql: &str, design: Option<&Design>) -> Result<Query<'a>> {

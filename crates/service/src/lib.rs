@@ -9,10 +9,14 @@ mod database;
 mod guard;
 pub mod jobs;
 #[cfg(feature = "serving")]
+mod rights;
+#[cfg(feature = "serving")]
 mod serving;
 
 #[cfg(feature = "serving")]
 pub use admission::*;
 pub use database::Database;
+#[cfg(feature = "serving")]
+pub use rights::{AccessControl, Grants, UserStore};
 #[cfg(feature = "serving")]
 pub use serving::*;

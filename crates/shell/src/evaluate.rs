@@ -100,7 +100,7 @@ impl Shell<'_> {
         }
         if commands::UNSUPPORTED.split(' ').any(|start| name.starts_with(start)) {
             return Err(Stop::Failed(format!(
-                "Rowhouse has no ACLs, replication or quotas. Leave out `{name}`, or for a cluster \
+                "Rowhouse has no replication or quotas. Leave out `{name}`, or for a cluster \
                  run it in HBase's own shell"
             )));
         }

@@ -143,7 +143,6 @@ pub enum Reason {
     /// Another write got in first, so the same may succeed if it is tried again.
     Conflict,
     TooLarge,
-    Forbidden,
     NoTransaction,
     /// The transaction has had an error, and takes only a rollback.
     FailedTransaction,
@@ -194,8 +193,8 @@ pub impl Error {
         }
     }
 
-    /// The failure of a temporary file.
+    /// The failure of a temporary file, or of the sort that fills it.
     fn spill(cause: io::Error) -> Self {
-        Self::io("a temporary file", cause)
+        cause.downcast().unwrap_or_else(|cause| Self::io("a temporary file", cause))
     }
 }

@@ -8,6 +8,7 @@ mod catalog;
 pub mod cluster;
 mod descriptor;
 mod error;
+pub mod grants;
 mod hbase_shell;
 mod history;
 mod import;
@@ -40,7 +41,7 @@ pub use misfits::Misfits;
 pub use online::RawRows;
 pub use progress::{Progress, Stage, Watch};
 pub use rekey::RekeyOptions;
-pub use resources::Resources;
+pub use resources::{Allowance, Demand, Resources};
 pub use transaction::{Pending, Savepoint, Transaction};
 pub use transfer::{Copied, CopyOptions};
 pub use write::{

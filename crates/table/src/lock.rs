@@ -136,7 +136,8 @@ impl WriteLock<'_> {
 
     /// Lets other jobs write again, and notes from now on what anyone does.
     pub(crate) fn trade_for_tracker(&mut self) -> Tracker {
-        let tracker = self.local.as_ref().expect("a lock is traded once").track();
+        let local = self.local.as_ref().expect("a lock is traded once");
+        let tracker = local.track(self.catalog.resources.sort_bytes / 2);
         self.release();
         tracker
     }

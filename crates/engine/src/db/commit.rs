@@ -19,6 +19,8 @@ use crate::write::pending::{Pending, add_effects, end_overwritten_values};
 use crate::write::resolve::{Resolved, Resolver};
 use crate::{SyncMode, wal};
 
+const KEPT_SCRATCH_BYTES: usize = 1 << 20;
+
 impl Database {
     /// The outcome must not be told to anyone until the ticket has been waited for: even a failed
     /// condition may rest on a write that is not yet durable.
@@ -63,6 +65,8 @@ impl Database {
 
         // Nothing fails from here on, so the batch is applied whole.
         let bytes = batch.iter().map(|resolved| apply(&mut writer, resolved, now)).sum();
+        writer.scratch.clear();
+        writer.scratch.shrink_to(KEPT_SCRATCH_BYTES);
         let durability =
             batch.iter().map(|resolved| resolved.durability).max().unwrap_or(Durability::SkipLog);
         if let Some(receipt) = terms.nonce.filter(|_| durability != Durability::SkipLog) {

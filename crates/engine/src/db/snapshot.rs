@@ -90,7 +90,8 @@ impl ReadView for Snapshot {
         sink: &mut dyn RowSink,
     ) -> Result<ReadStats> {
         self.read(table, |database, table| {
-            rows.iter().for_each(|row| database.activity.reads.note(table, row, self.view.now));
+            let used = rows.iter().filter(|_| !selection.is_part_of_write);
+            used.for_each(|row| database.activity.reads.note(table, row, self.view.now));
             read_rows(table, rows, selection, self.view, sink)
         })
     }

@@ -1,11 +1,12 @@
 //! Tables, regions, namespaces and snapshots. Each change is one edit of the catalog.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use rowhouse_model::{
-    Admin, Bytes, Compaction, DEFAULT_NAMESPACE, Error, ErrorKind, Namespace, Region, Result,
-    SYSTEM_NAMESPACE, SnapshotInfo, TableDescriptor, TableDescriptorExt, TableInfo, TableName,
-    Timestamp, check_row, check_snapshot_name,
+    Admin, Bytes, Compaction, DEFAULT_NAMESPACE, Error, ErrorKind, GRANTS_ATTRIBUTE, Namespace,
+    Region, Result, SYSTEM_NAMESPACE, SnapshotInfo, TableDescriptor, TableDescriptorExt, TableInfo,
+    TableName, Timestamp, check_row, check_snapshot_name,
 };
 
 use crate::Engine;
@@ -217,7 +218,10 @@ impl Admin for Engine {
         self.edit(|catalog, now| {
             let snapshot = find_snapshot(catalog, name, now)?;
             catalog.check_free(table)?;
-            catalog.share_table(&snapshot.table, table, now).map(|table| catalog.put_table(table))
+            let mut table = catalog.share_table(&snapshot.table, table, now)?;
+            Arc::make_mut(&mut table.descriptor).attributes.remove(GRANTS_ATTRIBUTE);
+            catalog.put_table(table);
+            Ok(())
         })
     }
 
@@ -225,8 +229,15 @@ impl Admin for Engine {
         self.edit(|catalog, now| {
             let Snapshot { info, table } = find_snapshot(catalog, name, now)?;
             self.check_trust(catalog, &info.table)?;
-            catalog.disabled_table(&info.table)?;
+            let present = catalog.disabled_table(&info.table)?.descriptor.clone();
             let mut table = catalog.share_table(&table, &info.table, now)?;
+            // A right that has been revoked does not come back.
+            let attributes = &mut Arc::make_mut(&mut table.descriptor).attributes;
+            attributes.remove(GRANTS_ATTRIBUTE);
+            present
+                .attributes
+                .get(GRANTS_ATTRIBUTE)
+                .inspect(|it| attributes.set(GRANTS_ATTRIBUTE, it));
             table.enabled = false;
             catalog.put_table(table);
             Ok(())

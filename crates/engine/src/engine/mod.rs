@@ -172,6 +172,10 @@ impl Backend for Engine {
         self.database.pipeline.wait(ticket)
     }
 
+    fn catalog_version(&self) -> u64 {
+        self.database.catalog_version()
+    }
+
     fn wait_for_all(&self) -> Result<()> {
         let ticket = self.database.pipeline.writer().ticket();
         // The caller has written nothing, whatever becomes of the others' writes.
@@ -194,7 +198,8 @@ impl Backend for Engine {
         terms.check(|table| catalog.version_of(table))?;
         let table = catalog.enabled_table(table)?;
         let stats = read_rows(table, rows, selection, view, sink)?;
-        rows.iter().for_each(|row| self.database.activity.reads.note(table, row, view.now));
+        let used = rows.iter().filter(|_| !selection.is_part_of_write);
+        used.for_each(|row| self.database.activity.reads.note(table, row, view.now));
         Ok(stats)
     }
 

@@ -87,9 +87,10 @@ pub impl Engine {
         self.database.catalog().id
     }
 
-    /// A number that rises whenever a table, a namespace or a file comes, changes or goes.
-    fn catalog_version(&self) -> u64 {
-        self.database.catalog_version()
+    /// Has the cache do with so many bytes less than its budget, but keep an eighth.
+    fn lend_cache(&self, bytes: u64) {
+        let whole = self.database.options.sizes.cache_bytes;
+        self.database.files.cache.resize(whole.saturating_sub(bytes).max(whole / 8));
     }
 
     /// Every table, by name.

@@ -42,7 +42,7 @@ pub(crate) fn read_rows(
 ) -> Result<ReadStats> {
     rows.iter().try_for_each(|row| check_row(row))?;
     let stats = Get::new(table, selection, view).run(rows, sink, Budget::UNLIMITED)?;
-    for row in rows {
+    for row in rows.iter().filter(|_| !selection.is_part_of_write) {
         table.regions.holding(row).reads.fetch_add(1, Ordering::Relaxed);
     }
     Ok(stats)

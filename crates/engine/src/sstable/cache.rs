@@ -33,7 +33,7 @@ pub(crate) struct FileCache {
 
 /// The blocks, and the charges that they make room for.
 struct Budget {
-    bytes: u64,
+    bytes: AtomicU64,
     blocks: Cache<BlockKey, Arc<Block>, Weight>,
     charged_bytes: Mutex<u64>,
     /// The filters' part of that.
@@ -72,7 +72,7 @@ impl FileCache {
         Self {
             indexes: Cache::with_weighter(expected(2 << 20), bytes, Weight),
             budget: Arc::new(Budget {
-                bytes,
+                bytes: bytes.into(),
                 blocks,
                 charged_bytes: Mutex::new(0),
                 filter_bytes: AtomicU64::new(0),
@@ -84,6 +84,15 @@ impl FileCache {
 
     pub(crate) fn bytes(&self) -> u64 {
         self.budget.blocks.weight() + *self.budget.charged_bytes.lock()
+    }
+
+    /// To shrink, it drops all its blocks. Any that stayed would keep the allocator's pages from others.
+    pub(crate) fn resize(&self, bytes: u64) {
+        if self.budget.bytes.swap(bytes, Ordering::Relaxed) > bytes && self.bytes() > bytes {
+            self.budget.blocks.clear();
+        }
+        self.fit_indexes();
+        self.budget.recharge(|charged| charged);
     }
 
     /// A use that is not `counted` does not help the block to stay.
@@ -116,7 +125,7 @@ impl FileCache {
     /// A filter must leave as much room as it takes, so that those of new and small files, which
     /// spare gets the most, still fit.
     pub(super) fn has_room_for_filter(&self, bytes: u64) -> bool {
-        self.budget.filter_bytes.load(Ordering::Relaxed) + 2 * bytes <= self.budget.bytes / 2
+        self.budget.filter_bytes.load(Ordering::Relaxed) + 2 * bytes <= self.budget.bytes() / 2
     }
 
     pub(super) fn add_filter(&self, filter: Bloom, bytes: u64) -> Charged<Bloom> {
@@ -132,7 +141,7 @@ impl FileCache {
 
     fn fit_indexes(&self) {
         let filter_bytes = self.budget.filter_bytes.load(Ordering::Relaxed);
-        self.indexes.set_capacity((self.budget.bytes / 4 * 3).saturating_sub(filter_bytes));
+        self.indexes.set_capacity((self.budget.bytes() / 4 * 3).saturating_sub(filter_bytes));
     }
 
     fn charge<T>(&self, bytes: u64, is_filter: bool, part: T) -> Charged<T> {
@@ -142,10 +151,13 @@ impl FileCache {
 }
 
 impl Budget {
+    fn bytes(&self) -> u64 {
+        self.bytes.load(Ordering::Relaxed)
+    }
     fn recharge(&self, change: impl FnOnce(u64) -> u64) {
         let mut charged = self.charged_bytes.lock();
         *charged = change(*charged);
-        self.blocks.set_capacity(self.bytes.saturating_sub(*charged).max(self.bytes / 4));
+        self.blocks.set_capacity(self.bytes().saturating_sub(*charged).max(self.bytes() / 4));
     }
 }
 

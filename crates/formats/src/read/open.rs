@@ -197,7 +197,7 @@ impl Opener<'_> {
 
     fn parquet(&self, stream: Stream) -> Result<(Part, Feed)> {
         #[cfg(feature = "parquet")]
-        return crate::read::parquet::open(self.seekable(stream)?, self.source);
+        return crate::read::parquet::open(self.seekable(stream)?, self.source, self.options);
         #[cfg(not(feature = "parquet"))]
         Err(self.not_built(stream, "parquet"))
     }

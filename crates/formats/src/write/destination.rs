@@ -31,6 +31,11 @@ impl Destination {
         })
     }
 
+    /// Any other writer.
+    pub fn of(out: impl Write + Send + 'static) -> Self {
+        Self::new(Packer::Plain(Box::new(out)), false, None)
+    }
+
     fn file(path: &Path) -> io::Result<Self> {
         // A device, a pipe or a link is written through, not replaced.
         if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {

@@ -2,6 +2,7 @@
 
 mod first_version;
 pub(crate) mod regions;
+mod rights;
 
 use std::collections::HashMap;
 use std::time::Duration;

@@ -92,6 +92,14 @@ impl Backend for Cluster {
         self.status().map(Some)
     }
 
+    fn grant(&self, grant: &rowhouse_model::Grant, mode: rowhouse_model::GrantMode) -> Result<()> {
+        self.change_rights(grant, mode)
+    }
+
+    fn grants(&self, scope: &rowhouse_model::Scope) -> Result<Vec<rowhouse_model::Grant>> {
+        self.list_rights(scope)
+    }
+
     fn guards_designs(&self) -> bool {
         self.keeper.is_some()
     }

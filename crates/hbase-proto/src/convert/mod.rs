@@ -4,6 +4,7 @@ mod filter;
 mod mutation;
 mod read;
 pub mod request;
+mod rights;
 mod schema;
 mod spark;
 
@@ -12,6 +13,7 @@ pub use mutation::{condition, durability, empty_mutation, mutation, wants_result
 pub use read::{
     Bounds, cell, check_batch, default_selection, get_selection, scan_bounds, scan_selection,
 };
+pub use rights::*;
 use rowhouse_model::TimeRange;
 pub use schema::*;
 

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Empty, Pair, RegionSpecifier};
+use super::{Pair, RegionSpecifier};
 
 messages! {
     Cell { 1 row: Bytes, 2 family: Bytes, 3 qualifier: Bytes, 4 timestamp: i64, 5 kind: i32, 6 value: Bytes, }
@@ -52,9 +52,6 @@ messages! {
         4 condition: Option<Condition>,
     }
     MultiRequest { 1 regions: Vec<RegionActions>, 2 nonce_group: Option<u64>, 3 condition: Option<Condition>, }
-    // A `MultiRequest`, as far as it takes to count its actions.
-    MultiOutline { 1 regions: Vec<ActionsOutline>, }
-    ActionsOutline { 3 actions: Vec<Empty>, }
     ActionResult {
         1 index: u32, 2 result: Option<Cells>, 3 exception: Option<Pair>,
         4 service_result: Option<ServiceResult>,

@@ -50,9 +50,11 @@ mod data;
 mod files;
 pub mod filter;
 pub mod rest;
+mod rights;
 
 pub use admin::*;
 pub use cluster::*;
 pub use common::*;
 pub use data::*;
 pub use files::*;
+pub use rights::*;

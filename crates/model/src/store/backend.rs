@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    Batch, Error, ErrorKind, Outcome, ReadStats, ReadView, Result, RowSink, SampledRows, Selection,
-    Servers, Store, TableLock, TableLocks, TableName, Trigger,
+    Batch, Error, ErrorKind, Grant, GrantMode, Outcome, ReadStats, ReadView, Result, RowSink,
+    SampledRows, Scope, Selection, Servers, Store, TableLock, TableLocks, TableName, Trigger,
 };
 
 /// Stands for one table with one descriptor. A table that is altered, disabled, enabled, truncated,
@@ -113,6 +113,22 @@ pub trait Backend {
         None
     }
 
+    /// For a store that can be served: a number that rises whenever a table, a region, a namespace or
+    /// a file comes, changes or goes.
+    fn catalog_version(&self) -> u64 {
+        0
+    }
+
+    /// Changes a user's rights.
+    fn grant(&self, _grant: &Grant, _mode: GrantMode) -> Result<()> {
+        Err(no_grants())
+    }
+
+    /// The rights that have been given on just this scope, by user.
+    fn grants(&self, _scope: &Scope) -> Result<Vec<Grant>> {
+        Err(no_grants())
+    }
+
     /// Tables and [their parts](TableName::is_within) as they are now, if the store can keep that.
     /// No names stand for all tables.
     fn view(&self, _tables: &[TableName]) -> Option<Arc<dyn ReadView>> {
@@ -170,6 +186,10 @@ pub trait ScannerBackend {
 
 /// Keeps programs from implementing a trait that has no inner side.
 pub trait Sealed {}
+
+fn no_grants() -> Error {
+    Error::new(ErrorKind::Unsupported, "rights are kept by a `Database`, not by an engine alone")
+}
 
 fn not_local() -> Error {
     Error::new(ErrorKind::Unsupported, "only the process that holds a folder can do this")

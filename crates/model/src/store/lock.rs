@@ -14,8 +14,6 @@ use parking_lot::{Condvar, Mutex, RwLock, RwLockReadGuard};
 
 use crate::{Error, ErrorKind, Result, TableName, Terms};
 
-/// A tracker notes up to this many bytes of keys for a table, and after that only that any may be written.
-const MOST_TRACKED_BYTES: usize = 256 << 20;
 const ROW_OVERHEAD_BYTES: usize = 40;
 
 /// Says whether a row of a table is locked.
@@ -40,7 +38,8 @@ struct Tables {
 #[derive(Default)]
 struct Rows {
     locked: Vec<(TableName, RowSet)>,
-    written: BTreeMap<TableName, Mutex<BTreeMap<TableName, Written>>>,
+    /// With the bytes that each table's keys may take.
+    written: BTreeMap<TableName, (Mutex<BTreeMap<TableName, Written>>, usize)>,
 }
 
 /// What a lock is taken for.
@@ -114,9 +113,11 @@ impl TableLocks {
                     })
             };
             let Some((owner, _)) = held.locked.iter().find(is_in_the_way) else {
-                for (owner, written) in &held.written {
+                for (owner, (written, most_bytes)) in &held.written {
                     for (table, row) in rows.clone().filter(|(table, _)| table.is_within(owner)) {
-                        written.lock().entry(table.clone()).or_default().note(row);
+                        let mut written = written.lock();
+                        let own = written.entry(table.clone()).or_default();
+                        own.note(row.filter(|_| own.bytes < *most_bytes));
                     }
                 }
                 return Ok(CommitPermit { _rows: held });
@@ -146,10 +147,11 @@ impl TableLock {
     }
 
     /// Starts to note writes. When this returns, every commit that is not noted has been submitted.
-    /// The lock must be one for a [change](Purpose::Change).
-    pub fn track(&self) -> Tracker {
+    /// The lock must be one for a [change](Purpose::Change). Past `most_bytes` of a table's keys, it
+    /// notes only that any may be written.
+    pub fn track(&self, most_bytes: usize) -> Tracker {
         self.locks.tables.lock().tracked.insert(self.table.clone());
-        self.locks.rows.write().written.insert(self.table.clone(), Mutex::default());
+        self.locks.rows.write().written.insert(self.table.clone(), (Mutex::default(), most_bytes));
         Tracker { locks: self.locks.clone(), table: self.table.clone() }
     }
 }
@@ -168,12 +170,12 @@ impl Drop for TableLock {
 impl Tracker {
     /// What has been written since the last call, by table. All those commits have been submitted.
     pub fn take(&self) -> BTreeMap<TableName, Written> {
-        std::mem::take(&mut self.locks.rows.write().written[&self.table].lock())
+        std::mem::take(&mut self.locks.rows.write().written[&self.table].0.lock())
     }
 
     /// What [`take`](Self::take) would give, though those commits may still be under way.
     pub fn peek(&self) -> BTreeMap<TableName, Written> {
-        self.locks.rows.read().written[&self.table].lock().clone()
+        self.locks.rows.read().written[&self.table].0.lock().clone()
     }
 }
 
@@ -197,7 +199,7 @@ impl Written {
     pub fn note(&mut self, row: Option<&[u8]>) {
         match (&mut self.rows, row) {
             (Some(rows), Some(row)) if rows.contains(row) => {}
-            (Some(rows), Some(row)) if self.bytes < MOST_TRACKED_BYTES => {
+            (Some(rows), Some(row)) => {
                 rows.insert(row.into());
                 self.bytes += row.len() + ROW_OVERHEAD_BYTES;
             }

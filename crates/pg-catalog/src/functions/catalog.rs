@@ -96,12 +96,12 @@ pub(super) const ALL: &[Definition] = &[
         if let Value::Text(name) = &c[at] {
             c.catalog.oid_of(Type::REGNAMESPACE, &quote(name))?;
         }
-        has_privilege(c, at, true)
+        has_privilege(c, at, None)
     }),
     (
         "has_database_privilege|has_function_privilege|has_type_privilege|has_sequence_privilege|\
          has_tablespace_privilege|pg_has_role(any, any, text?) bool",
-        |c| has_privilege(c, c.args.len() - 2, true),
+        |c| has_privilege(c, c.args.len() - 2, None),
     ),
     ("pg_relation_is_publishable(regclass) bool", |c| ok(class(c)?.map(|it| it.kind == "r"))),
     ("pg_size_pretty(numeric) text", |c| ok(size_pretty(c[0].float() as i64))),
@@ -200,19 +200,20 @@ fn index_definition(call: &Call) -> Result<Value> {
 
 fn on_table(call: &Call, at: usize) -> Result<Value> {
     let table = call.catalog.classes()?.with_oid(call[at].int() as u32);
-    table.map_or(NULL(call), |table| has_privilege(call, at, !is_system(&table.schema)))
+    table.map_or(NULL(call), |table| has_privilege(call, at, Some((&table.schema, &table.name))))
 }
 
 /// Whether the user has any of the privileges that the last argument lists. An argument before the
 /// object, which is `at` a position, is a role.
-fn has_privilege(call: &Call, at: usize, is_writable: bool) -> Result<Value> {
+fn has_privilege(call: &Call, at: usize, table: Option<(&str, &str)>) -> Result<Value> {
     if let [Value::Text(role)] = &call.args[..at] {
         call.catalog.oid_of(Type::REGROLE, &quote(role))?;
     }
     let privileges = call[call.args.len() - 1].text().to_lowercase();
     ok(privileges.split(',').map(str::trim).any(|privilege| match privilege {
-        "select" | "usage" | "connect" | "execute" | "member" => true,
-        _ => is_writable && call.catalog.context.may_write() && !privilege.ends_with("option"),
+        "usage" | "connect" | "execute" | "member" => true,
+        _ if table.is_some_and(|(schema, _)| is_system(schema)) => privilege == "select",
+        _ => !privilege.ends_with("option") && call.catalog.context.has_privilege(privilege, table),
     }))
 }
 

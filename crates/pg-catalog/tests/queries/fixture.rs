@@ -97,8 +97,8 @@ impl Context for Fixture {
         7
     }
 
-    fn may_write(&self) -> bool {
-        self.may_write
+    fn has_privilege(&self, privilege: &str, _: Option<(&str, &str)>) -> bool {
+        self.may_write || privilege == "select"
     }
 
     fn settings(&self) -> Vec<(String, String)> {

@@ -4,11 +4,15 @@ use std::ops::Range;
 
 use rowhouse_hbase_proto::exception::ROW_TOO_BIG;
 use rowhouse_model::{Cell, CellKind, Row, RowSink, Timestamp};
+use rowhouse_service::NoMemory;
 
-use super::fault::Result;
+use super::fault::{Fault, Result};
 
 /// What one reply may hold, as in HBase.
 const MAX_BYTES: usize = 1 << 30;
+
+/// A cell is held here, and again in its reply, which may be in base64.
+const REPLY_FACTOR: usize = 3;
 
 #[derive(Default)]
 pub(crate) struct Cells {
@@ -70,7 +74,20 @@ impl Cells {
         self.bytes.capacity() + self.slots.capacity() * size_of::<Slot>()
     }
 
-    pub(crate) fn check_size(&self) -> Result {
+    /// Adds the cells that `read` gives. Before it keeps them, it asks `hold` for the bytes that they and
+    /// their reply will take.
+    pub(crate) fn fill<T, E: Into<Fault>>(
+        &mut self,
+        hold: impl FnMut(usize) -> Result<(), NoMemory>,
+        read: impl FnOnce(&mut dyn RowSink) -> Result<T, E>,
+    ) -> Result<T> {
+        let mut sink = Counted { cells: self, hold, granted: Ok(()) };
+        let outcome = read(&mut sink).map_err(Into::into)?;
+        sink.granted.map_err(crate::rpc::no_room_for_reply)?;
+        self.check_size().map(|()| outcome)
+    }
+
+    fn check_size(&self) -> Result {
         let why =
             || format!("the cells are over {MAX_BYTES} bytes: read fewer, or scan in batches");
         if self.overflowed { Err(ROW_TOO_BIG.because(why()).into()) } else { Ok(()) }
@@ -107,6 +124,27 @@ impl RowSink for Cells {
         if let Some(last) = self.slots.last_mut() {
             last.ends_row = true;
         }
+    }
+}
+
+/// Keeps no more cells once the memory for them has been refused.
+struct Counted<'a, F> {
+    cells: &'a mut Cells,
+    hold: F,
+    granted: Result<(), NoMemory>,
+}
+
+impl<F: FnMut(usize) -> Result<(), NoMemory>> RowSink for Counted<'_, F> {
+    fn cell(&mut self, cell: &Cell<'_>) {
+        let bytes = cell.row.len() + cell.qualifier.len() + cell.value.len() + size_of::<Slot>();
+        self.granted = self.granted.and_then(|()| (self.hold)(REPLY_FACTOR * bytes));
+        if self.granted.is_ok() {
+            self.cells.cell(cell);
+        }
+    }
+
+    fn end_row(&mut self, row: &[u8]) {
+        self.cells.end_row(row);
     }
 }
 

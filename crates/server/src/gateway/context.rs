@@ -1,43 +1,32 @@
 //! The steps that calls of every gateway are made of.
 
-use std::fmt::Display;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rowhouse_model::{
-    Attributes, Batch, Bytes, Cell, Condition, Error, ErrorKind, Escaped, Mutation, Outcome,
-    Region, RowSink, SYSTEM_NAMESPACE, Selection, Store, TableDescriptor, TableInfo, TableName,
-    check_row,
+    Admin, Attributes, Batch, Bytes, Condition, Error, ErrorKind, Escaped, Mutation, Outcome,
+    Region, SYSTEM_NAMESPACE, Selection, Store, TableDescriptor, TableInfo, TableName, check_row,
 };
-use rowhouse_service::{Busy, Caller, Lease, Permit, ScannerError, User, block_in_place};
+use rowhouse_service::{Caller, Lease, Permit, ScannerError, block_in_place};
 
 use super::arguments::check_mutation;
 use super::cells::Cells;
 use super::cursor::OpenScan;
 use super::fault::{Fault, Result};
-use crate::node::Node;
+use crate::node::View;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Context<'a> {
-    pub(crate) node: &'a Arc<Node>,
+    pub(crate) node: &'a View,
     pub(crate) caller: &'a Caller,
-    pub(crate) user: &'a User,
 }
 
 impl Context<'_> {
-    /// Authorises a Thrift or REST call. Each asks this once, before it looks for the call's handler.
-    pub(crate) fn authorize(
-        &self,
-        call: impl Display,
-        only_reads: impl FnOnce() -> bool,
-    ) -> Result {
-        self.user.authorize(call, only_reads).map_err(Fault::denied)
-    }
-
     pub(crate) fn keep_scanner(&self, scan: OpenScan) -> Result<i32> {
         let request_bytes = self.caller.permit().request_bytes();
-        let id = self.node.service.scanners.keep(scan, Lease::Long, self.user, request_bytes);
-        Ok(id.map_err(Fault::Illegal)? as i32)
+        let id =
+            self.node.service.scanners.keep(scan, Lease::Long, self.node.user(), request_bytes);
+        Ok(id? as i32)
     }
 
     /// A scan waits here while replies hold too much, since rows that it has read cannot be put back.
@@ -47,7 +36,7 @@ impl Context<'_> {
 
     /// One that is not there is [`Fault::Illegal`].
     pub(crate) fn scanner(&self, id: i32) -> Result<Arc<Mutex<OpenScan>>> {
-        let found = self.node.service.scanners.find(id.cast_unsigned().into(), self.user);
+        let found = self.node.service.scanners.find(id.cast_unsigned().into(), self.node.user());
         found.map_err(|error| match error {
             ScannerError::Denied(why) => Fault::denied(why),
             _ => Fault::Illegal(format!(
@@ -130,7 +119,7 @@ impl Context<'_> {
 
 /// Adds to `cells` those of the rows that have any.
 pub(crate) fn read(
-    node: &Node,
+    node: &View,
     permit: &mut Permit,
     table: &TableName,
     rows: &[Bytes],
@@ -139,33 +128,7 @@ pub(crate) fn read(
 ) -> Result {
     let rows = rows.iter().map(|row| check_row(row).map(|()| &row[..]).map_err(Fault::illegal));
     let rows = rows.collect::<Result<Vec<_>>>()?;
-    let counted = cells.memory_bytes();
-    let mut sink = Counted { cells, counted, permit, granted: Ok(()) };
-    node.read_rows(table, &rows, selection, &mut sink)?;
-    sink.granted?;
-    cells.check_size()
-}
-
-/// Takes each row from the memory budget as it is read, and keeps no more once that is spent.
-struct Counted<'a> {
-    cells: &'a mut Cells,
-    counted: usize,
-    permit: &'a mut Permit,
-    granted: Result<(), Busy>,
-}
-
-impl RowSink for Counted<'_> {
-    fn cell(&mut self, cell: &Cell<'_>) {
-        if self.granted.is_ok() {
-            self.cells.cell(cell);
-        }
-    }
-
-    fn end_row(&mut self, row: &[u8]) {
-        self.cells.end_row(row);
-        let before = std::mem::replace(&mut self.counted, self.cells.memory_bytes());
-        self.granted = self.granted.and_then(|()| self.permit.add_reply(self.counted - before));
-    }
+    cells.fill(|more| permit.add_reply(more), |sink| node.read_rows(table, &rows, selection, sink))
 }
 
 /// A table's attributes, with the one that HBase shows for every table.

@@ -1,15 +1,18 @@
 //! A scan, read ahead and handed out in pieces of the size that a client asks for.
 
 use rowhouse_hbase_proto::convert::check_batch;
-use rowhouse_hbase_proto::exception::SCANNER_RESET;
+use rowhouse_hbase_proto::exception::{QUEUE_FULL, SCANNER_RESET};
 use rowhouse_model::{Budget, Scan, Scanner, TableName};
+use rowhouse_service::{Loan, NoMemory, Use};
 
 use super::cells::{Cells, Piece};
 use super::fault::{Fault, Result};
-use crate::node::Node;
+use crate::node::View;
 
 /// The weight of the cells read ahead at once.
 const READ_AHEAD_BYTES: u64 = 256 << 10;
+/// What a row takes beyond this is drawn from the budget. The rest is limited by the scanners' own rules.
+const FREE_BYTES: usize = 2 << 20;
 
 /// A scan that stays open between calls.
 pub(crate) struct OpenScan {
@@ -28,10 +31,11 @@ impl From<Cursor> for OpenScan {
 
 impl rowhouse_service::OpenScan for OpenScan {
     fn shed(&mut self) -> usize {
-        let Cursor { ahead, next, .. } = &mut self.cursor;
+        let Cursor { ahead, next, loan, .. } = &mut self.cursor;
         if *next == ahead.len() {
             *ahead = Cells::default();
             *next = 0;
+            loan.release();
         }
         ahead.memory_bytes()
     }
@@ -41,6 +45,7 @@ pub(crate) struct Cursor {
     /// `None` at the end. A failure stays, so that no later call takes the scan for finished.
     scanner: Result<Option<Box<dyn Scanner>>>,
     ahead: Cells,
+    loan: Loan,
     next: usize,
     /// Rises with each read, so that a short scan stays cheap.
     rows_per_read: u64,
@@ -52,7 +57,7 @@ impl Cursor {
     /// A scan of at most `rows` rows, cut into pieces of at most `batch` cells. As in HBase, what
     /// is wrong with it shows at its first read.
     pub(crate) fn open(
-        node: &Node,
+        node: &View,
         table: &TableName,
         scan: Scan,
         rows: usize,
@@ -60,7 +65,16 @@ impl Cursor {
     ) -> Self {
         let checked = if batch == usize::MAX { Ok(()) } else { check_batch(&scan.selection) };
         let scanner = checked.and_then(|()| node.scan(table, scan)).map(Some).map_err(Into::into);
-        Self { scanner, ahead: Cells::default(), next: 0, rows_per_read: 1, rows_left: rows, batch }
+        let loan = Loan::new(&node.service.budget, Use::Calls);
+        Self {
+            scanner,
+            ahead: Cells::default(),
+            loan,
+            next: 0,
+            rows_per_read: 1,
+            rows_left: rows,
+            batch,
+        }
     }
 
     /// The next cells of one row, and at most `cells` of them.
@@ -99,6 +113,7 @@ impl Cursor {
         self.scanner = end;
         self.ahead = Cells::default();
         self.next = 0;
+        self.loan.release();
     }
 
     /// Says whether there was anything left to read.
@@ -111,10 +126,18 @@ impl Cursor {
         budget.bytes = READ_AHEAD_BYTES;
         budget.split_rows = split_rows;
         self.rows_per_read = self.rows_per_read.saturating_mul(4);
-        let progress = scanner.next(budget, &mut self.ahead).map_err(Into::into);
-        match progress.and_then(|progress| self.ahead.check_size().map(|()| progress)) {
+        let mut bytes = 0;
+        let hold = |more| {
+            bytes += more;
+            match bytes > self.loan.bytes().max(FREE_BYTES) {
+                true => self.loan.grow_as_reply(bytes.next_multiple_of(FREE_BYTES)),
+                false => Ok(()),
+            }
+        };
+        match self.ahead.fill(hold, |sink| scanner.next(budget, sink)) {
             Ok(progress) if progress.is_finished() => self.scanner = Ok(None),
             Ok(_) => {}
+            Err(Fault::Failed(why)) if why.class() == QUEUE_FULL => drop(self.spoil(NoMemory::Now)),
             Err(fault) => self.stop(Err(fault)),
         }
         Ok(true)

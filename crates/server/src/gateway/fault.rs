@@ -1,9 +1,9 @@
 //! Why a call failed, in the terms that all three gateways tell apart.
 
 use rowhouse_hbase_proto::Exception;
-use rowhouse_hbase_proto::exception::{ACCESS_DENIED, QUEUE_FULL};
+use rowhouse_hbase_proto::exception::ACCESS_DENIED;
 use rowhouse_model::Error;
-use rowhouse_service::Busy;
+use rowhouse_service::NoMemory;
 
 pub(crate) type Result<T = (), E = Fault> = std::result::Result<T, E>;
 
@@ -31,9 +31,9 @@ impl From<Exception> for Fault {
     }
 }
 
-impl From<Busy> for Fault {
-    fn from(why: Busy) -> Self {
-        QUEUE_FULL.because(why.to_string()).into()
+impl From<NoMemory> for Fault {
+    fn from(why: NoMemory) -> Self {
+        Error::from(why).into()
     }
 }
 

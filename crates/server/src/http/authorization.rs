@@ -7,8 +7,8 @@ use rowhouse_service::{Caller, Denial, User};
 use super::{Request, Response};
 
 /// A token comes as a bearer's, or as the password that a browser asks for.
-pub(crate) fn user<'a>(caller: &'a Caller, request: &Request) -> Result<&'a User, Denial> {
-    let Some(header) = request.header("authorization") else { return caller.user() };
+pub(crate) fn user(caller: &Caller, request: &Request) -> Result<User, Denial> {
+    let Some(header) = request.header("authorization") else { return caller.user().cloned() };
     let (scheme, value) = header.split_once(' ').unwrap_or_default();
     if scheme.eq_ignore_ascii_case("basic") {
         let pair = BASE64_STANDARD.decode(value.trim()).unwrap_or_default();
@@ -18,7 +18,7 @@ pub(crate) fn user<'a>(caller: &'a Caller, request: &Request) -> Result<&'a User
     }
     match scheme.eq_ignore_ascii_case("bearer") {
         true => caller.user_with(None, value.trim()),
-        false => caller.user(),
+        false => caller.user().cloned(),
     }
 }
 

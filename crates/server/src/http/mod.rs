@@ -4,7 +4,7 @@
 //! |---|---|
 //! | A request's URL: 64 KiB | 414 |
 //! | Its line and headers: 256 KiB, 100 headers | 431 |
-//! | Its body, after any gzip is undone: 64 MiB | 413 |
+//! | Its body, after any gzip is undone: 64 MiB, or less on a small server | 413 |
 //! | The server's memory for calls | 503 |
 //! | The time for its line and headers, and for each further byte: [`TIMEOUT`] | 408 |
 
@@ -29,7 +29,7 @@ use hyper::service::service_fn;
 pub(crate) use origin::OriginCheck;
 pub(crate) use request::{Request, percent_decode};
 pub(crate) use response::Response;
-use rowhouse_service::{Caller, Denial, User};
+use rowhouse_service::{Caller, Denial, NoMemory, User};
 use transport::{Io, Transport, Woken};
 
 use crate::net::Stop;
@@ -40,6 +40,17 @@ const MAX_HEAD_BYTES: usize = 256 << 10;
 /// For a client that has yet to show who it is.
 const MAX_FIRST_HEAD_BYTES: usize = 32 << 10;
 
+/// For a connection that is not taken.
+pub(crate) fn farewell(why: &io::Error) -> Vec<u8> {
+    let head = "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Type: text/plain";
+    let body = format!("{why}\r\n");
+    format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).into_bytes()
+}
+
+pub(crate) fn status_of(why: NoMemory) -> u16 {
+    if why == NoMemory::Now { 503 } else { 413 }
+}
+
 /// Answers the requests of one connection. Both functions see `HEAD` as `GET`.
 pub(crate) struct Handler<'a> {
     pub(crate) origins: &'a OriginCheck,
@@ -47,7 +58,7 @@ pub(crate) struct Handler<'a> {
     /// May answer the head of a request from a client that is no user.
     pub(crate) public: &'a dyn Fn(&Request) -> Option<Response>,
     /// Sees only the requests of a known user that `origins` admits.
-    pub(crate) answer: &'a dyn Fn(Request, &'a User) -> Response,
+    pub(crate) answer: &'a dyn Fn(Request, User) -> Response,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -139,7 +150,7 @@ impl Handler<'_> {
             if is_known && stage.get() == Stage::Head {
                 head_bytes += received;
                 if let Err(busy) = self.caller.permit().hold_request(head_bytes) {
-                    return transport.refuse(503, busy);
+                    return transport.refuse(status_of(busy), busy);
                 }
             }
         }

@@ -72,8 +72,9 @@ impl Request {
         mut body: Incoming,
         caller: &Caller,
     ) -> Result<(), Response> {
-        hold(caller, 0, body.size_hint().lower() as usize)?;
-        // Memory is taken as bytes arrive, not as they are announced.
+        let announced = body.size_hint().lower() as usize;
+        hold(caller, 0, announced)?;
+        self.body.reserve_exact(announced);
         while let Some(frame) = poll_fn(|context| Pin::new(&mut body).poll_frame(context)).await {
             let frame = frame.map_err(|error| Response::text(400, error))?;
             self.body.extend_from_slice(&frame.into_data().unwrap_or_default());
@@ -95,8 +96,11 @@ fn hold(caller: &Caller, packed_bytes: usize, body_bytes: usize) -> Result<(), R
         let why = format!("the body is over the limit of {MAX_BODY_BYTES} bytes: send it in parts");
         return Err(Response::text(413, why));
     }
-    let held = caller.permit().hold_request(packed_bytes + body_bytes);
-    held.map_err(|busy| Response::text(503, busy))
+    let mut permit = caller.permit();
+    let held = permit
+        .hold_request(body_bytes)
+        .and_then(|()| permit.hold_unpacked(packed_bytes + body_bytes));
+    held.map_err(|why| Response::text(super::status_of(why), why))
 }
 
 fn gunzip(packed: &[u8], caller: &Caller) -> Result<Vec<u8>, Response> {

@@ -4,11 +4,13 @@ use std::io;
 use std::net::TcpStream;
 use std::sync::Arc;
 
+use parking_lot::RwLock;
 use rowhouse_hbase_client::tls::Stream;
 use rowhouse_service::{Caller, MemoryBudget, Policy, Session, block_in_place};
 
 use super::socket::ClientSocket;
 use crate::Config;
+use crate::node::Node;
 use crate::tls::Acceptor;
 
 /// What a protocol says in the clear before TLS. It is told whether the server has that.
@@ -17,14 +19,19 @@ type Prelude = fn(&TcpStream, bool) -> io::Result<()>;
 #[derive(Clone)]
 pub(crate) struct Authenticator {
     prelude: Option<Prelude>,
-    tls: Option<Acceptor>,
+    tls: Option<Arc<RwLock<Acceptor>>>,
     policy: Policy,
     budget: Arc<MemoryBudget>,
 }
 
 impl Authenticator {
-    pub(crate) fn new(config: &Config, budget: Arc<MemoryBudget>) -> Self {
-        let policy = config.policy();
+    pub(crate) fn new(config: &Config, node: &Node) -> Self {
+        let policy = match &node.users {
+            Some(users) => Policy::Listed(users.clone()),
+            None if config.takes_certificates() => Policy::Certified,
+            None if config.tls.is_some() => Policy::Encrypted,
+            None => Policy::Open,
+        };
         match policy {
             Policy::Open => {}
             Policy::Encrypted => tracing::warn!("TLS is on, but anyone may read and write"),
@@ -33,7 +40,14 @@ impl Authenticator {
             }
             Policy::Listed(_) => tracing::info!("TLS is on: only the listed users get in"),
         }
-        Self { prelude: None, tls: config.tls.clone(), policy, budget }
+        let tls = config.tls.clone().map(|tls| RwLock::new(tls).into());
+        Self { prelude: None, tls, policy, budget: node.service.budget.clone() }
+    }
+
+    /// For the handshakes from now on. Says whether all earlier ones would still succeed.
+    pub(crate) fn replace_tls(&self, tls: &Acceptor) -> bool {
+        let replace = |own: &Arc<RwLock<_>>| std::mem::replace(&mut *own.write(), tls.clone());
+        self.tls.as_ref().map(replace).is_none_or(|earlier| tls.trusts_all_of(&earlier))
     }
 
     pub(crate) fn after(&self, prelude: Prelude) -> Self {
@@ -49,7 +63,7 @@ impl Authenticator {
         if let Some(prelude) = self.prelude {
             block_in_place(|| prelude(&socket.tcp, self.tls.is_some()))?;
         }
-        let stream = match &self.tls {
+        let stream = match self.tls.as_ref().map(|tls| tls.read().clone()) {
             Some(tls) => tls.accept(socket.clone())?,
             None => Stream::plain(socket.clone()),
         };

@@ -1,6 +1,6 @@
 //! One connection from its handshake to its end, in turns that different threads may take.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::Arc;
 
@@ -45,13 +45,21 @@ impl Connection {
         authenticator: Arc<Authenticator>,
         tcp: TcpStream,
         serve: Serve,
+        farewell: impl FnOnce(&io::Error) -> Vec<u8>,
         span: Span,
         connections: &Arc<Connections>,
     ) -> io::Result<Self> {
         let session = authenticator.new_session();
         let socket = Arc::new(ClientSocket { tcp, session: session.clone() });
         let open = Open { socket: socket.clone(), session: Some(session), span: span.clone() };
-        Ok(Self { socket, authenticator, serve, met: None, span, _entry: connections.add(open)? })
+        // It is not worth a handshake, or a wait.
+        let say_why = |why: &io::Error| {
+            if !socket.session.is_unauthenticated() && socket.tcp.set_nonblocking(true).is_ok() {
+                drop(((&socket.tcp).read(&mut [0; 4096]), (&socket.tcp).write(&farewell(why))));
+            }
+        };
+        let _entry = connections.add(open).inspect_err(say_why)?;
+        Ok(Self { socket, authenticator, serve, met: None, span, _entry })
     }
 
     /// Returns it if it has paused, with nothing left to read but what comes on its socket.

@@ -6,7 +6,7 @@ use std::net::Shutdown;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use rowhouse_service::Session;
@@ -20,8 +20,9 @@ const MAX_UNAUTHENTICATED: usize = 1024;
 /// How long a stop waits for replies to be taken.
 const GRACE: Duration = Duration::from_secs(5);
 
-#[derive(Default)]
 pub(crate) struct Connections {
+    /// For all ports together, so that the engine keeps its file descriptors.
+    server_limit: usize,
     /// The oldest comes first.
     open: Mutex<BTreeMap<u64, Open>>,
     next_id: AtomicU64,
@@ -55,28 +56,40 @@ impl Open {
 }
 
 impl Connections {
+    pub(crate) fn new(server_limit: usize) -> Self {
+        let (open, next_id, one_ended) = Default::default();
+        Self { server_limit, open, next_id, one_ended }
+    }
+
+    /// The error is of the kind [`QuotaExceeded`](io::ErrorKind::QuotaExceeded).
     pub(crate) fn add(self: &Arc<Self>, new: Open) -> io::Result<Entry> {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let mut open = self.open.lock();
         let unauthenticated =
             || open.iter().filter(|(_, own)| own.is_unauthenticated()).map(|(id, _)| *id);
+        let all = new.session.as_ref().map_or(0, |session| session.budget().connections());
+        let limit = [(open.len() + 1, MAX_OPEN), (all, self.server_limit)].into_iter();
+        let mut passed = limit.filter(|(count, limit)| count > limit).map(|it| it.1).next();
         if new.is_unauthenticated()
-            && (open.len() >= MAX_OPEN || unauthenticated().count() >= MAX_UNAUTHENTICATED)
+            && (passed.is_some() || unauthenticated().count() >= MAX_UNAUTHENTICATED)
             && let Some(oldest) = { unauthenticated().next() }
         {
             open.remove(&oldest).inspect(|own| own.evict("too many wait to show who they are"));
+            passed = None;
         }
-        if open.len() >= MAX_OPEN {
-            return Err(io::Error::other(format!("{MAX_OPEN} are open already")));
+        if let Some(limit) = passed {
+            let why = format!("the server has {limit} connections, and takes no more");
+            return Err(io::Error::new(io::ErrorKind::QuotaExceeded, why));
         }
         open.insert(id, new);
         Ok(Entry(self.clone(), id))
     }
 
-    pub(crate) fn evict_overdue(&self, now: Instant, lack_memory: bool) {
+    /// Closes those for which there is a `reason`.
+    pub(crate) fn evict(&self, reason: impl Fn(&Session) -> Option<&'static str>) {
         for own in self.open.lock().values() {
             let Some(session) = &own.session else { continue };
-            session.eviction_reason(now, lack_memory).inspect(|why| own.evict(why));
+            reason(session).inspect(|why| own.evict(why));
         }
     }
 

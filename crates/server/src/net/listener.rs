@@ -32,9 +32,10 @@ impl Listener {
     pub(crate) fn start(
         name: &'static str,
         socket: Socket,
+        server_limit: usize,
         take: impl Fn(Socket, Span, &Arc<Connections>) -> io::Result<()> + Send + 'static,
     ) -> io::Result<Self> {
-        let (is_stopping, connections) = Default::default();
+        let (is_stopping, connections) = (false.into(), Connections::new(server_limit).into());
         let port = Arc::new(Port { socket, is_stopping, connections });
         let own = port.clone();
         let accept_all = move || {
@@ -50,7 +51,9 @@ impl Listener {
                 if let Err(error) = taken {
                     tracing::warn!("{name}: a connection was refused: {error}");
                     // Such as when descriptors have run out, which a busy loop would not help.
-                    thread::sleep(Duration::from_millis(50));
+                    if error.kind() != io::ErrorKind::QuotaExceeded {
+                        thread::sleep(Duration::from_millis(50));
+                    }
                 }
             }
         };

@@ -8,7 +8,11 @@ use rowhouse_hbase_proto::exception::{
     CONSTRAINT, NOT_SERVING_REGION, TABLE_NOT_FOUND, UNKNOWN_REGION, WRONG_REGION,
 };
 use rowhouse_hbase_proto::{Exception, Result, convert, proto, region};
-use rowhouse_model::{Bytes, Escaped, KeyRange, Region, TableDescriptor, TableName, Timestamp};
+use rowhouse_model::{
+    Bytes, Escaped, KeyRange, Region, Rights, TableDescriptor, TableName, Timestamp,
+};
+use rowhouse_service::UserStore;
+use rowhouse_table::grants::Authority;
 
 use rowhouse_table::raw::{ClientTables, shown};
 
@@ -29,13 +33,14 @@ pub(crate) struct Served {
     pub(crate) regions: Vec<Arc<ServedRegion>>,
 }
 
+#[derive(Clone)]
 pub(crate) struct ServedTable {
     pub(crate) descriptor: TableDescriptor,
     pub(crate) enabled: bool,
     /// `hbase:meta` or `hbase:namespace`, which the engine knows nothing of.
     pub(crate) is_system: bool,
-    /// The name stands for all periods of a copy. It can be read, and is not listed.
-    pub(crate) is_virtual: bool,
+    /// Its name stands for all periods of a copy, or the user may only write to it.
+    pub(crate) is_unlisted: bool,
     pub(crate) runs: usize,
     pub(crate) last_major_compaction: Option<Timestamp>,
 }
@@ -49,12 +54,7 @@ pub(crate) struct ServedRegion {
 
 impl Layout {
     pub(crate) fn of(source: &Source, keeps_designs: bool) -> Self {
-        let mut layout = Self {
-            version: source.catalog_version(),
-            tables: BTreeMap::new(),
-            regions: HashMap::new(),
-            system: OnceLock::new(),
-        };
+        let mut layout = Self::empty(source.catalog_version());
         for descriptor in system::descriptors() {
             let table = ServedTable { is_system: true, ..ServedTable::new(descriptor, true) };
             layout.add(table, vec![system::only_region()]);
@@ -68,7 +68,7 @@ impl Layout {
                 regions.into_iter().for_each(|regions| outline.regions = regions);
             }
             for stem in stems_of_copies {
-                let table = ServedTable { is_virtual: true, ..ServedTable::new(stem, true) };
+                let table = ServedTable { is_unlisted: true, ..ServedTable::new(stem, true) };
                 layout.add(table, vec![system::only_region()]);
             }
         }
@@ -79,6 +79,35 @@ impl Layout {
             layout.add(ServedTable { runs, last_major_compaction, ..table }, outline.regions);
         }
         layout
+    }
+
+    fn empty(version: u64) -> Self {
+        Self { version, tables: BTreeMap::new(), regions: HashMap::new(), system: OnceLock::new() }
+    }
+
+    /// The part that a user may know of. Where regions start is made of keys, so a table that they may
+    /// not read has a single one.
+    pub(crate) fn seen_by(&self, user: &UserStore) -> Self {
+        let mut layout = Self::empty(self.version);
+        for Served { table, regions } in self.tables.values() {
+            let mut table = ServedTable::clone(table);
+            let rights = user.rights_on(table.name());
+            rowhouse_table::grants::conceal(&mut table.descriptor, rights);
+            if table.is_system || user.may_read(table.name()) {
+                layout.add(
+                    table,
+                    regions.iter().map(|it| Region::new(it.range.clone(), it.id)).collect(),
+                );
+            } else if rights != Rights::NONE {
+                table.is_unlisted |= !user.lists(table.name());
+                layout.add(table, vec![system::only_region()]);
+            }
+        }
+        layout
+    }
+
+    pub(crate) fn listed(&self) -> impl Iterator<Item = &Served> {
+        self.tables.values().filter(|served| !served.table.is_unlisted)
     }
 
     fn add(&mut self, table: ServedTable, regions: Vec<Region>) {
@@ -113,7 +142,7 @@ impl Layout {
     }
 
     pub(crate) fn online_tables(&self) -> impl Iterator<Item = &Served> {
-        self.tables.values().filter(|served| served.table.enabled)
+        self.listed().filter(|served| served.table.enabled)
     }
 }
 
@@ -123,7 +152,7 @@ impl ServedTable {
             descriptor,
             enabled,
             is_system: false,
-            is_virtual: false,
+            is_unlisted: false,
             runs: 0,
             last_major_compaction: None,
         }

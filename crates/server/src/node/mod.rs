@@ -1,14 +1,15 @@
 //! The one server that HBase's clients take for a cluster: what all their connections share.
 
 pub(crate) mod layout;
+mod layouts;
 pub(crate) mod master;
 pub(crate) mod system;
-mod tables;
+mod view;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use layout::Layout;
+use layouts::Layouts;
 use master::Master;
 use parking_lot::RwLock;
 use rowhouse_engine::{Engine, EngineExt};
@@ -16,8 +17,10 @@ use rowhouse_front::Source;
 use rowhouse_hbase_proto::proto::ServerName;
 use rowhouse_model::{Error, ErrorKind};
 use rowhouse_service::{
-    Calls, Database, MemoryBudget, Nonces, Pool, Scanners, Service, SqlSessions,
+    AccessControl, Calls, Database, MemoryBudget, Nonces, Pool, RunningJobs, Scanners, Service,
+    Session, SqlSessions, Users,
 };
+pub(crate) use view::View;
 
 use crate::Config;
 use crate::http::OriginCheck;
@@ -30,10 +33,12 @@ const MAX_WAITING_CALLS: usize = 1024;
 const SYNC_THREADS: usize = 4;
 /// A front's threads mostly wait for the cluster.
 const FRONT_THREADS: usize = 256;
-const KEPT_NONCES: usize = 900_000;
+/// A nonce is remembered for each so many bytes of the server's memory. It takes a thirtieth of that.
+const BYTES_A_NONCE: u64 = 2 << 10;
+const MOST_NONCES: u64 = 900_000;
 
 pub(crate) struct Node {
-    /// For the server's own state. Clients' rows go through `service`.
+    /// For the server's own state. Clients' calls go through a [`View`].
     pub(crate) source: Source,
     pub(crate) service: Arc<Service>,
     /// What clients are told to call.
@@ -47,8 +52,9 @@ pub(crate) struct Node {
     pub(crate) origins: OriginCheck,
     pub(crate) import_dir: Option<PathBuf>,
     pub(crate) memory: u64,
-    /// For HBase's clients, and for those that keep designs themselves.
-    layouts: [RwLock<Option<Arc<Layout>>>; 2],
+    /// Those who are let in, if they are listed.
+    pub(crate) users: Option<Arc<RwLock<Users>>>,
+    layouts: Layouts,
 }
 
 impl Node {
@@ -61,17 +67,26 @@ impl Node {
         // A client that heard nothing from the last server on this folder tries this one.
         let applied =
             source.engine().into_iter().flat_map(Engine::receipts).map(|nonce| (nonce, ()));
+        let budget = Arc::new(MemoryBudget::new(config.work_memory));
+        if let Source::Engine(engine) = &source {
+            let engine = Arc::downgrade(engine);
+            budget.lend_to_cache(move |bytes| {
+                engine.upgrade().iter().for_each(|it| it.lend_cache(bytes as u64))
+            });
+        }
+        let nonces = (config.memory / BYTES_A_NONCE).clamp(10_000, MOST_NONCES) as usize;
         let service = Service {
+            access: AccessControl::new(&db),
             db: db.with_resources(resources),
-            budget: MemoryBudget::new(config.call_memory).into(),
-            scanners: Scanners::new(start_code),
-            nonces: Nonces::new(KEPT_NONCES, applied),
+            scanners: Scanners::new(start_code, budget.clone()),
+            budget,
+            nonces: Nonces::new(nonces, applied),
             calls: Calls::new(
-                &["rpc", "thrift", "thrift2", "rest", crate::postgres::NAME],
+                &["rpc", "thrift", "thrift2", "rest", crate::postgres::NAME, "command"],
                 config.slow_call,
             ),
-            jobs: Default::default(),
-            sql: SqlSessions::new(2 * config.call_memory).into(),
+            jobs: RunningJobs::new(config.statement_timeout),
+            sql: SqlSessions::new(config.statement_timeout).into(),
         };
         source.engine().inspect(|engine| engine.sample_rows(config.samples_heat));
         let threads = if source.is_front() { FRONT_THREADS } else { 2 * config.threads() };
@@ -84,9 +99,16 @@ impl Node {
             origins: OriginCheck::new(config.allowed_hosts.iter().cloned().chain([config.host()])),
             import_dir: config.import_dir.clone(),
             memory: config.memory,
-            layouts: Default::default(),
+            users: config.users.clone().map(|users| RwLock::new(users).into()),
+            layouts: Layouts::default(),
             source,
         })
+    }
+
+    /// Why a connection must be closed, if the users' list has changed under it.
+    pub(crate) fn dismissal(&self, session: &Session) -> Option<&'static str> {
+        let users = self.users.as_ref()?.read();
+        session.has_shown(|it| !users.admit(it)).then_some("its user has been removed or changed")
     }
 
     /// For a call that a front does not pass on.
@@ -108,26 +130,6 @@ impl Node {
     pub(crate) fn wait_until_idle(&self) {
         self.pool.wait_until_idle();
         self.syncers.wait_until_idle();
-    }
-
-    /// The tables and regions as HBase's clients now see them.
-    pub(crate) fn layout(&self) -> Arc<Layout> {
-        self.layout_for(false)
-    }
-
-    /// The same, or as they are stored.
-    pub(crate) fn layout_for(&self, keeps_designs: bool) -> Arc<Layout> {
-        let version = self.source.catalog_version();
-        let cached = &self.layouts[usize::from(keeps_designs)];
-        let current =
-            |cached: &Option<Arc<Layout>>| cached.clone().filter(|it| it.version >= version);
-        if let Some(layout) = current(&cached.read()) {
-            return layout;
-        }
-        let mut cached = cached.write();
-        current(&cached).unwrap_or_else(|| {
-            cached.insert(Layout::of(&self.source, keeps_designs).into()).clone()
-        })
     }
 
     /// Makes the tables of periods that clients will soon need. Returns false if it must be tried again.

@@ -16,7 +16,7 @@ use rowhouse_model::{
     ReadStats, Region, RowSink, Scan, Scanner, Selection, Store, TableDescriptor, TableName,
 };
 
-use super::Node;
+use super::View;
 use super::layout::{Layout, Served};
 
 pub(crate) struct SystemTables {
@@ -46,18 +46,18 @@ pub(crate) fn stored_name(table: &TableName) -> TableName {
 }
 
 impl Layout {
-    pub(crate) fn system_tables(&self, node: &Node) -> Result<&SystemTables> {
+    pub(crate) fn system_tables(&self, node: &View) -> Result<&SystemTables> {
         self.system.get_or_init(|| SystemTables::new(self, node)).as_ref().map_err(Clone::clone)
     }
 }
 
 impl SystemTables {
-    fn new(layout: &Layout, node: &Node) -> Result<Self> {
+    fn new(layout: &Layout, node: &View) -> Result<Self> {
         let engine = Engine::in_memory(Options::default().with_memory(64 << 20).without_threads())?;
         let [meta, namespace] = descriptors();
         let described = layout.tables.values().filter(|served| *served.table.name() != meta.name);
         let meta_rows = described.flat_map(|served| meta_rows(served, &node.name)).collect();
-        let namespace_rows = node.source.namespaces()?.into_iter().map(|namespace| {
+        let namespace_rows = node.store().namespaces()?.into_iter().map(|namespace| {
             let message = convert::namespace_message(&namespace).encode_to_vec();
             Mutation::new(namespace.name).put("info", "d", message)
         });

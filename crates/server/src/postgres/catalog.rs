@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use rowhouse_design::{Design, DesignExt, KeyOrder};
+use rowhouse_model::Rights;
 use rowhouse_pg_catalog::{Column, Context, Error, Index, Query, Table};
 use rowhouse_sql::Arguments;
 use rowhouse_table::Catalog;
@@ -27,7 +28,7 @@ impl Session {
         arguments: &Arguments,
         formats: &Formats,
     ) -> Result<Vec<Row>> {
-        self.sql.reading()?;
+        self.sql.catalog()?;
         let Session { sql, settings, database, .. } = self;
         let user = settings.user().to_owned();
         let view =
@@ -74,8 +75,21 @@ impl Context for View<'_> {
         self.sql.id()
     }
 
-    fn may_write(&self) -> bool {
-        self.sql.user().may_write()
+    fn has_privilege(&self, privilege: &str, table: Option<(&str, &str)>) -> bool {
+        let needed = match privilege {
+            "select" => Rights::READ,
+            "insert" => Rights::WRITE,
+            "update" | "delete" | "truncate" => Rights::READ | Rights::WRITE,
+            _ => Rights::SCHEMA,
+        };
+        let table = table.and_then(|(schema, name)| {
+            format!("{}:{name}", if schema == "public" { "default" } else { schema }).parse().ok()
+        });
+        self.catalog.authority().is_none_or(|user| {
+            table
+                .map_or(user.rights_on_everything(), |table| user.rights_on(&table))
+                .contains(needed)
+        })
     }
 
     fn settings(&self) -> Vec<(String, String)> {

@@ -5,6 +5,13 @@ use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::{Failure, Result};
 
+/// The words with which this protocol's own statements start. No other is taken for one.
+#[rustfmt::skip]
+pub(crate) const VERBS: &[&str] = &[
+    "BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT", "SAVEPOINT", "RELEASE", "SET", "RESET", "SHOW",
+    "DEALLOCATE", "CLOSE", "DISCARD", "UNLISTEN", "FETCH", "MOVE", "CREATE", "COPY", "DECLARE", "EXPLAIN",
+];
+
 /// A name and a value. With no value, it is reset.
 pub(super) type Setting = (String, Option<String>);
 
@@ -59,6 +66,7 @@ impl Command {
     pub(super) fn parse(text: &str) -> Result<Option<Self>> {
         let (verb, rest) = first_word(text);
         let parse: fn(&mut Words<'_>) -> Result<Self> = match &*verb {
+            verb if !VERBS.contains(&verb) => return Ok(None),
             "BEGIN" | "START" => |words| words.noise().modes("").map(Self::Begin),
             "COMMIT" | "END" => |words| Ok((words.noise().eat("and no chain"), Self::Commit).1),
             "ROLLBACK" | "ABORT" => |words| match words.noise().eat("to") {

@@ -41,7 +41,7 @@ impl Session {
         if matches!(&prepared.body, Body::Sql(sql) if sql.is_locking()) {
             self.join_batch(wire, call)?;
         }
-        self.sql.reset_stop(self.settings.time_limit());
+        self.sql.begin_statement(prepared.clone(), started, self.settings.time_limit());
         let mut kind = match &prepared.body {
             Body::Sql(sql) if !sql.gives_rows() && sql.kind() == Kind::Define => CallKind::Admin,
             Body::Sql(sql) if sql.kind() != Kind::Select => CallKind::Write,
@@ -73,8 +73,11 @@ impl Session {
             }
             _ => self.run_and_fetch(wire, portal, call),
         };
-        self.sql.reset_stop(None);
-        self.node.service.calls.observe(NAME, kind, started.elapsed(), || prepared.text.clone());
+        self.sql.end_statement();
+        let table = prepared.tables.first().map_or("", |table| table.as_str()).as_bytes();
+        self.node.service.calls.observe(NAME, kind, table, started.elapsed(), || {
+            (prepared.text.clone(), prepared.tables.clone())
+        });
         outcome
     }
 
@@ -87,7 +90,7 @@ impl Session {
         rows: &mut Rows<'_, '_>,
         describes: bool,
     ) -> Result<bool> {
-        let catalog = self.sql.reading()?;
+        let catalog = self.sql.catalog()?;
         let rows = RefCell::new(rows);
         let begin = |columns: &[ResultColumn]| {
             let rows = &mut *rows.borrow_mut();
@@ -168,7 +171,7 @@ impl Session {
         }
         let mut count = 0;
         while Some(count) != call.limit
-            && let Some(row) = result.next(self.sql.names().resources())?
+            && let Some(row) = result.next(self.sql.names())?
         {
             count += 1;
             if sends {
@@ -197,7 +200,7 @@ impl Session {
             Body::Empty => Fetchable::default(),
             Body::Sql(template) if template.is_explain() => {
                 let statement = template.with(arguments)?;
-                let plan = rowhouse_sql::prepare(self.sql.reading()?, &statement, None)
+                let plan = rowhouse_sql::prepare(self.sql.catalog()?, &statement, None)
                     .and_then(|it| it.explain());
                 let plan = plan.map_err(|error| statement.locate(error))?.to_string();
                 let lines = plan.lines().map(|line| vec![line.to_owned().into()]).collect();
@@ -209,7 +212,7 @@ impl Session {
             Body::Sql(template) if template.kind() == Kind::Select => {
                 let statement = template.with(arguments)?;
                 let (producer, columns) =
-                    Producer::start(&self.node, self.sql.reading()?, prepared.clone(), statement)?;
+                    Producer::start(&self.node, self.sql.catalog()?, prepared.clone(), statement)?;
                 let columns = Some(promise(prepared, template, &columns, call.describes)?);
                 Fetchable { producer: Some(producer), ..held(columns, Vec::new()) }
             }
@@ -287,10 +290,9 @@ impl Session {
         let outcome = self.sql.commit();
         self.end_transaction(status != Status::Failed && outcome.is_ok());
         if status == Status::Batch {
-            self.node
-                .service
-                .calls
-                .observe(NAME, CallKind::Batch, started.elapsed(), || "COMMIT".into());
+            self.node.service.calls.observe(NAME, CallKind::Batch, b"", started.elapsed(), || {
+                ("COMMIT".into(), Vec::new())
+            });
         }
         Ok(outcome?)
     }
@@ -385,7 +387,7 @@ impl Session {
                 self.check_writable("CREATE SCHEMA")?;
                 self.join_batch(wire, call)?;
                 let name = if name == "public" { "default" } else { name };
-                match self.sql.writing("CREATE SCHEMA")?.create_namespace(name) {
+                match self.sql.catalog()?.create_namespace(name) {
                     Err(Error::Store(taken))
                         if *may_exist && taken.kind() == ErrorKind::NamespaceExists =>
                     {

@@ -3,7 +3,7 @@
 use pgwire::error::PgWireError;
 use pgwire::messages::response::{ErrorResponse, NoticeResponse};
 use rowhouse_model::ErrorKind;
-use rowhouse_service::Busy;
+use rowhouse_service::NoMemory;
 use rowhouse_table::{Error, Reason, TableErrorExt};
 
 #[derive(Debug)]
@@ -118,7 +118,6 @@ fn code_of(error: &Error) -> &'static str {
         (Reason::BadValue, _) => "22P02",
         (Reason::Conflict, _) => "40001",
         (Reason::TooLarge, _) => "54000",
-        (Reason::Forbidden, _) => "42501",
         (Reason::NoTransaction, _) => "25P01",
         (Reason::FailedTransaction, _) => "25P02",
         (Reason::Other, Error::Sql(_)) => "42000",
@@ -135,6 +134,9 @@ fn code_of(error: &Error) -> &'static str {
             ErrorKind::NamespaceNotFound => "3F000",
             ErrorKind::TableChanged => "40001",
             ErrorKind::Busy => "55P03",
+            ErrorKind::Denied => "42501",
+            ErrorKind::NoMemory => "53200",
+            ErrorKind::TooLarge => "54000",
             ErrorKind::OutcomeUnknown => "40003",
             ErrorKind::Corrupt => "XX001",
             ErrorKind::Io => "58030",
@@ -162,8 +164,8 @@ impl From<PgWireError> for Failure {
     }
 }
 
-impl From<Busy> for Failure {
-    fn from(busy: Busy) -> Self {
-        Self::new("53200", busy.to_string())
+impl From<NoMemory> for Failure {
+    fn from(why: NoMemory) -> Self {
+        rowhouse_model::Error::from(why).into()
     }
 }

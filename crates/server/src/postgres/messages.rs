@@ -8,15 +8,16 @@ use pgwire::messages::extendedquery::{
     Bind, BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete,
 };
 use pgwire::messages::simplequery::Query;
-use rowhouse_service::Busy;
+use rowhouse_service::Loan;
 use rowhouse_sql::Template;
 
 use super::execute::Call;
 use super::results::{Formats, description};
-use super::statement::{BASE_BYTES, BYTES_A_BYTE, Body};
+use super::statement::{BASE_BYTES, BYTES_A_BYTE, Body, parsed_bytes};
 use super::wire::{DROPPED, decode};
 use super::{Failure, Portal, Prepared, Result, Session, Wire};
 
+const UNCOUNTED_BYTES: usize = 32 << 10;
 const EXECUTE: u8 = b'E';
 pub(super) const SYNC: u8 = b'S';
 
@@ -37,7 +38,7 @@ impl Session {
             b'D' => decode(body, 0).and_then(|describe| self.describe_target(wire, describe)),
             b'C' => decode(body, 0).and_then(|close| self.close(wire, close)),
             EXECUTE => decode(body, 1).and_then(|execute| self.execute_portal(wire, execute, None)),
-            DROPPED => Err(Busy.into()),
+            DROPPED => Err(wire.shortage.into()),
             _ => Err(Failure::unsupported(format!("the message `{}`", char::from(tag))).fatal()),
         };
         if let Err(failure) = outcome {
@@ -48,7 +49,7 @@ impl Session {
     }
 
     fn prepare(&self, wire: &Wire<'_>, text: &str, declared: &[u32]) -> Result<Prepared> {
-        wire.caller.permit().hold_unpacked(text.len() * BYTES_A_BYTE)?;
+        wire.caller.permit().hold_unpacked(parsed_bytes(text))?;
         let prepared = Prepared::parse(self.sql.names(), text, declared)?;
         if !prepared.ends_failure() {
             self.sql.check_usable()?;
@@ -58,7 +59,7 @@ impl Session {
 
     fn query(&mut self, wire: &mut Wire<'_>, script: &str) -> Result {
         self.statements.remove("");
-        wire.caller.permit().hold_unpacked(script.len() * BYTES_A_BYTE)?;
+        wire.caller.permit().hold_unpacked(parsed_bytes(script))?;
         let is_one = !script.trim_end().trim_end_matches(';').contains(';');
         let mut texts = if is_one { Vec::new() } else { Template::split(script) };
         if texts.is_empty() {
@@ -94,9 +95,11 @@ impl Session {
             ));
         }
         let mut prepared = self.prepare(wire, &query, &type_oids)?;
-        let bytes = BASE_BYTES + name.len() + query.len() * BYTES_A_BYTE + 8 * type_oids.len();
-        prepared._reservation =
-            (!name.is_empty()).then(|| self.node.service.sql.reserve(bytes)).transpose()?;
+        let bytes = BASE_BYTES + name.len() + parsed_bytes(&query) + 8 * type_oids.len();
+        // The unnamed one stays until the next comes.
+        let is_counted = !name.is_empty() || bytes > UNCOUNTED_BYTES;
+        prepared._loan =
+            is_counted.then(|| Loan::kept(&self.node.service.budget, bytes)).transpose()?;
         self.statements.insert(name, prepared.into());
         wire.send(&ParseComplete::new())
     }
@@ -118,15 +121,14 @@ impl Session {
             .map(|it| it.len() * BYTES_A_BYTE)
             .sum::<usize>();
         let bytes = wire.caller.permit().request_bytes() + listed;
-        wire.caller.permit().hold_unpacked(bytes)?;
+        wire.caller.permit().hold_unpacked(2 * bytes - listed)?;
         let formats = Formats::new(&bind.result_column_format_codes)?;
-        // The lists are counted before they are unpacked.
-        drop((listed > 0).then(|| self.node.service.sql.reserve(listed)).transpose()?);
         let mut portal =
             Portal::new(prepared, &bind.parameters, &bind.parameter_format_codes, formats)?;
         let name = bind.portal_name.unwrap_or_default();
-        if !name.is_empty() || listed > 0 {
-            portal.reserve(&self.node, bytes)?;
+        if !name.is_empty() || bytes > UNCOUNTED_BYTES {
+            // A value is copied on its way to the log.
+            portal.reserve(&self.node, 2 * bytes - listed)?;
         }
         self.add_portal(name, portal)?;
         wire.send(&BindComplete::new())
@@ -179,7 +181,7 @@ impl Session {
         // The run will tell the columns, which spares a plan.
         match wire.receive()? {
             Some((EXECUTE, body)) => self.execute_portal(wire, decode(body, 1)?, Some(&name)),
-            _ => Err(Busy.into()),
+            _ => Err(wire.shortage.into()),
         }
     }
 

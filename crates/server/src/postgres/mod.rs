@@ -24,6 +24,7 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use command::VERBS;
 use failure::Failure;
 use pgwire::messages::response::{ReadyForQuery, TransactionStatus};
 use pgwire::messages::startup::ParameterStatus;
@@ -70,6 +71,14 @@ pub(crate) fn protocol(node: Arc<Node>) -> Serve {
     })
 }
 
+/// For a connection that is not taken.
+pub(crate) fn farewell(why: &io::Error) -> Vec<u8> {
+    let mut bytes = bytes::BytesMut::new();
+    let response = Failure::new("53300", why.to_string()).fatal().response();
+    drop(pgwire::messages::Message::encode(&response, &mut bytes));
+    bytes.into()
+}
+
 impl Session {
     fn serve(&mut self, wire: &mut Wire<'_>) -> io::Result<Stop> {
         // One that has paused is served again only when something has arrived.
@@ -78,6 +87,8 @@ impl Session {
             if !wire.has_input() {
                 wire.flush()?;
                 self.set_patience(wire, false)?;
+                let mut results = self.portals.values().filter_map(|portal| portal.result.as_ref());
+                wire.caller.session().set_hoards(results.any(|result| result.is_large()));
                 if wire.caller.session().pause() && may_pause {
                     return Ok(Stop::Paused);
                 }
@@ -85,7 +96,10 @@ impl Session {
             may_pause = true;
             let outcome = match wire.receive() {
                 Ok(None | Some((b'X', _))) => return Ok(Stop::Ended),
-                Ok(Some((tag, body))) => block_in_place(|| self.answer(wire, tag, body)),
+                Ok(Some((tag, body))) => {
+                    wire.caller.session().set_hoards(false);
+                    block_in_place(|| self.answer(wire, tag, body))
+                }
                 Err(error) => Err(error.into()),
             };
             wire.caller.permit().release();

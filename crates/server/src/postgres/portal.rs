@@ -10,7 +10,8 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use bytes::Bytes;
-use rowhouse_service::Reservation;
+use rowhouse_model::{Rights, TableName};
+use rowhouse_service::{Loan, Share};
 use rowhouse_sql::{Arguments, ResultColumn, Statement, StatementExt, Template};
 use rowhouse_table::{Catalog, Resources};
 use rowhouse_types::Value;
@@ -39,7 +40,7 @@ pub(super) struct Portal {
     pub is_held: bool,
     /// How many savepoints there were when it was made. `None` once its transaction has ended.
     pub depth: Option<usize>,
-    reservations: Vec<Reservation>,
+    loans: Vec<Loan>,
 }
 
 /// What is left of a result.
@@ -105,13 +106,13 @@ impl Portal {
             result: None,
             is_held: false,
             depth: None,
-            reservations: Vec::new(),
+            loans: Vec::new(),
         }
     }
 
     /// Counts memory that it holds against the server's limit.
     pub(super) fn reserve(&mut self, node: &Node, bytes: usize) -> Result {
-        self.reservations.push(node.service.sql.reserve(size_of::<Self>() + bytes)?);
+        self.loans.push(Loan::kept(&node.service.budget, size_of::<Self>() + bytes)?);
         Ok(())
     }
 
@@ -121,11 +122,20 @@ impl Portal {
 }
 
 impl Fetchable {
-    pub(super) fn next(&mut self, resources: &Resources) -> Result<Option<Row>> {
+    /// Whether its query holds much memory while it waits.
+    pub(super) fn is_large(&self) -> bool {
+        self.producer.as_ref().is_some_and(|producer| producer.share.is_large())
+    }
+
+    pub(super) fn next(&mut self, catalog: &Catalog) -> Result<Option<Row>> {
         while self.rows.is_empty()
             && let Some(producer) = &self.producer
         {
-            match producer.receive(resources)? {
+            producer
+                .tables
+                .iter()
+                .try_for_each(|table| catalog.authorize(table.as_str(), Rights::READ))?;
+            match producer.receive(catalog.resources())? {
                 Some(Piece::Rows(rows)) => self.rows = rows.into(),
                 _ => self.producer = None,
             }
@@ -143,7 +153,10 @@ pub(super) struct Producer {
     pieces: Option<Receiver<rowhouse_table::Result<Piece>>>,
     stop: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,
-    _reservation: Reservation,
+    /// It ends if the user loses the right to read one of these.
+    tables: Vec<TableName>,
+    share: Arc<Share>,
+    _loan: Loan,
 }
 
 enum Piece {
@@ -162,9 +175,11 @@ impl Producer {
         prepared: Arc<Prepared>,
         statement: Statement,
     ) -> Result<(Self, Vec<ResultColumn>)> {
-        let _reservation = node.service.sql.reserve(PRODUCER_BYTES)?;
-        let mut resources = catalog.resources().clone();
-        resources.stop = Arc::default();
+        let _loan = Loan::kept(&node.service.budget, PRODUCER_BYTES)?;
+        let (resources, share) = node.service.resources_apart();
+        // The others are names that the query itself gives, or else it is refused.
+        let mut tables = prepared.tables.clone();
+        tables.retain(|table| catalog.authorize(table.as_str(), Rights::READ).is_ok());
         let stop = resources.stop.clone();
         let own = catalog.clone().with_resources(resources);
         let (sender, pieces) = sync_channel(0);
@@ -178,7 +193,8 @@ impl Producer {
         let thread = std::thread::Builder::new().name("portal".into()).spawn(produce);
         let thread = thread
             .map_err(|error| Failure::new("53000", format!("cannot start a thread: {error}")))?;
-        let producer = Self { pieces: Some(pieces), stop, thread: Some(thread), _reservation };
+        let producer =
+            Self { pieces: Some(pieces), stop, thread: Some(thread), tables, share, _loan };
         match producer.receive(catalog.resources())? {
             Some(Piece::Columns(columns)) => Ok((producer, columns)),
             _ => Err(broken()),

@@ -131,6 +131,8 @@ pub(super) struct Rows<'a, 'w> {
     pub copy: Option<&'a Layout>,
     pub sent: u64,
     body: Vec<u8>,
+    /// The memory that the largest row so far has been given.
+    held: usize,
     failure: Option<Failure>,
 }
 
@@ -144,11 +146,18 @@ impl<'a, 'w> Rows<'a, 'w> {
             copy: None,
             sent: 0,
             body: Vec::new(),
+            held: 0,
             failure: None,
         }
     }
 
     pub(super) fn send(&mut self, row: &[Value<'_>]) -> Result {
+        // As text it may be twice as long, and it is copied once more.
+        let needed = 4 * super::portal::bytes_of(row);
+        if needed > self.held {
+            self.wire.caller.permit().add_reply(needed - self.held)?;
+            self.held = needed;
+        }
         let Self { columns, formats, zone, body, .. } = self;
         body.clear();
         body.extend((row.len() as i16).to_be_bytes());

@@ -72,7 +72,7 @@ fn greet(node: &Arc<Node>, wire: &mut Wire<'_>) -> Result<Option<Session>> {
     let database = given.remove("database").filter(|it| !it.is_empty()).unwrap_or(name).to_owned();
     let settings = Settings::new(name, given, node.source.is_front())?;
     let secret = i32::from_be_bytes(scram::random()?);
-    let sql = SqlSession::new(&node.service, user, secret);
+    let sql = SqlSession::new(&node.service, node.service.access.store_for(user, false), secret);
     wire.send(&BackendKeyData::new(sql.id(), SecretKey::I32(secret)))?;
     wire.set_patience(None)?;
     let (statements, portals) = Default::default();
@@ -115,7 +115,7 @@ fn authenticate(wire: &mut Wire<'_>, name: &str) -> Result<User> {
         caller.user_by_proof(name, |token| proof.check(token)).map_err(|_| {
             Failure::new("28P01", format!("password authentication failed for user {name:?}"))
         })?;
-    wire.send(&Authentication::SASLFinal(signature.into())).map(|()| user.clone())
+    wire.send(&Authentication::SASLFinal(signature.into())).map(|()| user)
 }
 
 fn answer(wire: &mut Wire<'_>) -> Result<bytes::BytesMut> {

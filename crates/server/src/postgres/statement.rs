@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rowhouse_service::Reservation;
+use rowhouse_service::Loan;
 use rowhouse_sql::{Arguments, Kind, Parameter, StatementExt, Template};
 use rowhouse_table::Catalog;
 use rowhouse_types::Value;
@@ -17,14 +17,23 @@ use super::{Failure, Result, Session, values};
 pub(super) const BYTES_A_BYTE: usize = 64;
 pub(super) const BASE_BYTES: usize = 4 << 10;
 
+/// A long literal is a single token, and is only copied.
+pub(super) fn parsed_bytes(text: &str) -> usize {
+    let signs =
+        text.bytes().filter(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric()).count();
+    (text.len() * BYTES_A_BYTE).min(8 * text.len() + 3 * signs * BYTES_A_BYTE)
+}
+
 pub(super) struct Prepared {
     pub text: String,
     pub body: Body,
+    /// Those that its text names, if they are known.
+    pub tables: Vec<rowhouse_model::TableName>,
     /// Each with its type's OID, and whether it stands for a list.
     pub parameters: Vec<(u32, bool)>,
     /// The columns that the client was last told of, and may count on.
     pub promised: Mutex<Option<Columns>>,
-    pub _reservation: Option<Reservation>,
+    pub _loan: Option<Loan>,
 }
 
 pub(super) enum Body {
@@ -35,6 +44,12 @@ pub(super) enum Body {
     /// With whether it outlasts its transaction.
     Declare(String, bool, Arc<Prepared>),
     Copy(Box<Copy>),
+}
+
+impl AsRef<str> for Prepared {
+    fn as_ref(&self) -> &str {
+        &self.text
+    }
 }
 
 impl Prepared {
@@ -75,10 +90,15 @@ impl Prepared {
         }
         Ok(Self {
             text: text.to_owned(),
+            tables: if let Body::Sql(template) = &body {
+                template.table_names()
+            } else {
+                Vec::new()
+            },
             body,
             parameters: inferred,
             promised: Mutex::default(),
-            _reservation: None,
+            _loan: None,
         })
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::{Buf, BufMut, BytesMut};
 use pgwire::messages::{DecodeContext, Message};
 use rowhouse_hbase_client::tls::Stream;
-use rowhouse_service::Caller;
+use rowhouse_service::{Caller, NoMemory};
 
 use super::{Failure, Result};
 use crate::net::malformed;
@@ -20,6 +20,8 @@ pub(super) const DROPPED: u8 = 0;
 
 pub(super) struct Wire<'a> {
     pub caller: &'a Caller,
+    /// Why the last message that was [`DROPPED`] was.
+    pub shortage: NoMemory,
     stream: Stream,
     input: Box<[u8]>,
     unread: std::ops::Range<usize>,
@@ -32,6 +34,7 @@ impl<'a> Wire<'a> {
     pub(super) fn new(stream: Stream, caller: &'a Caller) -> Self {
         Self {
             caller,
+            shortage: NoMemory::Now,
             stream,
             input: vec![0; BUFFER_BYTES].into(),
             unread: 0..0,
@@ -80,7 +83,9 @@ impl<'a> Wire<'a> {
         self.unread.start += 1;
         let is_known = !self.caller.session().is_unauthenticated();
         let length = self.length(if is_known { MAX_MESSAGE_BYTES } else { MAX_GREETING_BYTES })?;
-        if self.caller.permit().hold_request(length).is_err() {
+        let held = self.caller.permit().hold_request(length);
+        if let Err(why) = held {
+            self.shortage = why;
             return self.take(length, |_| {}).map(|()| Some((DROPPED, BytesMut::from(&[tag][..]))));
         }
         self.body(length).map(|body| Some((tag, body)))
@@ -102,9 +107,8 @@ impl<'a> Wire<'a> {
         length.checked_sub(4).filter(|&it| it <= limit).ok_or_else(why)
     }
 
-    /// It grows as bytes arrive, not as they are announced.
     fn body(&mut self, length: usize) -> io::Result<BytesMut> {
-        let mut body = BytesMut::new();
+        let mut body = BytesMut::with_capacity(length);
         self.take(length, |bytes| body.extend_from_slice(bytes)).map(|()| body)
     }
 

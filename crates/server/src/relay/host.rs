@@ -51,7 +51,12 @@ impl Host<'_> {
             Request::Write(_) | Request::ReplaceTable(..) | Request::StartLoad => false,
             _ => true,
         };
-        let store = service.store(self.reads_stored && is_read);
+        // Whoever can open the socket can open the folder.
+        let store = &**match self.reads_stored && is_read {
+            true => service.db.as_ref().store(),
+            false => service.db.store(),
+        };
+        let logging = || service.access.store_for(User::default(), false);
         let mut cells = Cells::default();
         match request {
             Request::ReadRows(table, rows, selection) => {
@@ -91,7 +96,7 @@ impl Host<'_> {
             Request::ReplaceTable(old, new) => {
                 let changed = || Error::new(ErrorKind::TableChanged, "the table was changed");
                 let replace = |stored| (stored == old).then(|| new.clone()).ok_or_else(changed);
-                answer(stream, store.edit_table(&old.name, &replace))
+                answer(stream, logging().edit_table(&old.name, &replace))
             }
             Request::StartLoad => match store.load() {
                 Ok(load) => answer(stream, Ok(()))
@@ -100,9 +105,14 @@ impl Host<'_> {
                 Err(error) => answer::<()>(stream, Err(error)),
             },
             Request::Job(order) => crate::relay::job::serve(stream, self.node, order),
-            Request::Admin(name, arguments) => {
+            Request::Admin(name, arguments) if is_read => {
                 super::admin::serve(stream, store, &name, &arguments)
             }
+            Request::Admin(name, arguments) => {
+                super::admin::serve(stream, &logging(), &name, &arguments)
+            }
+            Request::Grant(grant, mode) => answer(stream, logging().grant(&grant, mode)),
+            Request::Grants(scope) => answer(stream, store.grants(&scope)),
             Request::Verify => {
                 answer(stream, self.node.engine().and_then(|engine| engine.verify()))
             }
@@ -115,7 +125,7 @@ impl Host<'_> {
     fn keep(&mut self, scanner: Box<dyn Scanner>) -> Result<u64> {
         let scanners = &self.node.service.scanners;
         let kept = scanners.keep(OpenScan(scanner), Lease::Unlimited, &User::default(), 0);
-        kept.inspect(|id| _ = self.opened.insert(*id)).map_err(Error::invalid)
+        kept.inspect(|id| _ = self.opened.insert(*id)).map_err(Error::from)
     }
 
     fn with_scanner<T>(

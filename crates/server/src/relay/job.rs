@@ -8,20 +8,22 @@ use std::io::{self, Read, Seek, Write};
 use std::net::Shutdown;
 use std::ops::ControlFlow;
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender};
 use std::sync::{Arc, mpsc};
 
 use crate::node::Node;
 use parking_lot::Mutex;
 use rowhouse_design::Design;
-use rowhouse_formats::{Input, Listing};
+use rowhouse_formats::{Input, InputExt, Lender, Listing};
 use rowhouse_ingest::RejectsTo;
 use rowhouse_model::Bytes;
-use rowhouse_service::Database;
-use rowhouse_service::jobs::{Job, Report, Requester, Results, Runner, run_named};
+use rowhouse_service::jobs::{
+    Execute, Job, Report, Requester, Results, Runner, Select, Subject, run_named,
+};
+use rowhouse_service::{CallKind, Database, Service, User};
 use rowhouse_sql::ResultColumn;
-use rowhouse_table::{Error, Progress, TableErrorExt};
+use rowhouse_table::{Demand, Error, Progress, Resources, TableErrorExt};
 use rowhouse_types::Value;
 use serde::{Deserialize, Serialize};
 
@@ -155,13 +157,11 @@ fn deliver(mut rows: &[u8], results: &mut dyn Results) -> io::Result<ControlFlow
 /// The server's end. Two more threads write and read the socket, so that the job need not wait for
 /// it to report its progress or to learn that the command has gone.
 pub(crate) fn serve(stream: &UnixStream, node: &Node, order: Order) -> io::Result<()> {
-    let db = &node.service.db;
     let (events, outgoing) = mpsc::sync_channel(4);
     let (incoming, pieces) = mpsc::channel();
-    let stop = Arc::new(AtomicBool::new(false));
-    let mut resources = db.resources().clone();
-    resources.stop = stop.clone();
-    let db = db.clone().with_resources(resources);
+    let service = &node.service;
+    let db = service.database_for_job(service.access.store_for(User::default(), false));
+    let stop = db.resources().stop.clone();
     std::thread::scope(|scope| {
         std::thread::Builder::new().spawn_scoped(scope, move || {
             while receive(stream).is_ok_and(|piece| incoming.send(piece).is_ok()) {}
@@ -176,7 +176,7 @@ pub(crate) fn serve(stream: &UnixStream, node: &Node, order: Order) -> io::Resul
         let ended = writer.map(|writer| {
             let name = order.name.clone();
             let version = node.source.catalog_version();
-            let outcome = run_named(&name, Served { db: &db, order, link: &link });
+            let outcome = run_named(&name, Served { service, db: &db, order, link: &link });
             if node.source.catalog_version() != version {
                 node.prepare_periods();
             }
@@ -198,6 +198,7 @@ struct Link {
 }
 
 struct Served<'a> {
+    service: &'a Service,
     db: &'a Database,
     order: Order,
     link: &'a Arc<Link>,
@@ -207,12 +208,15 @@ impl Runner for Served<'_> {
     type Output = Result<Bytes, Error>;
 
     fn run<J: Job>(self) -> Self::Output {
-        let Self { db, order, link } = self;
+        let Self { service, db, order, link } = self;
+        let started = std::time::Instant::now();
         let job: J = decode(&order.job).map_err(|error| Error::Unfinished(error.to_string()))?;
         let rejects =
             order.keeps_rejects.then(|| tempfile::tempfile_in(&db.resources().spill_folder));
         let rejects = rejects.transpose().map_err(Error::spill)?.map(Arc::new);
-        let events = link.events.clone();
+        let subject = job.subject();
+        let listed = service.jobs.add(None, &User::default(), subject.clone(), db);
+        let (events, note) = (link.events.clone(), listed.watcher());
         let reader = link.clone();
         let open = move |file| -> Box<dyn Read + Send> {
             let reading = reader.readings.fetch_add(1, Ordering::Relaxed);
@@ -220,16 +224,41 @@ impl Runner for Served<'_> {
         };
         let mut rows = Rows { link, bytes: Vec::new() };
         let mut requester = Requester {
-            watch: Some(Arc::new(move |progress| drop(events.try_send(Event::Progress(progress))))),
-            input: order.input.map(|listing| listing.into_input(open)),
+            watch: Some(Arc::new(move |progress| {
+                note(progress);
+                drop(events.try_send(Event::Progress(progress)));
+            })),
+            input: order.input.map(|listing| {
+                let mut input = listing.into_input(open);
+                input.options_mut().lender = Some(Arc::new(Lending(db.resources().clone())));
+                input
+            }),
             rejects: rejects.clone().map(RejectsTo::File),
             results: Some(&mut rows),
         };
         let output = job.run(db, &mut requester);
+        if [Execute::NAME, Select::NAME].contains(&J::NAME) {
+            let kind = if J::NAME == Select::NAME { CallKind::Scan } else { CallKind::Write };
+            let Subject { table, what } = subject;
+            service.calls.observe("command", kind, table.as_bytes(), started.elapsed(), || {
+                (what, Vec::new())
+            });
+        }
         let _ = rows.send();
         let output = output?;
         rejects.map_or(Ok(()), |file| send_rejects(link, &file)).map_err(Error::spill)?;
         Ok(encode(&output))
+    }
+}
+
+/// Has a file's reader draw on the job's memory.
+#[derive(Debug)]
+struct Lending(Resources);
+
+impl Lender for Lending {
+    fn lend(&self, bytes: u64) -> Result<(), String> {
+        let held = self.0.hold(Demand::Rows(usize::try_from(bytes).unwrap_or(usize::MAX)));
+        held.map_err(|why| format!("to read it takes about {} MiB: {why}", bytes >> 20))
     }
 }
 

@@ -37,6 +37,8 @@ pub(crate) enum Request {
     Admin(String, Bytes),
     Verify,
     BackUp(PathBuf),
+    Grant(Grant, GrantMode),
+    Grants(Scope),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -76,7 +78,9 @@ pub(crate) fn receive<T: DeserializeOwned>(mut stream: &UnixStream) -> io::Resul
     stream.read_exact(&mut length)?;
     let length = u64::from_le_bytes(length);
     let mut frame = Vec::with_capacity(length.min(8 << 20) as usize);
-    stream.take(length).read_to_end(&mut frame)?;
+    if (stream.take(length).read_to_end(&mut frame)? as u64) < length {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
     decode(&frame)
 }
 

@@ -92,18 +92,15 @@ impl Exchange<'_> {
         MEDIA.iter().find(|media| media.1 == name).map(|media| media.0)
     }
 
-    /// Holds memory for the body as a [`Tree`], whose elements each start with `mark`.
-    fn hold_elements(&self, mark: u8) -> Result<()> {
-        const MAX_ELEMENTS: usize = 1_000_000;
-        const ELEMENT_BYTES: usize = 1 << 10;
-        let count = self.body.iter().filter(|&&byte| byte == mark).count();
-        if count > MAX_ELEMENTS {
-            let why = format!("the body has over {MAX_ELEMENTS} elements: send fewer at a time");
-            return Err(Refusal::new(413, why));
-        }
-        let held =
-            self.context.caller.permit().hold_unpacked(self.body.len() + count * ELEMENT_BYTES);
-        held.map_err(|busy| Refusal::new(503, busy))
+    /// Holds memory for what is made of a body with so many parts.
+    pub(super) fn hold_parts(&self, count: usize) -> Result<()> {
+        const PART_BYTES: usize = 128;
+        Ok(self.context.caller.permit().hold_write(count * PART_BYTES)?)
+    }
+
+    /// The same for a [`Tree`], each of whose parts has one of these `marks`.
+    fn hold_tree(&self, marks: &[u8]) -> Result<()> {
+        self.hold_parts(self.body.iter().filter(|byte| marks.contains(byte)).count())
     }
 
     /// The body as its protobuf message. `translate` makes that of JSON, or of XML under `root`.
@@ -115,14 +112,17 @@ impl Exchange<'_> {
         match self.body_format() {
             _ if self.body.is_empty() => Ok(M::default()),
             Some(Format::Json) => {
-                self.hold_elements(b'{')?;
+                self.hold_tree(b"{[,")?;
                 Tree::from_json(root, &self.body)?.whole(translate)
             }
             Some(Format::Xml) => {
-                self.hold_elements(b'<')?;
+                self.hold_tree(b"<\"'")?;
                 Tree::new(root, xml::read(root, &self.body)?)?.whole(translate)
             }
-            Some(Format::Protobuf) => M::decode(self.body.clone()).map_err(Refusal::bad),
+            Some(Format::Protobuf) => {
+                self.hold_parts(3 * rowhouse_hbase_proto::count_parts(&self.body, 2))?;
+                M::decode(self.body.clone()).map_err(Refusal::bad)
+            }
             _ => {
                 let why = "set Content-Type to application/json, text/xml or application/x-protobuf, or for one \
                      cell's value to application/octet-stream";

@@ -7,6 +7,7 @@ mod cluster;
 mod filter;
 mod media;
 mod namespaces;
+mod node;
 mod read;
 mod refusal;
 mod row_path;
@@ -28,7 +29,36 @@ use crate::gateway::arguments::table_name;
 use crate::gateway::context::Context;
 use crate::http::{Handler, Request, Response, percent_decode};
 use crate::net::Serve;
-use crate::node::Node;
+use crate::node::{Node, View};
+
+/// Each path and its methods. The first that matches counts, and no other request is answered. `_` is any
+/// segment, or as the third all that is left.
+const RESOURCES: [(&str, &str); 18] = [
+    ("", "GET"),
+    ("version", "GET"),
+    ("version/rest", "GET"),
+    ("version/cluster", "GET"),
+    ("status/cluster", "GET"),
+    ("namespaces", "GET"),
+    ("namespaces/_", "GET, PUT, POST, DELETE"),
+    ("namespaces/_/tables", "GET"),
+    ("_/schema", "GET, PUT, POST, DELETE"),
+    ("_/regions", "GET"),
+    ("_/exists", "GET"),
+    ("_/scanner", "POST, PUT"),
+    ("_/scanner/_", "GET, DELETE"),
+    ("_/multiget", "GET"),
+    ("_/multiget/_", "GET"),
+    ("_/_*", "GET"),
+    ("_/_", "GET, PUT, POST, DELETE"),
+    ("_/_/_", "GET, PUT, POST, DELETE"),
+];
+
+pub(crate) fn operations() -> impl Iterator<Item = String> {
+    RESOURCES.iter().flat_map(|(path, methods)| {
+        methods.split(", ").map(move |method| format!("{method} /{path}"))
+    })
+}
 
 /// A request, and the server that it came to.
 struct Exchange<'a> {
@@ -41,7 +71,9 @@ type Answer = Result<Response>;
 
 pub(crate) fn protocol(node: Arc<Node>) -> Serve {
     Box::new(move |stream, caller| {
-        let answer = &|request, user| answer(Context { node: &node, caller, user }, request);
+        let answer = &|request, user| {
+            answer(Context { node: &View::new(&node, user, false), caller }, request)
+        };
         Handler { origins: &node.origins, caller, public: &|_| None, answer }.serve(stream)
     })
 }
@@ -54,7 +86,11 @@ fn answer(context: Context<'_>, mut request: Request) -> Response {
     let method = exchange.request.method();
     let path = exchange.request.path();
     let calls = &context.node.service.calls;
-    calls.observe("rest", kind_of(method, path), started.elapsed(), || format!("{method} {path}"));
+    let first = percent_decode(path.trim_start_matches('/').split('/').next().unwrap_or_default());
+    calls.observe("rest", kind_of(method, path), &first, started.elapsed(), || {
+        let table = table_name(&first).ok().filter(|it| context.node.layout().table(it).is_ok());
+        (format!("{method} {path}"), table.into_iter().collect())
+    });
     answer.unwrap_or_else(Refusal::into_response).header("Cache-Control", "no-cache")
 }
 
@@ -69,75 +105,58 @@ fn kind_of(method: &str, path: &str) -> CallKind {
     }
 }
 
-/// Any request that is not named here counts as a write.
-fn only_reads(method: &str, segments: &[&str]) -> bool {
-    match (method, segments) {
-        ("GET", _) => true,
-        // This is a namespace of that name.
-        (_, ["namespaces", "scanner"]) => false,
-        ("POST" | "PUT", [_, "scanner"]) | ("DELETE", [_, "scanner", _]) => true,
-        _ => false,
-    }
+fn matches(pattern: &str, segments: &[&str]) -> bool {
+    let fits = |(part, segment): (&str, &&str)| match part.strip_prefix('_') {
+        Some(end) => segment.ends_with(end),
+        None => part == *segment,
+    };
+    pattern.split('/').count() == segments.len() && pattern.split('/').zip(segments).all(fits)
 }
 
 fn route(exchange: &Exchange<'_>) -> Answer {
     let path = exchange.request.path().trim_start_matches('/');
     let segments: Vec<_> = path.strip_suffix('/').unwrap_or(path).splitn(3, '/').collect();
-    let method = exchange.request.method();
-    let context = exchange.context;
-    context.authorize(format_args!("a {method} here"), || only_reads(method, &segments))?;
-    let text = |segment| String::from_utf8_lossy(&percent_decode(segment)).into_owned();
-    let only_get = || exchange.allow("GET");
-    let (table, rest) = match segments[..] {
-        [""] => return only_get().and_then(|_| cluster::tables(exchange)),
-        ["version"] | ["version", "rest"] => {
-            return only_get().and_then(|_| cluster::version(exchange));
-        }
-        ["version", "cluster"] => return only_get().and_then(|_| cluster::short_version(exchange)),
-        ["status", "cluster"] => return only_get().and_then(|_| cluster::status(exchange)),
-        ["namespaces"] => return only_get().and_then(|_| namespaces::list(exchange)),
-        ["namespaces", name] => return namespaces::serve(exchange, &text(name)),
-        ["namespaces", name, "tables"] => {
-            return only_get().and_then(|_| namespaces::tables(exchange, &text(name)));
-        }
-        [table, _, ..] => (table_name(&percent_decode(table))?, &path[table.len() + 1..]),
-        _ => {
-            let table = segments[0];
-            let why = format!("try /{table}/schema, /{table}/ROW or /{table}/*");
-            return Err(Refusal::new(404, why));
-        }
+    let first = segments[0];
+    let Some(&(pattern, methods)) = RESOURCES.iter().find(|it| matches(it.0, &segments)) else {
+        return Err(Refusal::new(404, format!("try /{first}/schema, /{first}/ROW or /{first}/*")));
     };
-    match segments[1..] {
-        ["schema"] => schema::serve(exchange, &table),
-        ["regions"] => only_get().and_then(|_| cluster::regions(exchange, &table)),
-        ["exists"] => {
-            only_get()?;
-            exchange.context.node.table(&table)?;
-            Ok(Response::empty(200))
+    let method = exchange.request.method();
+    if !methods.split(", ").any(|allowed| allowed == method) {
+        return Err(Refusal::method(methods));
+    }
+    let namespace = || String::from_utf8_lossy(&percent_decode(segments[1])).into_owned();
+    let table = || table_name(&percent_decode(first));
+    let rest = || &path[first.len() + 1..];
+    match (pattern, method) {
+        ("", _) => cluster::tables(exchange),
+        ("version" | "version/rest", _) => cluster::version(exchange),
+        ("version/cluster", _) => cluster::short_version(exchange),
+        ("status/cluster", _) => cluster::status(exchange),
+        ("namespaces", _) => namespaces::list(exchange),
+        ("namespaces/_", _) => namespaces::serve(exchange, &namespace()),
+        ("namespaces/_/tables", _) => namespaces::tables(exchange, &namespace()),
+        ("_/schema", _) => schema::serve(exchange, &table()?),
+        ("_/regions", _) => cluster::regions(exchange, &table()?),
+        ("_/exists", _) => {
+            Ok(exchange.context.node.table(&table()?).map(|_| Response::empty(200))?)
         }
-        ["scanner"] => exchange.allow("POST, PUT").and_then(|_| scan::open(exchange, &table)),
-        ["scanner", id] => scan::serve_open(exchange, id),
-        ["multiget", ..] => {
-            only_get().and_then(|_| read::many(exchange, &table, segments.get(2).unwrap_or(&"")))
+        ("_/scanner", _) => scan::open(exchange, &table()?),
+        ("_/scanner/_", _) => scan::serve_open(exchange, segments[2]),
+        ("_/multiget" | "_/multiget/_", _) => {
+            read::many(exchange, &table()?, segments.get(2).unwrap_or(&""))
         }
-        [prefix] if prefix.ends_with('*') => only_get().and_then(|_| {
-            scan::at_once(exchange, &table, percent_decode(&prefix[..prefix.len() - 1]))
-        }),
-        _ => match exchange.allow("GET, PUT, POST, DELETE")? {
-            "GET" => read::rows(exchange, &table, rest),
-            "DELETE" => write::delete(exchange, &table, rest),
-            _ => write::put(exchange, &table, rest),
-        },
+        ("_/_*", _) => scan::at_once(
+            exchange,
+            &table()?,
+            percent_decode(&segments[1][..segments[1].len() - 1]),
+        ),
+        (_, "GET") => read::rows(exchange, &table()?, rest()),
+        (_, "DELETE") => write::delete(exchange, &table()?, rest()),
+        _ => write::put(exchange, &table()?, rest()),
     }
 }
 
 impl Exchange<'_> {
-    /// The method, if it is among these.
-    fn allow(&self, methods: &'static str) -> Result<&'static str> {
-        let method = methods.split(", ").find(|method| *method == self.request.method());
-        method.ok_or_else(|| Refusal::method(methods))
-    }
-
     /// Refuses a parameter that would have no effect. Those about HBase's cache never have one,
     /// and `_` is how browsers get around theirs.
     fn takes(&self, known: &[&str]) -> Result<()> {

@@ -3,7 +3,7 @@
 use rowhouse_hbase_proto::Message;
 use rowhouse_hbase_proto::convert::{attributes, pairs};
 use rowhouse_hbase_proto::proto::{Pair, rest};
-use rowhouse_model::Namespace;
+use rowhouse_model::{Admin, Namespace};
 use serde_json::{Map, json};
 
 use super::cluster::{name_list, table_list};
@@ -27,7 +27,7 @@ pub(super) fn tables(exchange: &Exchange<'_>, namespace: &str) -> Answer {
 
 pub(super) fn serve(exchange: &Exchange<'_>, name: &str) -> Answer {
     let store = exchange.context.node.store();
-    let method = exchange.allow("GET, PUT, POST, DELETE")?;
+    let method = exchange.request.method();
     exchange.takes(&[])?;
     let forbidden = |why| Err(Refusal::new(403, format!("the namespace {name:?} {why}")));
     match (method, store.namespace(name).map_err(|_| missing(name))) {

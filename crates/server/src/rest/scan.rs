@@ -88,7 +88,7 @@ pub(super) fn open(exchange: &Exchange<'_>, table: &TableName) -> Answer {
 
 pub(super) fn serve_open(exchange: &Exchange<'_>, id: &str) -> Answer {
     let context = exchange.context;
-    let method = exchange.allow("GET, DELETE")?;
+    let method = exchange.request.method();
     let not_found = |fault| match fault {
         Fault::Illegal(why) => Refusal::new(404, why),
         other => other.into(),

@@ -3,7 +3,7 @@
 use rowhouse_hbase_proto::convert::{attributes, pairs};
 use rowhouse_hbase_proto::proto::rest;
 use rowhouse_model::{
-    Attributes, FamilyDescriptor, FamilyDescriptorExt, TableDescriptor, TableDescriptorExt,
+    Attributes, FamilyDescriptor, FamilyDescriptorExt, Store, TableDescriptor, TableDescriptorExt,
     TableName,
 };
 use serde_json::{Map, Value};
@@ -16,17 +16,18 @@ use crate::http::Response;
 
 pub(super) fn serve(exchange: &Exchange<'_>, table: &TableName) -> Answer {
     let context = exchange.context;
-    let method = exchange.allow("GET, PUT, POST, DELETE")?;
+    let method = exchange.request.method();
     exchange.takes(&[])?;
     let found = context.node.table(table);
     match method {
         "GET" => exchange.reply(describe(&found?.descriptor)),
         "DELETE" => {
-            context.change(table, |store, table| {
+            let drop = |store: &dyn Store| {
                 let load = store.load()?;
                 load.drop_table(table)?;
                 load.commit()
-            })?;
+            };
+            context.change(table, |_, _| context.node.store().change("drop", table, drop))?;
             Ok(Response::empty(200))
         }
         _ if found.is_err() => {

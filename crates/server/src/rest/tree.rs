@@ -5,16 +5,15 @@
 
 use std::str::FromStr;
 
+use super::media::from_base64;
+use super::node::{Members, Node};
+use super::{Refusal, Result, parse};
 use rowhouse_hbase_proto::proto::Pair;
 use rowhouse_model::Bytes;
-use serde_json::{Map, Value};
-
-use super::media::from_base64;
-use super::{Refusal, Result, parse};
 
 pub(super) struct Tree {
     name: String,
-    members: Map<String, Value>,
+    members: Members,
 }
 
 impl Tree {
@@ -23,22 +22,27 @@ impl Tree {
         Self::new(name, serde_json::from_slice(json).map_err(not_json)?)
     }
 
-    pub(super) fn new(name: &str, value: Value) -> Result<Self> {
+    pub(super) fn new(name: &str, value: Node) -> Result<Self> {
         let members = match value {
-            Value::Object(members) => members,
-            Value::Array(_) => return Err(Refusal::bad(format!("a {name} cannot be a list"))),
-            text => Map::from_iter([("$".to_owned(), text)]),
+            Node::Object(members) => members,
+            Node::List(_) => return Err(Refusal::bad(format!("a {name} cannot be a list"))),
+            text => vec![("$".into(), text)],
         };
         Ok(Self { name: name.to_owned(), members })
     }
 
-    /// Older clients write `@` before what is an attribute in XML.
-    pub(super) fn values(&mut self, name: &str) -> Vec<Value> {
-        match self.members.remove(name).or_else(|| self.members.remove(&format!("@{name}"))) {
-            None | Some(Value::Null) => Vec::new(),
-            Some(Value::Array(values)) => values,
-            Some(value) => vec![value],
-        }
+    /// Older clients write `@` before what is an attribute in XML. There, each child is a member.
+    fn values(&mut self, name: &str) -> Vec<Node> {
+        let is_it = |(own, _): &mut (Box<str>, Node)| own.strip_prefix('@').unwrap_or(own) == name;
+        self.members.extract_if(.., is_it).fold(Vec::new(), |mut all, (_, value)| {
+            match value {
+                Node::Null => {}
+                Node::List(values) if all.is_empty() => return values,
+                Node::List(values) => all.extend(values),
+                value => all.push(value),
+            }
+            all
+        })
     }
 
     /// Translates each child of that name, and refuses any member of it that `translate` left.
@@ -53,7 +57,7 @@ impl Tree {
 
     pub(super) fn whole<T>(mut self, translate: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let translated = translate(&mut self)?;
-        match self.members.iter().find(|(_, value)| !value.is_null()) {
+        match self.members.iter().find(|(_, value)| !matches!(value, Node::Null)) {
             Some((extra, _)) => Err(Refusal::bad(format!("a {} has no {extra:?}", self.name))),
             None => Ok(translated),
         }
@@ -95,22 +99,19 @@ impl Tree {
 
     /// All the members that are left, as text.
     pub(super) fn rest(&mut self) -> Result<Vec<Pair>> {
-        let pair = |(name, value): (String, Value)| {
+        let members = std::mem::take(&mut self.members).into_iter();
+        let pair = |(name, value): (Box<str>, Node)| {
             let value = self.scalar(&name, value)?.into();
             Ok(Pair { name: name.strip_prefix('@').unwrap_or(&name).to_owned().into(), value })
         };
-        let members = self.members.clone().into_iter().filter(|(_, value)| !value.is_null());
-        let pairs = members.map(pair).collect();
-        self.members.clear();
-        pairs
+        members.filter(|(_, value)| !matches!(value, Node::Null)).map(pair).collect()
     }
 
-    fn scalar(&self, name: &str, value: Value) -> Result<String> {
+    fn scalar(&self, name: &str, value: Node) -> Result<String> {
         match value {
-            Value::String(text) => Ok(text),
-            Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
-            Value::Object(mut element) if element.keys().all(|key| key == "$") => {
-                element.remove("$").map_or(Ok(String::new()), |text| self.scalar(name, text))
+            Node::Text(text) => Ok(text.into()),
+            Node::Object(mut element) if element.iter().all(|(key, _)| &**key == "$") => {
+                element.pop().map_or(Ok(String::new()), |(_, text)| self.scalar(name, text))
             }
             _ => Err(Refusal::bad(format!("the {name} of a {} must be text", self.name))),
         }

@@ -39,7 +39,7 @@ pub(super) fn put(exchange: &Exchange<'_>, table: &TableName, path: &str) -> Ans
         Some(Format::Raw) if path.columns.len() > 1 => {
             return Err(Refusal::bad("raw bytes are the value of one column"));
         }
-        Some(Format::Raw) => vec![raw_row(exchange)?],
+        Some(Format::Raw) => vec![exchange.hold_parts(0).and_then(|()| raw_row(exchange))?],
         _ => cell_set::sent(exchange)?,
     };
     let rows = rows.into_iter().map(|row| complete(row, &path)).collect::<Result<Vec<_>>>()?;

@@ -7,7 +7,9 @@ use std::fmt::Write;
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
-use serde_json::{Map, Value};
+use serde_json::Value;
+
+use super::node::{Members, Node};
 
 use super::{Refusal, Result};
 
@@ -17,10 +19,10 @@ const MAX_DEPTH: usize = 16;
 type Fallible<T> = std::result::Result<T, Box<dyn Error>>;
 
 /// The content of the root, which must have that name.
-pub(super) fn read(root: &str, body: &[u8]) -> Result<Value> {
+pub(super) fn read(root: &str, body: &[u8]) -> Result<Node> {
     let mut reader = Reader::from_reader(body);
     reader.config_mut().expand_empty_elements = true;
-    let mut document = || -> Fallible<Value> {
+    let mut document = || -> Fallible<Node> {
         loop {
             match reader.read_event()? {
                 Event::Start(start) if start.local_name().as_ref() == root => {
@@ -37,14 +39,14 @@ pub(super) fn read(root: &str, body: &[u8]) -> Result<Value> {
     })
 }
 
-fn element(reader: &mut Reader<&[u8]>, start: &BytesStart<'_>, depth: usize) -> Fallible<Value> {
-    let mut members = Map::new();
+fn element(reader: &mut Reader<&[u8]>, start: &BytesStart<'_>, depth: usize) -> Fallible<Node> {
+    let mut members = Members::new();
     let mut text = String::new();
     for attribute in start.attributes() {
         let attribute = attribute?;
         if attribute.key.as_namespace_binding().is_none() {
             let value = attribute.normalized_value(XmlVersion::Explicit1_0)?;
-            members.insert(attribute.key.as_ref().to_owned(), value.into());
+            members.push((attribute.key.as_ref().into(), Node::Text(value.into())));
         }
     }
     loop {
@@ -52,9 +54,7 @@ fn element(reader: &mut Reader<&[u8]>, start: &BytesStart<'_>, depth: usize) -> 
             Event::Start(child) => {
                 let value =
                     element(reader, &child, depth.checked_sub(1).ok_or("it nests too deep")?)?;
-                let siblings =
-                    members.entry(child.local_name().as_ref()).or_insert(Value::Array(Vec::new()));
-                siblings.as_array_mut().ok_or("a child has an attribute's name")?.push(value);
+                members.push((child.local_name().as_ref().into(), value));
             }
             Event::Text(piece) => text += &piece.xml10_content(),
             Event::CData(piece) => text += &piece.xml10_content(),
@@ -68,9 +68,9 @@ fn element(reader: &mut Reader<&[u8]>, start: &BytesStart<'_>, depth: usize) -> 
         }
     }
     if !text.trim().is_empty() {
-        members.insert("$".to_owned(), text.into());
+        members.push(("$".into(), Node::Text(text.into())));
     }
-    Ok(members.into())
+    Ok(Node::object(members))
 }
 
 pub(super) fn write(root: &str, content: &Value) -> String {

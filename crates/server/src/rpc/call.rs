@@ -1,33 +1,32 @@
 //! One call, from its request to its reply.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use rowhouse_engine::env::unless_cold;
 use rowhouse_hbase_proto::compression::Compressor;
 use rowhouse_hbase_proto::exception::{
-    ACCESS_DENIED, DO_NOT_RETRY, NOT_SERVING_REGION, QUEUE_FULL, UNKNOWN_PROTOCOL,
+    ACCESS_DENIED, DO_NOT_RETRY, NOT_SERVING_REGION, QUEUE_FULL, ROW_TOO_BIG, UNKNOWN_PROTOCOL,
 };
-use rowhouse_hbase_proto::rpc::{MAX_REQUEST_BYTES, Request};
-use rowhouse_hbase_proto::{Exception, Message, Result, proto};
-use rowhouse_model::{Bytes, Escaped, Store, Ticket};
-use rowhouse_service::{Busy, Permit};
+use rowhouse_hbase_proto::rpc::Request;
+use rowhouse_hbase_proto::{Exception, Message, Result, cells, count_parts, proto};
+use rowhouse_model::{Bytes, Error, Escaped, Ticket};
+use rowhouse_service::{NoMemory, Permit, UserStore};
 
 use super::handshake::{Peer, Service};
-use super::rights::only_reads;
 use super::{KEPT_BUFFER_BYTES, client, master};
-use crate::node::Node;
+use crate::node::View;
 
 /// A larger request takes long enough to be worth another thread.
 const SHORT_REQUEST_BYTES: usize = 64 << 10;
 
-/// The most actions in a batch, and about what each takes once it is decoded and answered.
-const MAX_ACTIONS: usize = 500_000;
-const ACTION_BYTES: usize = 1 << 10;
+/// About what each of these takes once it is decoded and answered.
+const ACTION_BYTES: usize = 640;
+const PART_BYTES: usize = 128;
+const CELL_BYTES: usize = 160;
 
 /// What a handler works with.
 pub(crate) struct Call<'a> {
-    pub(crate) node: &'a Arc<Node>,
+    pub(crate) node: &'a View,
     pub(crate) peer: &'a Peer,
     pub(crate) timeout: Option<Duration>,
     /// What is left of the request's cell block.
@@ -56,8 +55,17 @@ impl Buffers {
     }
 }
 
-pub(crate) fn busy(why: Busy) -> Exception {
-    QUEUE_FULL.because(why.to_string())
+pub(crate) fn busy(why: NoMemory) -> Exception {
+    Error::from(why).into()
+}
+
+pub(crate) fn no_room_for_reply(why: NoMemory) -> Exception {
+    match why {
+        NoMemory::Now => busy(why),
+        NoMemory::Ever(_) => {
+            ROW_TOO_BIG.because(format!("{why}. A scan with a batch size reads a row in parts"))
+        }
+    }
 }
 
 fn uncompressible(error: std::io::Error) -> Exception {
@@ -105,7 +113,7 @@ impl<'a> Reply<'a> {
 impl<'a> Call<'a> {
     /// The tables and regions as the caller sees them.
     pub(crate) fn layout(&self) -> std::sync::Arc<crate::node::layout::Layout> {
-        self.node.layout_for(self.peer.keeps_designs)
+        self.node.layout()
     }
 
     /// The same for a read of a region. One of `hbase:meta` must find every table.
@@ -122,8 +130,8 @@ impl<'a> Call<'a> {
     }
 
     /// The store as the caller sees it.
-    pub(crate) fn store(&self) -> &'a dyn Store {
-        self.node.service.store(self.peer.keeps_designs)
+    pub(crate) fn store(&self) -> &'a UserStore {
+        self.node.store()
     }
     /// Whether the call should be answered on the connection's own thread.
     pub(super) fn is_short(peer: &Peer, request: &Request) -> bool {
@@ -139,29 +147,25 @@ impl<'a> Call<'a> {
     }
 
     /// Whether a short call can be given up halfway, and made again.
-    fn can_be_repeated(peer: &Peer, request: &Request) -> bool {
+    fn can_be_repeated(request: &Request) -> bool {
         match &request.header.method[..] {
             b"Get" => true,
             b"Scan" => client::is_new_scan(&request.message),
-            b"Multi" => {
-                request.cells.is_empty() && only_reads(peer.service, "Multi", &request.message)
-            }
+            b"Multi" => request.cells.is_empty() && client::has_only_gets(&request.message),
             _ => false,
         }
     }
 
     /// Answers a short call, or gives the permit back if the call is a read that must wait for the disk.
     pub(super) fn answer_at_once<'b>(
-        node: &Arc<Node>,
         peer: &Peer,
         request: &Request,
         permit: Permit,
         buffers: &'b mut Buffers,
     ) -> std::result::Result<Reply<'b>, Permit> {
-        let mut call = Call::new(node, peer, request, permit, buffers);
+        let mut call = Call::new(peer, request, permit, buffers);
         let mut run = || call.run(&request.header.method);
-        let outcome =
-            if Self::can_be_repeated(peer, request) { unless_cold(run) } else { Some(run()) };
+        let outcome = if Self::can_be_repeated(request) { unless_cold(run) } else { Some(run()) };
         let Call { ticket, mut permit, .. } = call;
         let Some(outcome) = outcome else {
             permit.resize(0);
@@ -171,20 +175,18 @@ impl<'a> Call<'a> {
     }
 
     pub(super) fn answer<'b>(
-        node: &Arc<Node>,
         peer: &Peer,
         request: Request,
         permit: Permit,
         buffers: &'b mut Buffers,
     ) -> Reply<'b> {
-        let mut call = Call::new(node, peer, &request, permit, buffers);
+        let mut call = Call::new(peer, &request, permit, buffers);
         let outcome = call.run(&request.header.method);
         let Call { ticket, permit, .. } = call;
         Reply::new(&request, outcome, ticket, permit, buffers)
     }
 
     fn new(
-        node: &'a Arc<Node>,
         peer: &'a Peer,
         Request { header, message, cells }: &Request,
         permit: Permit,
@@ -194,7 +196,7 @@ impl<'a> Call<'a> {
         let timeout =
             header.timeout_ms.filter(|&ms| ms > 0).map(|ms| Duration::from_millis(ms.into()));
         Self {
-            node,
+            node: &peer.view,
             peer,
             timeout,
             cells_in: cells.clone(),
@@ -208,14 +210,12 @@ impl<'a> Call<'a> {
 
     fn run(&mut self, method: &[u8]) -> Result<()> {
         let name = str::from_utf8(method).unwrap_or_default();
-        if name == "Multi" && self.message_in.len() > SHORT_REQUEST_BYTES {
-            self.hold_actions()?;
-        }
-        let only_reads = || only_reads(self.peer.service, name, &self.message_in);
-        let allowed = self.peer.user.authorize(Escaped(method), only_reads);
-        allowed.map_err(|why| ACCESS_DENIED.because(why))?;
+        let name = if self.peer.service.methods().contains(&name) { name } else { "" };
         if let Some(compressor) = self.peer.compressor.filter(|_| !self.cells_in.is_empty()) {
             self.cells_in = self.expanded(compressor)?;
+        }
+        if self.permit.request_bytes() > SHORT_REQUEST_BYTES {
+            self.hold_parts(name)?;
         }
         if self.peer.service == Service::Master && name != "IsMasterRunning" {
             self.node.refresh();
@@ -235,31 +235,31 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
-    /// An action can take a hundred times more memory than it has bytes.
-    fn hold_actions(&mut self) -> Result<()> {
-        let regions = proto::MultiOutline::decode(self.message_in.clone())?.regions;
-        let count: usize = regions.iter().map(|region| region.actions.len().max(1)).sum();
-        if count > MAX_ACTIONS {
-            let why =
-                format!("the batch has {count} actions: send at most {MAX_ACTIONS} at a time");
-            return Err(Exception::invalid(why));
-        }
-        self.permit.hold_unpacked(self.permit.request_bytes() + count * ACTION_BYTES).map_err(busy)
+    /// A part can take a hundred times more memory than it has bytes. Cells' values are not looked into.
+    fn hold_parts(&mut self, method: &str) -> Result<()> {
+        let (actions, depth) = match method {
+            "Multi" => (count_parts(&self.message_in, 1), 4),
+            "Mutate" => (0, 2),
+            _ => (0, 8),
+        };
+        let parts = actions * ACTION_BYTES + count_parts(&self.message_in, depth) * PART_BYTES;
+        self.permit.hold_write(parts + cells::count(&self.cells_in) * CELL_BYTES).map_err(busy)
     }
 
     /// A block does not say what it expands to, so ever more memory is tried.
     fn expanded(&mut self, compressor: Compressor) -> Result<Bytes> {
         let packed = self.permit.request_bytes();
+        let largest = self.node.service.budget.largest_request();
         let mut limit = self.cells_in.len();
-        while limit < MAX_REQUEST_BYTES {
-            limit = (8 * limit).min(MAX_REQUEST_BYTES);
+        while limit < largest {
+            limit = (8 * limit).min(largest);
             self.permit.hold_unpacked(packed + limit).map_err(busy)?;
             let cells = compressor.decompress(&self.cells_in, limit).map_err(uncompressible)?;
             if let Some(cells) = cells {
-                return Ok(cells.into());
+                return self.permit.hold_request(cells.len()).map(|()| cells.into()).map_err(busy);
             }
         }
-        Err(Exception::invalid(format!("the cell block expands to over {MAX_REQUEST_BYTES} bytes")))
+        Err(busy(NoMemory::Ever(largest)))
     }
 
     /// Decodes the request's message for `handler`, and encodes what it returns.
@@ -277,7 +277,7 @@ impl<'a> Call<'a> {
     /// The same for a handler that needs only the server.
     pub(crate) fn on_node<In: Message + Default, Out: Message>(
         &mut self,
-        handler: impl FnOnce(&Arc<Node>, In) -> Result<Out>,
+        handler: impl FnOnce(&View, In) -> Result<Out>,
     ) -> Result<()> {
         self.with(|call, request| handler(call.node, request))
     }

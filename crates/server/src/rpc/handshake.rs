@@ -15,20 +15,18 @@ use rowhouse_service::{Caller, Denial, User};
 
 use super::outbox::Outbox;
 use crate::net::malformed;
-use crate::node::Node;
+use crate::node::{Node, View};
 
 const MAX_HEADER_BYTES: usize = 64 << 10;
 /// What a client said of itself.
 pub(crate) struct Peer {
-    /// By its certificate, whatever name its header gives.
-    pub(crate) user: User,
+    /// That of the user in its certificate, whatever name its header gives.
+    pub(crate) view: View,
     pub(super) service: Service,
     /// Whether it takes cells in a block, or only within messages.
     pub(crate) takes_blocks: bool,
     pub(crate) takes_tags: bool,
     pub(super) compressor: Option<Compressor>,
-    /// Whether it is Rowhouse itself, whose writes follow the designs.
-    pub(crate) keeps_designs: bool,
     /// Of its HBase library, or (0, 0) if it gave none.
     pub(crate) version: (u32, u32),
 }
@@ -41,9 +39,25 @@ pub(super) enum Service {
     Registry,
 }
 
+impl Service {
+    pub(super) const NAMED: [(&str, Self); 4] = [
+        ("ClientService", Self::Client),
+        ("MasterService", Self::Master),
+        ("AdminService", Self::RegionAdmin),
+        ("ClientMetaService", Self::Registry),
+    ];
+}
+
+/// For a connection that is not taken.
+pub(crate) fn farewell(why: &io::Error) -> Vec<u8> {
+    let mut frame = Vec::new();
+    rpc::put_exception(&mut frame, CONNECTION_CALL_ID, &FATAL.because(why.to_string()));
+    frame
+}
+
 /// Returns `None` if the client wanted no more than an answer to its preamble.
 pub(super) fn greet(
-    node: &Node,
+    node: &std::sync::Arc<Node>,
     caller: &Caller,
     input: &mut BufReader<Stream>,
     outbox: &Outbox,
@@ -111,20 +125,16 @@ pub(super) fn greet(
     input.get_ref().socket().set_read_timeout(None)?;
     let header =
         ConnectionHeader::decode(&header[..]).map_err(|error| FATAL.because(error.to_string()));
-    header.and_then(|header| Peer::of(header, user)).map_or_else(refuse, |peer| Ok(Some(peer)))
+    header
+        .and_then(|header| Peer::of(node, header, user))
+        .map_or_else(refuse, |peer| Ok(Some(peer)))
 }
 
 impl Peer {
-    fn of(header: ConnectionHeader, user: User) -> Result<Self> {
-        let service = match header.service.as_str() {
-            "ClientService" => Service::Client,
-            "MasterService" => Service::Master,
-            "AdminService" => Service::RegionAdmin,
-            "ClientMetaService" => Service::Registry,
-            other => {
-                let why = format!("Rowhouse does not support the service {other:?}");
-                return Err(FATAL.because(why));
-            }
+    fn of(node: &std::sync::Arc<Node>, header: ConnectionHeader, user: User) -> Result<Self> {
+        let Some(&(_, service)) = Service::NAMED.iter().find(|it| it.0 == header.service) else {
+            let why = format!("Rowhouse does not support the service {:?}", header.service);
+            return Err(FATAL.because(why));
         };
         if header.cipher.is_some() {
             return Err(BAD_AUTH.because("Rowhouse does not support SASL encryption"));
@@ -153,12 +163,11 @@ impl Peer {
         let mut numbers = version.split(['.', '-']).map(|number| number.parse().unwrap_or(0));
         let version = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
         Ok(Self {
-            user,
+            view: View::new(node, user, keeps_designs),
             service,
             takes_blocks: codec.is_some(),
             takes_tags: codec == Some(cells::CODEC_WITH_TAGS),
             compressor,
-            keeps_designs,
             version,
         })
     }

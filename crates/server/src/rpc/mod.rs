@@ -9,16 +9,18 @@ mod call;
 mod client;
 mod handshake;
 mod master;
+mod methods;
 mod outbox;
-mod rights;
 mod timing;
 
 use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use call::{Call, busy};
+pub(crate) use call::{Call, busy, no_room_for_reply};
 use handshake::Peer;
+pub(crate) use handshake::farewell;
+pub(crate) use methods::operations;
 use outbox::{Outbox, Replies};
 use rowhouse_engine::{EngineExt, SyncMode};
 use rowhouse_hbase_client::tls::Stream;
@@ -93,9 +95,7 @@ impl Connection {
                 let request = request.map_err(malformed)?;
                 let timing = Timing::start(&request);
                 let reply = match self.is_short(&request) {
-                    true => {
-                        Call::answer_at_once(&self.node, &self.peer, &request, permit, &mut buffers)
-                    }
+                    true => Call::answer_at_once(&self.peer, &request, permit, &mut buffers),
                     false => Err(permit),
                 };
                 match reply {
@@ -169,7 +169,7 @@ impl Connection {
             replies.in_pool.push(in_pool);
             if timing.elapsed() < MAX_WAIT {
                 let buffers = &mut call::Buffers::default();
-                replies.push(Call::answer(node, peer, request, permit, buffers), timing);
+                replies.push(Call::answer(peer, request, permit, buffers), timing);
             } else {
                 drop((request, timing, permit));
                 replies.push_exception(id, &own.overloaded(is_throttled));

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use rowhouse_hbase_proto::rpc::Request;
-use rowhouse_hbase_proto::{Message, proto};
-use rowhouse_model::{Bytes, Escaped};
+use rowhouse_hbase_proto::{Message, part_at, proto, region};
+use rowhouse_model::{Bytes, Escaped, TableName};
 use rowhouse_service::{CallKind, Calls};
 
 /// Keeps the request, which is decoded again only to describe a slow call.
@@ -34,34 +34,39 @@ impl Timing {
             b"Multi" => CallKind::Batch,
             _ => CallKind::Admin,
         };
-        calls.observe("rpc", kind, now - self.started, || {
-            format!("{}{}", Escaped(&self.method), self.subject().unwrap_or_default())
+        // A region's name starts with its table's.
+        let region = match kind {
+            CallKind::Admin => None,
+            CallKind::Batch => part_at(&self.message, &[1, 1, 2]),
+            _ => part_at(&self.message, &[1, 2]),
+        };
+        let table = region::meta_parts(region.unwrap_or_default()).0;
+        calls.observe("rpc", kind, table, now - self.started, || {
+            let named = str::from_utf8(table).ok().and_then(|name| TableName::new(name).ok());
+            let subject = self.subject(Escaped(table)).unwrap_or_default();
+            (format!("{}{subject}", Escaped(&self.method)), named.into_iter().collect())
         });
     }
 
-    fn subject(&self) -> Option<String> {
+    fn subject(&self, table: Escaped<'_>) -> Option<String> {
         let message = self.message.clone();
-        // A region's name starts with its table's.
-        let table = |region: &proto::RegionSpecifier| {
-            Escaped(region.name.split(|byte| *byte == b',').next().unwrap_or_default()).to_string()
-        };
         Some(match &self.method[..] {
             b"Get" => {
                 let request = proto::GetRequest::decode(message).ok()?;
-                format!(" in {}, row {}", table(&request.region), Escaped(&request.get.row))
+                format!(" in {table}, row {}", Escaped(&request.get.row))
             }
             b"Mutate" => {
                 let request = proto::MutateRequest::decode(message).ok()?;
-                format!(" in {}, row {}", table(&request.region), Escaped(&request.mutation.row?))
+                format!(" in {table}, row {}", Escaped(&request.mutation.row?))
             }
             b"Multi" => {
                 let regions = proto::MultiRequest::decode(message).ok()?.regions;
                 let actions: usize = regions.iter().map(|region| region.actions.len()).sum();
-                format!(" of {actions} in {}", table(&regions.first()?.region))
+                format!(" of {actions} in {table}")
             }
             b"Scan" => match proto::ScanRequest::decode(message).ok()? {
-                proto::ScanRequest { region: Some(region), scan: Some(scan), .. } => {
-                    format!(" in {}, from {:?}", table(&region), Escaped(&scan.start))
+                proto::ScanRequest { scan: Some(scan), .. } => {
+                    format!(" in {table}, from {:?}", Escaped(&scan.start))
                 }
                 next => format!(" with scanner {}", next.scanner_id?),
             },

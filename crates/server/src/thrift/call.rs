@@ -24,6 +24,8 @@ const UNKNOWN_METHOD: i32 = 1;
 const INTERNAL_ERROR: i32 = 6;
 const PROTOCOL_ERROR: i32 = 7;
 
+/// About what an element of a list takes once it is decoded, and again as part of a mutation.
+const ELEMENT_BYTES: usize = 320;
 /// A scanner's reply has fewer rows than were asked for once it is this long.
 const MAX_REPLY_BYTES: usize = 256 << 20;
 
@@ -33,8 +35,8 @@ pub(crate) struct Service {
     pub(crate) name: &'static str,
     /// Each returns `None` if the method is not among its own.
     pub(crate) topics: &'static [Topic],
-    /// The methods that a read-only user may call. Any other counts as a write.
-    pub(crate) reads: &'static [&'static str],
+    /// No other is answered.
+    pub(crate) methods: &'static [&'static str],
 }
 
 type Topic = fn(&mut Call<'_>, &str) -> Option<Result<(), Thrown>>;
@@ -79,6 +81,8 @@ pub(crate) struct Call<'a> {
     /// Each with its id, and a decoder that stands at its value.
     arguments: Vec<(i16, Kind, Decoder<'a>)>,
     last_read: i16,
+    /// The one that it names, for the log of slow calls.
+    table: Option<TableName>,
     out: Writer<'a>,
 }
 
@@ -99,7 +103,8 @@ impl<'a> Call<'a> {
 
     /// The next argument, which names a table.
     pub(crate) fn table(&mut self) -> Result<TableName> {
-        table_name(&self.next::<Bytes>()?)
+        let table = table_name(&self.next::<Bytes>()?)?;
+        Ok(self.table.insert(table).clone())
     }
 
     pub(crate) fn reply<T: Value>(&mut self, value: T) -> Result {
@@ -132,7 +137,7 @@ impl<'a> Call<'a> {
                 let before = out.bytes.len();
                 write(out, piece);
                 // A reply that is cut short would pass for the scan's end with some clients.
-                let added = caller.permit().add_reply(out.bytes.len() - before);
+                let added = caller.permit().add_reply((out.bytes.len() - before) / 2 * 3);
                 added.map_err(|why| cursor.spoil(why))?;
                 written += 1;
             }
@@ -153,18 +158,22 @@ pub(super) fn answer(
     let started = Instant::now();
     let head = input.head()?;
     let out = Writer::new(reply, message[0] == COMPACT);
-    let mut call = Call { context, arguments: Vec::new(), last_read: 0, out };
+    let mut call = Call { context, arguments: Vec::new(), last_read: 0, table: None, out };
     call.out.head(&head, REPLY);
     let outcome = match read_arguments(input, &mut call) {
         Err(why) => Err(Thrown::malformed(&why)),
-        Ok(()) if head.kind != CALL => {
+        Ok(_) if head.kind != CALL => {
             Err(Thrown::Application(PROTOCOL_ERROR, "the message is not a call".to_owned()))
         }
-        Ok(()) => dispatch(service, &mut call, &head.method),
+        Ok(elements) => {
+            let held = context.caller.permit().hold_write(elements * ELEMENT_BYTES);
+            held.map_err(Thrown::from).and_then(|()| dispatch(service, &mut call, &head.method))
+        }
     };
     let calls = &context.node.service.calls;
-    calls.observe(service.protocol, kind_of(&head.method), started.elapsed(), || {
-        head.method.to_string()
+    let table = call.table.as_ref().map_or("", |table| table.as_str()).as_bytes();
+    calls.observe(service.protocol, kind_of(&head.method), table, started.elapsed(), || {
+        (head.method.to_string(), call.table.clone().into_iter().collect())
     });
     match outcome {
         Ok(()) => call.out.bytes.push(0),
@@ -184,7 +193,8 @@ pub(super) fn refuse(start: &[u8], thrown: Thrown, reply: &mut Vec<u8>) {
     }
 }
 
-fn read_arguments<'a>(mut input: Decoder<'a>, call: &mut Call<'a>) -> Result<(), Malformed> {
+/// Returns how many elements their lists and maps have.
+fn read_arguments<'a>(mut input: Decoder<'a>, call: &mut Call<'a>) -> Result<usize, Malformed> {
     let mut id = 0;
     while let Some(kind) = input.field(&mut id)? {
         // No method has more, and the others are skipped as Thrift skips all that it does not know.
@@ -194,12 +204,12 @@ fn read_arguments<'a>(mut input: Decoder<'a>, call: &mut Call<'a>) -> Result<(),
         }
         input.skip(kind)?;
     }
-    Ok(())
+    Ok(input.elements())
 }
 
 fn dispatch(service: &Service, call: &mut Call<'_>, method: &str) -> Result<(), Thrown> {
-    call.context.authorize(method.escape_debug(), || service.reads.contains(&method))?;
-    service.topics.iter().find_map(|topic| topic(call, method)).unwrap_or_else(|| {
+    let topics = if service.methods.contains(&method) { service.topics } else { &[] };
+    topics.iter().find_map(|topic| topic(call, method)).unwrap_or_else(|| {
         let why = format!("Invalid method name: '{method}'. This port speaks {}", service.name);
         Err(Thrown::Application(UNKNOWN_METHOD, why))
     })

@@ -4,11 +4,12 @@ use std::io::{self, ErrorKind, Read, Write};
 
 use rowhouse_hbase_client::tls::Stream;
 use rowhouse_model::Bytes;
-use rowhouse_service::Caller;
+use rowhouse_service::{Caller, NoMemory};
 
 use super::reader::{Malformed, Source};
 use super::{COMPACT, skip_message};
 
+/// A longer one is not even passed over.
 const MAX_MESSAGE_BYTES: usize = 256 << 20;
 /// What a connection keeps of each of its buffers between calls.
 pub(super) const KEPT_BYTES: usize = 256 << 10;
@@ -18,13 +19,13 @@ pub(super) const HEAD_BYTES: usize = 512;
 pub(super) enum Message {
     Whole(Bytes),
     /// The start of one for which there was no memory. The rest has been passed over.
-    Dropped(Vec<u8>),
+    Dropped(Vec<u8>, NoMemory),
 }
 
 pub(super) struct Incoming<'a> {
     caller: &'a Caller,
     /// The start of the message at hand, if it is being dropped.
-    dropped: Option<Vec<u8>>,
+    dropped: Option<(Vec<u8>, NoMemory)>,
     stream: Stream,
     /// Starts with the message at hand. It grows as bytes arrive, not as they are announced.
     buffer: Vec<u8>,
@@ -64,7 +65,16 @@ impl<'a> Incoming<'a> {
 
     fn cut(&mut self, from: usize) -> Message {
         let message = match self.dropped.take() {
-            Some(mut start) => Message::Dropped(start.split_off(from)),
+            Some((mut start, why)) => Message::Dropped(start.split_off(from), why),
+            None if self.taken > KEPT_BYTES => {
+                let mut rest = self.buffer[self.taken..self.filled].to_vec();
+                let taken = std::mem::take(&mut self.taken);
+                self.filled = rest.len();
+                rest.resize(self.filled.max(KEPT_BYTES), 0);
+                return Message::Whole(
+                    Bytes::from(std::mem::replace(&mut self.buffer, rest)).slice(from..taken),
+                );
+            }
             None => Message::Whole(Bytes::copy_from_slice(&self.buffer[from..self.taken])),
         };
         self.discard_taken();
@@ -89,9 +99,11 @@ impl<'a> Incoming<'a> {
             let why = format!("the message is over the limit of {MAX_MESSAGE_BYTES} bytes");
             return Err(io::Error::new(ErrorKind::InvalidData, why));
         }
-        if self.dropped.is_none() && self.caller.permit().hold_request(end).is_err() {
+        let held =
+            if self.dropped.is_none() { self.caller.permit().hold_request(end) } else { Ok(()) };
+        if let Err(why) = held {
             self.fill(HEAD_BYTES)?;
-            self.dropped = Some(self.buffer[..HEAD_BYTES].to_vec());
+            self.dropped = Some((self.buffer[..HEAD_BYTES].to_vec(), why));
         }
         if self.dropped.is_some() {
             self.discard_taken();
@@ -101,6 +113,10 @@ impl<'a> Incoming<'a> {
                     .then_some(0)
                     .ok_or(ErrorKind::UnexpectedEof.into());
             }
+        }
+        if count > KEPT_BYTES {
+            // To grow by steps would copy it.
+            self.buffer.reserve((end + KEPT_BYTES).saturating_sub(self.buffer.len()));
         }
         self.fill(self.taken + count).map(|()| count)
     }

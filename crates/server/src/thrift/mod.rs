@@ -10,6 +10,7 @@
 //! | `POST` | Any of the unframed ones, as the body of an HTTP request |
 
 mod call;
+mod grants;
 mod incoming;
 mod reader;
 mod v1;
@@ -26,7 +27,7 @@ pub(crate) use reader::Decoder;
 use reader::{Malformed, Reader, Source};
 use rowhouse_hbase_client::tls::Stream;
 use rowhouse_model::Bytes;
-use rowhouse_service::{Busy, Caller, User};
+use rowhouse_service::{Caller, User};
 pub(crate) use value::{Field, Map, Value, structs};
 pub(crate) use writer::Writer;
 
@@ -34,7 +35,9 @@ use crate::gateway::context::Context;
 use crate::gateway::fault::Fault;
 use crate::http::{Handler, Request, Response};
 use crate::net::{Serve, Stop};
-use crate::node::Node;
+use crate::node::{Node, View};
+
+pub(crate) const SERVICES: [Service; 2] = [v1::SERVICE, v2::SERVICE];
 
 const BINARY: u8 = 0x80;
 const COMPACT: u8 = 0x82;
@@ -79,9 +82,16 @@ struct Link<'a> {
     caller: &'a Caller,
 }
 
-impl<'a> Link<'a> {
-    fn context(self, user: &'a User) -> Context<'a> {
-        Context { node: self.node, caller: self.caller, user }
+impl Link<'_> {
+    fn answer(
+        self,
+        user: User,
+        service: &Service,
+        message: Bytes,
+        reply: &mut Vec<u8>,
+    ) -> Result<(), Malformed> {
+        let node = &View::new(self.node, user, false);
+        call::answer(Context { node, caller: self.caller }, service, message, reply)
     }
 }
 
@@ -131,12 +141,10 @@ fn exchange(
         Err(denial) => Err((Fault::denied(&denial).into(), Malformed(denial.into()))),
     };
     let outcome = match received {
-        Ok((user, Message::Whole(message))) => {
-            call::answer(link.context(user), service, message, reply)
-        }
-        Ok((_, Message::Dropped(start))) => {
+        Ok((user, Message::Whole(message))) => link.answer(user.clone(), service, message, reply),
+        Ok((_, Message::Dropped(start, why))) => {
             link.caller.permit().release();
-            call::refuse(&start, Busy.into(), reply);
+            call::refuse(&start, why.into(), reply);
             Ok(())
         }
         Err((thrown, why)) => {
@@ -159,7 +167,7 @@ fn exchange(
 fn over_http(link: Link<'_>, service: &Service, stream: &mut Incoming<'_>) -> io::Result<Stop> {
     let answer = &|request: Request, user| {
         let mut reply = Vec::new();
-        match call::answer(link.context(user), service, Bytes::from(request.body), &mut reply) {
+        match link.answer(user, service, Bytes::from(request.body), &mut reply) {
             Ok(()) => Response::new(200, "application/x-thrift", reply),
             Err(_) => Response::text(400, format!("this port speaks {}", service.name)),
         }

@@ -86,6 +86,11 @@ impl<S: Source> Reader<S> {
         Self { source, compact, truth: None, elements: 0 }
     }
 
+    /// Of the lists and maps that it has passed.
+    pub(super) fn elements(&self) -> usize {
+        self.elements
+    }
+
     pub(super) fn head(&mut self) -> Result<Head> {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         if self.compact {

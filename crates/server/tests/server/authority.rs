@@ -44,6 +44,7 @@ impl Certificates {
             ("server", CertificateParams::new(["127.0.0.1".to_owned()]).unwrap(), &ca),
             ("writer", named("writer"), &ca),
             ("reader", named("reader"), &ca),
+            ("guest", named("guest"), &ca),
             ("unlisted", named("unlisted"), &ca),
             ("expired", expired, &ca),
             ("early", early, &ca),
@@ -77,9 +78,10 @@ impl Certificates {
     }
 }
 
-/// A server whose users are `writer` and `reader`.
+/// A server whose users are `writer`, `reader`, and `guest`, who has only what is granted.
 pub(crate) struct Secured {
     served: Served,
+    pub(crate) config: Config,
     pub(crate) certificates: Certificates,
 }
 
@@ -91,13 +93,13 @@ impl Secured {
     pub(crate) fn with(change: impl FnOnce(&mut Config, &Certificates)) -> Self {
         let certificates = Certificates::new();
         let mut config = Config::on_free_ports();
-        let users = format!("writer write {WRITER_TOKEN}\nreader read {READER_TOKEN}");
+        let users = format!("writer write {WRITER_TOKEN}\nreader read {READER_TOKEN}\nguest none");
         config.users = Some(users.parse().unwrap());
         config.tls = Some(certificates.of_server(Some("ca")));
         config.console_writes = true;
         change(&mut config, &certificates);
         let served = Served::with(Engine::in_memory(Options::default()).unwrap(), &config);
-        Self { served, certificates }
+        Self { served, config, certificates }
     }
 
     pub(crate) fn as_user(&self, who: &str, protocol: &str) -> Client {

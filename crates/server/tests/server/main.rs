@@ -91,5 +91,5 @@ fn the_store_scripts_pass_through_the_socket_of_a_folder_with_a_long_path() {
         .iter()
         .for_each(|script| rowhouse_conformance::check(&relay, script));
     drop(server);
-    assert!(relay.tables().unwrap_err().to_string().starts_with("cannot talk to the server"));
+    assert!(relay.tables().unwrap_err().to_string().contains("has stopped"));
 }

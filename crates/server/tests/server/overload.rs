@@ -26,7 +26,7 @@ const ROOM: usize = 8 * MIB;
 impl Served {
     fn with_little_room() -> Self {
         let mut config = Config::on_free_ports();
-        config.call_memory = ROOM;
+        config.work_memory = ROOM;
         Self::with(Engine::in_memory(Options::default()).unwrap(), &config)
     }
 
@@ -52,11 +52,11 @@ impl Served {
         request
     }
 
-    /// Two such senders, which hold all the room that there is for requests.
-    fn fill_room(&self) -> [Client; 2] {
-        [(ROOM / 2, ROOM / 2), (ROOM / 4, ROOM / 4 * 3)].map(|(bytes, sum)| {
-            let sender = self.stalled_sender(bytes);
-            self.wait_until("call_bytes", |held| held == sum);
+    /// Three such senders, which hold all the room that there is for requests.
+    fn fill_room(&self) -> [Client; 3] {
+        [1, 2, 3].map(|count| {
+            let sender = self.stalled_sender(ROOM / 4);
+            self.wait_until("call_bytes", |held| held == count * ROOM / 4);
             sender
         })
     }
@@ -146,7 +146,10 @@ fn with_no_room_every_port_says_to_try_again_and_small_calls_go_on() {
     });
     assert_eq!(served.metric("busy_calls_total"), 4);
     drop(holders);
-    served.client("ClientService").call::<Empty>("Mutate", &served.large_put(ROOM + MIB)).unwrap();
+    served
+        .client("ClientService")
+        .call::<Empty>("Mutate", &served.large_put(ROOM / 4 - 1024))
+        .unwrap();
     served.wait_until("call_bytes", |bytes| bytes == 0);
 }
 
@@ -159,13 +162,28 @@ fn a_sender_that_stalls_gives_up_its_room() {
 }
 
 #[test]
-fn a_batch_of_too_many_actions_is_refused_before_it_is_decoded() {
+fn what_could_never_fit_is_refused_before_it_is_unpacked_and_the_connection_goes_on() {
     let served = Served::with_little_room();
-    let actions = proto::ActionsOutline { actions: vec![Empty {}; 500_001] };
-    let batch = proto::MultiOutline { regions: vec![actions] };
-    let refusal = served.client("ClientService").call::<Empty>("Multi", &batch).unwrap_err();
-    assert!(refusal.contains("has 500001 actions"), "{refusal}");
-    let json = format!("{{\"Row\":[{}{{}}]}}", "{},".repeat(1_000_000));
+    let actions =
+        proto::RegionActions { actions: vec![Default::default(); 100_000], ..Default::default() };
+    let batch = proto::MultiRequest { regions: vec![actions], ..Default::default() };
+    for column in ["a", "b", "c", "d", "e"] {
+        served
+            .engine
+            .mutate(&served.table, Mutation::new("wide").put("f", column, vec![0; 2 * MIB]))
+            .unwrap();
+    }
+    let mut client = served.client("ClientService");
+    for refusal in [
+        client.call::<Empty>("Multi", &batch),
+        client.call("Mutate", &served.large_put(ROOM / 4)),
+        client.call("Get", &served.get("wide")),
+    ] {
+        assert!(refusal.as_ref().is_err_and(|it| it.contains("more --memory")), "{refusal:?}");
+    }
+    assert!(has(&served.port("thrift").says(&get_row(b"wide")), "more --memory"));
+    assert!(served.port("rest").http("GET /t/wide", "", b"").1.contains("more --memory"));
+    let json = format!("{{\"Row\":[{}{{}}]}}", "{},".repeat(300_000));
     let header = "Content-Type: application/json\r\n";
     assert_eq!(served.port("rest").http("PUT /t/r", header, json.as_bytes()).0, 413);
 }
@@ -269,13 +287,14 @@ fn reads_that_wait_for_the_disk_hold_up_no_other_call_of_their_connection() {
 
 #[test]
 fn open_scanners_hold_bounded_memory() {
-    let served = Served::new();
-    let padding = proto::Pair { name: "padding".into(), value: vec![0; 8 * MIB].into() };
+    let served = Served::with_little_room();
+    let padding = proto::Pair { name: "padding".into(), value: vec![0; MIB / 2].into() };
     let scan = proto::Scan { attributes: vec![padding], ..Default::default() };
     let mut client = served.client("ClientService");
     let request = open(served.region(0), scan, 1);
     let opened: Vec<ScanResponse> =
-        (0..8).map(|_| client.call("Scan", &request).unwrap()).collect();
+        (0..20).map_while(|_| client.call("Scan", &request).ok()).collect();
+    assert!((5..10).contains(&opened.len()) && served.metric("kept_bytes") <= ROOM / 8 * 5);
     assert!(client.call::<Empty>("Scan", &request).unwrap_err().starts_with("CallQueueTooBig"));
     let scanner_id = opened[0].scanner_id;
     let close = Some(true);

@@ -4,24 +4,37 @@ use std::io::{Read, Write};
 
 use super::*;
 
-struct Session(Client);
+pub(crate) struct Session {
+    client: Client,
+    /// The bodies of the last replies.
+    pub(crate) said: Vec<u8>,
+}
 
 impl Session {
     fn new(served: &Served) -> Self {
-        let mut client = served.port("postgres");
-        client.0.write_all(b"\0\0\0\x10\0\x03\0\0user\0u\0\0").unwrap();
-        let mut session = Self(client);
+        Self::of(served.port("postgres"), "u")
+    }
+
+    pub(crate) fn of(mut client: Client, user: &str) -> Self {
+        let greeting = format!("\0\x03\0\0user\0{user}\0\0");
+        client
+            .0
+            .write_all(&[&(greeting.len() as u32 + 4).to_be_bytes(), greeting.as_bytes()].concat())
+            .unwrap();
+        let mut session = Self { client, said: Vec::new() };
         assert!(session.replies().starts_with("RK"));
         session
     }
 
     /// The tags of the replies up to the next ReadyForQuery, with each error's code and the status.
-    fn replies(&mut self) -> String {
+    pub(crate) fn replies(&mut self) -> String {
+        self.said.clear();
         let mut said = String::new();
         let mut head = [0; 5];
-        while self.0.0.read_exact(&mut head).is_ok() {
+        while self.client.0.read_exact(&mut head).is_ok() {
             let mut body = vec![0; u32::from_be_bytes(head[1..].try_into().unwrap()) as usize - 4];
-            self.0.0.read_exact(&mut body).unwrap();
+            self.client.0.read_exact(&mut body).unwrap();
+            self.said.extend(&body);
             let text = String::from_utf8_lossy(&body);
             match head[0] {
                 b'E' => said += &format!("({})", &text.split_once("\0C").unwrap().1[..5]),
@@ -34,18 +47,18 @@ impl Session {
     }
 
     /// Each is a tag and a body.
-    fn send(&mut self, messages: &[&[u8]]) {
+    pub(crate) fn send(&mut self, messages: &[&[u8]]) {
         let framed =
             |it: &&[u8]| [&it[..1], &(it.len() as u32 + 3).to_be_bytes(), &it[1..]].concat();
-        self.0.0.write_all(&Vec::from_iter(messages.iter().flat_map(framed))).unwrap();
+        self.client.0.write_all(&Vec::from_iter(messages.iter().flat_map(framed))).unwrap();
     }
 
-    fn ask(&mut self, messages: &[&[u8]]) -> String {
+    pub(crate) fn ask(&mut self, messages: &[&[u8]]) -> String {
         self.send(messages);
         self.replies()
     }
 
-    fn query(&mut self, sql: &str) -> String {
+    pub(crate) fn query(&mut self, sql: &str) -> String {
         self.ask(&[format!("Q{sql}\0").as_bytes()])
     }
 }
@@ -72,7 +85,7 @@ fn a_wrong_message_gets_an_error_and_only_a_lost_frame_ends_the_connection() {
     ] {
         assert_eq!(session.ask(messages), expected);
     }
-    session.0.0.write_all(b"Q\x7f\0\0\0").unwrap();
+    session.client.0.write_all(b"Q\x7f\0\0\0").unwrap();
     assert_eq!(session.replies(), "(08P01) closed");
 }
 
@@ -106,7 +119,7 @@ fn a_batch_with_no_begin_runs_again_after_a_conflict() {
     {
         batch.send(&[b"P\0UPDATE n SET v = v + 1\0\0\0", BIND, EXECUTE, b"H"]);
         let mut told = [0; 24];
-        batch.0.0.read_exact(&mut told).unwrap();
+        batch.client.0.read_exact(&mut told).unwrap();
         assert!(told.ends_with(b"UPDATE 1\0"));
         other.query(meanwhile);
         assert_eq!(batch.ask(&[b"S"]), expected);
@@ -135,15 +148,15 @@ fn records_that_are_selected_for_update_must_stay_as_they_are() {
 #[test]
 fn prepared_statements_count_against_one_limit_until_they_are_closed() {
     let mut config = Config::on_free_ports();
-    config.call_memory = 1 << 20;
+    config.work_memory = 1 << 20;
     let served = Served::with(Engine::in_memory(Options::default()).unwrap(), &config);
     let [mut first, mut second] = [(); 2].map(|()| Session::new(&served));
     let prepare = |session: &mut Session, n| {
         session.ask(&[format!("Ps{n}\0SELECT 1\0\0\0").as_bytes(), b"S"])
     };
     let count = (0..1000).take_while(|&n| prepare(&mut first, n) == "1 I").count();
-    assert!((400..500).contains(&count), "{count}");
-    assert_eq!(prepare(&mut second, 1000), "(54000) I");
+    assert!((100..200).contains(&count), "{count}");
+    assert_eq!(prepare(&mut second, 1000), "(53200) I");
     first.query("DEALLOCATE ALL");
     assert_eq!(prepare(&mut second, 1000), "1 I");
 }
@@ -160,6 +173,25 @@ fn a_transaction_and_a_statement_end_when_they_have_had_their_time() {
     );
     assert_eq!(session.query("BEGIN"), "C T");
     assert_eq!(session.replies(), "(25P03) closed");
+}
+
+#[test]
+fn no_session_can_raise_the_time_limit_of_the_server() {
+    let mut config = Config::on_free_ports();
+    config.statement_timeout = Some(std::time::Duration::from_millis(50));
+    let served = Served::with(Engine::in_memory(Options::default()).unwrap(), &config);
+    let endless = "SELECT sum(value * 7) FROM generate_series(1, 1000000000000)";
+    for setting in ["0", "'1h'"] {
+        let said =
+            Session::new(&served).query(&format!("SET statement_timeout = {setting}; {endless}"));
+        assert!(said.ends_with("(57014) I"), "{said}");
+    }
+    let said = served.port("console").http(
+        &format!("POST /query?sql={}", endless.replace(' ', "+")),
+        "",
+        b"",
+    );
+    assert!(said.1.contains("stopped after 50ms"), "{said:?}");
 }
 
 #[test]

@@ -4,7 +4,10 @@ use std::cell::{RefCell, RefMut};
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{MemoryBudget, Permit, Session, User, Users};
+use parking_lot::RwLock;
+use rowhouse_model::Rights;
+
+use crate::{Credential, MemoryBudget, Permit, Session, User, Users};
 
 /// Whom a server lets in.
 #[derive(Clone, Debug)]
@@ -15,8 +18,8 @@ pub enum Policy {
     Encrypted,
     /// Anyone with a trusted certificate.
     Certified,
-    /// These, by a trusted certificate in their name or by their token.
-    Listed(Arc<Users>),
+    /// These, by a trusted certificate in their name or by their token. The list can be replaced.
+    Listed(Arc<RwLock<Users>>),
 }
 
 /// Why a client is not let in.
@@ -53,12 +56,12 @@ impl Caller {
             _ if !is_encrypted => Err(Denial::Unencrypted),
             (Policy::Encrypted, _) => Ok(User::default()),
             (_, None) => Err(Denial::Unnamed),
-            (Policy::Certified, Some(name)) => Ok(User::new(&name, false)),
+            (Policy::Certified, Some(name)) => Ok(User::new(&name, Rights::ALL)),
             (Policy::Listed(users), Some(name)) => {
-                users.named(&name).cloned().ok_or(Denial::Unlisted(name))
+                users.read().named(&name).cloned().ok_or(Denial::Unlisted(name))
             }
         };
-        by_handshake.iter().for_each(|_| session.mark_authenticated());
+        by_handshake.iter().for_each(|user| session.note(&Credential::certificate(user.clone())));
         Self { permit: Permit::new(session.clone()).into(), session, policy, by_handshake }
     }
 
@@ -93,19 +96,25 @@ impl Caller {
     }
 
     /// Who it is by a token, which overrules a certificate on a server that has any tokens.
-    pub fn user_with(&self, name: Option<&str>, token: &str) -> Result<&User, Denial> {
-        match &self.policy {
-            Policy::Listed(users) if self.is_encrypted() && users.have_tokens() => users
-                .holding(token)
-                .filter(|user| name.is_none_or(|name| name == user.name()))
-                .inspect(|_| self.session.mark_authenticated())
-                .ok_or(Denial::WrongToken),
-            _ => self.user(),
-        }
+    pub fn user_with(&self, name: Option<&str>, token: &str) -> Result<User, Denial> {
+        let Some(users) = self.users_with_tokens() else { return self.user().cloned() };
+        let line = users.holding(token).filter(|it| name.is_none_or(|name| name == it.0.name()));
+        line.map(|line| self.admit(line)).ok_or(Denial::WrongToken)
     }
+
     /// Whether it could show who it is by a token.
     pub fn may_have_token(&self) -> bool {
-        matches!(&self.policy, Policy::Listed(users) if self.is_encrypted() && users.have_tokens())
+        self.users_with_tokens().is_some()
+    }
+
+    fn users_with_tokens(&self) -> Option<parking_lot::RwLockReadGuard<'_, Users>> {
+        let Policy::Listed(users) = &self.policy else { return None };
+        Some(users.read()).filter(|users| self.is_encrypted() && users.have_tokens())
+    }
+
+    fn admit(&self, credential: &Credential) -> User {
+        self.session.note(credential);
+        credential.0.clone()
     }
 
     /// Who it is by a proof that it knows a token of the user `name`. `check` is given each such token,
@@ -114,10 +123,10 @@ impl Caller {
         &self,
         name: &str,
         check: impl Fn(&[u8]) -> Option<T>,
-    ) -> Result<(&User, T), Denial> {
-        let Policy::Listed(users) = &self.policy else { return Err(Denial::WrongToken) };
-        let proven = users.proven(name, check).filter(|_| self.is_encrypted());
-        proven.inspect(|_| self.session.mark_authenticated()).ok_or(Denial::WrongToken)
+    ) -> Result<(User, T), Denial> {
+        let users = self.users_with_tokens().ok_or(Denial::WrongToken)?;
+        let (line, proof) = users.proven(name, check).ok_or(Denial::WrongToken)?;
+        Ok((self.admit(line), proof))
     }
 }
 

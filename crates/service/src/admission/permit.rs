@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use super::budget::State;
-use crate::{Busy, Session};
+use crate::{NoMemory, Session, Use};
 
 /// A call that needs no more than this takes nothing from the budget, and so is never refused.
 const FREE_BYTES: usize = 16 << 10;
@@ -11,82 +10,104 @@ const FREE_BYTES: usize = 16 << 10;
 /// Gives its bytes back when dropped.
 pub struct Permit {
     session: Arc<Session>,
+    /// As it came.
+    sent: usize,
+    /// With all that is made of it.
     request: usize,
     reply: usize,
     /// What it has added to the budget's sum.
     counted: usize,
-    is_outside: bool,
     was_refused: bool,
 }
 
 impl Permit {
     /// An empty one, which costs nothing.
     pub fn new(session: Arc<Session>) -> Self {
-        Self { session, request: 0, reply: 0, counted: 0, is_outside: false, was_refused: false }
+        Self { session, sent: 0, request: 0, reply: 0, counted: 0, was_refused: false }
     }
 
     /// Whether it holds nothing of the budget.
     pub fn is_empty(&self) -> bool {
-        self.counted == 0 && !self.is_outside
+        self.counted == 0
     }
 
     /// The size of the request, as far as it has been given.
     pub fn request_bytes(&self) -> usize {
-        self.request
+        self.sent
     }
 
-    /// Whether it has been refused. It is then refused again without a wait.
+    /// Whether it has been told to try again. It is then refused again without a wait.
     pub fn was_refused(&self) -> bool {
         self.was_refused
     }
 
     /// Waits until the budget has enough for a request of `bytes` in all, before they are read.
     #[inline]
-    pub fn hold_request(&mut self, bytes: usize) -> Result<(), Busy> {
+    pub fn hold_request(&mut self, bytes: usize) -> Result<(), NoMemory> {
+        self.sent = self.sent.max(bytes);
         self.request = self.request.max(bytes);
         if self.is_covered() {
             return Ok(());
         }
         self.session.note_within_call();
-        let limit = self.session.budget().limit();
-        if bytes > limit / 4 { self.grow(limit / 2, true) } else { self.grow(limit / 4 * 3, false) }
+        let budget = self.session.budget();
+        match budget.largest_request() {
+            largest if bytes > largest => Err(NoMemory::Ever(largest)),
+            _ => self.grow(budget.limit() / 4 * 3),
+        }
     }
 
     /// Waits for memory for a request that has been read, and will take `bytes` in all once it is
-    /// unpacked. It may use the replies' part, or requests could all wait for each other.
-    pub fn hold_unpacked(&mut self, bytes: usize) -> Result<(), Busy> {
+    /// unpacked.
+    pub fn hold_unpacked(&mut self, bytes: usize) -> Result<(), NoMemory> {
         self.request = self.request.max(bytes);
         self.add_reply(0)
     }
 
-    /// Waits for memory for more `bytes` of a reply that can still be given up.
-    #[inline]
-    pub fn add_reply(&mut self, bytes: usize) -> Result<(), Busy> {
-        self.reply += bytes;
-        if self.is_covered() { Ok(()) } else { self.grow(self.session.budget().limit(), true) }
+    /// The same for one that may write. The log and a memtable each have it once more. Its parts, such
+    /// as cells and mutations, take `part_bytes`, for which that last copy leaves room: the engine
+    /// counts it too.
+    pub fn hold_write(&mut self, part_bytes: usize) -> Result<(), NoMemory> {
+        match self.sent {
+            ..=FREE_BYTES => Ok(()),
+            sent => self.hold_unpacked(2 * sent + sent.max(part_bytes)),
+        }
     }
 
-    /// For a reply that can be cut short, but not given up once it is begun. Returns how much of
-    /// `wanted` it may hold, and waits only while the budget is past its limit.
-    pub fn reserve_reply(&mut self, wanted: usize) -> Result<usize, Busy> {
+    /// Waits for memory for more `bytes` of a reply that can still be given up.
+    #[inline]
+    pub fn add_reply(&mut self, bytes: usize) -> Result<(), NoMemory> {
+        self.reply += bytes;
+        if self.is_covered() {
+            return Ok(());
+        }
+        self.grow(self.session.budget().limit()).inspect_err(|_| self.reply -= bytes)
+    }
+
+    /// For a reply that can be cut short. Returns how much of `wanted` it holds for that, and waits only
+    /// while the budget is past its limit.
+    pub fn reserve_reply(&mut self, wanted: usize) -> Result<usize, NoMemory> {
         let budget = self.session.budget();
         let mut granted = 0;
         budget.wait_for(|state| {
-            let Some(free) = budget.limit().checked_sub(state.used) else { return false };
+            let Some(free) = budget.limit().checked_sub(state.sum()) else { return false };
             granted = wanted.min(free / 4);
-            state.used += granted;
+            budget.force(state, Use::Calls, granted);
             true
         })?;
         self.counted += granted;
+        self.reply += granted;
         Ok(granted.max(wanted.min(FREE_BYTES)))
     }
 
-    /// Holds exactly the request and a finished reply of `bytes`, even beyond the budget.
+    /// Holds exactly the request as it came and a finished reply of `bytes`, even beyond the budget.
     #[inline]
     pub fn resize(&mut self, bytes: usize) {
         self.reply = bytes;
+        // Until the log is written it has a copy.
+        self.request = self.request.min(2 * self.sent);
         let needed = self.request + self.reply;
-        if !self.is_outside && (needed > FREE_BYTES || self.counted > 0) {
+        if needed > FREE_BYTES || self.counted > 0 {
             self.recount(if needed > FREE_BYTES { needed } else { 0 });
         }
     }
@@ -97,42 +118,31 @@ impl Permit {
         if !self.is_empty() {
             self.recount(0);
         }
-        self.request = 0;
-        self.reply = 0;
-        self.was_refused = false;
+        (self.sent, self.request, self.reply, self.was_refused) = (0, 0, 0, false);
     }
 
     #[inline]
     fn is_covered(&self) -> bool {
-        self.request + self.reply <= self.counted.max(FREE_BYTES) || self.is_outside
+        self.request + self.reply <= self.counted.max(FREE_BYTES)
     }
 
     #[cold]
-    fn grow(&mut self, limit: usize, may_go_outside: bool) -> Result<(), Busy> {
-        let Self { session, counted, is_outside, .. } = self;
-        let more = (self.request + self.reply).next_multiple_of(FREE_BYTES) - *counted;
-        let take = |state: &mut State| {
-            if state.used + more <= limit {
-                state.used += more;
-                *counted += more;
-            } else if may_go_outside && !state.is_overdrawn {
-                state.is_overdrawn = true;
-                *is_outside = true;
-            } else {
-                return false;
-            }
-            true
-        };
-        self.was_refused = self.was_refused || session.budget().wait_for(take).is_err();
-        if self.was_refused { Err(Busy) } else { Ok(()) }
+    fn grow(&mut self, ceiling: usize) -> Result<(), NoMemory> {
+        if self.was_refused {
+            return Err(NoMemory::Now);
+        }
+        let more = (self.request + self.reply).next_multiple_of(FREE_BYTES) - self.counted;
+        let taken = self.session.budget().wait_to_take(self.counted, more, ceiling);
+        self.was_refused = taken == Err(NoMemory::Now);
+        taken.map(|()| self.counted += more)
     }
 
     fn recount(&mut self, bytes: usize) {
         let budget = self.session.budget();
         let mut state = budget.state.lock();
-        state.used = state.used - std::mem::replace(&mut self.counted, bytes) + bytes;
-        state.is_overdrawn &= !std::mem::take(&mut self.is_outside);
-        budget.wake_waiters(state);
+        let earlier = std::mem::replace(&mut self.counted, bytes);
+        budget.force(&mut state, Use::Calls, bytes.saturating_sub(earlier));
+        budget.give_back(state, Use::Calls, earlier.saturating_sub(bytes));
     }
 }
 
@@ -144,47 +154,57 @@ impl Drop for Permit {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
     use super::*;
     use crate::MemoryBudget;
 
     const MIB: usize = 1 << 20;
 
+    fn request(budget: &Arc<MemoryBudget>, bytes: usize) -> Result<Permit, NoMemory> {
+        let mut permit = Permit::new(Session::new(budget.clone(), false).into());
+        permit.hold_request(bytes).map(|()| permit)
+    }
+
     #[test]
-    fn requests_that_fill_the_room_can_still_be_unpacked() {
+    fn of_the_largest_requests_one_waits_for_room_and_the_others_make_it() {
         let budget = Arc::new(MemoryBudget::new(8 * MIB));
-        let mut permits = [(); 6].map(|()| Permit::new(Session::new(budget.clone(), false).into()));
-        permits.iter_mut().for_each(|permit| permit.hold_request(MIB).unwrap());
-        permits.into_iter().for_each(|mut permit| permit.hold_unpacked(2 * MIB).unwrap());
+        let [mut first, mut second, third] = [(); 3].map(|()| request(&budget, 2 * MIB).unwrap());
+        std::thread::scope(|scope| {
+            let waiter = scope.spawn(|| first.hold_write(0));
+            while !budget.was_short() {
+                std::thread::yield_now();
+            }
+            assert_eq!(second.hold_write(0), Err(NoMemory::Now));
+            assert!(request(&budget, FREE_BYTES).unwrap().is_empty() && !waiter.is_finished());
+            drop(second);
+            assert_eq!(waiter.join().unwrap(), Ok(()));
+        });
+        assert_eq!(budget.used(Use::Calls), 8 * MIB);
+        drop((first, third));
+        assert_eq!(budget.used(Use::Calls), 0);
+    }
+
+    #[test]
+    fn what_could_never_fit_is_refused_at_once() {
+        let budget = Arc::new(MemoryBudget::new(8 * MIB));
+        assert_eq!(request(&budget, 2 * MIB + 1).err(), Some(NoMemory::Ever(2 * MIB)));
+        let mut permit = request(&budget, MIB).unwrap();
+        assert_eq!(permit.add_reply(8 * MIB), Err(NoMemory::Ever(8 * MIB)));
+        assert_eq!(permit.add_reply(MIB), Ok(()));
+        assert_eq!(permit.hold_write(7 * MIB), Err(NoMemory::Ever(8 * MIB)));
         assert!(!budget.was_short());
     }
 
     #[test]
-    fn a_request_waits_for_room_and_only_one_call_goes_outside() {
+    fn the_cache_gives_up_its_part_before_that_is_used() {
         let budget = Arc::new(MemoryBudget::new(8 * MIB));
-        let request = |bytes| {
-            let mut permit = Permit::new(Session::new(budget.clone(), false).into());
-            permit.hold_request(bytes).map(|()| permit).unwrap()
-        };
-        let within = request(4 * MIB);
-        let _other = request(2 * MIB);
-        let outside = request(100 * MIB);
-        let mut small = request(FREE_BYTES);
-        assert!(small.is_empty() && budget.used() == 6 * MIB);
-        assert_eq!(small.reserve_reply(100 * MIB), Ok(MIB / 2));
-        small.resize(0);
-        assert!(budget.used() == 6 * MIB && !budget.was_short());
-        for (bytes, obstacle) in [(100 * MIB, outside), (MIB, within)] {
-            std::thread::scope(|scope| {
-                let waiter = scope.spawn(|| request(bytes));
-                while !budget.was_short() {
-                    std::thread::yield_now();
-                }
-                assert!(!waiter.is_finished());
-                drop(obstacle);
-            });
-            budget.was_short();
-        }
-        let _large = request(5 * MIB);
-        assert_eq!((budget.used(), budget.refusals()), (2 * MIB, 0));
+        let borrowed = Arc::new(AtomicUsize::new(0));
+        let told = borrowed.clone();
+        budget.lend_to_cache(move |bytes| told.store(bytes, Relaxed));
+        let _within = request(&budget, 2 * MIB).unwrap();
+        assert_eq!(borrowed.load(Relaxed), 0);
+        let _beyond = request(&budget, MIB).unwrap();
+        assert_eq!(borrowed.load(Relaxed), 6 * MIB);
     }
 }

@@ -8,8 +8,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::{MemoryBudget, block_in_place};
+use crate::{Credential, MemoryBudget, block_in_place};
 
+/// How long a large query may wait for its client while others wait for memory.
+const TIME_TO_FETCH: Duration = Duration::from_secs(10);
 /// The time in which a client must shake hands and show who it is.
 const TIME_TO_PROVE: Duration = Duration::from_secs(10);
 /// Within a call, a client is slow once it is [`GRACE`] behind this rate, which is 100 kB a second.
@@ -21,9 +23,13 @@ pub struct Session {
     budget: Arc<MemoryBudget>,
     taken: Instant,
     is_unauthenticated: AtomicBool,
+    /// Over HTTP, each request may be another user's.
+    shown: Mutex<Vec<Credential>>,
     shares_thread: AtomicBool,
     is_between_calls: AtomicBool,
     paces: [Mutex<Pace>; 2],
+    /// Since when it has left a query open that holds a large loan.
+    hoards_since: Mutex<Option<Instant>>,
 }
 
 /// What the server waits for a client to do.
@@ -69,6 +75,8 @@ impl Session {
             budget,
             taken: Instant::now(),
             is_unauthenticated,
+            shown: Mutex::default(),
+            hoards_since: Mutex::default(),
             shares_thread,
             is_between_calls,
             paces,
@@ -76,7 +84,7 @@ impl Session {
     }
 
     /// The server's.
-    pub fn budget(&self) -> &MemoryBudget {
+    pub fn budget(&self) -> &Arc<MemoryBudget> {
         &self.budget
     }
 
@@ -124,6 +132,12 @@ impl Session {
         block_in_place(transfer).inspect(|&moved| pace.lock().update(false, moved))
     }
 
+    /// Says whether a query that holds a large loan waits for the client from now on.
+    #[inline]
+    pub fn set_hoards(&self, hoards: bool) {
+        *self.hoards_since.lock() = hoards.then(Instant::now);
+    }
+
     /// Why the connection must be closed, if it must. A slow client stays unless others `lack_memory`.
     pub fn eviction_reason(&self, now: Instant, lack_memory: bool) -> Option<&'static str> {
         let is_slow = |pace: &Mutex<Pace>| {
@@ -133,11 +147,24 @@ impl Session {
         if self.is_unauthenticated() && now - self.taken >= TIME_TO_PROVE {
             return Some("the client did not show in time who it is");
         }
+        let hoards = self.hoards_since.lock().is_some_and(|since| now - since > TIME_TO_FETCH);
+        if hoards && self.budget.borrowers.load(Relaxed) > 0 {
+            return Some("the client leaves a large query open, and others need its memory");
+        }
         (lack_memory && self.paces.iter().any(is_slow))
             .then_some("the client is slow in the middle of a call, and others need the room")
     }
 
-    pub(crate) fn mark_authenticated(&self) {
+    /// Whether the client has been let in by any such credential.
+    pub fn has_shown(&self, is_meant: impl Fn(&Credential) -> bool) -> bool {
+        self.shown.lock().iter().any(is_meant)
+    }
+
+    pub(crate) fn note(&self, credential: &Credential) {
+        let mut shown = self.shown.lock();
+        if !shown.contains(credential) {
+            shown.push(credential.clone());
+        }
         self.is_unauthenticated.store(false, Relaxed);
     }
 

@@ -1,13 +1,14 @@
 //! Users, and the file that lists them.
 //!
 //! ```text
-//! line = [NAME or "A NAME", "read" or "write", [TOKEN]], [# comment]
+//! line = [NAME or "A NAME", "none" or "read" or "write", [TOKEN]], [# comment]
 //! ```
 
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use rowhouse_model::Rights;
 use subtle::ConstantTimeEq;
 
 /// A shorter one could be guessed.
@@ -16,23 +17,34 @@ const MAX_TOKEN_BYTES: usize = 256;
 const PADDING: u8 = 0xff;
 
 /// Who is calling. By default, anyone on a server that does not ask.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct User {
     name: Option<Arc<str>>,
-    only_reads: bool,
+    rights: Rights,
 }
+
+/// A user, and the token by which they came unless that was a certificate.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Credential(pub(crate) User, Option<Token>);
 
 /// Those who are let in.
 #[derive(Clone, Debug)]
-pub struct Users(Vec<(User, Option<Token>)>);
+pub struct Users(Vec<Credential>);
 
 /// Padded with a byte that no text has, so that a comparison does not tell its length.
 #[derive(Clone)]
 struct Token([u8; MAX_TOKEN_BYTES]);
 
+impl Default for User {
+    fn default() -> Self {
+        Self { name: None, rights: Rights::ALL }
+    }
+}
+
 impl User {
-    pub(crate) fn new(name: &str, only_reads: bool) -> Self {
-        Self { name: Some(name.into()), only_reads }
+    /// One with these rights on everything.
+    pub fn new(name: &str, rights: Rights) -> Self {
+        Self { name: Some(name.into()), rights }
     }
 
     /// Empty on a server that does not ask.
@@ -40,57 +52,60 @@ impl User {
         self.name.as_deref().unwrap_or_default()
     }
 
-    /// Whether it may change anything.
-    pub fn may_write(&self) -> bool {
-        !self.only_reads
-    }
-
-    /// Refuses a read-only user, unless the call is one that `only_reads`. The error is a message.
+    /// Those on everything. Grants can add to them.
     #[inline]
-    pub fn authorize(
-        &self,
-        call: impl fmt::Display,
-        only_reads: impl FnOnce() -> bool,
-    ) -> Result<(), String> {
-        match !self.only_reads || only_reads() {
-            true => Ok(()),
-            false => Err(self.denied(format_args!("may only read, which rules out {call}"))),
-        }
+    pub fn rights(&self) -> Rights {
+        self.rights
     }
 
     /// Refuses all but the `owner` of something, such as a scanner. The error is a message.
     pub fn authorize_owner(&self, owner: &Self, of: impl fmt::Display) -> Result<(), String> {
-        match self.name == owner.name {
-            true => Ok(()),
-            false => Err(self.denied(format_args!("may not use {of}, which is another user's"))),
+        if self.name == owner.name {
+            return Ok(());
         }
+        let message =
+            format!("the user {:?} may not use {of}, which is another user's", self.name());
+        tracing::warn!("denied: {message}");
+        Err(message)
+    }
+}
+
+impl Credential {
+    pub(crate) fn certificate(user: User) -> Self {
+        Self(user, None)
     }
 
-    #[cold]
-    fn denied(&self, why: fmt::Arguments<'_>) -> String {
-        let message = format!("the user {:?} {why}", self.name());
-        tracing::warn!("denied: {message}");
-        message
+    /// Whether it is not a token.
+    pub fn is_certificate(&self) -> bool {
+        self.1.is_none()
     }
 }
 
 impl Users {
     /// Whether any of them has a token.
     pub fn have_tokens(&self) -> bool {
-        self.0.iter().any(|(_, token)| token.is_some())
+        self.0.iter().any(|line| !line.is_certificate())
     }
 
-    pub(crate) fn named(&self, name: &str) -> Option<&User> {
-        self.0.iter().map(|(user, _)| user).find(|user| user.name() == name)
+    /// Each line's user.
+    pub fn iter(&self) -> impl Iterator<Item = &User> {
+        self.0.iter().map(|line| &line.0)
+    }
+
+    /// The user of this name.
+    pub fn named(&self, name: &str) -> Option<&User> {
+        self.iter().find(|user| user.name() == name)
+    }
+
+    /// Whether what was shown earlier would still make the same user, with the same rights.
+    pub fn admit(&self, shown: &Credential) -> bool {
+        self.0.iter().any(|line| line.0 == shown.0 && (shown.is_certificate() || line.1 == shown.1))
     }
 
     /// Takes as long whichever bytes match.
-    pub(crate) fn holding(&self, token: &str) -> Option<&User> {
-        let shown = Token::new(token)?;
-        let tokens = self.0.iter().filter_map(|(user, token)| Some((user, token.as_ref()?)));
-        tokens.fold(None, |found, (user, own)| {
-            bool::from(own.0.ct_eq(&shown.0)).then_some(user).or(found)
-        })
+    pub(crate) fn holding(&self, token: &str) -> Option<&Credential> {
+        let shown = Some(Token::new(token)?);
+        self.0.iter().fold(None, |found, line| (line.1 == shown).then_some(line).or(found))
     }
 
     /// Takes about as long for a name that has no token.
@@ -98,14 +113,14 @@ impl Users {
         &self,
         name: &str,
         check: impl Fn(&[u8]) -> Option<T>,
-    ) -> Option<(&User, T)> {
-        let named = self.0.iter().filter(|(user, _)| user.name() == name);
-        let mut tokens = named.filter_map(|(user, token)| Some((user, token.as_ref()?))).peekable();
+    ) -> Option<(&Credential, T)> {
+        let named = self.0.iter().filter(|line| line.0.name() == name);
+        let mut tokens = named.filter_map(|line| Some((line, line.1.as_ref()?))).peekable();
         if tokens.peek().is_none() {
             std::hint::black_box(check(&[]));
         }
-        tokens.find_map(|(user, token)| {
-            Some((user, check(token.0.split(|&it| it == PADDING).next()?)?))
+        tokens.find_map(|(line, token)| {
+            Some((line, check(token.0.split(|&it| it == PADDING).next()?)?))
         })
     }
 
@@ -114,15 +129,17 @@ impl Users {
         let (quoted, rest) = line.strip_prefix('"').and_then(|line| line.split_once('"')).unzip();
         let words =
             rest.unwrap_or(line).split_whitespace().take_while(|word| !word.starts_with('#'));
+        let wrong = "give a name, in quotes if it has a space, then `none`, `read` or `write`, then a token if any";
         let (name, right, token) = match quoted.into_iter().chain(words).collect::<Vec<_>>()[..] {
             [] => return Ok(()),
-            [name, right @ ("read" | "write")] => (name, right, None),
-            [name, right @ ("read" | "write"), token] => (name, right, Some(token)),
-            _ => return Err("give a name, in quotes if it has a space, then `read` or `write`, then a token if any".into()),
+            [name, right] => (name, right, None),
+            [name, right, token] => (name, right, Some(token)),
+            _ => return Err(wrong.into()),
         };
-        let user = User::new(name, right == "read");
+        let rights = [("none", Rights::NONE), ("read", Rights::READ), ("write", Rights::ALL)];
+        let user = User::new(name, rights.iter().find(|it| it.0 == right).ok_or(wrong)?.1);
         if self.named(name).is_some_and(|earlier| *earlier != user) {
-            return Err("an earlier line gives this user the other right".into());
+            return Err("an earlier line gives this user another right".into());
         }
         if token.is_some_and(|token| self.holding(token).is_some()) {
             return Err("an earlier line has this token".into());
@@ -133,7 +150,8 @@ impl Users {
                  `openssl rand -hex 16`"
             )
         };
-        self.0.push((user, token.map(|token| Token::new(token).ok_or_else(unfit)).transpose()?));
+        let token = token.map(|token| Token::new(token).ok_or_else(unfit)).transpose()?;
+        self.0.push(Credential(user, token));
         Ok(())
     }
 }
@@ -158,6 +176,12 @@ impl Token {
     }
 }
 
+impl PartialEq for Token {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.ct_eq(&other.0).into()
+    }
+}
+
 impl fmt::Debug for Token {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("(secret)")
@@ -173,7 +197,7 @@ mod tests {
     #[test]
     fn only_the_whole_token_finds_its_user() {
         let users: Users = format!("# Staff\n\nann write\n bob read {TOKEN}\n").parse().unwrap();
-        assert_eq!(users.holding(TOKEN), Some(&User::new("bob", true)));
+        assert_eq!(users.holding(TOKEN).unwrap().0, User::new("bob", Rights::READ));
         for near in ["", &TOKEN[1..], &format!("{TOKEN}\0"), &TOKEN.repeat(99), "0123456789abcdeF"]
         {
             assert_eq!(users.holding(near), None);
@@ -194,7 +218,7 @@ mod tests {
             (format!("\nann write {TOKEN} x"), "line 2: give a name"),
             (format!("ann write {}", &TOKEN[..15]), "16 to 256"),
             (format!("ann write {TOKEN}\nbob read {TOKEN}"), "has this token"),
-            ("ann write\nann read".to_owned(), "the other right"),
+            ("ann write\nann read".to_owned(), "another right"),
             ("# nobody".to_owned(), "no user"),
         ] {
             let message = text.parse::<Users>().unwrap_err();

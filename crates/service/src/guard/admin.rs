@@ -1,10 +1,11 @@
 //! Raw changes of tables. Each takes the table's lock, so none comes in the middle of a job.
 
 use rowhouse_model::{
-    Admin, Bytes, Compaction, Error, ErrorKind, Namespace, Purpose, Region, Result, SnapshotInfo,
-    Store, TableDescriptor, TableInfo, TableLock, TableName, Terms,
+    Admin, Attributes, Bytes, Compaction, Error, ErrorKind, GRANTS_ATTRIBUTE, Namespace, Purpose,
+    Region, Result, SnapshotInfo, Store, TableDescriptor, TableInfo, TableLock, TableName, Terms,
 };
 use rowhouse_table::Consent;
+use rowhouse_table::grants::carry_grants;
 use rowhouse_table::raw::{
     RawTable, check_creatable, check_restorable, forget_copies, shown, with_salt,
 };
@@ -45,6 +46,14 @@ impl GuardedStore {
             Error::invalid(format!("{table} can be used, but its copies were not built: {error}"))
         };
         self.catalog.apply(design, Consent::Withheld, &|_| {}).map(drop).map_err(failed)
+    }
+
+    /// A snapshot has the grants of its day, which may have been revoked since.
+    fn put_grants(&self, table: &TableName, grants: &Attributes) -> Result<()> {
+        let stored = self.inner().table(table)?.descriptor;
+        let mut descriptor = stored.clone();
+        carry_grants(grants, &mut descriptor.attributes);
+        if descriptor == stored { Ok(()) } else { self.inner().alter_table(&descriptor) }
     }
 
     fn find_snapshot(&self, name: &str) -> Result<SnapshotInfo> {
@@ -94,7 +103,9 @@ impl Admin for GuardedStore {
     }
 
     fn create_table(&self, descriptor: &TableDescriptor, splits: &[Bytes]) -> Result<()> {
-        let descriptor = &with_salt(descriptor.clone(), self.salt);
+        let mut descriptor = descriptor.clone();
+        descriptor.attributes.remove(GRANTS_ATTRIBUTE);
+        let descriptor = &with_salt(descriptor, self.salt);
         let _lock =
             self.lock(check_creatable(self.inner(), descriptor)?.group(), Purpose::Change, None)?;
         let (descriptor, splits) =
@@ -180,6 +191,7 @@ impl Admin for GuardedStore {
         let lock = self.lock(table, Purpose::Change, None)?;
         check_restorable(self.inner(), &self.find_snapshot(name)?, table)?;
         self.inner().clone_snapshot(name, table)?;
+        self.put_grants(table, &Attributes::default())?;
         forget_copies(
             self.inner(),
             table,
@@ -190,16 +202,36 @@ impl Admin for GuardedStore {
     fn restore_snapshot(&self, name: &str) -> Result<()> {
         let snapshot = self.find_snapshot(name)?;
         check_restorable(self.inner(), &snapshot, &snapshot.table)?;
-        self.replace(&snapshot.table, |store, _| store.restore_snapshot(name))
+        self.replace(&snapshot.table, |store, raw| {
+            store.restore_snapshot(name)?;
+            self.put_grants(&snapshot.table, &raw.descriptor.attributes)
+        })
+    }
+
+    fn namespaces(&self) -> Result<Vec<Namespace>> {
+        let mut namespaces = self.inner().namespaces()?;
+        namespaces.iter_mut().for_each(|it| it.configuration.remove(GRANTS_ATTRIBUTE));
+        Ok(namespaces)
+    }
+
+    fn create_namespace(&self, namespace: &Namespace) -> Result<()> {
+        let mut namespace = namespace.clone();
+        namespace.configuration.remove(GRANTS_ATTRIBUTE);
+        self.inner().create_namespace(&namespace)
+    }
+
+    fn alter_namespace(&self, namespace: &Namespace) -> Result<()> {
+        let alter = |stored: &mut Namespace| {
+            let earlier = std::mem::replace(stored, namespace.clone());
+            carry_grants(&earlier.configuration, &mut stored.configuration);
+        };
+        self.catalog.edit_namespace(&namespace.name, alter).map_err(super::raw_error)
     }
 
     pass_on! {
         flush(table: &TableName, family: Option<&[u8]>) -> ();
         compact(table: &TableName, family: Option<&[u8]>, how: Compaction) -> ();
         flush_and_compact(tables: &[TableName]) -> ();
-        namespaces() -> Vec<Namespace>;
-        create_namespace(namespace: &Namespace) -> ();
-        alter_namespace(namespace: &Namespace) -> ();
         drop_namespace(name: &str) -> ();
         snapshots() -> Vec<SnapshotInfo>;
         drop_snapshot(name: &str) -> ();

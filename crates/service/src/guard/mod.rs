@@ -13,13 +13,14 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
 use rowhouse_model::{
-    Backend, Batch, Bytes, ErrorKind, Guarantees, KeyRange, Load, Outcome, Purpose, ReadStats,
-    Result, RowSink, SampledRows, Scan, Scanner, Selection, Servers, Store, TableDescriptor,
-    TableLock, TableLocks, TableName, TableVersion, Terms, Ticket, Timestamp,
+    Backend, Batch, Bytes, Error, ErrorKind, Grant, GrantMode, Guarantees, KeyRange, Load, Outcome,
+    Purpose, ReadStats, Result, RowSink, SampledRows, Scan, Scanner, Scope, Selection, Servers,
+    Store, TableDescriptor, TableLock, TableLocks, TableName, TableVersion, Terms, Ticket,
+    Timestamp,
 };
-use rowhouse_table::Catalog;
 use rowhouse_table::raw::{Need, RawTable, RawWrite};
 use rowhouse_table::seen::Read;
+use rowhouse_table::{Catalog, Reason, TableErrorExt};
 
 /// How long a change of a table waits for a job on it.
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
@@ -174,6 +175,16 @@ impl GuardedStore {
     }
 }
 
+fn raw_error(error: rowhouse_table::Error) -> Error {
+    match error {
+        rowhouse_table::Error::Store(error) => error,
+        other if other.reason() == Reason::NoTable => {
+            Error::new(ErrorKind::TableNotFound, other.to_string())
+        }
+        other => Error::invalid(other.to_string()),
+    }
+}
+
 impl Backend for GuardedStore {
     fn submit(&self, batch: &Batch, terms: &Terms<'_>) -> Result<(Outcome, Ticket)> {
         let look_up = |table: &TableName, need| self.ready(table, need, terms.patience);
@@ -202,6 +213,14 @@ impl Backend for GuardedStore {
 
     fn wait_for_all(&self) -> Result<()> {
         self.inner().wait_for_all()
+    }
+
+    fn grant(&self, grant: &Grant, mode: GrantMode) -> Result<()> {
+        self.catalog.grant(grant, mode).map_err(raw_error)
+    }
+
+    fn grants(&self, scope: &Scope) -> Result<Vec<Grant>> {
+        self.catalog.grants(scope).map_err(raw_error)
     }
 
     fn guards_designs(&self) -> bool {

@@ -1,31 +1,40 @@
 //! What all the clients of one server share.
 
-mod interactive;
 mod metrics;
 mod nonces;
+mod running;
 mod scanners;
 mod sql_session;
 mod sql_sessions;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-pub use interactive::InteractiveJobs;
-pub use metrics::{CallKind, Calls, SlowCall};
+pub use metrics::{CallKind, Calls, Latencies, SlowCall};
 pub use nonces::Nonces;
-use rowhouse_model::{Batch, ErrorKind, Outcome, Result, Store, Terms, Ticket};
+use rowhouse_model::Rights;
+use rowhouse_table::Resources;
+pub use running::{Listed, RunningJob, RunningJobs};
 pub use scanners::{Lease, OpenScan, ScannerError, Scanners};
 
 pub use sql_session::{SqlSession, Status};
-pub use sql_sessions::{Reservation, SqlSessions};
+pub use sql_sessions::SqlSessions;
 
-use crate::{Database, MemoryBudget, block_in_place};
+use crate::{AccessControl, Database, MemoryBudget, Share, UserStore};
+
+/// How long a statement waits for memory.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// A job may wait with a table's lock in hand, for which those that hold the memory wait. So it gives up too.
+const JOB_PATIENCE: Duration = Duration::from_secs(120);
 
 /// A database that is being served.
 pub struct Service {
-    /// Every change goes through it.
+    /// For the server's own work, and for commands on its folder.
     pub db: Database,
-    /// For the requests and replies in progress.
+    /// Gives clients their way to it.
+    pub access: Arc<AccessControl>,
+    /// For all but the engine.
     pub budget: Arc<MemoryBudget>,
     /// The open scans of every protocol.
     pub scanners: Scanners,
@@ -33,34 +42,44 @@ pub struct Service {
     pub nonces: Nonces<()>,
     /// The latencies of calls.
     pub calls: Calls,
-    /// The queries that someone is waiting for in a browser.
-    pub jobs: InteractiveJobs,
+    /// Those of commands and of the console.
+    pub jobs: RunningJobs,
     /// The connections that speak SQL.
     pub sql: Arc<SqlSessions>,
 }
 
 impl Service {
-    /// The store for a client. Only Rowhouse's own keeps designs itself, and sees tables as they are stored.
-    pub fn store(&self, keeps_designs: bool) -> &dyn Store {
-        if keeps_designs { &**self.db.as_ref().store() } else { &**self.db.store() }
+    /// The database for one user's statement, which has its own share of the server.
+    pub fn database(&self, user: &UserStore) -> Database {
+        self.db.clone().with_resources(self.resources_apart().0).for_user(user.clone())
     }
 
-    /// Submits a client's write. While it waits for a job that has locked its rows, it keeps no
-    /// thread from others.
-    pub fn submit(
-        &self,
-        keeps_designs: bool,
-        batch: &Batch,
-        nonce: Option<u128>,
-        patience: Duration,
-    ) -> Result<(Outcome, Ticket)> {
-        let store = self.store(keeps_designs);
-        let terms = |patience| Terms { patience: Some(patience), nonce, ..Terms::default() };
-        match store.submit(batch, &terms(Duration::ZERO)) {
-            Err(error) if error.kind() == ErrorKind::Busy => {
-                block_in_place(|| store.submit(batch, &terms(patience)))
-            }
-            submitted => submitted,
-        }
+    /// The same for a job, which waits longer for memory.
+    pub fn database_for_job(&self, user: UserStore) -> Database {
+        let (resources, _) = self.resources(Arc::default(), JOB_PATIENCE);
+        self.db.clone().with_resources(resources).for_user(user)
+    }
+
+    /// The jobs and statements that a user may see and cancel, oldest first: their own, or with every right all.
+    pub fn running_for(&self, user: &UserStore) -> Vec<Arc<RunningJob>> {
+        let user = user.user();
+        let mut all = [self.jobs.all(), self.sql.running()].concat();
+        all.retain(|job| user.rights() == Rights::ALL || job.user.name() == user.name());
+        all.sort_by_key(|job| job.started);
+        all
+    }
+
+    fn resources(&self, stop: Arc<AtomicBool>, patience: Duration) -> (Resources, Arc<Share>) {
+        let mut resources = self.db.resources().clone();
+        let keyed = self.calls.has_keyed.clone();
+        let share = Arc::new(Share::new(&self.budget, resources.sort_bytes, patience, keyed));
+        resources.stop = stop;
+        resources.allowance = Some(share.clone());
+        (resources, share)
+    }
+
+    /// Those of a query that goes on beside its session.
+    pub fn resources_apart(&self) -> (Resources, Arc<Share>) {
+        self.resources(Arc::default(), PATIENCE)
     }
 }

@@ -8,16 +8,12 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::nonces::Recent;
-use crate::User;
+use crate::{Loan, MemoryBudget, NoMemory, User};
 
-/// For the scans under short leases. Each keeps its request, and about [`SCAN_BYTES`] more.
-const MAX_SHORT_BYTES: usize = 64 << 20;
+/// A scan keeps its request, and about this much more.
 const SCAN_BYTES: usize = 2 << 10;
 /// For those under long leases.
 const MAX_LONG: usize = 10_000;
-const MAX_READ_AHEAD_BYTES: usize = 128 << 20;
-/// What a request has beyond this counts as read ahead.
-const SMALL_REQUEST_BYTES: usize = 4 << 10;
 /// Their limits are applied after this many have been opened, and by the clock.
 const OPENS_PER_SWEEP: u64 = 64;
 
@@ -32,7 +28,7 @@ pub trait OpenScan: Send + 'static {
 /// How long a scan is kept without a call.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lease {
-    /// A minute. While these hold too much, new ones are refused.
+    /// A minute.
     Short,
     /// An hour, so while these hold too much, the idlest are dropped. Their ids have 31 bits.
     Long,
@@ -68,7 +64,7 @@ pub struct Scanners(Mutex<State>);
 struct State {
     next_id: u64,
     open: HashMap<u64, Entry>,
-    short_bytes: usize,
+    budget: Arc<MemoryBudget>,
     finished: Recent<u64, u64>,
 }
 
@@ -76,8 +72,7 @@ struct Entry {
     scan: Arc<dyn Locked>,
     lease: Lease,
     owner: User,
-    /// Its filter and columns may be as large.
-    request_bytes: usize,
+    loan: Loan,
     last_used: Instant,
 }
 
@@ -97,39 +92,29 @@ impl Scanners {
     pub const SWEEP_PERIOD: Duration = Duration::from_secs(5);
 
     /// `start_ms` keeps the ids apart from those of the server's earlier runs.
-    pub fn new(start_ms: u64) -> Self {
+    pub fn new(start_ms: u64, budget: Arc<MemoryBudget>) -> Self {
         let next_id = start_ms << 20 | start_ms >> 3 & 0xF_FFFF;
         let finished = Recent::new(50_000);
-        Self(Mutex::new(State { next_id, open: HashMap::new(), short_bytes: 0, finished }))
+        Self(Mutex::new(State { next_id, open: HashMap::new(), budget, finished }))
     }
 
-    /// Returns the scan's id, or why there is no memory for it.
+    /// Returns the scan's id. Its filter and columns may be as large as its request.
     pub fn keep(
         &self,
         scan: impl OpenScan,
         lease: Lease,
         owner: &User,
         request_bytes: usize,
-    ) -> Result<u64, String> {
+    ) -> Result<u64, NoMemory> {
         let mut state = self.0.lock();
-        match lease {
-            Lease::Short if state.short_bytes >= MAX_SHORT_BYTES => {
-                return Err(format!(
-                    "{} open scanners hold all the memory that there is for them: close those \
-                     that are done with",
-                    state.open.len()
-                ));
-            }
-            Lease::Short => state.short_bytes += request_bytes + SCAN_BYTES,
-            Lease::Long if state.next_id.is_multiple_of(OPENS_PER_SWEEP) => state.sweep(),
-            _ => {}
+        if lease == Lease::Long && state.next_id.is_multiple_of(OPENS_PER_SWEEP) {
+            state.sweep();
         }
+        let loan = Loan::kept(&state.budget, request_bytes + SCAN_BYTES)?;
         let id = state.new_id(lease);
         let scan = Arc::new(Mutex::new(scan));
         let last_used = Instant::now();
-        state
-            .open
-            .insert(id, Entry { scan, lease, owner: owner.clone(), request_bytes, last_used });
+        state.open.insert(id, Entry { scan, lease, owner: owner.clone(), loan, last_used });
         Ok(id)
     }
 
@@ -150,14 +135,19 @@ impl Scanners {
         let mut state = self.0.lock();
         let id = id.unwrap_or_else(|| state.new_id(Lease::Short));
         state.finished.insert(id, next_call);
-        let _dropped_unlocked = state.remove(id);
+        let _dropped_unlocked = state.open.remove(&id);
         drop(state);
         id
     }
 
     /// Closes a scan, so that no later call takes it for finished.
     pub fn close(&self, id: u64) {
-        let _dropped_unlocked = self.0.lock().remove(id);
+        let _dropped_unlocked = self.0.lock().open.remove(&id);
+    }
+
+    /// Closes the scans of some users.
+    pub fn close_of(&self, is_meant: impl Fn(&User) -> bool) {
+        self.0.lock().open.retain(|_, entry| !is_meant(&entry.owner));
     }
 
     /// Drops those whose leases have run out, or that hold too much.
@@ -177,15 +167,8 @@ impl State {
         }
     }
 
-    fn remove(&mut self, id: u64) -> Option<Entry> {
-        let entry = self.open.remove(&id)?;
-        if entry.lease == Lease::Short {
-            self.short_bytes -= entry.request_bytes + SCAN_BYTES;
-        }
-        Some(entry)
-    }
-
     fn sweep(&mut self) {
+        let most_read_ahead = self.budget.limit() / 8;
         let mut by_use: Vec<_> = self.open.iter_mut().collect();
         by_use.sort_unstable_by_key(|(_, entry)| std::cmp::Reverse(entry.last_used));
         let mut dropped = Vec::new();
@@ -199,13 +182,13 @@ impl State {
             };
             let mut must_go = entry.last_used.elapsed() > entry.lease.term();
             if entry.lease == Lease::Long {
-                let own = read_ahead + entry.request_bytes.saturating_sub(SMALL_REQUEST_BYTES);
-                must_go |= long >= MAX_LONG || (own > 0 && held > MAX_READ_AHEAD_BYTES);
+                let own = read_ahead + entry.loan.bytes().saturating_sub(3 * SCAN_BYTES);
+                must_go |= long >= MAX_LONG || (own > 0 && held > most_read_ahead);
                 long += 1;
                 held += own;
             }
             dropped.extend(must_go.then_some(*id));
         }
-        dropped.into_iter().for_each(|id| drop(self.remove(id)));
+        dropped.into_iter().for_each(|id| drop(self.open.remove(&id)));
     }
 }

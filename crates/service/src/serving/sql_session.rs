@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use rowhouse_sql::{Arguments, Kind, Statement, StatementExt, Template, Written};
 use rowhouse_table::{Catalog, Error, Reason, Result, Savepoint, TableErrorExt, Transaction};
 
-use super::sql_sessions::Signal;
-use crate::{Service, SqlSessions, User};
+use super::sql_sessions::{Begun, Signal};
+use crate::{Loan, MemoryBudget, Service, Share, SqlSessions, Use, UserStore};
 
 /// A lone write is first tried as a transaction, which takes no lock, until its changes come to this.
 const TRIED_BYTES: usize = 128 << 10;
@@ -36,7 +36,8 @@ pub struct SqlSession {
     sessions: Arc<SqlSessions>,
     id: i32,
     signal: Arc<Signal>,
-    user: User,
+    budget: Arc<MemoryBudget>,
+    share: Arc<Share>,
     catalog: Catalog,
     block: Block,
 }
@@ -50,16 +51,18 @@ struct Block {
     /// The writes of a batch and their counts, as long as the client has been told nothing else.
     replay: Option<Vec<(Statement, u64)>>,
     replay_bytes: usize,
+    replay_loan: Option<Loan>,
 }
 
 impl SqlSession {
     /// Whoever knows its id and its `secret` can cancel its statements.
-    pub fn new(service: &Service, user: User, secret: i32) -> Self {
-        let (id, signal) = service.sql.add(secret);
-        let mut resources = service.db.resources().clone();
-        resources.stop = signal.stop.clone();
-        let catalog = service.db.as_ref().clone().with_resources(resources);
-        Self { sessions: service.sql.clone(), id, signal, user, catalog, block: Block::default() }
+    pub fn new(service: &Service, user: UserStore, secret: i32) -> Self {
+        let (id, signal) = service.sql.add(secret, user.user().clone());
+        let (resources, share) = service.resources(signal.stop.clone(), super::PATIENCE);
+        let catalog =
+            service.db.as_ref().clone().with_resources(resources).with_authority(Arc::new(user));
+        let (sessions, budget) = (service.sql.clone(), service.budget.clone());
+        Self { sessions, id, signal, budget, share, catalog, block: Block::default() }
     }
 
     /// No other open session has the same.
@@ -72,15 +75,31 @@ impl SqlSession {
         self.block.status
     }
 
-    /// Whose it is.
-    pub fn user(&self) -> &User {
-        &self.user
+    /// Comes before each statement, which is then stopped by a cancel or after `limit`.
+    pub fn begin_statement(
+        &self,
+        text: Arc<dyn AsRef<str> + Send + Sync>,
+        started: Instant,
+        limit: Option<Duration>,
+    ) {
+        let limit = limit.into_iter().chain(self.sessions.time_limit).min();
+        self.reset_stop(Some(Begun { text, started, limit }));
     }
 
-    /// Comes before and after each statement, which is then stopped by a cancel or after `limit`.
-    pub fn reset_stop(&self, limit: Option<Duration>) {
-        *self.signal.deadline.lock() = limit.map(|limit| Instant::now() + limit);
-        self.signal.stop.store(self.sessions.is_closed.load(Relaxed), Relaxed);
+    /// Comes after it.
+    pub fn end_statement(&self) {
+        self.reset_stop(None);
+        self.share.end_statement();
+        if self.block.transaction.is_none() {
+            self.share.end_transaction();
+        }
+    }
+
+    fn reset_stop(&self, statement: Option<Begun>) {
+        *self.signal.statement.lock() = statement;
+        let is_over =
+            self.sessions.is_closed.load(Relaxed) || self.signal.is_dismissed.load(Relaxed);
+        self.signal.stop.store(is_over, Relaxed);
     }
 
     /// What names are looked up in. It takes no snapshot.
@@ -88,25 +107,13 @@ impl SqlSession {
         self.block.transaction.as_ref().map_or(&self.catalog, Transaction::catalog)
     }
 
-    /// What a statement reads.
-    pub fn reading(&mut self) -> Result<&Catalog> {
+    /// What a statement works on, unless [`write`](Self::write) runs it.
+    pub fn catalog(&mut self) -> Result<&Catalog> {
         self.block.replay = None;
-        self.catalog()
+        self.in_transaction()
     }
 
-    /// The same for one that writes, if it may.
-    pub fn writing(&mut self, what: &str) -> Result<&Catalog> {
-        self.authorize(what)?;
-        self.reading()
-    }
-
-    fn authorize(&self, what: &str) -> Result<()> {
-        self.user.authorize(what, || false).map_err(|why| {
-            Error::refused(why, "connect as a user who may write").because(Reason::Forbidden)
-        })
-    }
-
-    fn catalog(&mut self) -> Result<&Catalog> {
+    fn in_transaction(&mut self) -> Result<&Catalog> {
         self.check_usable()?;
         if self.block.status != Status::Idle && self.block.transaction.is_none() {
             self.block.transaction = Some(self.new_transaction()?);
@@ -115,7 +122,7 @@ impl SqlSession {
     }
 
     fn new_transaction(&self) -> Result<Transaction> {
-        self.catalog.begin(&[], self.catalog.resources().sort_bytes)
+        self.catalog.begin(&[], self.budget.largest_transaction())
     }
 
     /// Refuses all but a rollback after an error.
@@ -132,7 +139,7 @@ impl SqlSession {
 
     /// Carries out any statement but a query.
     pub fn write(&mut self, template: &Template, arguments: Arguments) -> Result<Written> {
-        self.authorize(template.verb())?;
+        self.catalog.resources().check_stop()?;
         if self.block.status == Status::Idle && template.put(&self.catalog, &arguments.values)? {
             let mut written = Written::default();
             (written.counts.added, written.records) = (1, 1);
@@ -145,25 +152,29 @@ impl SqlSession {
         let statement = template.with(arguments)?;
         let written = match self.block.status {
             Status::Idle => self.write_alone(template, &statement),
-            _ => rowhouse_sql::execute(self.catalog()?, &statement),
+            _ => rowhouse_sql::execute(self.in_transaction()?, &statement),
         };
         let written = written.map_err(|error| statement.locate(error))?;
+        let can_replay =
+            self.block.replay.is_some() && !statement.returns_rows() && self.hold_replay();
         match &mut self.block.replay {
-            Some(all)
-                if !statement.returns_rows() && self.block.replay_bytes < MOST_REPLAYED_BYTES =>
-            {
-                all.push((statement, written.records))
-            }
+            Some(all) if can_replay => all.push((statement, written.records)),
             replay => *replay = None,
         }
         Ok(written)
+    }
+
+    fn hold_replay(&mut self) -> bool {
+        let bytes = self.block.replay_bytes;
+        let loan = self.block.replay_loan.get_or_insert_with(|| Loan::new(&self.budget, Use::Kept));
+        bytes < TRIED_BYTES || bytes < MOST_REPLAYED_BYTES && loan.grow_to(bytes, || false).is_ok()
     }
 
     /// It never fails for a conflict: it then runs again, and holds up the table's other writers.
     /// On a front that would not be atomic, so there it is tried until it gets through.
     fn write_alone(&self, template: &Template, statement: &Statement) -> Result<Written> {
         let is_front = self.catalog.store().is_front();
-        let limit = if is_front { self.catalog.resources().sort_bytes } else { TRIED_BYTES };
+        let limit = if is_front { self.budget.largest_transaction() } else { TRIED_BYTES };
         while statement.kind() != Kind::Define {
             let transaction = self.catalog.begin(&statement.table_names(), limit)?;
             let written = rowhouse_sql::execute(transaction.catalog(), statement);
@@ -200,7 +211,17 @@ impl SqlSession {
 
     /// Ends the transaction or batch, whether or not this succeeds. One that has failed is rolled back.
     pub fn commit(&mut self) -> Result<()> {
-        let Block { status, transaction, replay, .. } = std::mem::take(&mut self.block);
+        let block = std::mem::take(&mut self.block);
+        let outcome = self.commit_block(block);
+        self.share.end_statement();
+        self.share.end_transaction();
+        outcome
+    }
+
+    fn commit_block(&self, Block { status, transaction, replay, .. }: Block) -> Result<()> {
+        if self.signal.is_dismissed.load(Relaxed) {
+            return Err(Error::Stopped);
+        }
         let Some(transaction) = transaction.filter(|_| status != Status::Failed) else {
             return Ok(());
         };
@@ -223,6 +244,7 @@ impl SqlSession {
     /// Ends the transaction or batch, and leaves nothing of it.
     pub fn roll_back(&mut self) {
         self.block = Block::default();
+        self.share.end_transaction();
     }
 
     /// Takes note of an error.
@@ -245,7 +267,7 @@ impl SqlSession {
             let message = format!("a transaction has at most {MOST_SAVEPOINTS} savepoints");
             return Err(Error::refused(message, "RELEASE some").because(Reason::TooLarge));
         }
-        self.catalog()?;
+        self.in_transaction()?;
         let Block { transaction, savepoints, .. } = &mut self.block;
         savepoints.extend(transaction.as_ref().map(|it| (name.to_owned(), it.savepoint())));
         Ok(())

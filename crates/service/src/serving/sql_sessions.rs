@@ -1,44 +1,56 @@
-//! What all the SQL sessions of a server share: the means to stop their statements, and a limit on the
-//! memory that they keep between calls.
+//! The means to stop the statements of a server's SQL sessions.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
-use std::time::Instant;
+use std::sync::atomic::{AtomicBool, AtomicI32};
+use std::time::{Duration, Instant};
 
+use crate::jobs::Subject;
+use crate::{RunningJob, User};
 use parking_lot::Mutex;
-use rowhouse_table::{Error, Reason, Result, TableErrorExt};
 
 /// One server's.
 pub struct SqlSessions {
     open: Mutex<HashMap<i32, Arc<Signal>>>,
     last_id: AtomicI32,
     pub(super) is_closed: AtomicBool,
-    kept_bytes: AtomicUsize,
-    limit_bytes: usize,
+    pub(super) time_limit: Option<Duration>,
 }
 
 /// By which other threads stop a session's statement.
 pub(super) struct Signal {
     secret: i32,
+    user: User,
     pub(super) stop: Arc<AtomicBool>,
-    pub(super) deadline: Mutex<Option<Instant>>,
+    /// Its user has been removed, so it may do no more.
+    pub(super) is_dismissed: AtomicBool,
+    pub(super) statement: Mutex<Option<Begun>>,
 }
 
-/// Counts against the limit until it is dropped.
-pub struct Reservation(Arc<SqlSessions>, usize);
+/// A statement that is running.
+pub(super) struct Begun {
+    pub(super) text: Arc<dyn AsRef<str> + Send + Sync>,
+    pub(super) started: Instant,
+    pub(super) limit: Option<Duration>,
+}
 
 impl SqlSessions {
-    /// Their prepared statements and portals may take that many bytes together.
-    pub fn new(limit_bytes: usize) -> Self {
-        let (open, last_id, is_closed, kept_bytes) = Default::default();
-        Self { open, last_id, is_closed, kept_bytes, limit_bytes }
+    /// No session can give its statements more time than `time_limit`.
+    pub fn new(time_limit: Option<Duration>) -> Self {
+        let (open, last_id, is_closed) = Default::default();
+        Self { open, last_id, is_closed, time_limit }
     }
 
-    pub(super) fn add(&self, secret: i32) -> (i32, Arc<Signal>) {
+    pub(super) fn add(&self, secret: i32, user: User) -> (i32, Arc<Signal>) {
         let id = self.last_id.fetch_add(1, Relaxed).rem_euclid(i32::MAX) + 1;
-        let signal = Arc::new(Signal { secret, stop: Arc::default(), deadline: Mutex::default() });
+        let signal = Arc::new(Signal {
+            secret,
+            user,
+            stop: Arc::default(),
+            is_dismissed: false.into(),
+            statement: Mutex::default(),
+        });
         self.open.lock().insert(id, signal.clone());
         (id, signal)
     }
@@ -54,10 +66,30 @@ impl SqlSessions {
         }
     }
 
+    pub(super) fn running(&self) -> Vec<Arc<RunningJob>> {
+        let listed = |(id, signal): (&i32, &Arc<Signal>)| {
+            let statement = signal.statement.lock();
+            let Begun { text, started, .. } = statement.as_ref()?;
+            Some(Arc::new(RunningJob {
+                // With the time, so that a late click stops no later statement.
+                id: format!("sql-{id}-{started:?}"),
+                user: signal.user.clone(),
+                subject: Subject::new("", (**text).as_ref()),
+                started: *started,
+                progress: Mutex::default(),
+                page: None,
+                is_limited: false,
+                stop: signal.stop.clone(),
+            }))
+        };
+        self.open.lock().iter().filter_map(listed).collect()
+    }
+
     /// Stops the statements that have had their time.
     pub fn stop_overdue(&self, now: Instant) {
         for signal in self.open.lock().values() {
-            if signal.deadline.lock().is_some_and(|deadline| deadline <= now) {
+            let is_overdue = |it: &Begun| it.limit.is_some_and(|limit| now - it.started >= limit);
+            if signal.statement.lock().as_ref().is_some_and(is_overdue) {
                 signal.stop.store(true, Relaxed);
             }
         }
@@ -69,25 +101,12 @@ impl SqlSessions {
         self.open.lock().values().for_each(|signal| signal.stop.store(true, Relaxed));
     }
 
-    /// For a prepared statement or a portal.
-    pub fn reserve(self: &Arc<Self>, bytes: usize) -> Result<Reservation> {
-        let reservation = Reservation(self.clone(), bytes);
-        if self.kept_bytes.fetch_add(bytes, Relaxed) + bytes <= self.limit_bytes {
-            return Ok(reservation);
+    /// Stops the statements of some users.
+    pub fn stop_of(&self, is_meant: impl Fn(&User) -> bool) {
+        let open = self.open.lock();
+        for signal in open.values().filter(|it| is_meant(&it.user)) {
+            signal.is_dismissed.store(true, Relaxed);
+            signal.stop.store(true, Relaxed);
         }
-        let limit = self.limit_bytes >> 20;
-        Err(Error::refused(
-            format!(
-                "the prepared statements and portals of all connections would take over {limit} MiB"
-            ),
-            "close some, or give the server more --memory",
-        )
-        .because(Reason::TooLarge))
-    }
-}
-
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        self.0.kept_bytes.fetch_sub(self.1, Relaxed);
     }
 }

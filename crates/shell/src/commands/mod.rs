@@ -5,6 +5,7 @@ mod namespaces;
 mod printer;
 mod read;
 mod regions;
+mod rights;
 mod schema;
 mod snapshots;
 mod tables;
@@ -35,11 +36,12 @@ const fn command(name: &'static str, arguments: RangeInclusive<usize>, run: Run)
     Command { name, arguments, run, is_timed: true, help: "" }
 }
 
-static GROUPS: [(&str, &[&[Command]]); 6] = [
+static GROUPS: [(&str, &[&[Command]]); 7] = [
     ("general", &[general::COMMANDS]),
     ("ddl", &[schema::COMMANDS, tables::COMMANDS]),
     ("dml", &[read::COMMANDS, write::COMMANDS]),
     ("namespace", &[namespaces::COMMANDS]),
+    ("security", &[rights::COMMANDS]),
     ("snapshots", &[snapshots::COMMANDS]),
     ("tools", &[regions::COMMANDS]),
 ];
@@ -49,9 +51,8 @@ pub(crate) const LACKING: &str = "processlist compaction_ balance normalize move
     catalogjanitor cleaner_chore splitormerge wal_roll zk_dump list_procedures list_locks \
     list_deadservers update_config";
 
-/// The same for those that need what a Rowhouse server lacks too: ACLs, replication and quotas.
-pub(crate) const UNSUPPORTED: &str =
-    "grant revoke user_permission add_peer list_peers set_quota list_quotas";
+/// The same for those that need what a Rowhouse server lacks too: replication and quotas.
+pub(crate) const UNSUPPORTED: &str = "add_peer list_peers set_quota list_quotas";
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Command> {
     GROUPS.iter().flat_map(|group| group.1).copied().flatten()

@@ -23,6 +23,8 @@ pub(super) type Batch = RecordBatch;
 /// threads to wake.
 const BATCH_BYTES: usize = 512 << 10;
 const MEMORY_SHARE: usize = 64;
+/// A server's keyed calls are let go first after so many rows.
+const ROWS_A_TURN: usize = 512;
 
 pub(super) struct Batcher<'a> {
     design: &'a Design,
@@ -34,6 +36,7 @@ pub(super) struct Batcher<'a> {
     max_bytes: usize,
     place: i64,
     grids: Option<Grids>,
+    resources: &'a Resources,
     run: &'a Run,
     /// Says whether more is wanted.
     send: &'a mut dyn FnMut(Batch) -> bool,
@@ -58,7 +61,7 @@ impl<'a> Batcher<'a> {
         parts: &[Part],
         schema: SchemaRef,
         trusts_keys: bool,
-        resources: &Resources,
+        resources: &'a Resources,
         run: &'a Run,
         send: &'a mut dyn FnMut(Batch) -> bool,
     ) -> Self {
@@ -105,6 +108,7 @@ impl<'a> Batcher<'a> {
             max_bytes: BATCH_BYTES.min(memory_of(resources) / resources.threads / MEMORY_SHARE),
             place: 0,
             grids,
+            resources,
             run,
             send,
             is_closed: false,
@@ -134,6 +138,9 @@ impl<'a> Batcher<'a> {
 
     #[inline]
     fn added(&mut self, rows: usize) -> Result<()> {
+        if self.rows % ROWS_A_TURN + rows >= ROWS_A_TURN {
+            self.resources.give_way();
+        }
         self.rows += rows;
         self.place += rows as i64;
         let bytes = self.columns.iter().map(|(_, builder)| builder.bytes());

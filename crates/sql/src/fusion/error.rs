@@ -29,7 +29,7 @@ pub(super) fn ours(error: &DataFusionError, statement: &Statement) -> QueryError
         External(cause) if let Some(own) = cause.downcast_ref::<QueryError>() => own.clone(),
         ResourcesExhausted(_) => QueryError::Compute(
             "the query takes more memory than it may have; narrow it with WHERE, or give it more \
-             with `rowhouse query --memory`"
+             with the --memory of `rowhouse query` or of its server"
                 .into(),
         ),
         IoError(cause) => QueryError::Compute(format!("a temporary file failed: {cause}")),

@@ -19,9 +19,14 @@ use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::{ExecutionPlan, replace_children_if_necessary};
-use rowhouse_table::Resources;
+use rowhouse_table::{Demand, Resources};
+
+use super::{error, run};
 
 use super::term::Term;
+
+/// A server is asked for memory in such steps.
+pub(super) const STEP_BYTES: usize = 1 << 20;
 
 pub(super) fn memory_of(resources: &Resources) -> usize {
     resources.sort_bytes.min(resources.group_bytes)
@@ -67,12 +72,15 @@ fn compact(arrays: &[ArrayRef]) -> Result<ArrayRef> {
 #[derive(Debug)]
 pub(super) struct Pool {
     limit: usize,
+    resources: Resources,
     usage: Mutex<Usage>,
 }
 
 #[derive(Debug, Default)]
 struct Usage {
     spillers: usize,
+    /// What a server has allowed so far.
+    allowed: usize,
     /// By [`Kind`].
     bytes: [usize; 3],
 }
@@ -99,8 +107,22 @@ impl Kind {
 }
 
 impl Pool {
-    pub(super) fn new(limit: usize) -> Pool {
-        Pool { limit, usage: Mutex::default() }
+    pub(super) fn new(resources: &Resources) -> Pool {
+        Pool { limit: memory_of(resources), resources: resources.clone(), usage: Mutex::default() }
+    }
+
+    /// Waits until a server lets it have `more` bytes.
+    fn ask_for(&self, more: usize) -> Result<()> {
+        let usage = self.usage();
+        let wanted = (usage.bytes.iter().sum::<usize>() + more).next_multiple_of(STEP_BYTES);
+        if self.resources.allowance.is_none() || wanted <= usage.allowed {
+            return Ok(());
+        }
+        drop(usage);
+        let held = run::blocking(|| self.resources.hold(Demand::Work(wanted + STEP_BYTES)));
+        held.map_err(|refusal| error::of(refusal.into()))?;
+        self.usage().allowed = wanted;
+        Ok(())
     }
 
     fn usage(&self) -> MutexGuard<'_, Usage> {
@@ -132,7 +154,11 @@ impl MemoryPool for Pool {
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
-        let (kind, mut usage) = (Kind::of(reservation.consumer()), self.usage());
+        let kind = Kind::of(reservation.consumer());
+        if kind != Kind::Passes {
+            self.ask_for(bytes)?;
+        }
+        let mut usage = self.usage();
         let [spillable, held, _] = usage.bytes;
         let beside = |others: usize| self.limit - others.min(self.limit / 2);
         let fits = match kind {

@@ -54,7 +54,7 @@ pub(crate) use expressions::call;
 use planner::Planner;
 pub(crate) use resolve::quoted;
 use rowhouse_design::Design;
-use rowhouse_table::{Catalog, Resources, Result, Table};
+use rowhouse_table::{Catalog, Demand, Resources, Result, Table};
 use rowhouse_types::{Type, Value, Zone};
 use run::Run;
 pub(crate) use source::{PLACE, UNIQUE};
@@ -202,6 +202,7 @@ impl<'a> Planned<'a> {
     }
 
     pub(crate) fn run(self, sink: RowSink<'_>) -> Result<Cost> {
+        self.resources.hold(Demand::Work(memory::STEP_BYTES))?;
         self.statement.syntax.with_stack(|| self.run_here(sink))
     }
 

@@ -97,7 +97,7 @@ impl ScanExec {
         let (select, plan) = &*self.chosen;
         let design = self.table.design();
         let mut explanation =
-            self.run.reading(|snapshot| Explanation::new(snapshot.view(), design, select, plan))?;
+            self.run.reading(|snapshot| Explanation::new(snapshot, design, select, plan))?;
         let note = "If the other side of its join has few rows, only their keys are read.";
         explanation.notes.extend(self.takes_join_keys().then(|| note.to_owned()));
         Ok(explanation)
@@ -262,6 +262,7 @@ impl ExecutionPlan for ScanExec {
 
     fn execute(&self, share: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let scan = self.clone();
+        let resources = scan.run.reading(|it| Ok(it.resources().clone())).map_err(error::of)?;
         let start = async move {
             let mut stream = RecordBatchReceiverStream::builder(scan.schema(), BATCHES_AHEAD);
             let sender = stream.tx();
@@ -278,7 +279,7 @@ impl ExecutionPlan for ScanExec {
         };
         Ok(Box::pin(RecordBatchStreamAdapter::new(
             self.schema(),
-            futures::stream::once(start).flatten(),
+            futures::stream::once(start).flatten().inspect(move |_| resources.give_way()),
         )))
     }
 }

@@ -45,7 +45,7 @@ pub(super) fn new(resources: &Resources, rules: Rules, hashes_joins: bool) -> Re
         _ => DiskManagerMode::Disabled,
     };
     let environment = RuntimeEnvBuilder::new()
-        .with_memory_pool(Arc::new(Pool::new(bytes)))
+        .with_memory_pool(Arc::new(Pool::new(resources)))
         .with_disk_manager_builder(DiskManagerBuilder::default().with_mode(disk));
     let state = SessionStateBuilder::new()
         .with_session_id(String::new())

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rowhouse_design::parts::Term;
 use rowhouse_design::ranges::{Access, Comparison, Handling};
 use rowhouse_design::{Design, DesignExt, FieldExt, RecordKey, Unique};
-use rowhouse_model::{KeyRange, TableDescriptor};
+use rowhouse_model::{KeyRange, Rights, TableDescriptor};
 use rowhouse_table::{Catalog, Result};
 use rowhouse_types::{Type, Value};
 
@@ -154,6 +154,7 @@ impl Keyed {
             return Ok(None);
         }
         catalog.resources().check_stop()?;
+        catalog.authorize(self.design.table().as_str(), Rights::READ)?;
         super::shape::note(catalog, &self.design, &self.select, Vec::new);
         if let Some(get) = self.get.as_mut().filter(|_| !catalog.is_in_transaction()) {
             return get.run(catalog, &self.select, &self.key.row, begin, sink);

@@ -340,7 +340,7 @@ impl Query<'_> {
     /// If the store cannot be asked for its estimates.
     pub fn explain(&self) -> Result<Explanation> {
         if let Some(Chosen { table, select, plan, .. }) = &self.chosen {
-            return Ok(Explanation::new(self.catalog.view(), table.design(), select, plan)?);
+            return Ok(Explanation::new(self.catalog, table.design(), select, plan)?);
         }
         let reads = self.with_moment(|moment, _| general(moment, &self.statement)?.explain())?;
         Ok(Explanation::of_all(reads, self.design.table()))

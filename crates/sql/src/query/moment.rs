@@ -1,7 +1,7 @@
 //! One moment of a statement's tables.
 
 use rowhouse_design::Design;
-use rowhouse_model::TableName;
+use rowhouse_model::{Rights, TableName};
 use rowhouse_table::{Catalog, Result, Table};
 
 use crate::statement::{Statement, is_table_of};
@@ -57,6 +57,7 @@ impl Moment {
     }
 
     pub(crate) fn table(&self, name: &str) -> Result<Table> {
+        self.snapshot.authorize(name, Rights::READ)?;
         match self.through.as_ref().filter(|design| is_table_of(design, name)) {
             Some(design) => self.snapshot.table_as(design),
             None => self.snapshot.table(name),

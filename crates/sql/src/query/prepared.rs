@@ -9,6 +9,7 @@ use rowhouse_types::Value;
 use super::keyed::Keyed;
 use super::{Query, RowSink, collect, plan_and_run, prepare};
 use crate::scan::QueryStats;
+use crate::statement::lower::Lowering;
 use crate::statement::{Arguments, Kind, Parameter, ResultColumn, Statement, Syntax};
 use crate::write::Put;
 
@@ -140,6 +141,13 @@ impl Template {
     /// Such as `INSERT` or `CREATE TABLE`.
     pub fn verb(&self) -> &str {
         self.verb.get_or_init(|| self.syntax.verb())
+    }
+
+    /// The tables that it names.
+    pub fn table_names(&self) -> Vec<rowhouse_model::TableName> {
+        let lowering = Lowering { syntax: &self.syntax, arguments: &Arguments::default() };
+        let tables = self.syntax.with_stack(|| lowering.tables());
+        tables.iter().filter_map(|table| table.text.parse().ok()).collect()
     }
 
     /// What it takes, as far as the designs of its tables tell.

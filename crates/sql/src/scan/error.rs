@@ -37,6 +37,16 @@ impl From<Overflow> for QueryError {
     }
 }
 
+impl From<Error> for QueryError {
+    fn from(error: Error) -> QueryError {
+        match error {
+            Error::Store(error) => QueryError::Store(error),
+            Error::Stopped => QueryError::Stopped,
+            other => QueryError::Compute(other.to_string()),
+        }
+    }
+}
+
 impl From<QueryError> for Error {
     fn from(error: QueryError) -> Error {
         match error {

@@ -37,6 +37,7 @@ pub(crate) use expr::Expr;
 pub(crate) use like::fixed_ends;
 use lower::Lowering;
 pub use parameters::Parameter;
+pub use parse::STATEMENTS;
 pub(crate) use parse::Syntax;
 pub use pattern::{Pattern, Use, literal, quoted};
 use rowhouse_design::Design;
@@ -74,7 +75,7 @@ pub enum Kind {
     Delete,
     /// Changes some fields of records.
     Update,
-    /// Creates, alters or drops a table or an index.
+    /// Creates, alters or drops a table or an index, or changes rights.
     Define,
 }
 
@@ -225,7 +226,7 @@ impl Syntax {
 }
 
 impl Lowering<'_> {
-    fn tables(self) -> Vec<Name> {
+    pub(crate) fn tables(self) -> Vec<Name> {
         let mut tables = Vec::new();
         if let ast::Statement::Drop { names, .. } = &self.syntax.tree {
             tables.extend(names.iter().map(|name| self.table_name(name)));

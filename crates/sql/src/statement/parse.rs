@@ -25,9 +25,10 @@ const TOKENS_A_LEVEL: usize = 20;
 /// How many keywords of one statement are tried as names.
 const MAX_DEMOTED: usize = 64;
 
-const STATEMENTS: [&str; 11] = [
+/// The words with which a statement can start, after any `EXPLAIN`.
+pub const STATEMENTS: [&str; 13] = [
     "SELECT", "WITH", "VALUES", "INSERT", "UPSERT", "UPDATE", "DELETE", "TRUNCATE", "CREATE",
-    "ALTER", "DROP",
+    "ALTER", "DROP", "GRANT", "REVOKE",
 ];
 const CLAUSES: [&str; 12] = [
     "FROM", "WHERE", "GROUP", "HAVING", "ORDER", "LIMIT", "OFFSET", "AND", "DESC", "VALUES",
@@ -180,6 +181,7 @@ impl Syntax {
     pub(crate) fn verb(&self) -> String {
         let words = match self.tree {
             ast::Statement::Truncate(_) => return "TRUNCATE TABLE".to_owned(),
+            ast::Statement::Grant(_) | ast::Statement::Revoke(_) => 1,
             _ if self.kind() == super::Kind::Define => 2,
             _ => 1,
         };

@@ -225,6 +225,12 @@ fn with_table_names(
             }
             (Token::RParen, _) => open.truncate((open.len() - 1).max(1)),
             (Token::Comma, _) => is_due = *within == Within::Tables || starts == TRUNCATE,
+            (_, ON | TABLE) if matches!(starts, GRANT | REVOKE) => {
+                let next = tokens.front().map_or(NoKeyword, keyword);
+                is_due = !matches!(next, SCHEMA | ALL | DATABASE | SEQUENCE | FUNCTION);
+                *within = if is_due { Within::Tables } else { Within::Expression };
+            }
+            (_, TO | FROM) if matches!(starts, GRANT | REVOKE) => *within = Within::Expression,
             (_, UPDATE) if follows == DO => *within = Within::Statement,
             (_, UPDATE | TRUNCATE)
                 if matches!(follows, NoKeyword | EXPLAIN) && joined.len() < 2 =>

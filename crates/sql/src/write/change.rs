@@ -81,8 +81,9 @@ impl Write<'_> {
         }
         let mut writer = self.exclusive_writer()?;
         let design = writer.table().design().clone();
-        let mut deleted = Vec::new();
+        let (mut deleted, kept) = (Vec::new(), self.kept());
         self.search(&design, &[], &mut |record, unique, _| {
+            delete.returning.iter().try_for_each(|_| kept.count(record))?;
             deleted.extend(delete.returning.as_ref().map(|_| owned(record)));
             writer.vacate(record, unique)
         })?;
@@ -102,10 +103,11 @@ impl Write<'_> {
         let mut changes = Changes::new(self.exclusive_writer()?);
         let design = changes.writer.table().design().clone();
         let assignments = self.assignments(&design, &update.assignments)?;
-        let mut updated = Vec::new();
+        let (mut updated, kept) = (Vec::new(), self.kept());
         self.search(&design, &assignments, &mut |old, unique, computed| {
             let new = self.assigned(old, &design, &assignments, computed)?;
             changes.replace(old, unique, &new)?;
+            update.returning.iter().try_for_each(|_| kept.count(&new))?;
             updated.extend(update.returning.as_ref().map(|_| new));
             Ok(())
         })?;

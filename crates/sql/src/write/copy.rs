@@ -1,6 +1,7 @@
 //! The records of a `COPY … FROM`, which come one by one and go in one commit.
 
 use rowhouse_design::{Design, DesignExt, Field, FieldExt};
+use rowhouse_model::Rights;
 use rowhouse_table::{Catalog, Error, Reason, Result, Share, TableErrorExt, Writer, WriterExt};
 use rowhouse_types::Value;
 use sqlparser::ast;
@@ -50,6 +51,7 @@ impl<'a> CopyIn<'a> {
     /// The fields that an `INSERT` names, or all that it would take.
     pub fn fields(catalog: &Catalog, statement: &Statement) -> Result<Vec<Field>> {
         let ast::Statement::Insert(insert) = &statement.syntax.tree else { return Ok(Vec::new()) };
+        catalog.authorize(statement.table(), Rights::WRITE)?;
         let table = catalog.table(statement.table())?;
         let fields = Write { catalog, statement }.fields(table.design(), insert.columns.iter())?;
         Ok(fields.into_iter().cloned().collect())
@@ -57,6 +59,7 @@ impl<'a> CopyIn<'a> {
 
     /// For records with the values of these fields, which were looked up before.
     pub fn new(catalog: &'a Catalog, table: &str, given: &[Field]) -> Result<Self> {
+        catalog.authorize(table, Rights::WRITE)?;
         let writer = catalog.writer(table)?;
         let design = writer.table().design().clone();
         let place = |old: &Field| {

@@ -1,7 +1,7 @@
 //! `CREATE`, `ALTER` and `DROP`, as changes of designs.
 
 use rowhouse_design::{CopyDraft, Design, DesignExt, Draft, FieldDraft, quote_name, toml_string};
-use rowhouse_model::TableName;
+use rowhouse_model::{GrantMode, Rights, TableName};
 use rowhouse_table::{Applied, Consent, Error, Reason, Result, TableErrorExt};
 use rowhouse_types::Type;
 use sqlparser::ast::{self, ColumnOption, ObjectType, TableConstraint};
@@ -18,12 +18,15 @@ impl Write<'_> {
             ast::Statement::CreateTable(table) => self.create_table(table),
             ast::Statement::CreateIndex(index) => self.create_index(index),
             ast::Statement::AlterTable(table) => self.alter_table(table),
+            ast::Statement::Grant(grant) => self.grant(grant),
+            ast::Statement::Revoke(revoke) => self.revoke(revoke),
             ast::Statement::Drop { object_type: ObjectType::Table, if_exists, names, .. } => {
                 self.refuse_any(&[(names.len() > 1, "DROP of several tables")])?;
-                match *if_exists && !self.exists()? {
-                    true => Ok(()),
-                    false => self.catalog.drop_table(self.statement.table()).map(drop),
+                if *if_exists && !self.exists()? {
+                    return Ok(());
                 }
+                self.catalog.authorize(self.statement.table(), Rights::SCHEMA)?;
+                self.catalog.drop_table(self.statement.table()).map(drop)
             }
             ast::Statement::Drop {
                 object_type: ObjectType::Index,
@@ -55,6 +58,7 @@ impl Write<'_> {
         consent: Consent,
         edit: impl Fn(&Design, &mut Draft) -> Result<()>,
     ) -> Result<()> {
+        self.catalog.authorize(table, Rights::SCHEMA)?;
         self.catalog.edit_design(table, consent, &|design| {
             let mut draft = design.draft().clone();
             edit(design, &mut draft).and_then(|()| Ok(draft.build()?))
@@ -128,8 +132,10 @@ impl Write<'_> {
                 fault.help("a record's identity is what its key names; change one of them"),
             ));
         }
+        let owned = self.catalog.authority().map(|it| it.require_to_create(design.table()));
+        let owned = owned.transpose()?.flatten();
         match self.catalog.create(&design)? {
-            Applied::Created => Ok(()),
+            Applied::Created => owned.map_or(Ok(()), |it| self.catalog.grant(&it, GrantMode::Add)),
             _ if table.if_not_exists => Ok(()),
             _ => Err(Error::refused(
                 format!("there is a table called `{}` already", design.table()),

@@ -28,6 +28,12 @@ enum OnConflict<'a> {
     Update(&'a ast::DoUpdate),
 }
 
+/// Whether what it returns or does can tell more of a stored record than that it is there.
+pub(super) fn shows_stored(insert: &ast::Insert) -> bool {
+    let updates = matches!(&insert.on, Some(ast::OnInsert::OnConflict(it)) if it.action != OnConflictAction::DoNothing);
+    updates || insert.returning.is_some()
+}
+
 impl<'a> Write<'a> {
     pub(super) fn insert(self, insert: &'a ast::Insert) -> Result<Written> {
         self.refuse_any(&[
@@ -65,10 +71,15 @@ impl<'a> Write<'a> {
         // The statement's own records by identity. Their values are kept only where they may be needed.
         let mut earlier = HashMap::<String, Record>::new();
         let (mut written, mut conflicts, mut skipped) = (Vec::new(), Vec::new(), 0);
-        let mut records = 0;
+        let (mut records, kept) = (0, self.kept());
         self.records(insert, design, &fields, &mut |mut record| {
             let writer = &mut changes.writer;
             let key = if looks { identity(design, &record) } else { String::new() };
+            if insert.returning.is_some() || looks && matches!(on_conflict, OnConflict::Merge | OnConflict::Update(_)) {
+                kept.count(&record)?;
+            } else if looks && !matches!(on_conflict, OnConflict::Replace) {
+                kept.count(&[key.as_str().into()])?;
+            }
             let own = earlier.get(&key);
             let stored = if looks && own.is_none() { writer.stored(&record)? } else { None };
             match (own.map(|own| &own[..]).or(stored.as_deref()), on_conflict) {

@@ -6,6 +6,7 @@
 mod change;
 mod copy;
 mod define;
+mod grant;
 mod insert;
 mod put;
 mod queries;
@@ -17,14 +18,17 @@ pub use copy::{CopyIn, CopyShare};
 pub(crate) use put::Put;
 pub(crate) use queries::search;
 use rowhouse_design::{Design, Unique};
-use rowhouse_table::{Catalog, Counts, Error, Result, TableErrorExt};
+use rowhouse_model::Rights;
+use rowhouse_table::{Catalog, Counts, Demand, Error, Result, TableErrorExt};
 use rowhouse_types::Value;
 use sqlparser::ast;
 
 use crate::fusion::{Given, Planned};
 use crate::query::{Moment, RowSink, collect};
 use crate::statement::plain::first_present;
-use crate::statement::{Fault, ResultColumn, Statement};
+use crate::statement::{Fault, Kind, ResultColumn, Statement};
+
+const LOGGED_CHARACTERS: usize = 500;
 
 type Record = Vec<Value<'static>>;
 
@@ -45,15 +49,21 @@ pub struct Written {
 /// Carries out any statement but a query, all or nothing.
 pub fn execute(catalog: &Catalog, statement: &Statement) -> Result<Written> {
     let write = Write { catalog, statement };
+    if statement.is_explain() || statement.kind() == Kind::Select {
+        return Err(Error::refused("this statement changes nothing", "run it as a query"));
+    }
+    write.rights().map_or(Ok(()), |rights| catalog.authorize(statement.table(), rights))?;
     statement.syntax.with_stack(|| match &statement.syntax.tree {
-        tree if statement.is_explain() || matches!(tree, ast::Statement::Query(_)) => {
-            Err(Error::refused("this statement changes nothing", "run it as a query"))
-        }
         ast::Statement::Insert(insert) => write.insert(insert),
         ast::Statement::Update(update) => write.update(update),
         ast::Statement::Delete(delete) => write.delete(delete),
         ast::Statement::Truncate(truncate) => write.truncate(truncate),
-        other => write.define(other).map(|()| Written::default()),
+        other => {
+            write.define(other)?;
+            let text = rowhouse_types::clipped(statement.text().trim(), LOGGED_CHARACTERS);
+            catalog.authority().inspect(|it| it.note_change(format_args!("{text:?}")));
+            Ok(Written::default())
+        }
     })
 }
 
@@ -71,7 +81,31 @@ struct Write<'a> {
     statement: &'a Statement,
 }
 
-impl Write<'_> {
+/// Counts the records that a statement keeps in memory until it ends.
+struct Kept<'a>(&'a Catalog, std::cell::Cell<usize>);
+
+impl Kept<'_> {
+    /// Twice, for what is made of it.
+    fn count(&self, record: &[Value<'_>]) -> Result<()> {
+        let bytes = record.iter().map(|it| size_of_val(it) + it.as_bytes().map_or(0, <[u8]>::len));
+        self.1.set(self.1.get() + 2 * bytes.sum::<usize>());
+        self.0.resources().hold(Demand::Rows(self.1.get()))
+    }
+}
+
+impl<'a> Write<'a> {
+    /// What it needs on the table whose records it changes. What it reads is checked where that is
+    /// looked up, and a change of schema once its table is known.
+    fn rights(self) -> Option<Rights> {
+        match &self.statement.syntax.tree {
+            ast::Statement::Insert(insert) if !insert::shows_stored(insert) => Some(Rights::WRITE),
+            _ => (self.statement.kind() != Kind::Define).then_some(Rights::READ | Rights::WRITE),
+        }
+    }
+
+    fn kept(self) -> Kept<'a> {
+        Kept(self.catalog, 0.into())
+    }
     fn fail(self, fault: Fault) -> Error {
         self.statement.error(fault).into()
     }

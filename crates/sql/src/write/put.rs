@@ -1,6 +1,7 @@
 //! An `INSERT` of one record whose values need no plan. It needs no snapshot either.
 
 use rowhouse_design::{Design, Field, FieldExt, Record};
+use rowhouse_model::Rights;
 use rowhouse_table::{Catalog, Result};
 use rowhouse_types::{Type, Value};
 use sqlparser::ast;
@@ -11,6 +12,7 @@ use crate::statement::Statement;
 
 pub(crate) struct Put {
     design: Design,
+    rights: Rights,
     /// By the place of its field.
     sources: Vec<(usize, Source)>,
 }
@@ -49,11 +51,12 @@ impl Put {
         };
         let fields = write.fields(&design, insert.columns.iter()).ok()?;
         let sources = fields.into_iter().zip(&row.content).map(source).collect::<Option<_>>()?;
-        Some(Put { design, sources })
+        Some(Put { design, rights: write.rights()?, sources })
     }
 
     /// Returns false, and has done nothing, unless the values fit and their key is free.
     pub(crate) fn run(&self, catalog: &Catalog, values: &[Value<'_>]) -> Result<bool> {
+        catalog.authorize(self.design.table().as_str(), self.rights)?;
         let fields = self.design.fields();
         let now = catalog.store().now();
         let mut record = Record::new(fields.len());

@@ -20,13 +20,15 @@ pub(crate) use plan::with_copies_of;
 pub use plan::{Applied, Plan};
 use rowhouse_design::{Change, Design, DesignChanges, DesignExt, DesignStorage};
 use rowhouse_model::{
-    Live, ReadView, Store, TableDescriptor, TableDescriptorExt, TableLocks, TableName, Timestamp,
+    Live, ReadView, Rights, Store, TableDescriptor, TableDescriptorExt, TableLocks, TableName,
+    Timestamp,
 };
 use rowhouse_types::did_you_mean;
 
 use crate::cluster::rewound::Rewound;
 use crate::cluster::{journal, swap};
 use crate::descriptor::created;
+use crate::grants::Authority;
 use crate::seen::Seen;
 use crate::transaction::{Pending, Workspace};
 use crate::{Error, Reason, Resources, Result, Role, RoleExt, TableErrorExt, descriptor};
@@ -47,6 +49,8 @@ pub struct Catalog {
     pub(crate) workspace: Option<Arc<Workspace>>,
     pub(crate) locks: Arc<TableLocks>,
     pub(crate) resources: Arc<Resources>,
+    /// Hides tables from the user, if this is the catalog of one.
+    pub(crate) authority: Option<Arc<dyn Authority>>,
     seen: Arc<Seen>,
 }
 
@@ -152,6 +156,7 @@ impl Catalog {
             cache: Arc::default(),
             workspace: None,
             rewound: None,
+            authority: None,
             seen: Arc::default(),
         }
     }
@@ -252,7 +257,7 @@ impl Catalog {
     /// The design of every table that has one, in the order of their names.
     pub fn designs(&self) -> Result<Vec<Design>> {
         let mut designs = BTreeMap::new();
-        for descriptor in self.view.descriptors()? {
+        for descriptor in self.view.descriptors()?.into_iter().filter(|it| self.lists(&it.name)) {
             if let (Role::Designed(design), None) =
                 (self.cache.role(&descriptor)?, Incoming::of(&descriptor))
             {
@@ -267,6 +272,7 @@ impl Catalog {
     pub fn namespaces(&self) -> Result<Vec<String>> {
         let stored = self.store.namespaces()?.into_iter().map(|namespace| namespace.name);
         Ok(stored
+            .filter(|name| self.authority().is_none_or(|it| it.sees_namespace(name)))
             .chain(self.workspace.iter().flat_map(|workspace| workspace.namespaces()))
             .collect())
     }
@@ -275,7 +281,7 @@ impl Catalog {
     pub fn has_table(&self, name: &TableName) -> Result<bool> {
         Ok(match self.pending(name.as_str()) {
             Some(pending) => pending.table.is_some(),
-            None => self.view.descriptor(name)?.is_some(),
+            None => !self.hides(name) && self.view.descriptor(name)?.is_some(),
         })
     }
 
@@ -412,6 +418,7 @@ impl Catalog {
     /// As [`descriptor`](Self::descriptor), but refuses a table that a command has left half made.
     fn whole(&self, name: &TableName) -> Result<Option<Arc<TableDescriptor>>> {
         match self.view.descriptor(name)? {
+            _ if self.hides(name) => Ok(None),
             None => self.refuse_swapped(name).map(|()| None),
             Some(descriptor) if Incoming::of(&descriptor).is_some() => Err(Error::refused(
                 format!("`{name}` is still being copied here"),
@@ -422,7 +429,8 @@ impl Catalog {
     }
 
     pub(crate) fn unknown_table(&self, name: &str) -> Error {
-        let tables = self.store().tables().unwrap_or_default();
+        let mut tables = self.store().tables().unwrap_or_default();
+        tables.retain(|table| self.lists(&table.descriptor.name));
         let whole = tables.iter().map(|table| &table.descriptor).filter(|table| {
             descriptor::owner(table).is_none() && !journal::is_journal(&table.name)
         });
@@ -431,6 +439,9 @@ impl Catalog {
         let help = match tables.is_empty() {
             _ if is_later => {
                 "this transaction has dropped it, or began before it was made".to_owned()
+            }
+            true if self.authority().is_some_and(|it| it.rights_on_everything() != Rights::ALL) => {
+                "there is none that you may read".to_owned()
             }
             true => "the database has no tables yet: `load` makes one".to_owned(),
             false => did_you_mean(name, whole.map(|table| table.name.as_str()), "tables"),

@@ -57,6 +57,8 @@ pub struct Plan {
     pub(crate) added_fields: AddedFields,
     /// In a rewrite, what the new tables under the design's own key are to be like.
     pub(crate) template: Option<TableDescriptor>,
+    /// Those of the table that it replaces, whose grants stay.
+    earlier_attributes: rowhouse_model::Attributes,
     /// The table was built by hand, and stays open to any row.
     is_hand_built: bool,
     /// The names of the copies that are sparse.
@@ -82,6 +84,7 @@ impl Plan {
             new_copies: Vec::new(),
             added_fields: AddedFields::new(),
             template: None,
+            earlier_attributes: Default::default(),
             is_hand_built: false,
             sparse: Vec::new(),
             hastens_expiry: false,
@@ -112,6 +115,7 @@ impl Plan {
                 descriptor.attributes.set(CREATED, db.store().now().to_string());
             }
             set_added_fields(&mut descriptor, &self.added_fields);
+            crate::grants::carry_grants(&self.earlier_attributes, &mut descriptor.attributes);
         }
         if self.is_sparse(order) { descriptor.with(SPARSE, true) } else { descriptor }
     }
@@ -234,7 +238,9 @@ impl Plan {
         plan.dropped = table.names();
         plan.is_hand_built = keeps_clients && !db.has_made(table)?;
         plan.note_sparse(table);
-        plan.added_fields = added_fields(&db.store().table(design.table())?.descriptor);
+        let holder = db.store().table(design.table())?.descriptor;
+        plan.added_fields = added_fields(&holder);
+        plan.earlier_attributes = holder.attributes;
 
         // What was set by hand is carried over, and so is a family that only holds unnamed columns.
         let name = table.mains().last().unwrap_or(design.table());

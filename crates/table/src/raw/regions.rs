@@ -19,7 +19,9 @@ const MOST_ROWS_COUNTED: usize = 100_000;
 
 /// The descriptor that clients are told.
 pub fn shown(mut descriptor: TableDescriptor) -> TableDescriptor {
-    [SALT, CLIENT_REGIONS].iter().for_each(|name| descriptor.attributes.remove(name));
+    [SALT, CLIENT_REGIONS, rowhouse_model::GRANTS_ATTRIBUTE]
+        .iter()
+        .for_each(|name| descriptor.attributes.remove(name));
     descriptor
 }
 

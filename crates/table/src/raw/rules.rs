@@ -186,6 +186,7 @@ impl RawTable {
             Err(Error::invalid(format!("{what}: change the design file, and run `rowhouse apply`")))
         };
         let mut next = sent.clone();
+        crate::grants::carry_grants(&stored.attributes, &mut next.attributes);
         // `copy` gives a table its design last.
         let is_incoming = Incoming::of(stored).is_some();
         for attribute in

@@ -97,6 +97,7 @@ impl Resalting<'_> {
         let mut rows = 0;
         for table in &tables {
             self.check_all_in_buckets(view, &table.name)?;
+            self.catalog.resources.hold(crate::Demand::Work(self.catalog.resources.sort_bytes))?;
             load.create_table(table, &self.splits(&table.name)?)?;
             for first in (0..buckets).step_by(BUCKETS_A_PASS) {
                 let stream = match &self.new {
@@ -113,7 +114,7 @@ impl Resalting<'_> {
                     Carrier { stream, is_due, takes_row: None, rows: &mut rows, outcome: Ok(()) };
                 let mut scanner =
                     client_scan(view, &table.name, self.old.as_ref(), selection(table)?)?;
-                let mut budget = Budget::rows(4096);
+                let mut budget = Budget::rows(256);
                 budget.bytes = 4 << 20;
                 budget.split_rows = true;
                 while !scanner.next(budget, &mut sink)?.is_finished() && sink.outcome.is_ok() {

@@ -1,9 +1,13 @@
 use std::io;
-use std::path::PathBuf;
 
 use super::entry::Prefix;
 use super::run::{Run, RunWriter};
 use super::{Entry, Merge};
+use crate::{Demand, Resources};
+
+/// Memory is asked for, and other threads are let go first, after this many entries or bytes.
+const STEP_ENTRIES: usize = 128;
+const STEP_BYTES: usize = 64 << 10;
 
 /// The entries that are sorted at a time.
 const UNSORTED_BYTES: usize = 4 << 20;
@@ -15,7 +19,7 @@ const FAN_IN: usize = 32;
 /// One thread's share of a sort.
 pub struct Sorter {
     memory_bytes: usize,
-    folder: PathBuf,
+    resources: Resources,
     unsorted: Vec<u8>,
     index: Vec<(Prefix, u32, u32)>,
     held: Vec<Run>,
@@ -24,10 +28,10 @@ pub struct Sorter {
 }
 
 impl Sorter {
-    /// Holds about `memory_bytes`, and spills the rest to `folder`.
-    pub fn new(memory_bytes: usize, folder: PathBuf) -> Self {
+    /// Holds about `memory_bytes`, and spills the rest.
+    pub fn new(memory_bytes: usize, resources: &Resources) -> Self {
         let (unsorted, index, held, spilled) = Default::default();
-        Self { memory_bytes, folder, unsorted, index, held, spilled }
+        Self { memory_bytes, resources: resources.clone(), unsorted, index, held, spilled }
     }
 
     /// Adds an entry.
@@ -36,13 +40,26 @@ impl Sorter {
         let start = self.unsorted.len() as u32;
         entry.write(&mut self.unsorted);
         self.index.push((entry.prefix(), start, self.unsorted.len() as u32));
+        if self.index.len().is_multiple_of(STEP_ENTRIES)
+            || self.unsorted.len() - start as usize > STEP_BYTES
+        {
+            // The other threads' sorters are taken to be as full.
+            let sorters = (self.resources.sort_bytes / self.memory_bytes.max(1)).max(1);
+            let bytes = (self.held_bytes() + 2 * self.unsorted.len()).saturating_mul(sorters);
+            self.resources.hold(Demand::Work(bytes)).map_err(io::Error::other)?;
+            self.resources.give_way();
+        }
         if self.unsorted.len() >= UNSORTED_BYTES.min(self.memory_bytes / 4) {
             self.sort()?;
-            if self.held.iter().map(Run::bytes).sum::<usize>() > self.memory_bytes {
+            if self.held_bytes() > self.memory_bytes {
                 self.spill()?;
             }
         }
         Ok(())
+    }
+
+    fn held_bytes(&self) -> usize {
+        self.held.iter().map(Run::bytes).sum()
     }
 
     fn sort(&mut self) -> io::Result<()> {
@@ -62,7 +79,8 @@ impl Sorter {
         let mut runs = std::mem::take(&mut self.held);
         for level in 0.. {
             let mut merge = Merge::new(&runs, None)?;
-            let mut merged = RunWriter::new(Some(tempfile::tempfile_in(&self.folder)?));
+            let mut merged =
+                RunWriter::new(Some(tempfile::tempfile_in(&self.resources.spill_folder)?));
             while let Some(entry) = merge.next_bytes()? {
                 merged.push(entry)?;
             }

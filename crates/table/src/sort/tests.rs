@@ -15,7 +15,7 @@ fn random_entries(count: u64) -> Vec<Owned> {
 }
 
 fn sort(entries: &[Owned], memory_bytes: usize) -> Sorted {
-    let mut sorters = [(); 3].map(|()| Sorter::new(memory_bytes, std::env::temp_dir()));
+    let mut sorters = [(); 3].map(|()| Sorter::new(memory_bytes, &crate::Resources::default()));
     for (index, (table, row, column, origin, payload)) in entries.iter().enumerate() {
         let entry = Entry { table: *table, row, column, origin: *origin, payload };
         sorters[index % 3].push(&entry).unwrap();

@@ -19,10 +19,10 @@ use parking_lot::Mutex;
 pub use pending::Pending;
 pub(crate) use pending::{Change, Place};
 use rowhouse_design::{Design, DesignExt, Record};
-use rowhouse_model::{ErrorKind, Namespace, TableName};
+use rowhouse_model::{ErrorKind, Grant, GrantMode, Namespace, Rights, Scope, TableName};
 
 use crate::catalog::with_copies_of;
-use crate::{Applied, Catalog, Error, Reason, Result, Table, TableErrorExt};
+use crate::{Applied, Catalog, Demand, Error, Reason, Resources, Result, Table, TableErrorExt};
 
 /// Dropping it rolls it back.
 pub struct Transaction {
@@ -37,6 +37,7 @@ pub struct Transaction {
 pub struct Savepoint {
     undone_to: usize,
     namespaces: usize,
+    grants: usize,
     bytes: usize,
 }
 
@@ -51,6 +52,8 @@ struct State {
     tables: BTreeMap<TableName, Arc<Pending>>,
     /// Those that it makes.
     namespaces: Vec<Namespace>,
+    /// They are made once its tables and namespaces are there.
+    grants: Vec<(Grant, GrantMode)>,
     /// What each change has replaced, from the first savepoint on.
     undo: Option<Vec<(TableName, Undo)>>,
     bytes: usize,
@@ -80,6 +83,7 @@ impl Catalog {
     /// Makes a namespace.
     pub fn create_namespace(&self, name: &str) -> Result<()> {
         let namespace = Namespace::new(name)?;
+        self.authorize_in(&Scope::Everything, Rights::SCHEMA)?;
         match &self.workspace {
             Some(workspace) if self.namespaces()?.iter().all(|it| it != name) => {
                 workspace.state.lock().namespaces.push(namespace)
@@ -90,6 +94,7 @@ impl Catalog {
             }
             None => self.store().create_namespace(&namespace)?,
         }
+        self.authority().inspect(|it| it.note_change(format_args!("CREATE SCHEMA {name}")));
         Ok(())
     }
 
@@ -130,7 +135,8 @@ impl Transaction {
     pub fn savepoint(&self) -> Savepoint {
         let mut state = self.workspace.state.lock();
         let undone_to = state.undo.get_or_insert_default().len();
-        Savepoint { undone_to, namespaces: state.namespaces.len(), bytes: state.bytes }
+        let (namespaces, grants) = (state.namespaces.len(), state.grants.len());
+        Savepoint { undone_to, namespaces, grants, bytes: state.bytes }
     }
 
     /// Makes all savepoints void, and lets go of what they have kept.
@@ -145,7 +151,8 @@ impl Transaction {
 
     /// Takes back all that was done since. Later savepoints are then void.
     pub fn roll_back_to(&self, savepoint: Savepoint) {
-        let State { tables, namespaces, undo, bytes } = &mut *self.workspace.state.lock();
+        let State { tables, namespaces, grants, undo, bytes } = &mut *self.workspace.state.lock();
+        grants.truncate(savepoint.grants);
         namespaces.truncate(savepoint.namespaces);
         *bytes = savepoint.bytes;
         for (table, undo) in undo.iter_mut().flat_map(|it| it.drain(savepoint.undone_to..).rev()) {
@@ -162,9 +169,22 @@ impl Transaction {
 
     /// Makes all its changes, or none. If others have got in first, it fails with [`Reason::Conflict`].
     pub fn commit(self) -> Result<()> {
-        let State { tables, namespaces, .. } = std::mem::take(&mut *self.workspace.state.lock());
+        let State { tables, namespaces, grants, .. } =
+            std::mem::take(&mut *self.workspace.state.lock());
         let Self { live, own, .. } = self;
         drop(own);
+        // Rights may have been revoked since its statements ran.
+        let is_created = |scope: &Scope| match scope {
+            Scope::Table(it) => tables.get(it).is_some_and(|it| it.is_created()),
+            Scope::Namespace(name) => namespaces.iter().any(|it| it.name == *name),
+            Scope::Everything => false,
+        };
+        tables
+            .iter()
+            .try_for_each(|(name, it)| live.authorize(name.as_str(), it.rights_needed()))?;
+        for (Grant { scope, .. }, _) in grants.iter().filter(|it| !is_created(&it.0.scope)) {
+            live.authorize_in(scope, Rights::GRANT)?;
+        }
         match commit::commit(&live, tables.iter().map(|(name, it)| (name, &**it)).collect()) {
             Err(Error::Store(error)) if error.kind() == ErrorKind::TableChanged => {
                 return Err(Error::refused(error.to_string(), "run the transaction again")
@@ -173,10 +193,33 @@ impl Transaction {
             outcome => outcome?,
         }
         // One that has a table has been made for that.
-        namespaces.iter().try_for_each(|namespace| match live.store().create_namespace(namespace) {
-            Err(error) if error.kind() != ErrorKind::NamespaceExists => Err(error.into()),
-            _ => Ok(()),
-        })
+        namespaces.iter().try_for_each(|namespace| {
+            match live.store().create_namespace(namespace) {
+                Err(error) if error.kind() != ErrorKind::NamespaceExists => Err(error),
+                _ => Ok(()),
+            }
+        })?;
+        let is_dropped = |scope: &Scope| matches!(scope, Scope::Table(it) if tables.get(it).is_some_and(|it| it.design.is_none()));
+        grants.iter().filter(|(grant, _)| !is_dropped(&grant.scope)).try_for_each(
+            |(grant, mode)| {
+                let may_grant = match (&grant.scope, live.authority()) {
+                    // A snapshot of an earlier table of its name may have been taken meanwhile.
+                    (scope @ Scope::Table(table), Some(user))
+                        if is_created(scope) && user.require_to_create(table)?.is_none() =>
+                    {
+                        live.authorize_in(scope, Rights::GRANT)
+                    }
+                    _ => Ok(()),
+                };
+                may_grant.and_then(|()| live.grant(grant, *mode)).map_err(|error| {
+                    let Grant { user, scope, .. } = grant;
+                    Error::Unfinished(format!(
+                        "the transaction is committed, but for the rights of {user:?} on {scope}, \
+                     and any after those: {error}"
+                    ))
+                })
+            },
+        )
     }
 }
 
@@ -194,7 +237,8 @@ impl Workspace {
     pub(crate) fn drop_table(&self, catalog: &Catalog, name: &str) -> Result<Vec<TableName>> {
         let table = catalog.table(name)?;
         let name = table.design().table();
-        self.state.lock().set(name, Pending::anew(Pending::of(&table).base.clone(), None));
+        let mut state = self.state.lock();
+        state.set(name, Pending::anew(Pending::of(&table).base.clone(), None));
         Ok(vec![name.clone()])
     }
 
@@ -217,6 +261,21 @@ impl Workspace {
         Ok(())
     }
 
+    pub(crate) fn grant(&self, grant: &Grant, mode: GrantMode) {
+        self.state.lock().grants.push((grant.clone(), mode));
+    }
+
+    /// Whether it makes the table, and gives at least these rights on it.
+    pub(crate) fn has_granted(&self, asked: &Grant) -> bool {
+        let state = self.state.lock();
+        let is_created = matches!(&asked.scope, Scope::Table(it) if state.tables.get(it).is_some_and(|it| it.is_created()));
+        is_created
+            && state.grants.iter().any(|(own, mode)| {
+                (&own.user, &own.scope, *mode) == (&asked.user, &asked.scope, GrantMode::Add)
+                    && own.rights.contains(asked.rights)
+            })
+    }
+
     pub(crate) fn namespaces(&self) -> Vec<String> {
         self.state.lock().namespaces.iter().map(|namespace| namespace.name.clone()).collect()
     }
@@ -228,10 +287,10 @@ impl Workspace {
     }
 
     /// Refuses to hold `more` bytes if they are too many.
-    pub(crate) fn check_room(&self, more: usize) -> Result<()> {
-        let limit = self.limit_bytes;
-        if self.state.lock().bytes + more <= limit {
-            return Ok(());
+    pub(crate) fn check_room(&self, more: usize, resources: &Resources) -> Result<()> {
+        let (limit, bytes) = (self.limit_bytes, self.state.lock().bytes + more);
+        if bytes <= limit {
+            return resources.hold(Demand::Changes(bytes));
         }
         Err(Error::refused(
             format!("the changes of this transaction take over {} MiB", limit >> 20),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rowhouse_design::{Decoded, Design, DesignExpiry, DesignExt, Record, RecordKey, Unique};
-use rowhouse_model::{KeyRange, ReadView, Timestamp};
+use rowhouse_model::{KeyRange, ReadView, Rights, Timestamp};
 use rowhouse_types::Value;
 
 use crate::write::Lookup;
@@ -135,6 +135,21 @@ impl Pending {
         let [old, new] = [&self.base, &self.design]
             .map(|it| it.as_ref().map_or(&[][..], |it| &it.draft().copies));
         new.iter().any(|copy| old.iter().any(|other| other.name == copy.name && other != copy))
+    }
+
+    /// Whether the commit makes a table that is no successor of a stored one.
+    pub(super) fn is_created(&self) -> bool {
+        self.is_new && !self.is_truncated && self.design.is_some()
+    }
+
+    /// Those that the commit takes on the stored table.
+    pub(super) fn rights_needed(&self) -> Rights {
+        let of = |is_needed, rights| if is_needed { rights } else { Rights::NONE };
+        let writes = self.is_truncated || !self.is_new && !self.changes.is_empty();
+        let alters =
+            self.base.as_ref().map(Design::draft) != self.design.as_ref().map(Design::draft);
+        of(writes, Rights::WRITE)
+            | of(self.base.is_some() && (alters || self.is_created()), Rights::SCHEMA)
     }
 
     pub(super) fn changes_design(&self) -> bool {

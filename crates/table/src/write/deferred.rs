@@ -62,7 +62,7 @@ impl<'a> Deferred<'a> {
         self.bytes += untouched.bytes(&place) + size_of_val(more);
         self.bytes += more.iter().filter_map(Value::as_bytes).map(<[u8]>::len).sum::<usize>();
         self.catalog.resources.check_stop()?;
-        self.workspace.check_room(self.bytes)?;
+        self.workspace.check_room(self.bytes, &self.catalog.resources)?;
         Ok(match self.edits.entry(place) {
             Entry::Occupied(edit) => edit.into_mut(),
             Entry::Vacant(free) => free.insert(untouched),

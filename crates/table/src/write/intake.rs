@@ -93,7 +93,7 @@ impl Intakes {
 pub(super) fn sorter(catalog: &Catalog, design: &Design, threads: usize) -> Sorter {
     let resources = catalog.resources();
     let sorts = if design.copies().is_empty() { 1 } else { 2 };
-    Sorter::new(resources.sort_bytes / sorts / threads, resources.spill_folder.clone())
+    Sorter::new(resources.sort_bytes / sorts / threads, resources)
 }
 
 /// One thread's share of a job's records.

@@ -85,10 +85,10 @@ impl Lookup<'_> {
                 let records = Filter::ColumnPrefixes(
                     keys.iter().map(|key| key.column.clone().into()).collect(),
                 );
-                self.read(keys, &Selection::all().filtered(records), of_row)?;
+                self.read(keys, &for_write().filtered(records), of_row)?;
             }
         } else {
-            self.read(keys, &Selection::all(), &mut existing)?;
+            self.read(keys, &for_write(), &mut existing)?;
         }
         Ok(existing)
     }
@@ -137,11 +137,17 @@ impl Lookup<'_> {
     /// any, and a store can tell that from its files' time ranges.
     fn read_future(&self, keys: &[RecordKey], out: &mut [Existing]) -> Result<()> {
         let future = TimeRange { from: if self.repairs { 0 } else { self.now }, ..TimeRange::ALL };
-        let selection = Selection::all().raw().versions(u32::MAX).during(future);
+        let selection = for_write().raw().versions(u32::MAX).during(future);
         let mut sink = NewestSink { order: self.order, keys, out, newest: 0 };
         self.view.read_rows(&self.table.name, &distinct_rows(keys), &selection, &mut sink)?;
         Ok(())
     }
+}
+
+fn for_write() -> Selection {
+    let mut selection = Selection::all();
+    selection.is_part_of_write = true;
+    selection
 }
 
 fn distinct_rows(keys: &[RecordKey]) -> Vec<&[u8]> {

@@ -4,6 +4,7 @@
 mod bare;
 mod flat;
 mod meaning;
+mod memory;
 mod nested;
 
 use std::fs::File;
@@ -22,10 +23,12 @@ use super::open::Feed;
 use super::part::Grammar;
 use super::source::Source;
 use crate::error::ErrorExt;
-use crate::{Column, Declared, Error, Format, Part, Result};
+use crate::{Column, Declared, Error, Format, Lender, Options, Part, Result};
 
-pub(crate) fn open(file: File, source: &Source) -> Result<(Part, Feed)> {
-    let opened = DecoderThread::spawn(&source.name, move |outlet| decode(file, outlet))?;
+pub(crate) fn open(file: File, source: &Source, options: &Options) -> Result<(Part, Feed)> {
+    let lender = options.lender.clone();
+    let decode = move |outlet: &mut _| decode(file, lender.as_deref(), outlet);
+    let opened = DecoderThread::spawn(&source.name, decode)?;
     let (part, thread) = opened.ok_or_else(|| Error::content(&source.name, "it has no schema"))?;
     Ok((part, Feed::Decoded(thread)))
 }
@@ -37,7 +40,9 @@ struct Field {
     flat: Option<(usize, Meaning)>,
 }
 
-fn decode(file: File, outlet: &mut Outlet) -> Decoding {
+fn decode(file: File, lender: Option<&dyn Lender>, outlet: &mut Outlet) -> Decoding {
+    let footer_bytes = memory::of_footer(&file);
+    lender.map_or(Ok(()), |lender| lender.lend(footer_bytes))?;
     let metadata = ParquetMetaDataReader::new().parse_and_finish(&file).map_err(unreadable)?;
     let schema = metadata.file_metadata().schema_descr();
     // Hive and Spark turn an INT96 to UTC. Impala stores the wall clock's time.
@@ -56,6 +61,11 @@ fn decode(file: File, outlet: &mut Outlet) -> Decoding {
     let mut number = 0;
     for group in 0..file.num_row_groups() {
         let group = file.get_row_group(group).map_err(unreadable)?;
+        if let Some(lender) = lender {
+            lender.lend(
+                footer_bytes.saturating_add(memory::of_group(&*group).map_err(unreadable)?),
+            )?;
+        }
         decode_group(&*group, &fields, Json { int96_is_utc }, &mut number, outlet)?;
     }
     Ok(())

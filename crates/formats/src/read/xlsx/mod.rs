@@ -29,7 +29,7 @@ pub(crate) fn open(file: File, source: &Source, options: &Options) -> Result<Opt
 }
 
 fn decode(file: File, options: &Options, outlet: &mut Outlet) -> Decoding {
-    let mut workbook = Workbook::open(file)?;
+    let mut workbook = Workbook::open(file, options.lender.as_deref())?;
     let Some((mut sheet, choice)) = choose_sheet(&mut workbook, options)? else { return Ok(()) };
     let mut merges = workbook.merges(&sheet.name)?;
     if !merges.is_empty() {

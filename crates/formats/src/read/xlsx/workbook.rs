@@ -31,11 +31,12 @@ pub(super) struct Workbook {
 }
 
 impl Workbook {
-    pub(super) fn open(file: File) -> Result<Self, String> {
+    pub(super) fn open(file: File, lender: Option<&dyn crate::Lender>) -> Result<Self, String> {
         let package = Package::read(&file).map_err(unreadable)?;
         if package.unpacked_bytes > FREE_BYTES + XML_PER_BYTE * package.packed_bytes {
             return Err(swollen("it unpacks to", XML_PER_BYTE));
         }
+        lender.map_or(Ok(()), |lender| lender.lend(package.held_bytes.saturating_mul(2)))?;
         Ok(Self { xlsx: Xlsx::new(BufReader::new(file)).map_err(unreadable)?, package })
     }
 

@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 pub(super) use layout::Layout;
 use pgwire::messages::copy::{CopyDone, CopyInResponse};
-use rowhouse_service::Busy;
 use rowhouse_service::Status;
 use rowhouse_sql::{Arguments, CopyIn, StatementExt, Template};
 use rowhouse_table::{Catalog, Error, TableErrorExt};
@@ -147,7 +146,7 @@ impl Session {
         self.check_writable("COPY")?;
         self.set_patience(wire, true)?;
         let statement = insert.with(Arguments::default())?;
-        let catalog = self.sql.writing("COPY")?;
+        let catalog = self.sql.catalog()?;
         let fields =
             CopyIn::fields(catalog, &statement).map_err(|error| statement.locate(error))?;
         let format = i16::from(layout.is_binary());
@@ -175,7 +174,7 @@ impl Session {
                         format!("the client has given the COPY up: {why}"),
                     ));
                 }
-                Some((DROPPED, _)) => return Err(Busy.into()),
+                Some((DROPPED, _)) => return Err(wire.shortage.into()),
                 _ => return Err(Failure::violation("expected the data of a COPY").fatal()),
             }
         }
@@ -186,7 +185,7 @@ impl Session {
         if is_own_commit {
             self.sql.begin_batch();
         }
-        let catalog = self.sql.writing("COPY")?;
+        let catalog = self.sql.catalog()?;
         let mut target = CopyIn::new(catalog, statement.table(), &fields)?;
         let count = input::read(
             BufReader::with_capacity(1 << 20, spool),

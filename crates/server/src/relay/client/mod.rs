@@ -4,7 +4,7 @@ mod load;
 mod scanner;
 
 use std::io;
-use std::io::ErrorKind::{ConnectionRefused, ConnectionReset, NotFound, UnexpectedEof};
+use std::io::ErrorKind::{BrokenPipe, ConnectionRefused, ConnectionReset, NotFound, UnexpectedEof};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -95,11 +95,16 @@ impl Link {
 
     fn lost(&self, error: &io::Error) -> Error {
         let server = format!("the server that holds {}", self.folder.display());
-        if matches!(error.kind(), UnexpectedEof | ConnectionReset) {
+        if matches!(error.kind(), UnexpectedEof | ConnectionReset | BrokenPipe) {
             let why = format!("{server} has stopped, so the outcome of any change is unknown");
             return Error::new(ErrorKind::OutcomeUnknown, why);
         }
-        Error::new(ErrorKind::Io, format!("cannot talk to {server}: {error}"))
+        match error.kind() {
+            NotFound | ConnectionRefused => {
+                Error::new(ErrorKind::Io, format!("{server} has stopped"))
+            }
+            _ => Error::new(ErrorKind::Io, format!("cannot talk to {server}: {error}")),
+        }
     }
 }
 
@@ -127,6 +132,14 @@ fn deliver(cells: &[u8], budget: &mut Budget, sink: &mut dyn RowSink) -> Result<
 impl Backend for Relay {
     fn submit(&self, batch: &Batch, _: &Terms<'_>) -> Result<(Outcome, Ticket)> {
         Ok((self.0.call(Request::Write(batch.clone()))?, Ticket::default()))
+    }
+
+    fn grant(&self, grant: &Grant, mode: GrantMode) -> Result<()> {
+        self.0.call(Request::Grant(grant.clone(), mode))
+    }
+
+    fn grants(&self, scope: &Scope) -> Result<Vec<Grant>> {
+        self.0.call(Request::Grants(scope.clone()))
     }
 
     fn guards_designs(&self) -> bool {

@@ -6,14 +6,14 @@ use bigdecimal::{BigDecimal, RoundingMode};
 use rowhouse_hbase_proto::proto::{AggregateRequest, AggregateResponse};
 use rowhouse_hbase_proto::{Exception, Message, Result, convert, proto};
 use rowhouse_model::filter::big_decimal;
-use rowhouse_model::{Budget, Bytes, Cell, Filter, RowSink, Scan, Selection};
+use rowhouse_model::{Budget, Bytes, Cell, Filter, RowSink, Scan, Selection, Store};
 
 use super::in_region;
 use crate::node::layout::ServedRegion;
 use crate::rpc::Call;
 
 /// The clock is looked at after this many rows and cells.
-const STEPS_A_SLICE: u64 = 100_000;
+const STEPS_A_SLICE: u64 = 2000;
 /// Rounding a decimal takes memory by its exponent.
 const MAX_SCALE: i64 = 10_000;
 
@@ -67,6 +67,7 @@ fn scan(
     budget.steps = STEPS_A_SLICE;
     let started = Instant::now();
     while !scanner.next(budget, sink).map_err(in_region)?.is_finished() {
+        call.node.service.calls.give_way();
         if call.timeout.is_some_and(|timeout| started.elapsed() > timeout) {
             return Err(Exception::invalid(
                 "the aggregate takes longer than the call may: raise hbase.rpc.timeout",

@@ -6,20 +6,19 @@ use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::Arc;
 
 use rowhouse_hbase_proto::exception::ACCESS_DENIED;
 use rowhouse_hbase_proto::proto::{BulkLoad, Empty, FamilyPath, Flag, Text};
 use rowhouse_hbase_proto::{Exception, Result};
 use rowhouse_hfile::{HFile, Source};
-use rowhouse_model::{ErrorKind, Escaped};
+use rowhouse_model::{ErrorKind, Escaped, Rights};
 
 use super::in_region;
-use crate::node::Node;
+use crate::node::{Node, View};
 use crate::rpc::Call;
 
 /// The token tells a call that is tried again from a later load of the same files.
-pub(super) fn prepare(node: &Arc<Node>, _: Empty) -> Result<Text> {
+pub(super) fn prepare(node: &View, _: Empty) -> Result<Text> {
     import_dir(node)?;
     let id = node.master.procedure((0, 0), || Ok(()))?;
     Ok(Text { value: format!("rowhouse-bulk-load-{}", id.value) })
@@ -29,13 +28,14 @@ pub(super) fn load(call: &mut Call<'_>, request: BulkLoad) -> Result<Flag> {
     let node = call.node;
     let table = call.layout().online(&request.region.name)?.table.clone();
     table.check_writable()?;
+    let store = call.store().with_rights(table.name(), Rights::WRITE)?;
     let mut paths = DefaultHasher::new();
     request.files.iter().for_each(|file| file.path.hash(&mut paths));
     let token = request.token.as_ref().and_then(|token| token.rsplit('-').next()?.parse().ok());
     node.master.procedure((paths.finish(), token.unwrap_or(0)), || {
         let files = request.files.iter().map(|file| open(import_dir(node)?, file));
         let source = Source::of(files.collect::<Result<_>>()?).map_err(refusal)?;
-        match node.service.db.as_ref().bulk_load(call.store(), table.name(), &source) {
+        match node.service.database(call.store()).as_ref().bulk_load(store, table.name(), &source) {
             Err(rowhouse_table::Error::Store(error)) => Err(refusal(error)),
             outcome => outcome.map_err(|error| Exception::invalid(error.to_string())),
         }

@@ -26,7 +26,7 @@ pub(crate) fn is_aggregate(message: &Bytes) -> bool {
         .is_ok_and(|request| is_aggregate_call(&request.call))
 }
 
-pub(crate) fn is_aggregate_call(call: &proto::ServiceCall) -> bool {
+fn is_aggregate_call(call: &proto::ServiceCall) -> bool {
     call.service.trim_start_matches("hbase.pb.") == "AggregateService"
 }
 

@@ -7,7 +7,7 @@ use super::in_region;
 use super::results::Results;
 use crate::node::layout::{Layout, ServedRegion};
 use crate::node::system;
-use crate::rpc::{Call, busy};
+use crate::rpc::Call;
 
 pub(super) fn get(call: &mut Call<'_>, request: proto::GetRequest) -> Result<proto::GetResponse> {
     let layout = call.layout_to_read(&request.region.name);
@@ -59,13 +59,11 @@ pub(super) fn read(
         return Ok((proto::Cells { exists: Some(exists), ..Default::default() }, 0));
     }
     let before = call.cells_out.len();
-    let mut results =
-        Results::new(in_block.then_some(call.cells_out)).with_tags(call.peer.takes_tags);
+    let mut results = Results::new(in_block.then_some(call.cells_out))
+        .with_tags(call.peer.takes_tags)
+        .drawing_on(&mut call.permit, 0);
     let read = store.read_rows(table, &[&get.row], &selection, &mut results).map_err(in_region);
     let outcome = read.and_then(|_| results.check_size());
     let weight = results.weight;
-    outcome
-        .and_then(|()| call.permit.add_reply(weight as usize).map_err(busy))
-        .map(|()| (results.into_row(), weight))
-        .inspect_err(|_| call.cells_out.truncate(before))
+    outcome.map(|()| (results.into_row(), weight)).inspect_err(|_| call.cells_out.truncate(before))
 }

@@ -9,7 +9,8 @@ mod mutate;
 mod results;
 mod scan;
 
-pub(super) use endpoint::{is_aggregate, is_aggregate_call};
+pub(super) use endpoint::is_aggregate;
+pub(super) use multi::has_only_gets;
 use rowhouse_hbase_proto::exception::NOT_SERVING_REGION;
 use rowhouse_hbase_proto::{Exception, Result, proto};
 use rowhouse_model::{Error, ErrorKind};

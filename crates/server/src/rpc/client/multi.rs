@@ -4,8 +4,9 @@
 //! are listed in the order in which their cells went into the reply's block.
 
 use rowhouse_hbase_proto::exception::RESULT_TOO_LARGE;
-use rowhouse_hbase_proto::{Exception, Result, proto};
-use rowhouse_service::Busy;
+use rowhouse_hbase_proto::{Exception, Message, Result, proto};
+use rowhouse_model::Bytes;
+use rowhouse_service::NoMemory;
 
 use super::endpoint::run_service;
 use super::mutate::{Step, report};
@@ -13,7 +14,7 @@ use super::{get, in_region};
 use crate::node::layout::{Layout, ServedRegion};
 use crate::rpc::{Call, busy};
 
-/// Once a reply is this large, the client is told to ask again for the rest.
+/// Once a reply is this large, or half of what a request may be, the client is told to ask again for the rest.
 const MAX_REPLY_BYTES: u64 = 100 << 20;
 
 /// Puts and deletes, and their places in the client's batch.
@@ -24,6 +25,15 @@ struct Multi<'c, 'a> {
     layout: &'c Layout,
     nonce_group: u64,
     weight: u64,
+}
+
+pub(crate) fn has_only_gets(message: &Bytes) -> bool {
+    let is_get = |action: &proto::Action| action.mutation.is_none() && action.get.is_some();
+    let is_plain = |region: &proto::RegionActions| region.condition.is_none() && !region.atomic();
+    proto::MultiRequest::decode(message.clone()).is_ok_and(|multi| {
+        multi.condition.is_none()
+            && multi.regions.iter().all(|it| is_plain(it) && it.actions.iter().all(is_get))
+    })
 }
 
 pub(super) fn multi(
@@ -116,13 +126,12 @@ impl Multi<'_, '_> {
     }
 
     fn get(&mut self, region: &ServedRegion, get: &proto::Get) -> Result<proto::Cells> {
-        if self.weight > MAX_REPLY_BYTES && self.call.peer.version >= (1, 2) {
-            return Err(
-                RESULT_TOO_LARGE.because(format!("the reply is over {MAX_REPLY_BYTES} bytes"))
-            );
+        let most = MAX_REPLY_BYTES.min(self.call.node.service.budget.largest_request() as u64 / 2);
+        if self.weight > most && self.call.peer.version >= (1, 2) {
+            return Err(RESULT_TOO_LARGE.because(format!("the reply is over {most} bytes")));
         }
         if self.call.permit.was_refused() {
-            return Err(busy(Busy));
+            return Err(busy(NoMemory::Now));
         }
         // It does see what this call has applied so far.
         if let Some(ticket) = self.call.ticket {

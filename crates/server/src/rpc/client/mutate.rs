@@ -143,8 +143,7 @@ impl Step {
 }
 
 fn submit(call: &mut Call<'_>, batch: &Batch, nonce: Option<u128>) -> Result<Outcome, Error> {
-    let (outcome, ticket) =
-        call.node.service.submit(call.peer.keeps_designs, batch, nonce, PATIENCE)?;
+    let (outcome, ticket) = call.store().submit_within(batch, nonce, PATIENCE)?;
     call.ticket = call.ticket.max(Some(ticket));
     Ok(outcome)
 }

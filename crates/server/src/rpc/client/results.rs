@@ -2,9 +2,12 @@
 
 use rowhouse_hbase_proto::{cells, convert, proto};
 use rowhouse_model::{Cell, RowSink};
+use rowhouse_service::{NoMemory, Permit};
 
-/// As in HBase, no more than this of one row is returned in one piece.
-const MAX_PIECE_BYTES: u64 = 1 << 30;
+use crate::rpc::no_room_for_reply;
+
+/// A cell is held in its block, and again in the reply's frame.
+pub(super) const COPIES: u64 = 2;
 
 /// Each piece is a row, or part of one.
 #[derive(Default)]
@@ -15,15 +18,22 @@ pub(super) struct Results<'a> {
     pub(super) pieces: Vec<proto::Cells>,
     inline: Vec<proto::Cell>,
     pub(super) cells_in_piece: u64,
-    piece_start: u64,
     pub(super) weight: u64,
     pub(super) whole_rows: u64,
-    overflowed: bool,
+    permit: Option<&'a mut Permit>,
+    /// The weight for which no more memory need be asked.
+    covered: u64,
+    refusal: Option<NoMemory>,
 }
 
 impl<'a> Results<'a> {
     pub(super) fn new(block: Option<&'a mut Vec<u8>>) -> Self {
-        Self { block, ..Self::default() }
+        Self { block, covered: u64::MAX, ..Self::default() }
+    }
+
+    /// Asks for the memory of each cell past the weight `covered`, before it keeps that.
+    pub(super) fn drawing_on(self, permit: &'a mut Permit, covered: u64) -> Self {
+        Self { permit: Some(permit), covered, ..self }
     }
 
     pub(super) fn with_tags(self, with_tags: bool) -> Self {
@@ -32,7 +42,6 @@ impl<'a> Results<'a> {
 
     /// Ends the piece, if it has any cell.
     pub(super) fn end_piece(&mut self, partial: bool) {
-        self.piece_start = self.weight;
         if self.cells_in_piece > 0 {
             let count = std::mem::take(&mut self.cells_in_piece) as i32;
             self.pieces.push(proto::Cells {
@@ -45,13 +54,7 @@ impl<'a> Results<'a> {
     }
 
     pub(super) fn check_size(&self) -> rowhouse_hbase_proto::Result<()> {
-        if self.overflowed {
-            let message = format!(
-                "a row is over {MAX_PIECE_BYTES} bytes: scan it with a batch size or partial results"
-            );
-            return Err(rowhouse_hbase_proto::exception::ROW_TOO_BIG.because(message));
-        }
-        Ok(())
+        self.refusal.map_or(Ok(()), |why| Err(no_room_for_reply(why)))
     }
 
     /// The one row that was read, which may be empty.
@@ -64,8 +67,14 @@ impl<'a> Results<'a> {
     fn add(&mut self, cell: &Cell<'_>, encode: impl FnOnce(&mut Vec<u8>)) {
         self.weight += cell.weight();
         self.cells_in_piece += 1;
+        if self.weight > self.covered
+            && let (Some(permit), None) = (&mut self.permit, self.refusal)
+        {
+            let more = self.weight - std::mem::replace(&mut self.covered, self.weight);
+            self.refusal = permit.add_reply((COPIES * more) as usize).err();
+        }
         match &mut self.block {
-            _ if self.weight - self.piece_start > MAX_PIECE_BYTES => self.overflowed = true,
+            _ if self.refusal.is_some() => {}
             Some(block) => encode(block),
             None => self.inline.push(convert::cell(cell)),
         }

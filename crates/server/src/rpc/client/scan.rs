@@ -7,14 +7,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rowhouse_hbase_proto::exception::{ACCESS_DENIED, OUT_OF_ORDER, QUEUE_FULL, UNKNOWN_SCANNER};
+use rowhouse_hbase_proto::exception::{ACCESS_DENIED, OUT_OF_ORDER, UNKNOWN_SCANNER};
 use rowhouse_hbase_proto::proto::{ScanRequest, ScanResponse};
 use rowhouse_hbase_proto::{Exception, Message, Result, convert, proto};
-use rowhouse_model::{Budget, Bytes, Progress, ReadStats, Scan, Scanner};
+use rowhouse_model::{Budget, Bytes, Progress, ReadStats, Scan, Scanner, Store};
 use rowhouse_service::{Lease, ScannerError};
 
 use super::in_region;
-use super::results::Results;
+use super::results::{COPIES, Results};
 use crate::node::layout::ServedRegion;
 use crate::rpc::{Call, busy};
 
@@ -27,6 +27,9 @@ const SHORT_SCAN_ROWS: u32 = 500;
 /// A scan that looked short and takes longer sends a heartbeat. Its next call goes to the pool.
 const SHORT_SCAN_TIME: Duration = Duration::from_millis(10);
 const SMALL_REPLY_BYTES: u64 = 16 << 10;
+
+/// A reply may end so far past its size without asking for memory, since a refusal ends its scanner.
+const SLACK_BYTES: u64 = 256 << 10;
 
 const LEASE: Duration = Lease::Short.term();
 
@@ -75,14 +78,14 @@ pub(super) fn scan(call: &mut Call<'_>, mut request: ScanRequest) -> Result<Scan
             scanners.finish(None, open.next_call)
         } else {
             let kept =
-                scanners.keep(open, Lease::Short, &call.peer.user, call.permit.request_bytes());
-            kept.map_err(|why| QUEUE_FULL.because(why))?
+                scanners.keep(open, Lease::Short, call.node.user(), call.permit.request_bytes());
+            kept.map_err(busy)?
         };
         let lease_ms = Some(LEASE.as_millis() as u32);
         let id = Some(id);
         return Ok(ScanResponse { scanner_id: id, lease_ms, read_point: id, ..response });
     };
-    let open = match scanners.find::<OpenScan>(id, &call.peer.user) {
+    let open = match scanners.find::<OpenScan>(id, call.node.user()) {
         Ok(open) => open,
         // A call after the last reply gets an empty one.
         Err(ScannerError::Finished(next_call)) => {
@@ -148,13 +151,13 @@ fn open(call: &Call<'_>, request: &mut ScanRequest) -> Result<OpenScan> {
 /// When a region has split or merged under a scan, the client opens another and hands back the read
 /// point that it was given. That is the first scan's id, and the new one sees the same moment.
 fn resume(
-    call @ Call { node, peer, .. }: &Call<'_>,
+    call @ Call { node, .. }: &Call<'_>,
     scan: &proto::Scan,
     table: &rowhouse_model::TableName,
     rows: &Scan,
 ) -> Option<rowhouse_model::Result<Box<dyn Scanner>>> {
     let id = scan.read_point.filter(|&id| id > 0)?;
-    let earlier = node.service.scanners.find::<OpenScan>(id, &peer.user).ok()?;
+    let earlier = node.service.scanners.find::<OpenScan>(id, node.user()).ok()?;
     let earlier = earlier.try_lock()?;
     let is_same = earlier.region.table.name() == table
         && earlier.scan.reversed() == rows.reversed
@@ -172,7 +175,7 @@ fn reserve(call: &mut Call<'_>, request: &ScanRequest, open: &OpenScan) -> Resul
         0 => DEFAULT_REPLY_BYTES,
         named => named.min(MAX_REPLY_BYTES),
     };
-    Ok(call.permit.reserve_reply(wanted as usize).map_err(busy)? as u64)
+    Ok(call.permit.reserve_reply((COPIES * wanted) as usize).map_err(busy)? as u64 / COPIES)
 }
 
 /// Returns the reply, and whether the scan is over.
@@ -194,7 +197,8 @@ fn advance(
     let deadline =
         (request.takes_heartbeats() && request.takes_partials()).then(|| Instant::now() + patience);
     let mut results = Results::new(call.peer.takes_blocks.then_some(call.cells_out))
-        .with_tags(call.peer.takes_tags);
+        .with_tags(call.peer.takes_tags)
+        .drawing_on(&mut call.permit, max_bytes + SLACK_BYTES);
     let (progress, timed_out) = fill(request, open, max_bytes, deadline, &mut results)?;
 
     let reached_limit = request.max_rows() > 0 && results.whole_rows >= request.max_rows().into();

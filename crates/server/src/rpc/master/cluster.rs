@@ -1,6 +1,5 @@
 //! The cluster of one server: where it is, and how much it holds.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use rowhouse_engine::EngineExt;
@@ -9,10 +8,8 @@ use rowhouse_hbase_proto::{Result, convert, proto, region};
 use rowhouse_model::{Region, TableName};
 
 use crate::node::layout::Served;
-use crate::node::{Node, VERSION};
+use crate::node::{VERSION, View};
 use crate::rpc::Call;
-
-pub(super) const SIMPLE_AUTHENTICATION: i64 = 0;
 
 /// The parts of a cluster's status, as a request numbers them.
 mod part {
@@ -51,7 +48,7 @@ pub(crate) fn serve_registry(call: &mut Call<'_>, method: &str) -> Option<Result
 }
 
 pub(super) fn status(
-    node: &Arc<Node>,
+    node: &View,
     request: proto::ClusterStatusRequest,
 ) -> Result<proto::ClusterStatusResponse> {
     let wants = |part| request.parts.is_empty() || request.parts.contains(&part);
@@ -80,7 +77,7 @@ pub(super) fn status(
         status.live_servers.push(proto::LiveServer { server: node.name.clone(), load });
     }
     if wants(part::REGION_COUNTS) {
-        status.region_counts = node.layout().tables.values().map(region_counts).collect();
+        status.region_counts = node.layout().listed().map(region_counts).collect();
     }
     Ok(proto::ClusterStatusResponse { status })
 }
@@ -97,7 +94,7 @@ fn megabytes(bytes: u64) -> u32 {
 }
 
 /// Of one table's online regions, or of all.
-pub(super) fn region_loads(node: &Node, only: Option<TableName>) -> Result<Vec<proto::RegionLoad>> {
+pub(super) fn region_loads(node: &View, only: Option<TableName>) -> Result<Vec<proto::RegionLoad>> {
     let layout = node.layout();
     let mut loads = Vec::new();
     let is_asked = |it: &&Served| only.as_ref().is_none_or(|only| only == it.table.name());

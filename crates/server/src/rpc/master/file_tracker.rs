@@ -3,7 +3,7 @@
 
 use rowhouse_hbase_proto::Result;
 use rowhouse_hbase_proto::proto::{Number, SetFamilyTracker, SetTableTracker};
-use rowhouse_model::{Attributes, Error, ErrorKind, TableDescriptor, TableDescriptorExt};
+use rowhouse_model::{Admin, Attributes, Error, ErrorKind, TableDescriptor, TableDescriptorExt};
 
 use super::tables::alter;
 use crate::rpc::Call;

@@ -7,6 +7,7 @@ mod cluster;
 mod file_tracker;
 mod namespaces;
 mod regions;
+mod rights;
 mod snapshots;
 mod switches;
 mod tables;
@@ -23,6 +24,7 @@ pub(crate) fn serve_master(call: &mut Call<'_>, method: &str) -> Option<Result<(
         regions::serve_master,
         namespaces::serve,
         snapshots::serve,
+        rights::serve,
         switches::serve,
     ];
     by_topic.iter().find_map(|serve| serve(call, method)).or_else(|| {
@@ -32,9 +34,6 @@ pub(crate) fn serve_master(call: &mut Call<'_>, method: &str) -> Option<Result<(
                 call.on_node(|node, id: Number| Ok(node.master.result(id.value)))
             }
             "GetClusterStatus" => call.on_node(cluster::status),
-            "getSecurityCapabilities" => {
-                call.reply(Number { value: cluster::SIMPLE_AUTHENTICATION })
-            }
             "AbortProcedure" | "IsMasterInMaintenanceMode" => call.reply(Flag { value: false }),
             // Lists of what a single server never has.
             "GetProcedures"

@@ -9,12 +9,12 @@ use rowhouse_engine::{EngineExt, Maintenance};
 use rowhouse_hbase_proto::exception::{CANNOT_MERGE, QUEUE_FULL};
 use rowhouse_hbase_proto::proto::{Empty, Flag, Number, OnRegion};
 use rowhouse_hbase_proto::{Exception, Result, convert, proto, region};
-use rowhouse_model::{Bytes, Compaction, Escaped, TableDescriptorExt, TableName};
+use rowhouse_model::{Admin, Bytes, Compaction, Escaped, Rights, TableDescriptorExt, TableName};
 
 use super::snapshots::EXPECTED_TIMEOUT_MS;
 use super::{cluster, tables};
-use crate::node::Node;
-use crate::node::layout::ServedTable;
+use crate::node::View;
+use crate::node::layout::{ServedRegion, ServedTable};
 use crate::node::master::Compactions;
 use crate::rpc::Call;
 
@@ -42,16 +42,15 @@ pub(super) fn serve_master(call: &mut Call<'_>, method: &str) -> Option<Result<(
         "ExecProcedure" => call.on_node(flush_for_old_client),
         "IsProcedureDone" => call.reply(Flag { value: true }),
         "MoveRegion" => call.on_node(|node, proto::MoveRegion { region, server }| {
-            node.layout().known(&region.name)?;
+            maintained(node, &region.name)?;
             let is_own =
                 |it: &proto::ServerName| it.host == node.name.host && it.port == node.name.port;
             let Some(other) = server.filter(|server| !is_own(server)) else { return Ok(Empty {}) };
             let why = format!("there is one server, and it is not {}:{}", other.host, other.port);
             Err(Exception::invalid(why))
         }),
-        "AssignRegion" => call.on_node(|node, OnRegion { region }| {
-            node.layout().known(&region.name).map(|_| Empty {})
-        }),
+        "AssignRegion" => call
+            .on_node(|node, OnRegion { region }| maintained(node, &region.name).map(|_| Empty {})),
         "getLastMajorCompactionTimestamp" => call.on_node(|node, request| {
             Ok(last_major(&node.layout().table(&tables::named(&request)?)?.table))
         }),
@@ -97,12 +96,19 @@ pub(crate) fn serve_region_admin(call: &mut Call<'_>, method: &str) -> Option<Re
     })
 }
 
+/// A region that the user may have work done on.
+fn maintained(node: &View, region: &[u8]) -> Result<Arc<ServedRegion>> {
+    let region = node.layout().known(region)?.clone();
+    node.store().with_rights(region.table.name(), Rights::SCHEMA)?;
+    Ok(region)
+}
+
 fn split(call: &mut Call<'_>, request: proto::SplitRegion) -> Result<Number> {
     let node = call.node;
     let table = convert::table_name(&request.region.table)?;
     node.master.procedure((request.nonce_group, request.nonce), || {
         let name = region::name(&table, &request.region.start, request.region.id);
-        let region = call.layout().known(&name)?.clone();
+        let region = maintained(node, &name)?;
         let refuse = |why| {
             Err(Exception::invalid(format!("{} is NOT splittable: {why}", Escaped(&region.name))))
         };
@@ -134,10 +140,11 @@ fn split_for_old_client(call: &mut Call<'_>, request: proto::SplitOnServer) -> R
 fn merge(call: &mut Call<'_>, request: proto::MergeRegions) -> Result<Number> {
     let node = call.node;
     node.master.procedure((request.nonce_group, request.nonce), || {
-        let layout = call.layout();
-        let regions = request.regions.iter().map(|region| layout.known(&region.name));
+        let regions = request.regions.iter().map(|region| maintained(node, &region.name));
         let regions = regions.collect::<Result<Vec<_>>>()?;
-        let has_all = |table: &&_| regions.iter().all(|region| Arc::ptr_eq(table, &region.table));
+        let has_all = |table: &&Arc<ServedTable>| {
+            regions.iter().all(|region| table.name() == region.table.name())
+        };
         let Some(table) = regions.first().map(|first| &first.table).filter(has_all) else {
             return Err(CANNOT_MERGE.because("the regions must be of one table"));
         };
@@ -155,7 +162,7 @@ fn merge(call: &mut Call<'_>, request: proto::MergeRegions) -> Result<Number> {
     })
 }
 
-fn files(node: &Arc<Node>, request: proto::RegionFamilies) -> Result<proto::Paths> {
+fn files(node: &View, request: proto::RegionFamilies) -> Result<proto::Paths> {
     let proto::RegionFamilies { region, mut families } = request;
     let region = node.layout().online(&region.name)?.clone();
     let mut paths = Vec::new();
@@ -169,15 +176,15 @@ fn files(node: &Arc<Node>, request: proto::RegionFamilies) -> Result<proto::Path
 }
 
 /// No family means all.
-fn flush(node: &Node, table: &TableName, families: &[Bytes]) -> Result<()> {
+fn flush(node: &View, table: &TableName, families: &[Bytes]) -> Result<()> {
     Ok(match families {
         _ if node.layout().table(table)?.table.is_system => Ok(()),
-        [] => node.source.flush(table, None),
-        _ => families.iter().try_for_each(|family| node.source.flush(table, Some(family))),
+        [] => node.store().flush(table, None),
+        _ => families.iter().try_for_each(|family| node.store().flush(table, Some(family))),
     }?)
 }
 
-fn flush_for_old_client(node: &Arc<Node>, request: proto::OnNamedProcedure) -> Result<Number> {
+fn flush_for_old_client(node: &View, request: proto::OnNamedProcedure) -> Result<Number> {
     let procedure = request.procedure;
     if procedure.signature != "flush-table-proc" {
         return Err(Exception::unsupported(format!("the procedure {:?}", procedure.signature)));
@@ -194,6 +201,7 @@ fn compact(call: &mut Call<'_>, request: proto::CompactRegion) -> Result<Empty> 
     let proto::CompactRegion { region, major, family } = request;
     let node = call.node;
     let table = call.layout().online(&region.name)?.table.clone();
+    node.store().with_rights(table.name(), Rights::SCHEMA)?;
     family.iter().try_for_each(|family| table.descriptor.family_index(family).map(drop))?;
     let job = (table.name().clone(), family, major);
     let Compactions { running, ended } = &node.master.compactions;
@@ -205,7 +213,7 @@ fn compact(call: &mut Call<'_>, request: proto::CompactRegion) -> Result<Empty> 
     let started = job.clone();
     let run = move || {
         let how = if major { Compaction::Major } else { Compaction::Minor };
-        if let Err(error) = shared.source.compact(&started.0, started.1.as_deref(), how) {
+        if let Err(error) = shared.store().compact(&started.0, started.1.as_deref(), how) {
             tracing::error!("the compaction of {} failed: {error}", started.0);
         }
         shared.master.compactions.running.lock().remove(&started);

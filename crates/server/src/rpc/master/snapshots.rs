@@ -1,16 +1,14 @@
 //! Snapshots, clones and restores.
 
-use std::sync::Arc;
-
 use rowhouse_hbase_proto::convert::snapshot_message;
 use rowhouse_hbase_proto::exception::{
     CANNOT_SNAPSHOT, Class, SNAPSHOT_NOT_FOUND, TABLE_NOT_FOUND, UNKNOWN_SNAPSHOT,
 };
 use rowhouse_hbase_proto::proto::{Empty, Number, OnSnapshot};
 use rowhouse_hbase_proto::{Result, proto};
-use rowhouse_model::{SnapshotInfo, TableName};
+use rowhouse_model::{Admin, SnapshotInfo, TableName};
 
-use crate::node::Node;
+use crate::node::View;
 use crate::rpc::Call;
 
 /// How long a client is told to wait for what is done already.
@@ -26,23 +24,23 @@ pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
             Ok(proto::SnapshotDone { done: true, snapshot })
         }),
         "DeleteSnapshot" => call.on_node(|node, request: OnSnapshot| {
-            Ok(node.source.drop_snapshot(&request.snapshot.name).map(|()| Empty {})?)
+            Ok(node.store().drop_snapshot(&request.snapshot.name).map(|()| Empty {})?)
         }),
         "GetCompletedSnapshots" => call.on_node(|node, Empty {}| {
-            let snapshots = node.source.snapshots()?.iter().map(snapshot_message).collect();
+            let snapshots = node.store().snapshots()?.iter().map(snapshot_message).collect();
             Ok(proto::Snapshots { snapshots })
         }),
         _ => return None,
     })
 }
 
-fn find(node: &Node, request: &OnSnapshot, missing: Class) -> Result<SnapshotInfo> {
+fn find(node: &View, request: &OnSnapshot, missing: Class) -> Result<SnapshotInfo> {
     let name = &request.snapshot.name;
-    let found = node.source.snapshots()?.into_iter().find(|snapshot| snapshot.name == *name);
+    let found = node.store().snapshots()?.into_iter().find(|snapshot| snapshot.name == *name);
     found.ok_or_else(|| missing.because(format!("there is no snapshot {name}")))
 }
 
-fn take(node: &Arc<Node>, request: OnSnapshot) -> Result<proto::SnapshotStarted> {
+fn take(node: &View, request: OnSnapshot) -> Result<proto::SnapshotStarted> {
     let OnSnapshot { snapshot, nonce_group, nonce } = request;
     let ttl_ms =
         u64::try_from(snapshot.ttl_seconds).ok().and_then(|seconds| seconds.checked_mul(1000));

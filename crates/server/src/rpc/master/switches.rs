@@ -19,6 +19,21 @@ pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
         Ok(Flag { value: switch.swap(on.value, Ordering::Relaxed) })
     };
     let task = |code: i64| if code == 0 { Maintenance::Splits } else { Maintenance::Merges };
+    const CHANGES: [&str; 8] = [
+        "Balance",
+        "Normalize",
+        "RunCatalogScan",
+        "SetBalancerRunning",
+        "SetNormalizerRunning",
+        "EnableCatalogJanitor",
+        "SwitchSnapshotCleanup",
+        "SetSplitOrMergeEnabled",
+    ];
+    if CHANGES.contains(&method)
+        && let Err(refusal) = node.require_operator()
+    {
+        return Some(Err(refusal));
+    }
     Some(match method {
         "IsBalancerEnabled" | "Balance" => call.reply(position(balancer)),
         "IsNormalizerEnabled" | "Normalize" => call.reply(position(normalizer)),

@@ -7,11 +7,11 @@ use rowhouse_hbase_proto::exception::TABLE_EXISTS;
 use rowhouse_hbase_proto::proto::{Flag, Number, Text};
 use rowhouse_hbase_proto::{Exception, Result, convert, proto};
 use rowhouse_model::{
-    NamePattern, SYSTEM_NAMESPACE, Store, TableDescriptor, TableDescriptorExt, TableName,
+    Admin, NamePattern, SYSTEM_NAMESPACE, Store, TableDescriptor, TableDescriptorExt, TableName,
 };
 
 use super::file_tracker;
-use crate::node::layout::ServedTable;
+use crate::node::layout::{Served, ServedTable};
 use crate::rpc::Call;
 
 pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<()>> {
@@ -129,16 +129,11 @@ fn delete_family(call: &mut Call<'_>, request: proto::OnFamilies) -> Result<Numb
 type Tables = Vec<Arc<ServedTable>>;
 
 fn list(call: &Call<'_>, wanted: impl Fn(&ServedTable) -> bool) -> Tables {
-    call.layout()
-        .tables
-        .values()
-        .map(|it| it.table.clone())
-        .filter(|it| !it.is_virtual && wanted(it))
-        .collect()
+    call.layout().listed().map(|it| it.table.clone()).filter(|it| wanted(it)).collect()
 }
 
 fn in_namespace(call: &Call<'_>, namespace: &str) -> Result<Tables> {
-    call.node.source.namespace(namespace)?;
+    call.store().namespace(namespace)?;
     Ok(list(call, |table| table.name().namespace() == namespace))
 }
 
@@ -147,6 +142,11 @@ fn list_asked(call: &Call<'_>, request: proto::ListSchemas) -> Result<Tables> {
     let pattern = request.pattern.as_deref().map(NamePattern::new).transpose()?;
     let mut tables = match request.namespace.as_deref().filter(|namespace| !namespace.is_empty()) {
         Some(namespace) => in_namespace(call, namespace)?,
+        None if !names.is_empty() => {
+            let layout = call.layout();
+            let is_asked = |it: &&Served| names.contains(it.table.name());
+            layout.tables.values().filter(is_asked).map(|it| it.table.clone()).collect()
+        }
         None => list(call, |_| true),
     };
     tables.retain(|table| {

@@ -15,18 +15,21 @@ use crate::gateway::fault::Result;
 pub(crate) const SERVICE: Service = Service {
     protocol: "thrift",
     name: "Thrift 1, the service Hbase",
-    topics: &[write::serve, read::serve, tables::serve],
-    reads: READS,
+    topics: &[write::serve, read::serve, tables::serve, super::grants::serve],
+    methods: METHODS,
 };
 
 #[rustfmt::skip]
-const READS: &[&str] = &[
-    "get", "getClusterId", "getColumnDescriptors", "getRegionInfo", "getRow", "getRowTs",
-    "getRowWithColumns", "getRowWithColumnsTs", "getRows", "getRowsTs", "getRowsWithColumns",
-    "getRowsWithColumnsTs", "getTableNames", "getTableNamesWithIsTableEnabled", "getTableRegions",
-    "getThriftServerType", "getVer", "getVerTs", "isTableEnabled", "scannerClose", "scannerGet",
-    "scannerGetList", "scannerOpen", "scannerOpenTs", "scannerOpenWithPrefix", "scannerOpenWithScan",
-    "scannerOpenWithStop", "scannerOpenWithStopTs",
+const METHODS: &[&str] = &[
+    "mutateRow", "mutateRowTs", "mutateRows", "mutateRowsTs", "checkAndPut", "deleteAll", "deleteAllTs",
+    "deleteAllRow", "deleteAllRowTs", "atomicIncrement", "increment", "incrementRows", "append",
+    "get", "getVer", "getVerTs", "getRow", "getRowTs", "getRowWithColumns", "getRowWithColumnsTs",
+    "getRows", "getRowsTs", "getRowsWithColumns", "getRowsWithColumnsTs",
+    "scannerGet", "scannerGetList", "scannerClose", "scannerOpen", "scannerOpenTs", "scannerOpenWithStop",
+    "scannerOpenWithStopTs", "scannerOpenWithPrefix", "scannerOpenWithScan",
+    "createTable", "enableTable", "disableTable", "deleteTable", "isTableEnabled", "getTableNames",
+    "getTableNamesWithIsTableEnabled", "getColumnDescriptors", "getTableRegions", "getRegionInfo",
+    "compact", "majorCompact", "getThriftServerType", "getClusterId", "grant", "revoke",
 ];
 
 /// The next argument if the method takes a timestamp, and otherwise the highest.

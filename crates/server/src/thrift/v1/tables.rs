@@ -3,8 +3,8 @@
 use rowhouse_hbase_proto::exception::{TABLE_EXISTS, TABLE_NOT_FOUND};
 use rowhouse_hbase_proto::region;
 use rowhouse_model::{
-    Bytes, Compaction, FamilyDescriptor, FamilyDescriptorExt, Region, Store, TableDescriptor,
-    TableDescriptorExt, TableInfo, TableName, split_column,
+    Admin, Bytes, Compaction, FamilyDescriptor, FamilyDescriptorExt, Region, Store,
+    TableDescriptor, TableDescriptorExt, TableInfo, TableName, split_column,
 };
 
 use crate::gateway::arguments::table_name;

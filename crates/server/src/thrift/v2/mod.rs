@@ -14,19 +14,23 @@ use crate::gateway::cells::Piece;
 pub(crate) const SERVICE: Service = Service {
     protocol: "thrift2",
     name: "Thrift 2, the service THBaseService",
-    topics: &[write::serve, read::serve, tables::serve, regions::serve],
-    reads: READS,
+    topics: &[write::serve, read::serve, tables::serve, regions::serve, super::grants::serve],
+    methods: METHODS,
 };
 
 #[rustfmt::skip]
-const READS: &[&str] = &[
-    "closeScanner", "exists", "existsAll", "get", "getAllRegionLocations", "getClusterId",
-    "getMultiple", "getNamespaceDescriptor", "getRegionLocation", "getScannerResults",
-    "getScannerRows", "getSlowLogResponses", "getTableDescriptor", "getTableDescriptors",
-    "getTableDescriptorsByNamespace", "getTableDescriptorsByPattern", "getTableNamesByNamespace",
-    "getTableNamesByPattern", "getThriftServerType", "isTableAvailable", "isTableAvailableWithSplit",
-    "isTableDisabled", "isTableEnabled", "listNamespaceDescriptors", "listNamespaces", "openScanner",
-    "tableExists",
+const METHODS: &[&str] = &[
+    "put", "putMultiple", "deleteSingle", "deleteMultiple", "mutateRow", "checkAndPut", "checkAndDelete",
+    "checkAndMutate", "increment", "append", "get", "getMultiple", "exists", "existsAll",
+    "openScanner", "getScannerResults", "getScannerRows", "closeScanner",
+    "createTable", "modifyTable", "deleteTable", "enableTable", "disableTable", "truncateTable",
+    "addColumnFamily", "modifyColumnFamily", "deleteColumnFamily", "tableExists", "isTableEnabled",
+    "isTableDisabled", "isTableAvailable", "isTableAvailableWithSplit", "getTableDescriptor",
+    "getTableDescriptors", "getTableDescriptorsByPattern", "getTableDescriptorsByNamespace",
+    "getTableNamesByPattern", "getTableNamesByNamespace", "createNamespace", "modifyNamespace",
+    "deleteNamespace", "getNamespaceDescriptor", "listNamespaces", "listNamespaceDescriptors",
+    "getRegionLocation", "getAllRegionLocations", "getThriftServerType", "getClusterId",
+    "getSlowLogResponses", "clearSlowLogResponses", "grant", "revoke",
 ];
 
 structs! {

@@ -23,6 +23,7 @@ pub(super) fn serve(call: &mut Call<'_>, method: &str) -> Option<Result<(), Thro
         // As from an HBase whose log of slow calls is off, which is its default.
         "getSlowLogResponses" => call.reply(Vec::<TServerName>::new()),
         "clearSlowLogResponses" => call.next().and_then(|servers: Option<Vec<TServerName>>| {
+            call.context.node.require_operator()?;
             call.reply(vec![false; servers.map_or(0, |servers| servers.len())])
         }),
         _ => return None,

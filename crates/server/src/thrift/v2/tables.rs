@@ -1,7 +1,7 @@
 //! Creating, changing and listing tables and namespaces.
 
 use rowhouse_model::{
-    Bytes, NamePattern, SYSTEM_NAMESPACE, TableDescriptor, TableDescriptorExt, TableName,
+    Admin, Bytes, NamePattern, SYSTEM_NAMESPACE, TableDescriptor, TableDescriptorExt, TableName,
 };
 
 use super::schema::{TColumnFamilyDescriptor, TNamespaceDescriptor, TTableDescriptor, TTableName};

@@ -1,7 +1,12 @@
 //! Every port lets in whom it should, and no one else.
 
 mod folder;
-mod rights;
+mod grants;
+mod notation;
+mod operations;
+mod reload;
+mod scanners;
+mod vault;
 
 use std::io::Write;
 
@@ -173,7 +178,7 @@ fn our_client_speaks_tls_and_trusts_only_its_authority() {
     let reader = connect(&direct, of("reader")).unwrap();
     let refusal = reader.mutate(&secured.table, Mutation::new("r").put("f", "q", "v")).unwrap_err();
     assert!(
-        refusal.to_string().contains("AccessDeniedException: the user \"reader\" may only read")
+        refusal.to_string().contains("AccessDeniedException: the user \"reader\" may not write to")
     );
 
     let distrustful = Connector::new(&certificates.path("other-ca"), None).ok();
