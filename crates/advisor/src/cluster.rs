@@ -56,7 +56,7 @@ impl Default for Cluster {
 
 impl Cluster {
     /// The regions, and the buckets, that a remedy asks for.
-    pub(crate) fn enough_regions(&self) -> usize {
+    pub fn enough_regions(&self) -> usize {
         2 * self.servers
     }
 

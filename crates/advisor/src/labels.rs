@@ -8,7 +8,7 @@ use rowhouse_model::{Cell, Escaped, TableName};
 use rowhouse_table::{Catalog, Result, Role, RoleExt};
 use rowhouse_types::Value;
 
-use crate::words::wall_clock;
+use crate::words::{readable, wall_clock};
 
 /// Reads the keys of one table of a store: as field values if a design describes them, and else as
 /// bytes.
@@ -77,13 +77,19 @@ impl KeyLabels {
         Some((std::iter::once(name).chain(parts).collect::<Vec<_>>().join(", "), value))
     }
 
+    /// Whether a cell only says that its record is there.
+    pub fn is_marker(&self, cell: &Cell<'_>) -> bool {
+        let name = self.order().and_then(|(_, order)| order.split_qualifier(cell.qualifier));
+        cell.value.is_empty() && name.is_some_and(|(_, name)| name.is_empty())
+    }
+
     fn parts(&self, row: &[u8]) -> Vec<String> {
         let parts = self.order().into_iter().flat_map(|(design, order)| {
             order.row_key().cut(row).map(move |(segment, place)| part(design, segment, row, place))
         });
         match parts.collect::<Vec<_>>() {
             _ if row.is_empty() => vec!["(the start)".to_owned()],
-            parts if parts.is_empty() => vec![Escaped(row).to_string()],
+            parts if parts.is_empty() => vec![readable(row)],
             parts => parts,
         }
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use rowhouse_model::Escaped;
 use rowhouse_types::{Value, Zone};
 
 /// A count, rounded, with commas between the thousands.
@@ -55,7 +56,47 @@ pub fn utc(timestamp: i64) -> String {
     wall_clock(timestamp, &Zone::UTC)
 }
 
+/// Bytes in `\xNN` notation, but for the text in them.
+pub fn readable(bytes: &[u8]) -> String {
+    // Control characters, and those that reorder the text around them.
+    let is_unseen = |it: char| {
+        it.is_control() || matches!(it, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+    };
+    let is_text = str::from_utf8(bytes)
+        .is_ok_and(|text| !text.contains(|it| is_unseen(it) && !"\n\r\t".contains(it)));
+    let mut shown = String::new();
+    for chunk in bytes.utf8_chunks() {
+        for (at, it) in chunk.valid().char_indices() {
+            let rest = &chunk.valid().as_bytes()[at..];
+            // Among other bytes, two often look like a letter by chance.
+            match !rest.starts_with(br"\x") && (is_text || !is_unseen(it) && it.len_utf8() != 2) {
+                true => shown.push(it),
+                false => shown += &Escaped(&rest[..it.len_utf8()]).to_string(),
+            }
+        }
+        shown += &Escaped(chunk.invalid()).to_string();
+    }
+    shown
+}
+
 /// `512 B`, `3.4 MiB`
 pub fn size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_stays_text_and_all_can_be_read_back() {
+        for (bytes, shown) in [
+            ("北京\nCafé\\".as_bytes(), "北京\nCafé\\"),
+            (b"\x03\xE5\x8C\x97\n\xC3\xA9\xFF", r"\x03北\x0A\xC3\xA9\xFF"),
+            ("\\x41\u{202E}".as_bytes(), r"\x5Cx41\xE2\x80\xAE"),
+        ] {
+            assert_eq!(readable(bytes), shown);
+            assert_eq!(rowhouse_model::unescape(shown), bytes);
+        }
+    }
 }

@@ -9,6 +9,8 @@ use rowhouse_model::{Region, TableName};
 
 pub(crate) const STEP: Duration = Duration::from_secs(2);
 pub(crate) const STEPS: usize = 90;
+/// A rate that is shown is that of so many steps, so that a slow one does not flicker.
+const STEPS_A_RATE: usize = 5;
 
 pub(crate) struct History {
     taken: Instant,
@@ -19,9 +21,10 @@ pub(crate) struct History {
 pub(crate) struct TableHistory {
     /// The whole table's rate in each step, oldest first.
     pub steps: VecDeque<Rate>,
-    /// The regions at the last step, and the rate of each during it.
+    /// The regions at the last step.
     regions: Vec<Region>,
-    rates: Vec<Rate>,
+    /// The rate of each in the last few steps, oldest first, since they have been the same.
+    rates: VecDeque<Vec<Rate>>,
     /// The rows read and written up to that step, in regions that are gone too.
     totals: [u64; 2],
 }
@@ -42,13 +45,23 @@ impl History {
         for outline in source.outline(true) {
             let name = outline.info.descriptor.name;
             let mut table = before.remove(&name).unwrap_or_default();
-            table.rates = Rate::between(&table.regions, &outline.regions, elapsed);
+            let rates = Rate::between(&table.regions, &outline.regions, elapsed);
+            let ids = |regions: &[Region]| Vec::from_iter(regions.iter().map(|region| region.id));
+            let kept =
+                if ids(&table.regions) == ids(&outline.regions) { STEPS_A_RATE - 1 } else { 0 };
+            table.rates.drain(..table.rates.len().saturating_sub(kept));
             table.totals = table.totals_at(&outline.regions);
             table.regions = outline.regions;
-            table.steps.push_back(table.rates.iter().copied().sum());
+            table.steps.push_back(rates.iter().copied().sum());
+            table.rates.push_back(rates);
             table.steps.drain(..table.steps.len().saturating_sub(STEPS));
             self.tables.insert(name, table);
         }
+    }
+
+    pub(crate) fn has(&self, table: &[u8]) -> bool {
+        let name = str::from_utf8(table).ok().and_then(|name| TableName::new(name).ok());
+        name.is_some_and(|name| self.tables.contains_key(&name))
     }
 
     pub(crate) fn of(&self, table: &TableName) -> TableHistory {
@@ -66,13 +79,19 @@ impl TableHistory {
     }
 
     pub(crate) fn rate(&self) -> Rate {
-        self.steps.back().copied().unwrap_or_default()
+        mean(self.steps.iter().rev().take(STEPS_A_RATE).copied())
     }
 
     pub(crate) fn rate_of(&self, region: &Region) -> Rate {
         let place = self.regions.binary_search_by(|own| own.range.start.cmp(&region.range.start));
-        place.ok().and_then(|place| self.rates.get(place)).copied().unwrap_or_default()
+        place.map(|place| mean(self.rates.iter().map(|step| step[place]))).unwrap_or_default()
     }
+}
+
+fn mean(steps: impl ExactSizeIterator<Item = Rate>) -> Rate {
+    let count = steps.len().max(1) as f64;
+    let sum: Rate = steps.sum();
+    Rate { reads: sum.reads / count, writes: sum.writes / count }
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ use history::History;
 use http::request::Parts;
 use response::{Response, respond, text};
 use rowhouse_front::Source;
-use rowhouse_service::{Service, User};
+use rowhouse_service::{Service, UserStore};
 use state::State;
 
 /// The console of one server.
@@ -26,7 +26,15 @@ impl Console {
     /// How often [`tick`](Self::tick) is to be called.
     pub const TICK: std::time::Duration = history::STEP;
 
-    /// With `takes_writes`, the query page takes `INSERT` and `DELETE`. `has_heat` says whether
+    /// Each method and path that it answers. No other is.
+    #[rustfmt::skip]
+    pub const ROUTES: &[&str] = &[
+        "GET /", "GET /heat", "GET /rows", "GET /design", "GET /query", "GET /cure", "POST /design",
+        "POST /advise", "POST /describe", "POST /query", "POST /csv", "POST /dry-run", "POST /rekey",
+        "POST /cancel", "GET /console.css", "GET /console.js", "GET /icon.svg", "GET /metrics", "GET /healthz",
+    ];
+
+    /// With `takes_writes`, it can write and rekey. `has_heat` says whether
     /// the engine samples its rows.
     pub fn new(source: Source, service: Arc<Service>, takes_writes: bool, has_heat: bool) -> Self {
         let history = History::new(&source).into();
@@ -36,7 +44,9 @@ impl Console {
 
     /// Takes note of the request rates.
     pub fn tick(&self) {
-        self.0.history.lock().step(&self.0.source);
+        let mut history = self.0.history.lock();
+        history.step(&self.0.source);
+        self.0.service.calls.keep_tables(|table| history.has(table));
         self.0.last_sample.lock().take_if(|sample| sample.is_stale());
     }
 
@@ -50,17 +60,18 @@ impl Console {
     }
 
     /// Answers a user.
-    pub fn answer(&self, request: &Parts, user: &User) -> Response {
-        match (request.method.as_str(), request.uri.path()) {
-            ("GET", "/metrics") => match metrics::all(&self.0) {
+    pub fn answer(&self, request: &Parts, body: &[u8], user: &UserStore) -> Response {
+        let asked = format!("{} {}", request.method, request.uri.path());
+        match Self::ROUTES.iter().copied().find(|route| *route == asked) {
+            Some("GET /metrics") => match metrics::all(&self.0, user) {
                 Ok(metrics) => respond(200, metrics::TYPE, metrics),
                 Err(error) => text(500, error),
             },
-            ("GET", "/healthz") => match self.0.source.check_health() {
+            Some("GET /healthz") => match self.0.source.check_health() {
                 Ok(()) => text(200, "ok"),
                 Err(error) => text(503, error),
             },
-            _ => pages::answer(&self.0, request, user),
+            route => pages::answer(&self.0, route, request, body, user),
         }
     }
 }

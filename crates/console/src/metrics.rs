@@ -2,16 +2,17 @@
 
 use prometheus::{Counter, CounterVec, Gauge, GaugeVec, Opts, Registry, Result, TextEncoder};
 use rowhouse_engine::EngineExt;
+use rowhouse_service::{Use, UserStore};
 
 use crate::state::State;
 
 pub(crate) const TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-pub(crate) fn all(state: &State) -> Result<String> {
+pub(crate) fn all(state: &State, user: &UserStore) -> Result<String> {
     let registry = Registry::new_custom(Some("rowhouse".into()), None)?;
     registry.register(Box::new(state.service.calls.durations.clone()))?;
     add_totals(&registry, state)?;
-    add_tables(&registry, state)?;
+    add_tables(&registry, state, user)?;
     let mut families = registry.gather();
     // Labels come sorted, and `protocol` goes before `kind` for those who search the text.
     for metric in families.iter_mut().flat_map(|family| family.mut_metric()) {
@@ -27,7 +28,21 @@ fn add_totals(registry: &Registry, state: &State) -> Result<()> {
     for (name, help, value) in [
         ("writable", "1 while writes are taken.", state.source.check_health().is_ok().into()),
         ("connections", "Open connections, on all ports.", budget.connections() as u64),
-        ("call_bytes", "The size of the requests and replies in progress.", budget.used() as u64),
+        (
+            "call_bytes",
+            "The size of the requests and replies in progress.",
+            budget.used(Use::Calls) as u64,
+        ),
+        (
+            "kept_bytes",
+            "What scanners, prepared statements and transactions hold.",
+            budget.used(Use::Kept) as u64,
+        ),
+        (
+            "work_bytes",
+            "What queries and jobs may hold.",
+            (budget.used(Use::SmallWork) + budget.used(Use::LargeWork)) as u64,
+        ),
         ("cache_bytes", "The size of the block cache.", own.cache_bytes),
         ("memtable_bytes", "The size of the memtables.", own.memtable_bytes),
         ("file_bytes", "The size of the data files.", own.file_bytes),
@@ -65,7 +80,7 @@ fn add_totals(registry: &Registry, state: &State) -> Result<()> {
     count("write_stall_seconds_total", "For how long writers were slowed.", stalled)
 }
 
-fn add_tables(registry: &Registry, state: &State) -> Result<()> {
+fn add_tables(registry: &Registry, state: &State, user: &UserStore) -> Result<()> {
     let counter = |name, help| CounterVec::new(Opts::new(name, help), &["table"]);
     let gauge = |name, help| GaugeVec::new(Opts::new(name, help), &["table"]);
     let reads = counter("table_rows_read_total", "Rows asked for by key, or returned by a scan.")?;
@@ -74,7 +89,7 @@ fn add_tables(registry: &Registry, state: &State) -> Result<()> {
     let runs = gauge("table_runs", "The most files that a get has to ask.")?;
     // The lock keeps the history from stepping past the outline.
     let history = state.history.lock();
-    for table in state.source.outline(true) {
+    for table in state.outline_for(user) {
         let name = &table.info.descriptor.name;
         let labels = [name.as_str()];
         let [read, written] = history.of(name).totals_at(&table.regions);

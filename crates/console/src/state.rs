@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use rowhouse_advisor::TableSample;
+use rowhouse_engine::TableOutline;
 use rowhouse_front::Source;
-use rowhouse_service::Service;
+use rowhouse_service::{Service, UserStore};
+use rowhouse_table::{Error, Result, TableErrorExt};
 
 use crate::history::History;
 
@@ -17,6 +19,21 @@ pub(crate) struct State {
     pub(crate) has_heat: bool,
     pub(crate) history: Mutex<History>,
     pub(crate) last_sample: Mutex<Option<KeptSample>>,
+}
+
+impl State {
+    pub(crate) fn check_takes_writes(&self) -> Result<()> {
+        let help = "start the server with `--console-writes`, or use the command line";
+        self.takes_writes
+            .then_some(())
+            .ok_or_else(|| Error::refused("the console only reads", help))
+    }
+    /// The tables that a user may read.
+    pub(crate) fn outline_for(&self, user: &UserStore) -> Vec<TableOutline> {
+        let mut tables = self.source.outline(true);
+        tables.retain(|table| user.may_read(&table.info.descriptor.name));
+        tables
+    }
 }
 
 const SAMPLE_LIFE: Duration = Duration::from_secs(5 * 60);

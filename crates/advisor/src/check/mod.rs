@@ -62,6 +62,8 @@ pub struct Finding {
     pub message: String,
     /// What to do about it.
     pub remedy: String,
+    /// Whether a salt would end it too.
+    pub salt_cures: bool,
 }
 
 impl Finding {
@@ -77,6 +79,7 @@ impl Finding {
             table: String::new(),
             message: message.into(),
             remedy: remedy.into(),
+            salt_cures: false,
         }
     }
 }

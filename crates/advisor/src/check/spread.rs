@@ -92,7 +92,7 @@ pub(super) fn hot_spot(writes: &Writes, cause: &str, remedy: String) -> Option<F
         writes.peak(),
         percent(spot.how_often)
     );
-    Some(Finding::new("hot-spot", Level::Warning, message, remedy))
+    Some(Finding { salt_cures: true, ..Finding::new("hot-spot", Level::Warning, message, remedy) })
 }
 
 fn skewed(subject: &Subject<'_>, index: usize, segment: &Segment) -> Option<Finding> {

@@ -70,7 +70,9 @@ pub(crate) fn of_traffic(
         };
         review.add(table, finding);
     }
-    Ok(Some(review.findings))
+    // Even reads say nothing of writes that are too few to judge.
+    Ok(Some(review.findings)
+        .filter(|found| judges_writes || rows.writes.is_empty() || !found.is_empty()))
 }
 
 fn span(rows: &[SampledRow]) -> Timestamp {

@@ -91,8 +91,7 @@ pub fn findings(findings: &[Finding]) -> Markup {
     html! {
         @for finding in findings {
             div.finding.serious[finding.level > Level::Note] {
-                p { strong { (finding.rule) } span.soft { " " (finding.level) " in " (finding.table) } }
-                p.sentence { (prose(&finding.message)) "." }
+                p { strong { (finding.rule) } span.soft { " " (finding.level) " in " (finding.table) ": " } (prose(&finding.message)) "." }
                 p { span.soft { "Remedy: " } (prose(&finding.remedy)) }
             }
         }

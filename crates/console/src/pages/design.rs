@@ -4,12 +4,15 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use maud::{Markup, html};
-use rowhouse_advisor::{Cluster, KeyLabels, Review, TableSample, check_table, draw, read_queries};
-use rowhouse_design::{Design, DesignExt};
+use rowhouse_advisor::{
+    Cluster, KeyLabels, Level, Requirements, Review, TableSample, advise_table, check_table, draw,
+    read_queries, workload_of,
+};
+use rowhouse_design::{Design, DesignExt, WeightedQuery};
 use rowhouse_service::Database;
 use rowhouse_table::{Error, Result, TableErrorExt};
 
-use super::parts::job_buttons;
+use super::parts::{file, job_buttons, link};
 use super::{Visit, frame};
 use crate::state::KeptSample;
 
@@ -19,12 +22,12 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
     let name = visit.table()?.descriptor.name;
     let labels = KeyLabels::of(visit.state.service.db.as_ref(), &name)?;
     let draft = labels.order().map(|(design, _)| design.draft());
-    let script = |query: &rowhouse_design::WeightedQuery| match query.weight {
+    let script = |query: &WeightedQuery| match query.weight {
         1.0 => format!("{};\n", query.sql),
         weight => format!("-- weight: {weight}\n{};\n", query.sql),
     };
     let content = html! {
-        form #job action="/design" data-eager {
+        form #job action="/design" autocomplete="off" data-prompt data-eager {
             input type="hidden" name="table" value=(name);
             div.inline {
                 @if let Some(draft) = draft {
@@ -40,7 +43,7 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
                     }
                     label { "Regions" input name="regions" type="number" min="1" max="10000" value=[draft.regions]; }
                 } @else {
-                    p.grow.soft { "This table is judged by its keys and their timestamps. To try other keys, describe it in a design file and " code { "rowhouse apply" } " that." }
+                    p.grow.soft { "This table is judged by its keys and their timestamps. Describe works out a design from its rows." }
                 }
                 label { "Servers" input name="servers" type="number" min="1" max="1000" required value=(Cluster::default().servers); }
             }
@@ -51,44 +54,92 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
                 }
                 p.soft.small { "Fields: " @for field in &draft.fields { code { (field.name) } " " } }
             }
-            (job_buttons("Forecast"))
+            (job_buttons("Forecast", html! {
+                @if draft.is_none() { button type="button" data-action="/describe" { "Describe" } }
+                button type="button" data-action="/advise" { "Advise" }
+            }))
         }
         div #outcome {}
     };
     Ok(frame::of_table(visit, &name, &labels, content))
 }
 
-/// `None` if the parameter is empty.
-fn number(visit: Visit<'_>, name: &str, most: u32) -> Result<Option<u32>> {
-    let text = visit.parameter(name);
-    match text.parse() {
-        _ if text.is_empty() => Ok(None),
-        Ok(number) if (1..=most).contains(&number) => Ok(Some(number)),
-        _ => Err(Error::refused(
-            format!("`{text}` is no number of {name}"),
-            format!("give one from 1 to {most}"),
-        )),
+fn cluster(visit: Visit<'_>) -> Result<Cluster> {
+    let mut cluster = Cluster::default();
+    cluster.servers =
+        visit.number("servers", 1..=1000)?.map_or(cluster.servers, |servers| servers as usize);
+    Ok(cluster)
+}
+
+fn queries(visit: Visit<'_>) -> Result<Vec<WeightedQuery>> {
+    let queries = read_queries(&visit.parameter("queries"))?;
+    if queries.len() > MAX_QUERIES {
+        let message = format!("the console judges by at most {MAX_QUERIES} queries");
+        return Err(Error::refused(message, "`rowhouse check` takes any number"));
+    }
+    Ok(queries)
+}
+
+pub(super) fn description(visit: Visit<'_>, db: &Database) -> Result<Markup> {
+    let name = visit.table()?.descriptor.name;
+    let found = rowhouse_describe::describe(db.as_ref(), name.as_str())?;
+    Ok(html! {
+        p { "Give this file to " code { "rowhouse apply" } ", and the table can be queried, and tried under other keys." }
+        (file(&format!("{name}.toml"), &found.to_string(), html! {}))
+    })
+}
+
+/// For the queries of the form, or else for the reads that the server has seen.
+pub(super) fn advice(visit: Visit<'_>, db: &Database) -> Result<Markup> {
+    let (name, catalog) = (visit.table()?.descriptor.name, db.as_ref());
+    let labels = KeyLabels::of(catalog, &name)?;
+    let design =
+        rowhouse_describe::describe(catalog, super::cure::owner(&name, &labels).as_str())?.design;
+    let mut requirements = Requirements::new(queries(visit)?);
+    if requirements.queries.is_empty() {
+        requirements.queries = workload_of(catalog, &design, &catalog.seen().of(design.table()))?;
+    }
+    if requirements.queries.is_empty() {
+        let message = format!("the server has seen no read of `{name}` by its key or by SQL");
+        return Err(Error::refused(
+            message,
+            "give its queries, or ask again once programs have used it",
+        ));
+    }
+    requirements.cluster = cluster(visit)?;
+    requirements.time_field = Some(visit.parameter("time")).filter(|time| !time.is_empty());
+    let advice = advise_table(catalog, &design, &requirements)?;
+    Ok(html! {
+        div.card { pre { (advice) } }
+        @if advice.keeps_design { p { "The table does about as well under the key that it has." } } @else {
+            (offer(&advice.winner().design, labels.order().is_some()))
+        }
+    })
+}
+
+fn offer(design: &Design, can_rekey: bool) -> Markup {
+    let (name, text) = (design.table().as_str(), design.draft().to_toml());
+    let form = link("", &[("design", &text)]).replacen('?', "#", 1);
+    let dry_run = link("/cure", &[("table", name), ("own", "1")]) + &form;
+    html! {
+        h2 { "To make it so" }
+        p { "Give this file to " code { "rowhouse rekey" } @if can_rekey { ", or go on here" } "." }
+        (file(&format!("{name}.toml"), &text, html! { @if can_rekey { a.button href=(dry_run) { "Dry run…" } } }))
     }
 }
 
 pub(super) fn forecast(visit: Visit<'_>, db: &Database) -> Result<Markup> {
     let name = visit.table()?.descriptor.name;
-    let mut cluster = Cluster::default();
-    cluster.servers =
-        number(visit, "servers", 1000)?.map_or(cluster.servers, |servers| servers as usize);
+    let cluster = cluster(visit)?;
     let labels = KeyLabels::of(db.as_ref(), &name)?;
     let Some((stored, _)) = labels.order() else {
         let review = check_table(db.as_ref(), name.as_str(), &cluster, None)?;
         return Ok(html! { div.cards { (outlook("As it is", "", &review)) } (findings(&review)) });
     };
     let mut draft = stored.draft().clone();
-    draft.queries = read_queries(&visit.parameter("queries"))?;
-    if draft.queries.len() > MAX_QUERIES {
-        let message = format!("the console judges by at most {MAX_QUERIES} queries");
-        return Err(Error::refused(message, "`rowhouse check` takes any number"));
-    }
+    draft.queries = queries(visit)?;
     let now = draft.build()?;
-    let edit = (visit.parameter("key"), number(visit, "regions", 10_000)?);
+    let edit = (visit.parameter("key"), visit.number("regions", 1..=10_000)?);
     let is_edited = (edit.0.trim(), edit.1) != (draft.key.trim(), draft.regions);
     if is_edited {
         draft.set_key(edit.0);
@@ -110,10 +161,12 @@ pub(super) fn forecast(visit: Visit<'_>, db: &Database) -> Result<Markup> {
         (findings(review.as_ref().unwrap_or(&as_it_is)))
         h2 { "The bytes of the key" }
         (draw::key_layout(edited.as_ref().unwrap_or(&now).main()))
-        @if let Some(design) = &edited {
-            h2 { "To make it so" }
-            p { "Save this as a file, and give it to " code { "rowhouse rekey" } "." }
-            div.card { pre { (design.draft().to_toml()) } }
+        @if review.iter().flat_map(|it| &it.findings).any(|it| it.level == Level::Error) {
+            p.bad { "This key cannot be applied until the errors above are mended." }
+        } @else if let Some(design) = &edited {
+            (offer(design, true))
+        } @else {
+            details { summary { "The design's file" } (file(&format!("{}.toml", now.table()), &now.draft().to_toml(), html! {})) }
         }
     })
 }

@@ -32,7 +32,8 @@ pub(super) fn page(visit: Visit<'_>, title: &str, content: Markup) -> Markup {
                     span.soft.mode { @if visit.state.takes_writes { "Writes allowed" } @else { "Read only" } }
                     button #pause type="button" aria-pressed="false" hidden { "Pause" }
                 } }
-                main #content { div #lost.finding.serious role="status" hidden { "The server does not answer. What you see is old." } (content) }
+                div #lost role="status" hidden { "The server does not answer. What you see is old." }
+                main #content { (content) }
             }
         }
     }

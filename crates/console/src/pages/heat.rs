@@ -5,18 +5,23 @@ use rowhouse_advisor::draw::figure;
 use rowhouse_advisor::traffic::{Flow, Traffic};
 use rowhouse_advisor::words::{counted, percent, size, whole};
 use rowhouse_advisor::{HeatMap, KeyLabels, draw};
-use rowhouse_model::{Escaped, FamilyDescriptorExt, Region, TableDescriptor};
+use rowhouse_model::{Escaped, FamilyDescriptorExt, Region, Rights, TableDescriptor};
 use rowhouse_table::Result;
+use rowhouse_table::grants::Authority;
 use rowhouse_types::{clipped, format_duration};
 
-use super::parts::{bar, health, link, region_bytes, rows_link};
-use super::{Visit, frame};
+use super::parts::{bar, health, latencies, link, per_second, region_bytes, rows_link};
+use super::{Visit, cure, frame, running};
 use crate::history::TableHistory;
 
 /// Of more regions than this, only the busiest are listed.
 const REGIONS_SHOWN: usize = 50;
 
 pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
+    page_under(visit, html! {})
+}
+
+pub(super) fn page_under(visit: Visit<'_>, panel: Markup) -> Result<Markup> {
     let state = visit.state;
     let table = visit.table()?;
     let name = &table.descriptor.name;
@@ -27,15 +32,24 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
     let history = state.history.lock().of(name);
     let design = link("/design", &[("table", name.as_str())]);
     let bytes = size(regions.iter().map(region_bytes).sum());
+    let owner = cure::owner(name, traffic.labels());
+    let is_copy = traffic.labels().order().is_some_and(|(_, order)| order.name().is_some());
+    let offers_cure = panel.0.is_empty()
+        && !is_copy
+        && findings.iter().flatten().any(|finding| finding.salt_cures)
+        && visit.user.rights_on(&owner).contains(Rights::SCHEMA);
     let content = html! {
+        (panel)
         div #live {
+            (running::list(visit, Some(&owner)))
             div.figures {
                 div.figure { span.soft { "Health" } strong { (health(state, findings.as_deref(), table.enabled)) } span.soft { "in the last ten minutes" } }
-                (figure("Writes", &whole(history.rate().writes), "rows a second"))
-                (figure("Reads", &whole(history.rate().reads), "rows a second"))
+                (figure("Writes", &per_second(history.rate().writes), "rows a second"))
+                (figure("Reads", &per_second(history.rate().reads), "rows a second"))
                 (figure("Size", &bytes, &format!("in {}", counted(regions.len() as f64, "region"))))
             }
             (draw::findings(findings.as_deref().unwrap_or_default()))
+            @if offers_cure { p { a.button href=(link("/cure", &[("table", name.as_str())])) { "Cure the hot spot…" } } }
             @if state.source.is_front() {
                 p.soft { "A front samples no rows. The regions below show where the cluster's reads and writes go." }
             } @else if !state.has_heat {
@@ -54,6 +68,7 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
                     "Hot spots are judged as if the regions were on up to ten servers. " a href=(design) { "Review the key" } "."
                 }
             }
+            div.cards { (latencies(&state.service.calls.latencies_of(if is_copy { name } else { &owner }))) }
             h2 { "Regions" }
             (region_table(name.as_str(), &regions, &history, traffic.labels()))
             h2 { "Families" }
@@ -67,7 +82,7 @@ fn flow_card(table: &str, traffic: &Traffic<'_>, flow: Flow, map: Option<&HeatMa
     let hottest = traffic.hottest(flow);
     html! {
         section.card.flow id=(flow.name()) {
-            h3.sentence { (flow.name()) }
+            h3 { @if flow == Flow::Writes { "Writes" } @else { "Reads" } }
             @if let Some(map) = map {
                 (draw::heat_map(map, flow.name()))
                 @if hottest.is_empty() { p.soft.small { "No single row stands out." } } @else {
@@ -112,9 +127,9 @@ fn region_table(
                 tr {
                     td { a href=(rows_link(table, &region.range.start)) { code { (clipped(place, 80)) } } }
                     td.number { (size(region_bytes(region))) }
-                    td.number { (whole(rate.writes)) }
-                    td.number { (whole(rate.reads)) }
-                    td { (bar(rate.total() / all.max(1.0))) }
+                    td.number { (per_second(rate.writes)) }
+                    td.number { (per_second(rate.reads)) }
+                    td { (bar(rate.total() / all.max(f64::EPSILON))) }
                 }
             }
         } }

@@ -3,19 +3,17 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use maud::{Markup, html};
-use prometheus::Histogram;
-use prometheus::core::Metric;
 use rowhouse_advisor::Finding;
 use rowhouse_advisor::draw::{figure, prose};
 use rowhouse_advisor::traffic::{Rate, Traffic};
 use rowhouse_advisor::words::{percent, size, utc, whole};
 use rowhouse_engine::{Counters, EngineExt, TableOutline};
 use rowhouse_model::TableName;
-use rowhouse_service::Calls;
+use rowhouse_service::{Calls, UserStore};
 use rowhouse_table::Result;
 
-use super::parts::{duration, health, link, region_bytes, sparkline};
-use super::{Visit, frame};
+use super::parts::{duration, health, latencies, link, per_second, region_bytes, sparkline};
+use super::{Visit, frame, running};
 use crate::history::TableHistory;
 use crate::state::State;
 
@@ -48,16 +46,17 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
         let history = state.history.lock().of(name);
         Line { history, facts: facts(state, name), outline }
     };
-    let lines: Vec<Line> = state.source.outline(true).into_iter().map(line).collect();
+    let lines: Vec<Line> = state.outline_for(visit.user).into_iter().map(line).collect();
     let content = html! {
         h1 { "Tables" }
         div #live {
             @if let Err(error) = state.source.check_health() {
-                div.finding.serious { p { strong { "Writes are refused" } } p.sentence { (error) } }
+                div.finding.serious { p { strong { "Writes are refused" } } p { (error) } }
             }
             (figures(state, &lines))
+            (running::list(visit, None))
             @if lines.is_empty() { (welcome()) } @else { (tables(state, &lines)) }
-            div.cards { (latencies(&state.service.calls)) (slow_calls(&state.service.calls)) }
+            div.cards { (latencies(&state.service.calls.latencies())) (slow_calls(&state.service.calls, visit.user)) }
         }
     };
     Ok(frame::page(visit, "Tables", content))
@@ -73,8 +72,8 @@ fn figures(state: &State, lines: &[Line]) -> Markup {
     };
     html! {
         div.figures {
-            (figure("Writes", &whole(rate.writes), "rows a second"))
-            (figure("Reads", &whole(rate.reads), "rows a second"))
+            (figure("Writes", &per_second(rate.writes), "rows a second"))
+            (figure("Reads", &per_second(rate.reads), "rows a second"))
             @if let Some(own) = state.source.engine().map(EngineExt::counters) {
             (figure("In files", &size(own.file_bytes), &format!("and {} in memtables", size(own.memtable_bytes))))
             (figure("Cache", &size(own.cache_bytes), &hits(&own)))
@@ -105,8 +104,8 @@ fn tables(state: &State, lines: &[Line]) -> Markup {
                     }
                     td { @if let Ok(facts) = facts { (health(state, facts.findings.as_deref(), outline.info.enabled)) } }
                     td { (sparkline(&history.steps)) }
-                    td.number { (whole(history.rate().writes)) }
-                    td.number { (whole(history.rate().reads)) }
+                    td.number { (per_second(history.rate().writes)) }
+                    td.number { (per_second(history.rate().reads)) }
                     td.number { (whole(outline.regions.len() as f64)) }
                     td.number { @if let Ok(facts) = facts { (size(facts.bytes)) } }
                 }
@@ -125,42 +124,8 @@ fn welcome() -> Markup {
     }
 }
 
-fn latencies(calls: &Calls) -> Markup {
-    let used = calls
-        .histograms()
-        .map(|(protocol, kind, own)| (protocol, kind, own.get_sample_count(), own));
-    let used: Vec<_> = used.filter(|(_, _, count, _)| *count > 0).collect();
-    html! {
-        section.card {
-            h3 { "Calls since the start" }
-            @if used.is_empty() { p.soft { "No client has called yet." } } @else {
-                div.scroll { table {
-                    tr { th { "Kind" } th.number { "Calls" } th.number { "Half within" } th.number { "99% within" } }
-                    @for (protocol, kind, count, histogram) in used {
-                        tr {
-                            td { (protocol) " " (kind) }
-                            td.number { (whole(count as f64)) }
-                            @for share in [0.5, 0.99] { td.number { (bound_of(histogram, share).map_or("longer".to_owned(), duration)) } }
-                        }
-                    }
-                } }
-            }
-        }
-    }
-}
-
-/// A time that this share of the calls took no longer than; `None` if it is past the last bound.
-fn bound_of(histogram: &Histogram, share: f64) -> Option<std::time::Duration> {
-    let metric = histogram.metric();
-    let counts = metric.get_histogram();
-    let rank = share * counts.get_sample_count() as f64;
-    let bucket =
-        counts.get_bucket().iter().find(|bucket| bucket.cumulative_count() as f64 >= rank)?;
-    Some(std::time::Duration::from_secs_f64(bucket.upper_bound()))
-}
-
-fn slow_calls(calls: &Calls) -> Markup {
-    let (_, slow) = calls.slow();
+fn slow_calls(calls: &Calls, user: &UserStore) -> Markup {
+    let slow = calls.slow_for(user);
     html! {
         section.card {
             h3 { "The last slow calls" }

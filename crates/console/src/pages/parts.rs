@@ -8,7 +8,9 @@ use maud::{Markup, html};
 use rowhouse_advisor::Finding;
 use rowhouse_advisor::draw::{prose, verdict};
 use rowhouse_advisor::traffic::Rate;
+use rowhouse_advisor::words::whole;
 use rowhouse_model::{Escaped, Region};
+use rowhouse_service::Latencies;
 use rowhouse_table::Error;
 
 use crate::history::STEPS;
@@ -35,9 +37,9 @@ pub(super) fn failure(error: &Error) -> Markup {
     };
     html! {
         div.finding.serious role="alert" {
-            p.sentence { (prose(message)) }
+            p { strong { "Error: " } (prose(message)) }
             @if let Some(place) = place { (place) }
-            @if let Some(help) = help { p.sentence.soft { (prose(help)) } }
+            @if let Some(help) = help { p.soft { "Help: " (prose(help)) } }
         }
     }
 }
@@ -55,7 +57,7 @@ pub(super) fn health(state: &State, findings: Option<&[Finding]>, is_enabled: bo
     match findings {
         _ if !is_enabled => html! { span.verdict.quiet { "Disabled" } },
         _ if !state.has_heat => html! { span.verdict.quiet { "Not sampled" } },
-        None => html! { span.verdict.quiet title="The recent traffic does not tell" { "Quiet" } },
+        None => html! { span.verdict.quiet { "Too few writes to judge" } },
         Some([]) => verdict(true, "No hot spot"),
         Some(_) => verdict(false, "Hot spot"),
     }
@@ -63,6 +65,41 @@ pub(super) fn health(state: &State, findings: Option<&[Finding]>, is_enabled: bo
 
 pub(super) fn region_bytes(region: &Region) -> u64 {
     region.file_bytes + region.memory_bytes
+}
+
+/// `0.5`, `1,200`
+pub(super) fn per_second(rate: f64) -> String {
+    if rate < 10.0 { ((rate * 10.0).round() / 10.0 + 0.0).to_string() } else { whole(rate) }
+}
+
+pub(super) fn latencies(all: &[Latencies]) -> Markup {
+    html! {
+        section.card.latencies {
+            h3 { "Calls since the start" }
+            @if all.is_empty() { p.soft { "No client has called yet." } } @else {
+                div.scroll { table {
+                    tr { th { "Kind" } th.number { "Calls" } th.number { "Half within" } th.number { "99% within" } }
+                    @for calls in all {
+                        tr {
+                            td { (calls.name) }
+                            td.number { (whole(calls.count() as f64)) }
+                            @for share in [0.5, 0.99] { td.number { (calls.bound_of(share).map_or("longer".to_owned(), duration)) } }
+                        }
+                    }
+                } }
+            }
+        }
+    }
+}
+
+/// A text, and a button that saves it under this name.
+pub(super) fn file(name: &str, text: &str, more_buttons: Markup) -> Markup {
+    html! {
+        div.card.file {
+            pre { (text) }
+            div.actions { button type="button" data-save=(name.replace(':', "_")) { "Download" } (more_buttons) }
+        }
+    }
 }
 
 pub(super) fn duration(time: Duration) -> String {
@@ -98,11 +135,12 @@ pub(super) fn bar(share: f64) -> Markup {
     }
 }
 
-/// The buttons of a form that starts a job, and the place of its outcome.
-pub(super) fn job_buttons(action: &str) -> Markup {
+/// The buttons of a form that starts a job.
+pub(super) fn job_buttons(action: &str, others: Markup) -> Markup {
     html! {
         div.actions {
             button.primary { (action) }
+            (others)
             button #cancel type="button" hidden { "Cancel" }
             span #progress.soft role="status" {}
         }

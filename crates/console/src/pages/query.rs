@@ -1,8 +1,5 @@
 //! The query box: a statement's plan, where it reads, what that costs, and its rows.
 
-use std::ops::ControlFlow;
-use std::time::Instant;
-
 use maud::{Markup, html};
 use rowhouse_advisor::KeyLabels;
 use rowhouse_advisor::draw::figure;
@@ -10,16 +7,12 @@ use rowhouse_advisor::traffic::shares_before;
 use rowhouse_advisor::words::{counted, whole};
 use rowhouse_model::{Bytes, KeyRange};
 use rowhouse_service::Database;
-use rowhouse_sql::{Explanation, Kind, Query, Statement};
+use rowhouse_sql::{Explanation, Kind, Statement};
 use rowhouse_table::{Error, Result, TableErrorExt};
-use rowhouse_types::{Type, clipped};
 
-use super::parts::{duration, job_buttons};
-use super::{Visit, frame};
+use super::parts::job_buttons;
+use super::{Visit, frame, result};
 
-/// The `LIMIT` of a query that has none.
-const MAX_ROWS: usize = 500;
-const MAX_CHARACTERS: usize = 200;
 const MAX_RANGES_DRAWN: usize = 512;
 const MAX_REGIONS_DRAWN: usize = 64;
 
@@ -29,13 +22,13 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
         let example = table
             .map(|table| format!("SELECT * FROM {} LIMIT 20", rowhouse_design::quote_name(&table)));
         html! {
-            form #job action="/query" {
+            form #job action="/query" autocomplete="off" {
                 label {
                     "SQL, on a table with a design. Ctrl+Enter runs it"
                     textarea name="sql" rows="3" required autofocus spellcheck="false"
                         placeholder="SELECT * FROM calls WHERE caller = 42 ORDER BY time DESC LIMIT 10" { (sql.or(example).unwrap_or_default()) }
                 }
-                (job_buttons("Run"))
+                (job_buttons("Run", html! {}))
             }
             div #outcome {}
         }
@@ -47,10 +40,6 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
     let labels = KeyLabels::of(visit.state.service.db.as_ref(), &name)?;
     let table = labels.order().map(|(design, _)| design.table().to_string());
     Ok(frame::of_table(visit, &name, &labels, form(table)))
-}
-
-pub(super) fn would_write(visit: Visit<'_>) -> bool {
-    statement(visit).is_ok_and(|statement| writes(&statement))
 }
 
 fn writes(statement: &Statement) -> bool {
@@ -71,8 +60,9 @@ pub(super) fn run(visit: Visit<'_>, db: &Database) -> Result<Markup> {
     if writes(&statement) {
         return write(visit, db, &statement);
     }
-    // This parses only if there was no LIMIT.
-    let limited = Statement::parse(&format!("{}\nLIMIT {MAX_ROWS}", statement.text()));
+    // This parses only if there was no LIMIT. The last row tells that there are more.
+    let limited =
+        Statement::parse(&format!("{}\nLIMIT {}", statement.text(), result::MAX_ROWS + 1));
     if let Some(limited) = limited.ok().filter(|_| !statement.is_explain()) {
         // A fault is shown in the text as it was typed.
         db.query(&statement)?;
@@ -82,13 +72,21 @@ pub(super) fn run(visit: Visit<'_>, db: &Database) -> Result<Markup> {
     let plan = query.explain()?;
     let plan =
         html! { (key_space(db, &plan)?) section.card { h3 { "The plan" } pre.plan { (plan) } } };
-    if statement.is_explain() { Ok(plan) } else { select(&query, plan) }
+    if statement.is_explain() { Ok(plan) } else { Ok(html! { (result::table(&query)?) (plan) }) }
+}
+
+/// All rows, however many the page shows.
+pub(super) fn csv(visit: Visit<'_>, db: &Database) -> Result<String> {
+    result::csv(&db.query(&statement(visit)?)?, db.resources())
 }
 
 fn write(visit: Visit<'_>, db: &Database, statement: &Statement) -> Result<Markup> {
-    if !visit.state.takes_writes {
-        let help = "start the server with `--console-writes`, or use `rowhouse query`";
-        return Err(Error::refused("the console only reads", help));
+    visit.state.check_takes_writes()?;
+    // Neither a reload nor a link may write.
+    if !visit.parameter("unasked").is_empty() {
+        return Ok(
+            html! { p.soft { "This statement writes, so it runs only when you press Run." } },
+        );
     }
     if statement.returns_rows() {
         return Err(Error::refused(
@@ -107,46 +105,6 @@ fn write(visit: Visit<'_>, db: &Database, statement: &Statement) -> Result<Marku
     Ok(
         html! { div.figures { @for (name, count) in figures { (figure(name, &whole(count as f64), "")) } } },
     )
-}
-
-fn select(query: &Query<'_>, plan: Markup) -> Result<Markup> {
-    let mut rows = Vec::new();
-    let columns = query.columns();
-    let started = Instant::now();
-    let stats = query.run(|row| {
-        if rows.len() < MAX_ROWS {
-            let texts = row.iter().zip(columns).map(|(value, column)| {
-                clipped(&value.display(&column.zone).to_string(), MAX_CHARACTERS)
-            });
-            rows.push(texts.collect::<Vec<_>>());
-        }
-        if rows.len() < MAX_ROWS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    })?;
-    let is_number = |ty: Option<Type>| {
-        ty.is_some_and(|ty| ty.is_integer() || matches!(ty, Type::Float | Type::Decimal(_)))
-    };
-    let ratio = match stats.rows_returned {
-        0 => String::new(),
-        returned => {
-            format!("{:.1} for each one returned", stats.rows_read as f64 / returned as f64)
-        }
-    };
-    let cut = format!("the console shows at most {MAX_ROWS}");
-    Ok(html! {
-        div.figures {
-            (figure("Rows read", &whole(stats.rows_read as f64), &ratio))
-            (figure("Rows returned", &whole(stats.rows_returned as f64), if rows.len() == MAX_ROWS { &cut } else { "" }))
-            (figure("Ranges", &whole(stats.ranges as f64), &format!("{} read", counted(stats.blocks_read as f64, "block"))))
-            (figure("Time", &duration(started.elapsed()), ""))
-        }
-        (plan)
-        div.card.scroll.result tabindex="0" role="region" aria-label="The result" { table {
-            tr { @for column in columns { th.number[is_number(column.ty)] { (column.name) } } }
-            @for row in &rows {
-                tr { @for (text, column) in row.iter().zip(columns) { td.number[is_number(column.ty)] { (text) } } }
-            }
-        } }
-    })
 }
 
 /// The ranges of the plan's first table, on a line along which that table's rows lie evenly.

@@ -1,145 +1,183 @@
-//! The row browser: cells as they are stored, with their versions.
+//! The row browser: from a key on, or the rows of the records that have some values.
+
+use std::ops::ControlFlow;
 
 use maud::{Markup, html};
 use rowhouse_advisor::KeyLabels;
-use rowhouse_advisor::words::{size, utc};
+use rowhouse_advisor::words::readable;
+use rowhouse_design::{Design, Field, FieldExt};
 use rowhouse_model::{
-    Budget, Cell, Escaped, KeyRange, RowSink, Scan, Selection, Timestamp, unescape,
+    Budget, Bytes, Filter, KeyRange, Scan, Selection, Store, TableName, unescape,
 };
-use rowhouse_table::Result;
-use rowhouse_types::clipped;
+use rowhouse_service::Database;
+use rowhouse_sql::{QueryExt, Statement, literal, quoted};
+use rowhouse_table::{Demand, Error, Result, TableErrorExt};
 
-use super::parts::rows_link;
+use super::parts::{failure, link};
+use super::row::{Extent, Rows};
 use super::{Visit, frame};
 
 const ROWS: usize = 20;
-/// For each row and family.
-const MAX_CELLS: u32 = 120;
-const MAX_VERSIONS: u32 = 10;
-const MAX_CHARACTERS: usize = 200;
 
-/// Keeps only what is shown, however large the cells are.
-struct Shown<'a> {
-    labels: &'a KeyLabels,
-    rows: Vec<(Vec<u8>, Vec<Column>)>,
-    current: Vec<Column>,
-    /// The family and qualifier of the last cell.
-    column: (Vec<u8>, Vec<u8>),
+/// To the records that have these values, by field.
+pub(super) fn records_link(table: &str, values: &[(&str, &str)]) -> String {
+    let names = Vec::from_iter(values.iter().map(|(field, _)| parameter_of(field)));
+    let pairs = names.iter().zip(values).map(|(name, (_, value))| (&**name, *value));
+    link("/rows", &Vec::from_iter([("table", table)].into_iter().chain(pairs)))
 }
 
-struct Column {
-    name: String,
-    /// Newest first.
-    versions: Vec<(Timestamp, String)>,
+fn parameter_of(field: &str) -> String {
+    format!("field.{field}")
 }
 
-impl RowSink for Shown<'_> {
-    fn cell(&mut self, cell: &Cell<'_>) {
-        let (name, value) = match self.labels.cell(cell) {
-            Some((name, value)) => (as_text(name.as_bytes()), as_text(value.as_bytes())),
-            None => (
-                format!("{}:{}", Escaped(cell.family), as_text(cell.qualifier)),
-                guessed(cell.value),
-            ),
-        };
-        let version = (cell.timestamp, value);
-        let is_same = self.column.0 == cell.family && self.column.1 == cell.qualifier;
-        self.column = (cell.family.to_vec(), cell.qualifier.to_vec());
-        match self.current.last_mut().filter(|_| is_same) {
-            Some(column) => column.versions.push(version),
-            None => self.current.push(Column { name, versions: vec![version] }),
-        }
-    }
-
-    fn end_row(&mut self, row: &[u8]) {
-        self.rows.push((row.to_vec(), std::mem::take(&mut self.current)));
-    }
-}
-
-/// Control characters, and those that reorder the text around them.
-fn is_unseen(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
-}
-
-/// Text as it is, and other bytes in `\xNN` notation.
-fn as_text(bytes: &[u8]) -> String {
-    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains(is_unseen));
-    let length = text.map_or(bytes.len(), |text| text.chars().take(MAX_CHARACTERS + 1).count());
-    let text = match text {
-        Some(text) => text.chars().take(MAX_CHARACTERS).collect(),
-        None => Escaped(&bytes[..length.min(MAX_CHARACTERS)]).to_string(),
-    };
-    if length > MAX_CHARACTERS { format!("{text}… ({})", size(bytes.len() as u64)) } else { text }
-}
-
-/// Eight bytes that start with a zero are likely to be a counter.
-fn guessed(value: &[u8]) -> String {
-    match <[u8; 8]>::try_from(value) {
-        Ok(long @ [0, ..]) => format!("{} (long {})", Escaped(value), i64::from_be_bytes(long)),
-        _ => as_text(value),
-    }
+/// The fields of the key, each with what has been typed for it.
+fn typed<'a>(visit: Visit<'_>, labels: &'a KeyLabels) -> Vec<(&'a Field, String)> {
+    let fields = labels
+        .order()
+        .into_iter()
+        .flat_map(|(design, order)| order.key_fields().iter().map(|&at| &design.fields()[at]));
+    fields.map(|field| (field, visit.parameter(&parameter_of(field.name())))).collect()
 }
 
 pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
     let name = visit.table()?.descriptor.name;
-    let start = visit.parameter("start");
     let labels = KeyLabels::of(visit.state.service.db.as_ref(), &name)?;
-    let mut selection = Selection::all().versions(MAX_VERSIONS);
-    selection.limit = Some(MAX_CELLS);
-    let scan = Scan::new(KeyRange::new(unescape(&start), ""), selection);
-    let mut scanner = visit.state.source.scan(&name, scan)?;
-    let mut shown = Shown {
-        labels: &labels,
-        rows: Vec::new(),
-        current: Vec::new(),
-        column: Default::default(),
+    let fields = typed(visit, &labels);
+    let is_by_values = fields.iter().any(|(_, text)| !text.is_empty());
+    let rows = match visit.parameter("whole").is_empty() {
+        _ if is_by_values => visit.run(by_values),
+        true => by_key(visit, &name, &labels),
+        false => visit.run(|visit, db| {
+            db.resources().hold(Demand::Rows(Extent::WHOLE_BYTES))?;
+            let name = visit.table()?.descriptor.name;
+            by_key(visit, &name, &KeyLabels::of(db.as_ref(), &name)?)
+        }),
     };
-    let left = |shown: &Shown<'_>| Budget::rows((ROWS + 1 - shown.rows.len()) as u64);
-    while shown.rows.len() <= ROWS && !scanner.next(left(&shown), &mut shown)?.is_finished() {}
+    let key = unescape(&(visit.parameter("key") + &visit.parameter("start")));
     let content = html! {
-        form.inline action="/rows" {
+        form.inline action="/rows" autocomplete="off" {
             input type="hidden" name="table" value=(name);
-            label.grow { "Start at the key" input name="start" value=(start) placeholder=r"Text, with \xNN for any other byte" spellcheck="false"; }
+            @for (field, text) in &fields {
+                label.field { (field.name()) input name=(parameter_of(field.name())) value=(text) placeholder=(field.ty()) spellcheck="false"; }
+            }
+            @if fields.is_empty() {
+                @let text = readable(&key).replace('\n', r"\x0A").replace('\r', r"\x0D");
+                label.grow { "Start at the key" input name="key" value=(text) placeholder=r"Text, with \xNN for any other byte" spellcheck="false"; }
+            }
             button.primary { "Show" }
         }
-        @if shown.rows.is_empty() {
-            div.card.empty { h3 { @if start.is_empty() { "The table has no rows" } @else { "There is no row from that key on" } } }
-        } @else {
-            div.card.rows { @for (key, columns) in shown.rows.iter().take(ROWS) { (row(key, columns, &labels)) } }
-        }
-        p {
-            @if let Some((next, _)) = shown.rows.get(ROWS) { a rel="next" href=(rows_link(name.as_str(), next)) { "Next rows" } " " }
-            span.soft.small { "Times are in UTC. Up to " (MAX_VERSIONS) " versions of a column are shown, and " (MAX_CELLS) " cells of a family." }
-        }
+        (rows.unwrap_or_else(|error| failure(&error)))
+        p.soft.small { "The times of cells are in UTC." }
     };
     Ok(frame::of_table(visit, &name, &labels, content))
 }
 
-/// A version shows its time unless it is the only one, and as new as the row.
-fn row(key: &[u8], columns: &[Column], labels: &KeyLabels) -> Markup {
-    let newest = columns.iter().map(|column| column.versions[0].0).max().unwrap_or(0);
-    let time =
-        |timestamp: Timestamp| html! { span.soft.time title=(timestamp) { (utc(timestamp)) } };
-    html! {
-        article.row {
-            header {
-                code { strong { @if labels.order().is_some() { (clipped(&labels.label(key), MAX_CHARACTERS)) } @else { (as_text(key)) } } }
-                @if labels.order().is_some() { code.soft { (as_text(key)) } }
-                (time(newest))
-                @if columns.iter().map(|column| column.versions.len()).sum::<usize>() >= MAX_CELLS as usize {
-                    span.bad.small { "It may have more cells than are shown" }
-                }
-            }
-            dl {
-                @for Column { name, versions } in columns {
-                    div {
-                        dt { (name) }
-                        @for (timestamp, value) in versions {
-                            dd { code { (value) } @if versions.len() > 1 || *timestamp != newest { " " (time(*timestamp)) } }
-                        }
-                    }
-                }
-            }
-        }
+fn nothing(why: &str) -> Markup {
+    html! { div.card.empty { h3 { (why) } } }
+}
+
+/// `key` is as clients know it, and `start` as it is stored: behind any salt that they do not see.
+fn by_key(visit: Visit<'_>, table: &TableName, labels: &KeyLabels) -> Result<Markup> {
+    let is_typed = labels.order().is_none() && !visit.parameter("key").is_empty();
+    let (key_name, store): (_, &dyn Store) = match is_typed {
+        true => ("key", visit.user),
+        false => ("start", &**visit.state.service.db.as_ref().store()),
+    };
+    let typed = visit.parameter(key_name);
+    let start = unescape(&typed);
+    let read = |scan: Scan, count: usize, extent| -> Result<Rows<'_>> {
+        let mut rows = Rows::new(table.as_str(), labels, extent);
+        rows.key_name = key_name;
+        let mut scanner = store.scan(table, scan)?;
+        while rows.all.len() < count
+            && !scanner
+                .next(Budget::rows((count - rows.all.len()) as u64), &mut rows)?
+                .is_finished()
+        {}
+        Ok(rows)
+    };
+    if !visit.parameter("whole").is_empty() {
+        let only = KeyRange::new(start.clone(), KeyRange::key_after(&start));
+        let row = read(Scan::new(only, Extent::WHOLE.selection()), 1, Extent::WHOLE)?;
+        return Ok(
+            html! { div.card.rows { (row.draw()) } p { a href=(row.link(&start)) { "Rows from here on" } } },
+        );
     }
+    let mut rows = read(
+        Scan::new(KeyRange::new(start.clone(), ""), Extent::BRIEF.selection()),
+        ROWS + 1,
+        Extent::BRIEF,
+    )?;
+    let next = (rows.all.len() > ROWS).then(|| rows.all.pop()).flatten();
+    let before = Scan::new(
+        KeyRange::new("", start.clone()),
+        Selection::all().filtered(Filter::FirstKeyOnly),
+    );
+    let previous =
+        read(before.reversed(true), if start.is_empty() { 0 } else { ROWS }, Extent::BRIEF)?
+            .all
+            .pop();
+    let is_missed = is_typed && rows.all.first().is_none_or(|row| !row.key.starts_with(&start));
+    Ok(html! {
+        @if is_missed {
+            p.bad { "No key starts with that. " @if let Ok(number) = typed.parse::<i64>() {
+                "Try it as a Java " a href=(rows.link(&number.to_be_bytes())) { "long" }
+                @if let Ok(small) = i32::try_from(number) { " or " a href=(rows.link(&small.to_be_bytes())) { "int" } } "."
+            } }
+        }
+        @if !rows.all.is_empty() { div.card.rows { (rows.draw()) } }
+        @else if start.is_empty() { (nothing("The table has no rows")) }
+        @else { (nothing("There is no row from that key on")) }
+        p.actions {
+            @if let Some(row) = previous { a rel="prev" href=(rows.link(&row.key)) { "Previous rows" } }
+            @if let Some(row) = next { a rel="next" href=(rows.link(&row.key)) { "Next rows" } }
+        }
+    })
+}
+
+fn select(design: &Design, fields: &[(&Field, String)]) -> Result<String> {
+    let condition = |(field, text): &(&Field, String)| {
+        let value = field.parse(text).map_err(|why| {
+            Error::refused(format!("`{}` cannot be `{text}`", field.name()), why.to_string())
+        })?;
+        Ok(format!("{} = {}", quoted(field.name()), literal(field, &value)))
+    };
+    let conditions = fields
+        .iter()
+        .filter(|(_, text)| !text.is_empty())
+        .map(condition)
+        .collect::<Result<Vec<_>>>()?;
+    Ok(format!(
+        "SELECT * FROM {} WHERE {}",
+        quoted(design.table().as_str()),
+        conditions.join(" AND ")
+    ))
+}
+
+/// The planner finds them, so a row may be that of a period or of a copy.
+fn by_values(visit: Visit<'_>, db: &Database) -> Result<Markup> {
+    let labels = KeyLabels::of(db.as_ref(), &visit.table()?.descriptor.name)?;
+    let Some((design, _)) = labels.order() else { return Ok(html! {}) };
+    let sql = select(design, &typed(visit, &labels))?;
+    let mut found: Vec<(TableName, Vec<u8>, Bytes)> = Vec::new();
+    db.query(&Statement::parse(&sql)?)?.records(|table, record| {
+        found.push((table.clone(), record.row.to_vec(), Bytes::copy_from_slice(record.column)));
+        if found.len() > ROWS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    let draw = |(table, row, column): &(TableName, Vec<u8>, Bytes)| -> Result<Markup> {
+        let labels = KeyLabels::of(db.as_ref(), table)?;
+        let mut rows = Rows::new(table.as_str(), &labels, Extent::BRIEF);
+        let selection =
+            Extent::BRIEF.selection().filtered(Filter::ColumnPrefixes([column.clone()].into()));
+        db.as_ref().store().read_rows(table, &[row], &selection, &mut rows)?;
+        Ok(rows.draw())
+    };
+    let query = link("/query", &[("table", design.table().as_str())])
+        + &link("", &[("sql", &sql)]).replacen('?', "#", 1);
+    Ok(html! {
+        @if found.is_empty() { (nothing("No record has those values")) } @else {
+            div.card.rows { @for place in found.iter().take(ROWS) { (draw(place)?) } }
+            p { @if found.len() > ROWS { "These are the first " (ROWS) ". " } a href=(query) { "See them all as a query" } }
+        }
+    })
 }

@@ -25,7 +25,7 @@ const TINY: f64 = 32.0;
 /// The records of a plan's first trial, by how much each trial is longer, and those of its last.
 const FIRST_TRIAL: f64 = 64.0;
 const GROWTH: f64 = 4.0;
-const MAX_TRIAL: f64 = 16_384.0;
+pub(super) const MAX_TRIAL: f64 = 16_384.0;
 /// Sampling a skip scan costs about as much as trying it for this many records.
 const SAMPLE_COST: f64 = 128.0;
 /// The size assumed of a table whose store gives no counts.

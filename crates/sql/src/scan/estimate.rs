@@ -1,8 +1,10 @@
 //! What a store's counts of rows say of the records that a plan reads.
 
+use std::collections::HashSet;
+
 use rowhouse_design::ranges::{Access, Verdict};
-use rowhouse_design::{Design, DesignExt};
-use rowhouse_model::{Bytes, KeyRange, ReadView};
+use rowhouse_design::{Design, DesignExt, KeyOrder};
+use rowhouse_model::{Budget, Bytes, Cell, KeyRange, ReadView, RowSink, Scan, Selection};
 use rowhouse_table::{Table, TableExt};
 
 use super::Result;
@@ -167,6 +169,46 @@ fn chances(store: &dyn ReadView, design: &Design, plan: &Plan, count: usize) -> 
         chances.push(rows.filter(|rows| *rows > DENSE_GAP).map_or(1.0, |rows| 1.0 / rows as f64));
     }
     Ok(chances)
+}
+
+/// The mean of the first rows of a plan's ranges, and of rows from all over them.
+pub(super) fn records_a_row(store: &dyn ReadView, design: &Design, plan: &Plan) -> Result<f64> {
+    let order = &design.orders()[plan.order];
+    let tables = plan.ranges(design);
+    let middle = tables.iter().nth(tables.len() / 2).filter(|_| order.is_wide());
+    let Some((table, whole)) = middle.and_then(|(table, ranges)| Some((table, hull(ranges)?)))
+    else {
+        return Ok(1.0);
+    };
+    let mut census = Census { order, in_row: HashSet::new(), records: 0, rows: 0 };
+    let mut budget = Budget::rows(FEW_SAMPLES as u64);
+    (budget.cells, budget.split_rows) = (100_000, true);
+    for start in
+        [whole.start.clone()].into_iter().chain(store.cut_points(table, &whole, FEW_SAMPLES)?)
+    {
+        let rest = KeyRange::new(start, whole.stop.clone());
+        store.scan(table, Scan::new(rest, Selection::all()))?.next(budget, &mut census)?;
+        census.end_row(&[]);
+    }
+    Ok(census.records as f64 / census.rows.max(1) as f64)
+}
+
+struct Census<'a> {
+    order: &'a KeyOrder,
+    in_row: HashSet<Vec<u8>>,
+    records: usize,
+    rows: usize,
+}
+
+impl RowSink for Census<'_> {
+    fn cell(&mut self, cell: &Cell<'_>) {
+        self.in_row.extend(self.order.split_qualifier(cell.qualifier).map(|(key, _)| key.to_vec()));
+    }
+
+    fn end_row(&mut self, _: &[u8]) {
+        self.rows += usize::from(!self.in_row.is_empty());
+        self.records += self.in_row.drain().count();
+    }
 }
 
 /// The rows of one order, over all its periods.

@@ -6,13 +6,16 @@ use easy_ext::ext;
 use rowhouse_design::parts::{Segment, Term};
 use rowhouse_design::ranges::{Access, Handling};
 use rowhouse_design::{Design, DesignExpiry, DesignExt, KeyOrder};
-use rowhouse_model::{Escaped, KeyRange, ReadView, TableName};
+use rowhouse_model::{Escaped, KeyRange, TableName};
+use rowhouse_table::Catalog;
 use serde_json::json;
 
 use super::Result;
-use super::estimate::share_sampled;
+use super::choice::MAX_TRIAL;
+use super::estimate::{records_a_row, share_sampled};
 use super::plan::Plan;
 use super::reader::Reader;
+use super::trial::{Outcome, try_plan};
 use crate::statement::{Expr, Select};
 
 /// How many ranges the words list. The JSON has them all.
@@ -40,7 +43,7 @@ pub struct Explanation {
 
 impl Explanation {
     pub(crate) fn new(
-        store: &dyn ReadView,
+        catalog: &Catalog,
         design: &Design,
         select: &Select,
         plan: &Plan,
@@ -50,7 +53,7 @@ impl Explanation {
         let table =
             tables.keys().next().filter(|_| tables.len() == 1).unwrap_or(order.table()).clone();
         let mut notes = Vec::from_iter(periods(design, plan, &tables.keys().collect::<Vec<_>>()));
-        let reader = Reader::new(store, design, select, plan);
+        let reader = Reader::new(catalog.view(), design, select, plan);
         notes.push(columns(&reader));
         notes.extend(
             reader.is_filtered.then(|| "The servers leave out rows that cannot match.".to_owned()),
@@ -70,7 +73,7 @@ impl Explanation {
             format!("Records older than {} are left out.", rowhouse_types::format_duration(ms))
         }));
         for other in &plan.rejected {
-            let rows = estimate(store, design, select, other)?
+            let rows = estimate(catalog, design, select, other)?
                 .map_or(String::new(), |rows| format!(", about {}", count(rows, "row")));
             let lookups = if other.looks_up { ", and a look-up for each record" } else { "" };
             let name = design.orders()[other.order].table();
@@ -86,7 +89,7 @@ impl Explanation {
             table,
             access: plan.route.access,
             ranges,
-            estimated_rows: estimate(store, design, select, plan)?,
+            estimated_rows: estimate(catalog, design, select, plan)?,
             parts,
             notes,
             others: Vec::new(),
@@ -198,14 +201,22 @@ fn how(access: Access, ranges: usize) -> String {
 }
 
 fn estimate(
-    store: &dyn ReadView,
+    catalog: &Catalog,
     design: &Design,
     select: &Select,
     plan: &Plan,
 ) -> Result<Option<u64>> {
-    let Some(rows) = plan.rows_in_ranges(store, design)? else { return Ok(None) };
-    let share = share_sampled(store, design, plan)?.unwrap_or_else(|| plan.share_sought());
-    let rows = (rows as f64 * share).ceil() as u64;
+    let store = catalog.view();
+    let Some(mut rows) = plan.rows_in_ranges(store, design)? else { return Ok(None) };
+    // Counts of rows do not tell what these read.
+    let is_in_doubt = plan.route.skip_filter.is_some() || design.orders()[plan.order].is_wide();
+    if is_in_doubt && !store.is_remote() {
+        if let Outcome::Ended(stats) = try_plan(catalog, design, select, plan, MAX_TRIAL as u64) {
+            return Ok(Some(stats.rows_read));
+        }
+        let share = share_sampled(store, design, plan)?.unwrap_or(1.0);
+        rows = (rows as f64 * share * records_a_row(store, design, plan)?).max(MAX_TRIAL) as u64;
+    }
     let merged =
         plan.route.stages.first().map_or(0, |streams| streams.len().saturating_sub(1) as u64);
     // If the key leaves part of the condition to be tested, there is no telling when a LIMIT is met.
