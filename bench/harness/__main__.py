@@ -19,7 +19,7 @@ from .rig import QUICK, Rig, Settings
 from .suites import SUITES
 
 RESULTS = Path("bench", "results.json")
-LONG = ("native", "tails", "front", "cold", "series")
+LONG = ("native", "tails", "front", "cold", "cap", "series")
 LIVE = [name for name in SUITES if name.startswith("live_")]
 
 

@@ -13,7 +13,7 @@ from .figures import Comparison, Figures
 from .markdown import lead, spread, table, times, verdict
 from .suites import SUITES
 
-PAGES = ("README.md", "docs/performance.md", "docs/key-design.md")
+PAGES = ("README.md", "bench/README.md", "docs/performance.md", "docs/key-design.md")
 BLOCK = re.compile(r"^(<!-- bench: (\w+) -->\n).*?^(<!-- end -->)", re.M | re.S)
 
 
@@ -41,7 +41,8 @@ def headline(compared: list[Comparison]) -> str:
 
 
 def write(results: dict[str, Figures], out: Path) -> None:
-    (out / "docs").mkdir(parents=True, exist_ok=True)
+    for page in PAGES:
+        (out / page).parent.mkdir(parents=True, exist_ok=True)
     blocks = {name: section(name, figures) for name, figures in results.items()}
     if compared := comparisons(results):
         (out / "docs" / "performance.svg").write_text(chart.draw(compared))
