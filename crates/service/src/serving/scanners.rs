@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::nonces::Recent;
-use crate::{Loan, MemoryBudget, NoMemory, User};
+use crate::{Loan, MemoryBudget, NoMemory, Use, User};
 
 /// A scan keeps its request, and about this much more.
 const SCAN_BYTES: usize = 2 << 10;
 /// For those under long leases.
 const MAX_LONG: usize = 10_000;
-/// Their limits are applied after this many have been opened, and by the clock.
+/// Their limits are applied after this many have been opened, when memory is scarce, and by the clock.
 const OPENS_PER_SWEEP: u64 = 64;
 
 /// A scanner, with whatever its protocol keeps beside it.
@@ -107,7 +107,8 @@ impl Scanners {
         request_bytes: usize,
     ) -> Result<u64, NoMemory> {
         let mut state = self.0.lock();
-        if lease == Lease::Long && state.next_id.is_multiple_of(OPENS_PER_SWEEP) {
+        let is_pressed = || state.budget.used(Use::Calls) > state.budget.limit() / 4;
+        if lease == Lease::Long && (state.next_id.is_multiple_of(OPENS_PER_SWEEP) || is_pressed()) {
             state.sweep();
         }
         let loan = Loan::kept(&state.budget, request_bytes + SCAN_BYTES)?;
