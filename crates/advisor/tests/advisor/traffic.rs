@@ -84,10 +84,13 @@ fn one_hot_row_is_named_and_a_trickle_is_not_judged() {
 fn reads_are_hot_on_a_narrow_range_but_not_on_a_whole_table_however_small() {
     let read = |stored, rows: std::ops::Range<u32>| {
         let reads = Vec::from_iter(rows.cycle().take(600).map(|n| format!("{n:04}")));
-        messages(&used(stored, |_| 0, |n| format!("{n:04}"), &reads)).unwrap()
+        messages(&used(stored, |_| 0, |n| format!("{n:04}"), &reads))
     };
-    assert!(read(1000, 980..1000)[0].starts_with("half of the reads fall on 1.0% of the rows"));
-    assert_eq!((read(100, 0..100), read(3, 0..3)), (Vec::new(), Vec::new()));
+    assert!(
+        read(1000, 980..1000).unwrap()[0].starts_with("half of the reads fall on 1.0% of the rows")
+    );
+    // The writes took no time, so they cannot be judged, and even reads give no verdict on them.
+    assert_eq!((read(100, 0..100), read(3, 0..3)), (None, None));
 }
 
 #[test]

@@ -107,6 +107,7 @@ fn split(call: &mut Call<'_>, request: proto::SplitRegion) -> Result<Number> {
     let node = call.node;
     let table = convert::table_name(&request.region.table)?;
     node.master.procedure((request.nonce_group, request.nonce), || {
+        node.layout().table(&table)?;
         let name = region::name(&table, &request.region.start, request.region.id);
         let region = maintained(node, &name)?;
         let refuse = |why| {

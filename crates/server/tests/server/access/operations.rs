@@ -92,9 +92,13 @@ impl Secured {
         format!("{} {:?} {rows:?}", self.engine.catalog_version(), self.engine.snapshots().unwrap())
     }
 
-    fn expand(&self, request: &str) -> String {
+    fn expand(&self, kind: Kind, request: &str) -> String {
         let table = "ns:vault".parse().unwrap();
-        let regions = self.engine.regions(&table).unwrap();
+        let mut regions = self.engine.regions(&table).unwrap();
+        // One who may not read the table is shown it as a single region.
+        if kind.has("any") && !kind.has("R") {
+            regions[0].id = 1;
+        }
         let [first, second] = [0, 1].map(|at| {
             let name = region::name(&table, &regions[at].range.start, regions[at].id);
             format!("{{1:1 2:'{}'}}", String::from_utf8_lossy(&name))
@@ -120,7 +124,7 @@ impl Secured {
         words.iter().fold(request.to_owned(), |request, (word, text)| request.replace(word, text))
     }
 
-    /// Whether it failed, and all that was said.
+    /// Whether it failed, and all that was said. As in HBase, a gateway's scanner fails at its first read.
     fn attempt(&self, who: &str, entry: Entry, request: &str) -> (bool, String) {
         let Entry { protocol, service, name, .. } = entry;
         let (has_failed, said) = match protocol {
@@ -144,7 +148,14 @@ impl Secured {
                 client.send(&call(name, &[&arguments[..arguments.len() - 1]]));
                 let said = client.receive().unwrap();
                 // A result is field 0 of a reply.
-                (said[3] != 2 || said[name.len() + 12..].get(2).is_some_and(|&id| id != 0), said)
+                let result = &said[name.len() + 12..];
+                let has_failed = said[3] != 2 || result.get(2).is_some_and(|&id| id != 0);
+                if !has_failed && (name.starts_with("scannerOpen") || name == "openScanner") {
+                    let id = i32::from_be_bytes(result[3..7].try_into().unwrap());
+                    let name = if protocol == "thrift" { "scannerGet" } else { "getScannerRows" };
+                    return self.attempt(who, Entry { name, ..entry }, &format!("1:{id}"));
+                }
+                (has_failed, said)
             }
             "postgres" => {
                 let mut session = self.sql_as(who);
@@ -160,6 +171,10 @@ impl Secured {
                     headers,
                     body.as_bytes(),
                 );
+                if let Some((_, id)) = said.split_once("/scanner/").filter(|_| status == 201) {
+                    let path = format!("{path}/{}", id.lines().next().unwrap());
+                    return self.attempt(who, Entry { name: "GET", ..entry }, &path);
+                }
                 (
                     status >= 400,
                     said.lines()
@@ -186,7 +201,7 @@ fn faults_of(kind: Kind) -> Vec<String> {
     let mut secured = kind.server();
     for entry in entries() {
         let before = secured.contents();
-        let request = secured.expand(entry.request);
+        let request = secured.expand(kind, entry.request);
         let (has_failed, said) = secured.attempt(kind.0, entry, &request);
         let has_changed = secured.contents() != before;
         let has_worked = entry.error.map_or(!has_failed, |error| said.contains(error));
@@ -208,7 +223,7 @@ fn faults_of(kind: Kind) -> Vec<String> {
         };
         if !fault.is_empty() {
             faults.push(format!(
-                "{kind:?}, {} {} {}: {fault}: {said:.300?}",
+                "{kind:?}, {} {} {}: {fault}: {said:.600?}",
                 entry.protocol, entry.name, entry.request
             ));
         }
