@@ -6,7 +6,8 @@ use crate::Place;
 /// The arguments of each call of `rowhouse` in some lines of shell.
 pub(super) fn calls(script: &str) -> Vec<Vec<String>> {
     let script = script.replace("\\\n", " ");
-    let lines = script.lines().filter_map(|line| shlex::split(line.trim_start_matches("$ ")));
+    let lines =
+        script.lines().filter_map(|line| shell_words::split(line.trim_start_matches("$ ")).ok());
     let mut calls = Vec::new();
     for words in lines {
         let commands = words.split(|word| ["|", "<", ">", "&", "&&"].contains(&&**word));
