@@ -140,3 +140,9 @@ def test_a_copy_that_the_client_gives_up_leaves_nothing(db, kinds):
         copy.write("1\n2\n")
         raise KeyError
     assert db.execute("SELECT * FROM kinds").fetchall() == []
+
+
+def test_a_condition_is_a_boolean_in_any_query(db):
+    db.execute("CREATE TABLE t (n integer PRIMARY KEY); INSERT INTO t VALUES (1)")
+    for sql in ["SELECT n > 0 FROM t", "SELECT true FROM t WHERE n = 1", "SELECT count(*) = 1, 0 FROM t"]:
+        assert db.execute(sql).fetchone()[0] is True

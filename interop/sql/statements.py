@@ -54,7 +54,8 @@ EXPRESSIONS = {
     "float": [
         "({float} + {float})", "({float} * {int})", "({float} / 4)", "abs({float})", "floor({float})",
         "ceil({float})", "trunc({float})", "round({float} + 0.001)", "CAST({int} AS float)",
-        "CAST(extract(second FROM {time}) AS float)",
+        "CAST(extract(second FROM {time}) AS float)", "CAST(extract(epoch FROM {time} - {time}) AS float)",
+        "CAST(extract(second FROM {time} - {time}) AS float)", "CAST(extract(hour FROM {time} - {time}) AS float)",
     ],
     "time": [
         "date_trunc('{unit}', {time})", "({time} + interval '{span}')", "({time} - interval '{span}')",

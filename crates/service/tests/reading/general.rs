@@ -197,6 +197,13 @@ fn days_are_those_of_the_zone() {
                 "SELECT date_trunc('day', time), time::date - id FROM t WHERE id = 1",
                 "2024-11-04T00:00:00-05:00,2024-11-03",
             ),
+            (
+                "SELECT extract(epoch FROM d), extract(day FROM d), extract(hour FROM d), extract(second FROM d) \
+                 FROM (SELECT time - TIMESTAMPTZ '2024-01-27 14:00:00Z' AS d FROM t WHERE id = 3) s",
+                "356407.25,4,3,7.25",
+            ),
+            ("SELECT extract(epoch FROM interval '1 year 1 month 0.5 seconds')", "34149600.5"),
+            ("SELECT array_agg(id) FROM t", "!cannot be an array"),
             ("SELECT time + interval '9000 years' FROM t", "!outside the years"),
             (
                 "SELECT count(*) OVER (ORDER BY time RANGE interval '1 day' PRECEDING) FROM t",

@@ -18,7 +18,7 @@ use rowhouse_types::{Decimal, Period, nearest};
 use super::calls::Call;
 use super::columns::is_foreign;
 use super::term::Term;
-use super::{Rules, sum};
+use super::{Rules, intervals, sum};
 use crate::statement::Fault;
 
 /// What those start with that know no zone, tell of DataFusion itself, or work on types that no field has.
@@ -142,10 +142,22 @@ pub(super) fn mend(mut expr: df::Expr, schema: &DFSchema) -> Result<df::Expr> {
             ("coalesce" | "nvl" | "nullif" | "greatest" | "least", arguments) => {
                 keep_exact(arguments.iter_mut().collect(), schema)?
             }
-            // These would lose their fractions.
-            ("date_part", [unit, _]) => {
-                let name = unit.as_literal().and_then(|it| it.try_as_str()?).map(str::to_lowercase);
-                let micros = match name.unwrap_or_default().trim_end_matches('s') {
+            ("date_part", [unit, subject]) => {
+                let name = unit.as_literal().and_then(|it| it.try_as_str()?).unwrap_or_default();
+                let name = name.to_lowercase().trim_end_matches('s').to_owned();
+                if matches!(
+                    subject.get_type(schema)?,
+                    DataType::Interval(_) | DataType::Duration(_)
+                ) {
+                    return match intervals::extracted(&name, subject.clone()) {
+                        Some(part) => Ok(part.expr),
+                        None => plan_err!(
+                            "an interval has an epoch, and the units from year to microsecond"
+                        ),
+                    };
+                }
+                // These would lose their fractions.
+                let micros = match &*name {
                     "second" => 1e6,
                     "millisecond" => 1e3,
                     _ => return Ok(expr),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, AsArray, IntervalMonthDayNanoArray, StringViewArray,
+    Array, ArrayRef, AsArray, Float64Array, IntervalMonthDayNanoArray, StringViewArray,
 };
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{
@@ -12,6 +12,7 @@ use datafusion::arrow::datatypes::{
 };
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::common::{Result, ScalarValue};
+use datafusion::logical_expr::Expr;
 use rowhouse_types::{DAY_MS, FIRST_MS, LAST_MS, Period, Type, TypeExt, Value, ValueExt, Zone};
 
 use super::builder::Builder;
@@ -135,6 +136,29 @@ fn scaled(intervals: &Term, factors: &Term, divides: bool) -> Term {
     })
 }
 
+/// What `extract` gives of an interval. `None` for a unit that it does not have.
+pub(super) fn extracted(unit: &str, intervals: Expr) -> Option<Term> {
+    let (ty, part): (_, fn([i128; 3]) -> f64) = match unit {
+        "year" => (DataType::Int64, |[months, ..]| (months / 12) as f64),
+        "month" => (DataType::Int64, |[months, ..]| (months % 12) as f64),
+        "day" => (DataType::Int64, |[_, days, _]| days as f64),
+        "hour" => (DataType::Int64, |[.., nanos]| (nanos / (3600 * SECOND)) as f64),
+        "minute" => (DataType::Int64, |[.., nanos]| (nanos / (60 * SECOND) % 60) as f64),
+        "second" => (DataType::Float64, |[.., nanos]| (nanos % (60 * SECOND)) as f64 / 1e9),
+        "millisecond" => (DataType::Float64, |[.., nanos]| (nanos % (60 * SECOND)) as f64 / 1e6),
+        "microsecond" => (DataType::Int64, |[.., nanos]| (nanos % (60 * SECOND) / 1000) as f64),
+        // A year has 365.25 days, and any other month 30.
+        "epoch" => (DataType::Float64, |[months, days, nanos]| {
+            (months / 12 * DAY * 1461 / 4 + (months % 12 * 30 + days) * DAY + nanos) as f64 / 1e9
+        }),
+        _ => return None,
+    };
+    Some(Term::on_arrays(("extract", unit), vec![intervals], ty.clone(), move |arrays| {
+        let values = parts(&arrays[0])?.into_iter().map(|it| it.map(part));
+        Ok(cast(&Float64Array::from_iter(values), &ty)?)
+    }))
+}
+
 /// The months, days and nanoseconds of intervals, or of the differences of times.
 fn parts(array: &ArrayRef) -> Result<Vec<Option<[i128; 3]>>> {
     let DataType::Duration(unit) = array.data_type() else {
@@ -160,6 +184,11 @@ pub(super) fn as_text(array: &ArrayRef) -> Result<ArrayRef> {
     let texts: StringViewArray = match array.data_type() {
         DataType::Interval(_) | DataType::Duration(_) => {
             parts(array)?.into_iter().map(|it| it.map(text)).collect()
+        }
+        DataType::List(_) | DataType::LargeList(_) | DataType::FixedSizeList(..) => {
+            return Err(error::compute(
+                "a result cannot be an array; string_agg() joins values as text",
+            ));
         }
         _ => {
             let formatter = ArrayFormatter::try_new(array, &FormatOptions::default())?;

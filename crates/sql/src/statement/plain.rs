@@ -73,9 +73,16 @@ impl Lowering<'_> {
                 _ => self.not_plain("this result column"),
             }
         };
+        let items: Vec<_> = select.projection.iter().enumerate().map(item).collect::<Plain<_>>()?;
+        // PostgreSQL's clients expect a boolean, where a plain statement gives 1 or 0.
+        let is_truth =
+            |item: &Item| matches!(item, Item::One(node, _) if node.shape.is_condition());
+        if self.syntax.is_postgres && items.iter().any(is_truth) {
+            return self.not_plain("a condition as a result");
+        }
         Ok(SelectSyntax {
             distinct: select.distinct == Some(ast::Distinct::Distinct),
-            items: select.projection.iter().enumerate().map(item).collect::<Plain<_>>()?,
+            items,
             group_by: keys.iter().map(|key| self.node(key)).collect::<Plain<_>>()?,
             having: self.optional(select.having.as_ref())?,
             ..self.search(&select.from, select.selection.as_ref())?

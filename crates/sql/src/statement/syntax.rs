@@ -83,6 +83,24 @@ pub(crate) enum Shape {
     },
 }
 
+impl Shape {
+    pub(super) fn is_condition(&self) -> bool {
+        use Shape::{And, Between, Bool, Compare, In, IsNull, Like, Not, Or};
+        matches!(
+            self,
+            Bool(_)
+                | Compare(..)
+                | Between(_)
+                | In(..)
+                | Like(..)
+                | IsNull(_)
+                | Not(_)
+                | And(_)
+                | Or(_)
+        )
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operator {
     Add,
