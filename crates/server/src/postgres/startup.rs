@@ -95,6 +95,9 @@ fn authenticate(wire: &mut Wire<'_>, name: &str) -> Result<User> {
     let refused = |why: String| Failure::new("28000", why);
     match caller.user() {
         Ok(user) if user.name().is_empty() || user.name() == name => return Ok(user.clone()),
+        Err(denial @ Denial::Unlisted(_)) if caller.may_have_token() => {
+            tracing::warn!("denied unless it has a token: {denial}");
+        }
         _ if caller.may_have_token() => {}
         Ok(user) => {
             return Err(refused(format!("the certificate is for {:?}, not {name:?}", user.name())));

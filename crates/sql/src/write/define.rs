@@ -40,9 +40,9 @@ impl Write<'_> {
             }
             _ => {
                 let fault = Fault::unsupported(&self.statement.syntax.whole(), "this statement");
-                Err(self.fail(
-                    fault.help("tables and indexes can be created and dropped, and a column added"),
-                ))
+                let help = "tables and indexes can be created and dropped, and a column added; \
+                            users are listed in the server's --users file";
+                Err(self.fail(fault.help(help)))
             }
         }
     }

@@ -14,6 +14,11 @@ impl Write<'_> {
         let option = if grant.with_grant_option { Rights::GRANT } else { Rights::NONE };
         let all = Rights::READ | Rights::WRITE | Rights::SCHEMA;
         let rights = self.named_rights(&grant.privileges, all, Some(Rights::NONE))?;
+        if grant.with_grant_option && rights != all {
+            let help =
+                "whoever may grant can take every right, so write GRANT ALL if that is meant";
+            return Err(self.unsupported("WITH GRANT OPTION on only some rights", help));
+        }
         self.change_rights(rights | option, grant.objects.as_ref(), &grant.grantees, GrantMode::Add)
     }
 
@@ -57,7 +62,7 @@ impl Write<'_> {
             (GranteesType::None | GranteesType::User, Some(GranteeName::ObjectName(name))) => {
                 Ok(self.statement.lowering().table_name(name).text)
             }
-            _ => Err(self.unsupported(grantee, "name each user")),
+            _ => Err(self.unsupported(grantee.to_string().trim_end(), "name each user")),
         };
         let users = grantees.iter().map(user).collect::<Result<Vec<_>>>()?;
         let mut grants = Vec::new();

@@ -30,6 +30,8 @@ fn it_covers_copies_and_periods_and_outlasts_a_rekey() {
     let [mut writer, mut guest] = ["writer", "guest"].map(|who| secured.sql_as(who));
     assert_eq!(writer.query("GRANT SELECT, INSERT ON log, ns.vault_sql TO guest"), "C I");
     assert_eq!(guest.query("INSERT INTO log VALUES ('2020-01-01', 1)"), "C I");
+    // It would let the guest drop the table.
+    assert_eq!(writer.query("GRANT SELECT ON log TO guest WITH GRANT OPTION"), "(0A000) I");
     let mut options = RekeyOptions::default();
     options.consent = Consent::Given;
     secured.database().as_ref().rekey(&design("at, n"), &options, &|_| {}).unwrap();
