@@ -1,8 +1,7 @@
 //! Errors, as a status and plain text.
 
 use rowhouse_hbase_proto::exception::{
-    ACCESS_DENIED, NAMESPACE_NOT_FOUND, NO_SUCH_FAMILY, REQUEST_TOO_BIG, ROW_TOO_BIG,
-    TABLE_NOT_FOUND,
+    ACCESS_DENIED, NO_SUCH_FAMILY, REQUEST_TOO_BIG, ROW_TOO_BIG, TABLE_NOT_FOUND,
 };
 
 use crate::gateway::fault::Fault;
@@ -51,7 +50,7 @@ impl<F: Into<Fault>> From<F> for Refusal {
         match fault.into() {
             Fault::Illegal(why) => Self::bad(why),
             Fault::Failed(exception) => match exception.class() {
-                TABLE_NOT_FOUND | NO_SUCH_FAMILY | NAMESPACE_NOT_FOUND => Self::new(404, exception),
+                TABLE_NOT_FOUND | NO_SUCH_FAMILY => Self::new(404, exception),
                 ACCESS_DENIED => Self::new(403, exception),
                 REQUEST_TOO_BIG | ROW_TOO_BIG => Self::new(413, exception),
                 _ => Self::new(503, exception),
