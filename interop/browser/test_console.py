@@ -277,7 +277,7 @@ def test_a_result_is_whole_in_view_saved_and_kept_in_the_address(page, serve, or
     assert len(page.locator(".chart polyline").get_attribute("points").split()) == 1000
 
     run(page, "SELECT 'other' AS word")
-    expect(page.locator(".result td")).to_have_text("other")
+    expect(page.locator(".result td")).to_have_text(["other"])
     for come_back in (page.go_back, page.reload):
         come_back()
         expect(page.get_by_role("textbox")).to_have_value(groups)

@@ -117,10 +117,11 @@ impl Rekey {
             tell(format_args!("Rewrote {} of {table}", counted(preview.counts.added, noun)));
         }
         if self.keep_old {
-            tell(format_args!(
-                "The old table is the snapshot {0}_before_rekey, and any period {0}__PERIOD_before_rekey",
-                table.replace(':', "_")
-            ));
+            let name = table.replace(':', "_");
+            tell(format_args!("The old table is the snapshot {name}_before_rekey"));
+            if design.is_some_and(|design| design.table_per().is_some()) {
+                tell(format_args!("An old period is the snapshot {name}__PERIOD_before_rekey"));
+            }
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use rowhouse_model::{Cell, Escaped, TableName};
 use rowhouse_table::{Catalog, Result, Role, RoleExt};
 use rowhouse_types::Value;
 
-use crate::words::{readable, wall_clock};
+use crate::words::{readable_key, wall_clock};
 
 /// Reads the keys of one table of a store: as field values if a design describes them, and else as
 /// bytes.
@@ -89,7 +89,7 @@ impl KeyLabels {
         });
         match parts.collect::<Vec<_>>() {
             _ if row.is_empty() => vec!["(the start)".to_owned()],
-            parts if parts.is_empty() => vec![readable(row)],
+            parts if parts.is_empty() => vec![readable_key(row)],
             parts => parts,
         }
     }

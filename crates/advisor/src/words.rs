@@ -79,6 +79,11 @@ pub fn readable(bytes: &[u8]) -> String {
     shown
 }
 
+/// The same for a row key, in which a tab or a line's end is far more often a salt than text.
+pub fn readable_key(row: &[u8]) -> String {
+    readable(row).replace('\t', r"\x09").replace('\n', r"\x0A").replace('\r', r"\x0D")
+}
+
 /// `512 B`, `3.4 MiB`
 pub fn size(bytes: u64) -> String {
     bytesize::ByteSize(bytes).to_string()
@@ -98,5 +103,6 @@ mod tests {
             assert_eq!(readable(bytes), shown);
             assert_eq!(rowhouse_model::unescape(shown), bytes);
         }
+        assert_eq!(readable_key(b"\ta\nb\r"), r"\x09a\x0Ab\x0D");
     }
 }

@@ -13,8 +13,8 @@ use crate::cluster::journal::is_journal;
 use crate::cluster::swap;
 use crate::descriptor::{drop_tables, owner};
 use crate::lock::interrupted;
-use crate::raw::RawTable;
 use crate::raw::periods::table_name;
+use crate::raw::{RawTable, plain_salt};
 use crate::{
     Catalog, Error, Result, Role, RoleExt, Table, TableErrorExt, TableExt, WriteLock, parallel,
     scan,
@@ -28,7 +28,7 @@ pub struct TableSummary {
     pub name: TableName,
     /// What it is to the designs.
     pub role: Role,
-    /// The key of its rows, if a design gives one.
+    /// The key of its rows, if a design or a salt gives one.
     pub key: Option<String>,
     /// How many regions it has.
     pub regions: usize,
@@ -95,13 +95,19 @@ impl Catalog {
             };
             let key = match holder {
                 Some(Role::Designed(design)) => key_of(design, &name),
-                _ => None,
+                _ => self.salt_without_design(&name)?,
             };
             let regions = self.store().regions(&name)?.len();
             let bytes = self.size(&name)?;
             tables.push(TableSummary { name, role, key, regions, bytes });
         }
         Ok(tables)
+    }
+
+    /// The key of a table that has a salt and no design, in words.
+    pub fn salt_without_design(&self, table: &TableName) -> Result<Option<String>> {
+        let salt = plain_salt(&self.store().table(table)?.descriptor)?;
+        Ok(salt.map(|salt| format!("salt({}), the clients' key", salt.prefixes().len())))
     }
 
     /// The regions of a table in key order, or of each of its periods. This reads all its keys.

@@ -52,7 +52,10 @@ pub(super) fn of_table(
             h1 { (table) }
             @match labels.order() {
                 Some((_, order)) => code.soft { (order.key_text()) },
-                None => span.soft { "No design: its keys are shown as bytes" },
+                None => span.soft {
+                    "No design: its keys are shown as bytes"
+                    @if let Ok(Some(key)) = visit.state.service.db.as_ref().salt_without_design(table) { ". They are " code { (key) } }
+                },
             }
         }
         nav.tabs aria-label="Table" {

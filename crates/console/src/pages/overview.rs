@@ -33,7 +33,10 @@ struct Facts {
 fn facts(state: &State, table: &TableName) -> Result<Facts> {
     let traffic = Traffic::of(state.service.db.as_ref(), table)?;
     Ok(Facts {
-        key: traffic.labels().order().map(|(_, order)| order.key_text().to_owned()),
+        key: match traffic.labels().order() {
+            Some((_, order)) => Some(order.key_text().to_owned()),
+            None => state.service.db.as_ref().salt_without_design(table)?,
+        },
         bytes: state.source.regions(table)?.iter().map(region_bytes).sum(),
         findings: traffic.findings()?,
     })

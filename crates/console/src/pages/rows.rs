@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use maud::{Markup, html};
 use rowhouse_advisor::KeyLabels;
-use rowhouse_advisor::words::readable;
+use rowhouse_advisor::words::readable_key;
 use rowhouse_design::{Design, Field, FieldExt};
 use rowhouse_model::{
     Budget, Bytes, Filter, KeyRange, Scan, Selection, Store, TableName, unescape,
@@ -61,8 +61,7 @@ pub(super) fn page(visit: Visit<'_>) -> Result<Markup> {
                 label.field { (field.name()) input name=(parameter_of(field.name())) value=(text) placeholder=(field.ty()) spellcheck="false"; }
             }
             @if fields.is_empty() {
-                @let text = readable(&key).replace('\n', r"\x0A").replace('\r', r"\x0D");
-                label.grow { "Start at the key" input name="key" value=(text) placeholder=r"Text, with \xNN for any other byte" spellcheck="false"; }
+                label.grow { "Start at the key" input name="key" value=(readable_key(&key)) placeholder=r"Text, with \xNN for any other byte" spellcheck="false"; }
             }
             button.primary { "Show" }
         }

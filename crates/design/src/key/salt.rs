@@ -47,7 +47,7 @@ impl Salt {
 
     /// Where a table is cut into regions of whole buckets.
     pub fn splits(&self) -> Vec<Bytes> {
-        let regions = self.prefixes.len().min(Presplit::DEFAULT_REGIONS as usize);
+        let regions = Presplit::default_regions(self.prefixes.len() as u32) as usize;
         (1..regions).map(|at| self.prefixes[at * self.prefixes.len() / regions].clone()).collect()
     }
 

@@ -14,8 +14,11 @@ pub enum Presplit {
 }
 
 impl Presplit {
-    /// A key that starts with a bucket gets this many regions, unless it has fewer buckets.
-    pub(super) const DEFAULT_REGIONS: u32 = 16;
+    /// The regions of a key that starts with a bucket. None has twice as many buckets as another.
+    pub(super) fn default_regions(buckets: u32) -> u32 {
+        if buckets < 32 { buckets } else { 16 }
+    }
+
     /// The split points, given the row keys of a load or of an even sample of it, in order.
     pub fn points(&self, sorted_keys: &[impl AsRef<[u8]>]) -> Vec<Bytes> {
         let regions = match self {
@@ -47,8 +50,8 @@ impl Key {
     pub(crate) fn presplit(&self, regions: Option<u32>) -> Presplit {
         let Some((prefix, lead)) = self.lead() else { return Presplit::At(Vec::new()) };
         let borders = match (&lead.term, regions) {
-            (term, _) if term.buckets().is_some() => {
-                borders(lead, regions.unwrap_or(Presplit::DEFAULT_REGIONS))
+            (term, _) if let Some(buckets) = term.buckets() => {
+                borders(lead, regions.unwrap_or(Presplit::default_regions(buckets)))
             }
             (_, None) => Vec::new(),
             (Term::Period(_, _, Numbering::Cycle(_) | Numbering::MonthDay), Some(regions)) => {

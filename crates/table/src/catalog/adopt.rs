@@ -72,12 +72,10 @@ pub(super) fn check_salt(design: &Design, table: &TableDescriptor) -> Result<()>
         return Ok(());
     }
     let name = &table.name;
-    let key = design.client_key_text();
     Err(Error::refused(
         format!("the rows of `{name}` are stored behind a salt that the design lacks"),
         format!(
-            "in the binary layout, write client_key = {key:?} and key = {:?}; or take the salt away with `rekey --table {name} --salt 0`",
-            format!("salt({buckets}), {key}")
+            "run `describe {name}` again, which puts salt({buckets}) in front of the key; or take the salt away with `rekey --table {name} --salt 0`"
         ),
     ))
 }
