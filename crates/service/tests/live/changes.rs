@@ -159,7 +159,7 @@ fn a_design_for_a_salted_table_must_have_its_salt() {
     let fields = "fields = { name = 'text', v = 'text' }";
     assert_refused(
         rig.db.apply(&design(&format!("key = 'name'\n{fields}"))),
-        &["key = \"salt(4), name\""],
+        &["describe t", "salt(4)"],
     );
     rig.db
         .apply(&design(&format!("key = 'salt(4), name'\nclient_key = 'name'\n{fields}")))

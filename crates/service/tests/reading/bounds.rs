@@ -32,6 +32,21 @@ fn sorts_groups_and_joins_spill() {
 }
 
 #[test]
+fn long_text_is_sorted_in_a_small_part_of_its_size() {
+    let lines = (0..4 * RECORDS).map(|n| format!("{n},{:080}", n * 7919 % (4 * RECORDS)));
+    let table = Fixture::new("salt(4), id", "id = 'int', note = 'text'", "", lines);
+    let mut resources = Resources::default();
+    (resources.threads, resources.sort_bytes) = (2, 6 << 20);
+    let small = Fixture(table.0.clone().with_resources(resources));
+    for sql in [
+        "SELECT note, id FROM t ORDER BY note",
+        "SELECT note, id FROM t ORDER BY note LIMIT 90000 OFFSET 5",
+    ] {
+        assert!(small.rows(sql) == table.rows(sql), "{sql}");
+    }
+}
+
+#[test]
 fn an_endless_query_can_be_stopped() {
     let endless =
         "WITH RECURSIVE r (n) AS (SELECT 0 UNION ALL SELECT n FROM r) SELECT count(*) FROM r";

@@ -16,6 +16,7 @@ use datafusion::execution::memory_pool::{
 use datafusion::logical_expr as df;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+use datafusion::physical_plan::limit::LocalLimitExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::{ExecutionPlan, replace_children_if_necessary};
@@ -30,6 +31,26 @@ pub(super) const STEP_BYTES: usize = 1 << 20;
 
 pub(super) fn memory_of(resources: &Resources) -> usize {
     resources.sort_bytes.min(resources.group_bytes)
+}
+
+/// Sorts in full where the first rows are too many to keep in a heap, which cannot spill.
+pub(super) fn without_large_heaps(
+    plan: Arc<dyn ExecutionPlan>,
+    resources: &Resources,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    const ROW_BYTES: usize = 4 << 10;
+    let most = memory_of(resources) / resources.threads / ROW_BYTES;
+    let changed = plan.transform_up(|node| {
+        let sort = node.downcast_ref::<SortExec>();
+        Ok(match sort.and_then(|sort| Some((sort, sort.fetch().filter(|rows| *rows > most)?))) {
+            Some((sort, rows)) => Transformed::yes(Arc::new(LocalLimitExec::new(
+                Arc::new(sort.with_fetch(None)),
+                rows,
+            )) as _),
+            None => Transformed::no(node),
+        })
+    });
+    Ok(changed?.data)
 }
 
 /// Gives each sort batches that own their bytes. It would count a small slice of a large array as the
@@ -101,6 +122,9 @@ impl Kind {
             true => Kind::Spills,
             // It merges as many runs at once as it is given room for.
             false if consumer.name().starts_with("ExternalSorterMerge") => Kind::Spills,
+            // It has a batch or two of each thread. With each it counts all the text of the runs that the
+            // batch was merged from, which their sort has counted.
+            false if consumer.name().starts_with("SortPreservingMerge") => Kind::Passes,
             false => Kind::Holds,
         }
     }

@@ -39,7 +39,9 @@ impl Planner {
             }
             other => Err(other),
         });
-        planned.and_then(memory::compact_before_sorts).and_then(yield_after_joins)
+        let resources = self.run.reading(|it| Ok(it.resources().clone())).map_err(error::of)?;
+        let planned = memory::without_large_heaps(planned?, &resources)?;
+        memory::compact_before_sorts(planned).and_then(yield_after_joins)
     }
 
     /// How each table would be read.
