@@ -162,6 +162,22 @@ fn prepared_statements_count_against_one_limit_until_they_are_closed() {
 }
 
 #[test]
+fn the_rows_that_a_window_holds_count_against_the_limit() {
+    let mut config = Config::on_free_ports();
+    config.work_memory = 64 << 20;
+    let served = Served::with(Engine::in_memory(Options::default()).unwrap(), &config);
+    let mut session = Session::new(&served);
+    let mut last = |window: &str, rows: u32| {
+        let all = format!("SELECT {window} AS n FROM generate_series(1, {rows})");
+        session.query(&format!("SELECT max(n) FROM ({all}) s"))
+    };
+    assert_eq!(last("count(*) OVER () + value", 100_000), "TDC I");
+    assert!(last("count(*) OVER () + value", 5_000_000).ends_with("(54000) I"));
+    // This one holds few rows at a time.
+    assert_eq!(last("row_number() OVER () + value", 5_000_000), "TDC I");
+}
+
+#[test]
 fn a_transaction_and_a_statement_end_when_they_have_had_their_time() {
     let served = Served::new();
     let mut session = Session::new(&served);

@@ -104,7 +104,9 @@ impl Allowance for Share {
         // Two that hold some of these and waited for more could wait for each other.
         let held = match demand {
             Demand::Work(_) => self.work(loans, bytes, is_patient),
-            Demand::Rows(_) => loans.rows.grow_to(bytes, || false),
+            Demand::Rows(_) => {
+                loans.rows.grow_beside(bytes, loans.large.bytes() + loans.small.bytes())
+            }
             Demand::Changes(_) => loans.changes.grow_to(bytes, || false),
         };
         loans.was_refused |= held.is_err();
@@ -152,5 +154,9 @@ mod tests {
         });
         drop((sorts, other, fourth));
         assert_eq!(budget.state.lock().sum(), 0);
+
+        let alone = share(Duration::ZERO);
+        hold(&alone, Demand::Work(6 * MIB)).unwrap();
+        assert_eq!(hold(&alone, Demand::Rows(150 * MIB)), Err(ErrorKind::TooLarge));
     }
 }

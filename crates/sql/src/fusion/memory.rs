@@ -81,7 +81,7 @@ pub(super) fn compact_before_sorts(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<d
     Ok(compacted?.data)
 }
 
-fn compact(arrays: &[ArrayRef]) -> Result<ArrayRef> {
+pub(super) fn compact(arrays: &[ArrayRef]) -> Result<ArrayRef> {
     let array = make_array(copy_array_data(&arrays[0].to_data()));
     Ok(match array.data_type() {
         DataType::Utf8View => Arc::new(array.as_string_view().gc()),

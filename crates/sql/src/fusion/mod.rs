@@ -37,6 +37,7 @@ mod spill;
 mod subqueries;
 mod sum;
 mod term;
+mod windows;
 
 use std::cell::RefCell;
 use std::sync::Arc;

@@ -13,7 +13,7 @@ use futures::FutureExt;
 use super::run::Run;
 use super::scan::ScanExec;
 use super::subqueries::Subqueries;
-use super::{error, limits, memory};
+use super::{error, limits, memory, windows};
 use crate::scan::Explanation;
 
 pub(super) struct Planner {
@@ -41,6 +41,7 @@ impl Planner {
         });
         let resources = self.run.reading(|it| Ok(it.resources().clone())).map_err(error::of)?;
         let planned = memory::without_large_heaps(planned?, &resources)?;
+        let planned = windows::count_held(planned, &resources)?;
         memory::compact_before_sorts(planned).and_then(yield_after_joins)
     }
 
