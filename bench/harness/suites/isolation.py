@@ -17,7 +17,7 @@ USES_HBASE = False
 ALONE, BESIDE = "Alone", "Beside two `GROUP BY`s"
 P999 = "p99.9, ms"
 RATE = 2000
-GROUP_BY = "SELECT a.customer, count(*), max(a.note) FROM orders a, generate_series(1, 1000000) GROUP BY 1"
+GROUP_BY = "SELECT a.customer, count(*), max(a.note) FROM generate_series(1, 100000), orders a GROUP BY 1"
 
 
 def measure(rig: Rig, figures: Figures) -> None:
