@@ -36,6 +36,7 @@ mod source;
 mod spill;
 mod subqueries;
 mod sum;
+mod tap;
 mod term;
 mod windows;
 

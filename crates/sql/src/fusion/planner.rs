@@ -9,10 +9,12 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::coop::CooperativeExec;
 use futures::FutureExt;
+use rowhouse_table::Resources;
 
 use super::run::Run;
 use super::scan::ScanExec;
 use super::subqueries::Subqueries;
+use super::tap::tap;
 use super::{error, limits, memory, windows};
 use crate::scan::Explanation;
 
@@ -42,7 +44,7 @@ impl Planner {
         let resources = self.run.reading(|it| Ok(it.resources().clone())).map_err(error::of)?;
         let planned = memory::without_large_heaps(planned?, &resources)?;
         let planned = windows::count_held(planned, &resources)?;
-        memory::compact_before_sorts(planned).and_then(yield_after_joins)
+        yield_after_joins(memory::compact_before_sorts(planned)?, &resources)
     }
 
     /// How each table would be read.
@@ -72,13 +74,24 @@ fn physical(state: &SessionState, logical: &LogicalPlan) -> Result<Arc<dyn Execu
     }
 }
 
-/// An operator can be stopped only where it waits, and a join may give rows for hours with no wait.
-fn yield_after_joins(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+/// An operator can be stopped only where it waits, and a join may give rows for hours with no wait. Nor
+/// does it pass through a scan, where other work gives way to keyed calls.
+fn yield_after_joins(
+    plan: Arc<dyn ExecutionPlan>,
+    resources: &Resources,
+) -> Result<Arc<dyn ExecutionPlan>> {
     let yielding = plan.transform_up(|node| {
-        Ok(match node.name().contains("Join") {
-            true => Transformed::yes(Arc::new(CooperativeExec::new(node)) as _),
-            false => Transformed::no(node),
-        })
+        if !node.name().contains("Join") {
+            return Ok(Transformed::no(node));
+        }
+        let resources = resources.clone();
+        Ok(Transformed::yes(tap(Arc::new(CooperativeExec::new(node)), move || {
+            let resources = resources.clone();
+            move |batch| {
+                resources.give_way();
+                Ok(batch)
+            }
+        })))
     });
     Ok(yielding?.data)
 }
