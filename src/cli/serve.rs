@@ -236,8 +236,9 @@ impl Serve {
         config.samples_heat = !self.no_heat;
         config.slow_call = Duration::from_millis(self.slow_ms);
         config.work_memory = work_memory(config.memory).max(64 << 20) as usize;
-        // Three such sorts at once, with what they do not count, fit in their part of that.
+        // Two such sorts at once, with what they do not count, fit in their part of that.
         config.sort_memory = (config.work_memory / 32 * 5).clamp(16 << 20, 384 << 20);
+        config.on_pressure = super::frugality::note_pressure;
         config.allowed_hosts.clone_from(&self.allow_host);
         (config.advertised_host, config.advertised_port) =
             self.advertise.clone().map_or((None, None), |(host, port)| (Some(host), port));

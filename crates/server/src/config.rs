@@ -57,6 +57,9 @@ pub struct Config {
     pub work_memory: usize,
     /// How much a query or a job holds before it spills. By default, 40 MiB.
     pub sort_memory: usize,
+    /// Is told when calls and queries begin to hold much memory, and when they have stopped.
+    #[doc(hidden)]
+    pub on_pressure: fn(bool),
     /// How long a client's statement may take. By default, as long as it likes.
     pub statement_timeout: Option<Duration>,
     /// For all ports together. Each has a limit of its own too.
@@ -97,6 +100,7 @@ impl Default for Config {
             memory: 512 << 20,
             work_memory: 256 << 20,
             sort_memory: 40 << 20,
+            on_pressure: drop,
             statement_timeout: None,
             max_connections: usize::MAX,
             slow_call: Duration::from_millis(500),

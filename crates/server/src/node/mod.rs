@@ -68,12 +68,13 @@ impl Node {
         let applied =
             source.engine().into_iter().flat_map(Engine::receipts).map(|nonce| (nonce, ()));
         let budget = Arc::new(MemoryBudget::new(config.work_memory));
-        if let Source::Engine(engine) = &source {
-            let engine = Arc::downgrade(engine);
-            budget.lend_to_cache(move |bytes| {
-                engine.upgrade().iter().for_each(|it| it.lend_cache(bytes as u64))
-            });
-        }
+        let engine =
+            if let Source::Engine(it) = &source { Arc::downgrade(it) } else { Default::default() };
+        let on_pressure = config.on_pressure;
+        budget.lend_to_cache(move |bytes| {
+            on_pressure(bytes > 0);
+            engine.upgrade().iter().for_each(|it| it.lend_cache(bytes as u64));
+        });
         let nonces = (config.memory / BYTES_A_NONCE).clamp(10_000, MOST_NONCES) as usize;
         let service = Service {
             access: AccessControl::new(&db),

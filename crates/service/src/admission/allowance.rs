@@ -19,7 +19,7 @@ const STEP_BYTES: usize = 256 << 10;
 /// Gives all back when dropped.
 #[derive(Debug)]
 pub struct Share {
-    /// That of operators and sorts. A quarter more is lent, for what they do not count.
+    /// That of operators and sorts. As much again is lent, for what they do not count.
     sort_bytes: usize,
     patience: Duration,
     has_keyed_calls: Arc<AtomicBool>,
@@ -83,7 +83,7 @@ impl Share {
         {
             return Ok(());
         }
-        large.grow_to(self.sort_bytes / 4 * 5, is_patient).map(|()| small.release())
+        large.grow_to(self.sort_bytes * 2, is_patient).map(|()| small.release())
     }
 }
 
@@ -130,14 +130,14 @@ mod tests {
     const MIB: usize = 1 << 20;
 
     #[test]
-    fn three_sort_at_once_while_small_queries_go_on_and_a_fourth_gets_its_turn() {
+    fn two_sort_at_once_while_small_queries_go_on_and_a_third_gets_its_turn() {
         let budget = Arc::new(MemoryBudget::new(256 * MIB));
         let share = |patience| Share::new(&budget, 40 * MIB, patience, Arc::default());
         let hold =
             |share: &Share, demand| share.hold(demand, &false.into()).map_err(|it| it.kind());
-        let sorts = [(); 3].map(|()| share(Duration::ZERO));
+        let sorts = [(); 2].map(|()| share(Duration::ZERO));
         sorts.iter().for_each(|sort| hold(sort, Demand::Work(6 * MIB)).unwrap());
-        assert_eq!(budget.used(Use::LargeWork), 150 * MIB);
+        assert_eq!(budget.used(Use::LargeWork), 160 * MIB);
 
         let other = share(Duration::ZERO);
         assert_eq!(hold(&other, Demand::Work(MIB)), Ok(()));
@@ -145,14 +145,14 @@ mod tests {
         assert_eq!(hold(&other, Demand::Changes(100 * MIB)), Err(ErrorKind::NoMemory));
         assert_eq!(hold(&other, Demand::Rows(200 * MIB)), Err(ErrorKind::TooLarge));
 
-        let fourth = share(Duration::MAX);
-        assert!(fourth.hold(Demand::Work(6 * MIB), &true.into()).is_err());
-        fourth.end_statement();
+        let third = share(Duration::MAX);
+        assert!(third.hold(Demand::Work(6 * MIB), &true.into()).is_err());
+        third.end_statement();
         std::thread::scope(|scope| {
-            scope.spawn(|| hold(&fourth, Demand::Work(6 * MIB)).unwrap());
+            scope.spawn(|| hold(&third, Demand::Work(6 * MIB)).unwrap());
             sorts[0].end_statement();
         });
-        drop((sorts, other, fourth));
+        drop((sorts, other, third));
         assert_eq!(budget.state.lock().sum(), 0);
 
         let alone = share(Duration::ZERO);
