@@ -106,6 +106,10 @@ fn commit_jobs(catalog: &Catalog, tables: &[(&TableName, &Pending)]) -> Result<(
             + it.changes.values().filter(|change| change.is_written).count()
     };
     if catalog.store().is_front() && tables.iter().map(steps).sum::<usize>() > 1 {
+        // If a rekey has come between, to run it again may well work.
+        for (name, pending) in tables {
+            check_design(pending, catalog.stored_design(name)?.as_ref())?;
+        }
         return Err(Error::refused(
             "a cluster cannot make these changes in one step, so none has been made",
             "commit each table by itself, and so each change of a design, and each record of a table with wide rows or \
