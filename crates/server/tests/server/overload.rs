@@ -158,7 +158,8 @@ fn a_sender_that_stalls_gives_up_its_room() {
     let served = Served::with_little_room();
     let _stalled = served.fill_room();
     served.client("ClientService").call::<Empty>("Mutate", &served.large_put(MIB)).unwrap();
-    assert!(served.metric("call_bytes") < ROOM / 4 * 3);
+    // The put's own bytes are given back only after its reply.
+    served.wait_until("call_bytes", |held| held < ROOM / 4 * 3);
 }
 
 #[test]
