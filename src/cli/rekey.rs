@@ -116,11 +116,10 @@ impl Rekey {
         if preview.counts != Default::default() {
             tell(format_args!("Rewrote {} of {table}", counted(preview.counts.added, noun)));
         }
-        if self.keep_old {
-            let name = table.replace(':', "_");
-            tell(format_args!("The old table is the snapshot {name}_before_rekey"));
-            if design.is_some_and(|design| design.table_per().is_some()) {
-                tell(format_args!("An old period is the snapshot {name}__PERIOD_before_rekey"));
+        if let [own, periods @ ..] = &preview.snapshots[..] {
+            tell(format_args!("The old table is the snapshot {own}"));
+            if let Some(first) = periods.first() {
+                tell(format_args!("Each old period is a snapshot too, such as {first}"));
             }
         }
         Ok(())

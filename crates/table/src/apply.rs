@@ -27,6 +27,8 @@ pub struct Preview {
     pub losses: Vec<String>,
     /// HBase clients use the table, and must change the keys or columns that they write.
     pub breaks_clients: bool,
+    /// The snapshots that have the old table: its own, and then one for each period.
+    pub snapshots: Vec<String>,
     /// About how much room the new tables take beside the old.
     pub bytes: u64,
     /// How long it took. A dry run does all but the writing of files.
@@ -41,6 +43,7 @@ impl Preview {
             counts: Counts::default(),
             losses: Vec::new(),
             breaks_clients: false,
+            snapshots: Vec::new(),
             bytes: 0,
             time: started.elapsed(),
         }

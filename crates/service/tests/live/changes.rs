@@ -191,7 +191,9 @@ fn an_old_table_comes_back_with_its_copies_but_no_old_period_under_a_new_key() {
     let (rig, _) = Rig::of(&format!("key = 'day, id'\n{daily}"));
     rig.execute("INSERT INTO t VALUES ('2018-06-12', 1)");
     rig.clock.advance(1);
-    rig.db.rekey(&design(&format!("key = 'id, day'\n{daily}")), &options, &|_| {}).unwrap();
+    let done =
+        rig.db.as_ref().rekey(&design(&format!("key = 'id, day'\n{daily}")), &options, &|_| {});
+    assert_eq!(done.unwrap().snapshots, ["t_before_rekey", "t__20180612_before_rekey"]);
     let (store, period) = (rig.db.store(), "t__20180612".parse().unwrap());
     store.disable_table(&period).unwrap();
     assert_refused(store.restore_snapshot("t__20180612_before_rekey"), &["drop t, clone"]);

@@ -19,10 +19,15 @@ impl RekeyOptions {
         Ok(tables.into_iter().filter(|_| self.keep_old).map(named).collect())
     }
 
-    /// Fails before any work is done if a snapshot's name is taken.
-    pub(super) fn check_keep_old(&self, catalog: &Catalog, table: &TableName) -> Result<()> {
-        for (name, _) in self.snapshots(catalog, table)? {
-            if catalog.store().snapshots()?.iter().any(|snapshot| snapshot.name == name) {
+    /// The snapshots' names. Fails before any work is done if one is taken.
+    pub(super) fn check_keep_old(
+        &self,
+        catalog: &Catalog,
+        table: &TableName,
+    ) -> Result<Vec<String>> {
+        let names: Vec<_> = self.snapshots(catalog, table)?.into_iter().map(|it| it.0).collect();
+        for name in &names {
+            if catalog.store().snapshots()?.iter().any(|snapshot| snapshot.name == *name) {
                 return Err(Error::refused(
                     format!("there is a snapshot `{name}` already"),
                     format!(
@@ -31,7 +36,7 @@ impl RekeyOptions {
                 ));
             }
         }
-        Ok(())
+        Ok(names)
     }
 
     /// Takes them, while no one writes.

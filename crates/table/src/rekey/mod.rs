@@ -116,12 +116,17 @@ impl Catalog {
             return Ok(Preview::of(Applied::Unchanged, started));
         }
         let change = format!("the salt changes from `{}` to `{}`", spell(&old), spell(&new));
-        options.check_keep_old(self, &name)?;
+        let snapshots = options.check_keep_old(self, &name)?;
         let bytes = self.size(&name)?;
         let added = Resalting { catalog: self, table: &name, design: None, old, new }
             .run(lock, options, watch)?;
         let counts = Counts { added, ..Counts::default() };
-        Ok(Preview { counts, bytes, ..Preview::of(Applied::Changed(vec![change]), started) })
+        Ok(Preview {
+            counts,
+            snapshots,
+            bytes,
+            ..Preview::of(Applied::Changed(vec![change]), started)
+        })
     }
 
     fn rewrite(
@@ -136,7 +141,7 @@ impl Catalog {
         let old = table.design();
         let name = design.table();
         design.check_writable()?;
-        options.check_keep_old(self, name)?;
+        let snapshots = options.check_keep_old(self, name)?;
         let breaks_clients = options.has_clients && options.moves_rows_or_cells(old, design)?;
         if breaks_clients && options.consent == Consent::Withheld {
             return Err(Error::refused(
@@ -162,12 +167,18 @@ impl Catalog {
             let counts = Counts { added, ..Counts::default() };
             return Ok(Preview {
                 counts,
+                snapshots,
                 bytes,
                 ..Preview::of(Applied::Changed(changes), started)
             });
         }
         let preview = self.rewrite_records(table, design, lock, options, watch)?;
-        Ok(Preview { bytes: bytes * design.orders().len() as u64, breaks_clients, ..preview })
+        Ok(Preview {
+            bytes: bytes * design.orders().len() as u64,
+            breaks_clients,
+            snapshots,
+            ..preview
+        })
     }
 
     fn rewrite_records(
