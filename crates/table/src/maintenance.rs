@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rowhouse_design::{Design, DesignExpiry, DesignExt};
 use rowhouse_model::{
-    Budget, Cell, Filter, KeyRange, Purpose, RowSink, Scan, Selection, TableName,
+    Budget, Cell, Filter, KeyRange, Purpose, RowSink, Scan, Selection, TableDescriptor, TableName,
 };
 use serde::{Deserialize, Serialize};
 
@@ -80,6 +80,10 @@ fn share_blocks(regions: &mut [RegionSummary]) {
     }
 }
 
+fn salt_in_words(table: &TableDescriptor) -> Result<Option<String>> {
+    Ok(plain_salt(table)?.map(|salt| format!("salt({}), the clients' key", salt.prefixes().len())))
+}
+
 impl Catalog {
     /// Every table of the store, by name, copies and periods among them.
     pub fn tables(&self) -> Result<Vec<TableSummary>> {
@@ -87,7 +91,7 @@ impl Catalog {
         for table in self.store().tables()?.into_iter().filter(|t| !is_journal(&t.descriptor.name))
         {
             let role = Role::of(&table.descriptor)?;
-            let name = table.descriptor.name;
+            let name = table.descriptor.name.clone();
             // An owner's name is the start of its parts' names, so it has been listed.
             let holder = match &role {
                 Role::PartOf(owner) => tables.iter().find(|t| t.name == *owner).map(|t| &t.role),
@@ -95,7 +99,7 @@ impl Catalog {
             };
             let key = match holder {
                 Some(Role::Designed(design)) => key_of(design, &name),
-                _ => self.salt_without_design(&name)?,
+                _ => salt_in_words(&table.descriptor)?,
             };
             let regions = self.store().regions(&name)?.len();
             let bytes = self.size(&name)?;
@@ -106,8 +110,7 @@ impl Catalog {
 
     /// The key of a table that has a salt and no design, in words.
     pub fn salt_without_design(&self, table: &TableName) -> Result<Option<String>> {
-        let salt = plain_salt(&self.store().table(table)?.descriptor)?;
-        Ok(salt.map(|salt| format!("salt({}), the clients' key", salt.prefixes().len())))
+        salt_in_words(&self.store().table(table)?.descriptor)
     }
 
     /// The regions of a table in key order, or of each of its periods. This reads all its keys.
