@@ -118,7 +118,6 @@ impl Server {
             *own.write() = users.clone();
             let is_gone =
                 |user: &User| !user.name().is_empty() && users.named(user.name()) != Some(user);
-            self.node.service.sql.stop_of(is_gone);
             self.node.service.jobs.stop_of(is_gone);
             self.node.service.scanners.close_of(is_gone);
         }
@@ -127,8 +126,10 @@ impl Server {
                 session.is_unauthenticated() || session.has_shown(Credential::is_certificate);
             (!trusts_all && may_be_certified).then_some("an authority is no longer trusted")
         };
+        let reason = |session: &Session| distrust(session).or_else(|| self.node.dismissal(session));
+        self.node.service.sql.stop_of(|session| reason(session).is_some());
         for (.., listener) in &self.listeners {
-            listener.connections().evict(|it| distrust(it).or_else(|| self.node.dismissal(it)));
+            listener.connections().evict(reason);
         }
         Ok(())
     }

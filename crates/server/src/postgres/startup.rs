@@ -72,7 +72,8 @@ fn greet(node: &Arc<Node>, wire: &mut Wire<'_>) -> Result<Option<Session>> {
     let database = given.remove("database").filter(|it| !it.is_empty()).unwrap_or(name).to_owned();
     let settings = Settings::new(name, given, node.source.is_front())?;
     let secret = i32::from_be_bytes(scram::random()?);
-    let sql = SqlSession::new(&node.service, node.service.access.store_for(user, false), secret);
+    let store = node.service.access.store_for(user, false);
+    let sql = SqlSession::new(&node.service, wire.caller.session().clone(), store, secret);
     wire.send(&BackendKeyData::new(sql.id(), SecretKey::I32(secret)))?;
     wire.set_patience(None)?;
     let (statements, portals) = Default::default();

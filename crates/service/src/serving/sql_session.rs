@@ -8,7 +8,7 @@ use rowhouse_sql::{Arguments, Kind, Statement, StatementExt, Template, Written};
 use rowhouse_table::{Catalog, Error, Reason, Result, Savepoint, TableErrorExt, Transaction};
 
 use super::sql_sessions::{Begun, Signal};
-use crate::{Loan, MemoryBudget, Service, Share, SqlSessions, Use, UserStore};
+use crate::{Loan, MemoryBudget, Service, Session, Share, SqlSessions, Use, UserStore};
 
 /// A lone write is first tried as a transaction, which takes no lock, until its changes come to this.
 const TRIED_BYTES: usize = 128 << 10;
@@ -56,8 +56,8 @@ struct Block {
 
 impl SqlSession {
     /// Whoever knows its id and its `secret` can cancel its statements.
-    pub fn new(service: &Service, user: UserStore, secret: i32) -> Self {
-        let (id, signal) = service.sql.add(secret, user.user().clone());
+    pub fn new(service: &Service, connection: Arc<Session>, user: UserStore, secret: i32) -> Self {
+        let (id, signal) = service.sql.add(secret, user.user().clone(), connection);
         let (resources, share) = service.resources(signal.stop.clone(), super::PATIENCE);
         let catalog =
             service.db.as_ref().clone().with_resources(resources).with_authority(Arc::new(user));

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32};
 use std::time::{Duration, Instant};
 
 use crate::jobs::Subject;
-use crate::{RunningJob, User};
+use crate::{RunningJob, Session, User};
 use parking_lot::Mutex;
 
 /// One server's.
@@ -22,8 +22,9 @@ pub struct SqlSessions {
 pub(super) struct Signal {
     secret: i32,
     user: User,
+    connection: Arc<Session>,
     pub(super) stop: Arc<AtomicBool>,
-    /// Its user has been removed, so it may do no more.
+    /// Its client would no longer be let in, so it may do no more.
     pub(super) is_dismissed: AtomicBool,
     pub(super) statement: Mutex<Option<Begun>>,
 }
@@ -42,11 +43,17 @@ impl SqlSessions {
         Self { open, last_id, is_closed, time_limit }
     }
 
-    pub(super) fn add(&self, secret: i32, user: User) -> (i32, Arc<Signal>) {
+    pub(super) fn add(
+        &self,
+        secret: i32,
+        user: User,
+        connection: Arc<Session>,
+    ) -> (i32, Arc<Signal>) {
         let id = self.last_id.fetch_add(1, Relaxed).rem_euclid(i32::MAX) + 1;
         let signal = Arc::new(Signal {
             secret,
             user,
+            connection,
             stop: Arc::default(),
             is_dismissed: false.into(),
             statement: Mutex::default(),
@@ -101,10 +108,10 @@ impl SqlSessions {
         self.open.lock().values().for_each(|signal| signal.stop.store(true, Relaxed));
     }
 
-    /// Stops the statements of some users.
-    pub fn stop_of(&self, is_meant: impl Fn(&User) -> bool) {
+    /// Stops the statements of some connections, and any that they have sent already.
+    pub fn stop_of(&self, is_meant: impl Fn(&Session) -> bool) {
         let open = self.open.lock();
-        for signal in open.values().filter(|it| is_meant(&it.user)) {
+        for signal in open.values().filter(|it| is_meant(&it.connection)) {
             signal.is_dismissed.store(true, Relaxed);
             signal.stop.store(true, Relaxed);
         }

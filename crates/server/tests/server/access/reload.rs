@@ -54,10 +54,22 @@ fn an_authority_that_is_no_longer_trusted_takes_its_users_with_it() {
     let secured = Secured::new();
     let mut known = secured.as_user("writer", "rpc").greet("ClientService");
     known.call::<Empty>("Get", &secured.get("r1")).unwrap();
+    let mut session = secured.sql_as("writer");
+    session.send(&[b"QSELECT sum(n % 7) FROM generate_series(1, 1000000000000000) AS s(n)\0"]);
+    let wait_for_statement = |who, is_wanted| {
+        let is_so = |_| {
+            std::thread::sleep(std::time::Duration::from_millis(10));
+            let page = secured.as_user(who, "console").http("GET /", "", b"");
+            page.0 == 200 && page.1.contains("generate_series") == is_wanted
+        };
+        assert!((0..3000).any(is_so));
+    };
+    wait_for_statement("writer", true);
     let mut config = secured.config.clone();
     config.tls = Some(secured.certificates.of_server(Some("other-ca")));
     secured.server.reload(&config).unwrap();
     assert_eq!(known.receive(), None);
+    wait_for_statement("forged", false);
     let reads =
         |who| has(&secured.as_user(who, "rest").says(b"GET /t/r1/f:q HTTP/1.0\r\n\r\n"), "old");
     assert_eq!(["writer", "forged"].map(reads), [false, true]);
