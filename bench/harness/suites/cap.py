@@ -6,6 +6,7 @@ import json
 import os
 import re
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -15,7 +16,7 @@ from pathlib import Path
 
 import happybase
 
-from ..commands import Failure, require, timed
+from ..commands import Failure, require, say, timed
 from ..figures import OURS, Comparison, Figures
 from ..markdown import table
 from ..mixes import MEMORY, bench
@@ -105,10 +106,11 @@ class Work:
         self.written[row] = step
 
     def sql(self, text: str) -> int:
-        """The lines of its answer."""
-        with subprocess.Popen([*self.psql, f"--command={text}"], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as psql:
-            assert psql.stdout and psql.stderr
-            lines, said = sum(1 for _ in psql.stdout), psql.stderr.read().decode()
+        """The lines of its answer. They go to a file, since this process pauses for longer than a client may."""
+        with tempfile.TemporaryFile() as out:
+            psql = subprocess.run([*self.psql, f"--command={text}"], stdout=out, stderr=subprocess.PIPE, check=False)
+            out.seek(0)
+            lines, said = sum(1 for _ in out), psql.stderr.decode()
         if "try again" in said:
             raise TryAgain
         require(psql.returncode == 0, f"{text[:80]}: {said}")
@@ -163,6 +165,11 @@ class Work:
             require(f"value={step}\n" in said, f"step {step} of {row} is lost: {said}")
 
 
+def troubles(server: Server) -> str:
+    lines = (server.folder / "rowhouse.log").read_text().splitlines()
+    return "\n".join([line for line in lines if not re.search(r" INFO | slow \w+ call", line)][-20:])
+
+
 def measure(rig: Rig, figures: Figures) -> None:
     seconds, connections = rig.settings.series_seconds, round(2000 * rig.settings.share)
     figures.facts.scale = f"One run of {seconds:g} s, with {connections:,} connections"
@@ -176,6 +183,10 @@ def measure(rig: Rig, figures: Figures) -> None:
                 done += 1
             except TryAgain:
                 refused += 1
+            except Exception as error:
+                # The client of YCSB goes on trying for minutes after a server's death.
+                say(f"{title}: {error}\n{troubles(server)}")
+                raise
         figures.add(DONE, title, OURS, done)
         figures.add(REFUSED, title, OURS, refused)
 
@@ -196,7 +207,7 @@ def measure(rig: Rig, figures: Figures) -> None:
         try:
             done = bench(rig, server, "a", seconds=seconds, rate=1000, clients=connections, connections=connections)
         except Failure as failure:
-            raise Failure(f"{failure}\n{(server.folder / 'rowhouse.log').read_text()[-2000:]}") from None
+            raise Failure(f"{failure}\n{troubles(server)}") from None
         finally:
             has_ended.set()
         for kind in running:

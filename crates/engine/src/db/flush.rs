@@ -26,21 +26,19 @@ impl Database {
     /// Whether memory or the log calls for a flush. Half of the budget is left for the writes that
     /// come during it.
     pub(crate) fn is_short_of_room(&self) -> bool {
-        let sizes = &self.options.sizes;
-        self.throttle.memtable_bytes() >= sizes.memtables_bytes / 2
-            || self.pipeline.log_bytes() >= sizes.log_bytes
+        self.throttle.memtable_bytes() >= self.throttle.budget() / 2
+            || self.pipeline.log_bytes() >= self.options.sizes.log_bytes
     }
 
     /// Flushes the trees that are due, and says whether there were any.
     pub(super) fn flush_due(&self) -> Result<bool> {
         let flushing = self.flushing.lock();
         let catalog = self.catalog();
-        let sizes = &self.options.sizes;
         let now = self.now();
-        let log_is_long = self.pipeline.log_bytes() >= sizes.log_bytes;
+        let log_is_long = self.pipeline.log_bytes() >= self.options.sizes.log_bytes;
         let oldest_segment = self.pipeline.with_log(|log| Ok(log.sealed().first().copied()))?;
         let pinning_seq = oldest_segment.map_or(Seq::MAX - 1, |segment| segment.last_seq);
-        let for_room = largest_trees(&catalog, sizes.memtables_bytes / 2);
+        let for_room = largest_trees(&catalog, self.throttle.budget() / 2);
         let is_due = |(table, tree): &(&Table, &Tree)| {
             self.is_full(table, tree)
                 || for_room.contains(&tree.id)

@@ -76,7 +76,7 @@ impl Database {
         folder_lock: Box<dyn Send + Sync>,
     ) -> Self {
         Self {
-            throttle: Throttle::new(&catalog),
+            throttle: Throttle::new(&catalog, options.sizes.memtables_bytes),
             options,
             files,
             catalog: RwLock::new(catalog.into()),

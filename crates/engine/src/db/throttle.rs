@@ -21,14 +21,16 @@ const SLEEP_NANOS: u64 = 1_000_000;
 
 pub(crate) struct Throttle {
     memtable_bytes: Arc<AtomicU64>,
+    /// For all memtables together, less what is lent.
+    budget: AtomicU64,
     most_runs: AtomicUsize,
     owed_nanos: AtomicU64,
 }
 
 impl Throttle {
-    pub(crate) fn new(catalog: &Catalog) -> Self {
+    pub(crate) fn new(catalog: &Catalog, budget: u64) -> Self {
         let memtable_bytes = catalog.memtable_bytes.clone();
-        Self { memtable_bytes, most_runs: AtomicUsize::new(0), owed_nanos: AtomicU64::new(0) }
+        Self { memtable_bytes, budget: budget.into(), most_runs: 0.into(), owed_nanos: 0.into() }
     }
 
     pub(crate) fn note_runs(&self, catalog: &Catalog) {
@@ -41,9 +43,17 @@ impl Throttle {
         self.memtable_bytes.load(Ordering::Relaxed)
     }
 
+    pub(crate) fn budget(&self) -> u64 {
+        self.budget.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn set_budget(&self, bytes: u64) {
+        self.budget.store(bytes, Ordering::Relaxed);
+    }
+
     /// 0 while maintenance keeps up, and 1 at the limits.
-    pub(crate) fn pressure(&self, memtables_budget: u64) -> f64 {
-        let memory = 4.0 * self.memtable_bytes() as f64 / memtables_budget as f64 - 3.0;
+    pub(crate) fn pressure(&self) -> f64 {
+        let memory = 4.0 * self.memtable_bytes() as f64 / self.budget() as f64 - 3.0;
         let runs = self.most_runs.load(Ordering::Relaxed) as f64 / CALM_RUNS as f64 - 1.0;
         memory.max(runs).clamp(0.0, 4.0)
     }
@@ -53,9 +63,7 @@ impl Database {
     /// Waits while the memtables have used up their budget, unless flushes are failing.
     #[inline]
     pub(crate) fn wait_for_room(&self) -> Result<()> {
-        while self.options.background
-            && self.throttle.memtable_bytes() >= self.options.sizes.memtables_bytes
-        {
+        while self.options.background && self.throttle.memtable_bytes() >= self.throttle.budget() {
             self.check_writable()?;
             // Only readers hold the rest, and one of them may be this thread.
             if self.catalog().trees().all(|(_, tree)| tree.memtables().next().is_none()) {
@@ -77,7 +85,7 @@ impl Database {
         if filled_memtable || self.is_short_of_room() {
             self.request_maintenance();
         }
-        let pressure = self.throttle.pressure(self.options.sizes.memtables_bytes);
+        let pressure = self.throttle.pressure();
         if pressure > 0.0 && self.options.background {
             let delay = (bytes as f64 * pressure * pressure * NANOS_PER_BYTE) as u64;
             if self.throttle.owed_nanos.fetch_add(delay, Ordering::Relaxed) + delay >= SLEEP_NANOS {

@@ -4,6 +4,7 @@ use easy_ext::ext;
 use rowhouse_model::{KeyRange, Region, Result, TableInfo, TableName, Timestamp};
 
 use crate::db::Database;
+use crate::options::Sizes;
 use crate::{Engine, Maintenance, SyncMode};
 
 /// A table as it is at one moment, at no more cost than copying its descriptor.
@@ -74,7 +75,7 @@ pub impl Engine {
 
     /// Whether a write would now be made to wait, since maintenance is behind.
     fn slows_writers(&self) -> bool {
-        self.database.throttle.pressure(self.database.options.sizes.memtables_bytes) > 0.0
+        self.database.throttle.pressure() > 0.0
     }
 
     /// When ordinary writes are acknowledged.
@@ -87,10 +88,14 @@ pub impl Engine {
         self.database.catalog().id
     }
 
-    /// Has the cache do with so many bytes less than its budget, but keep an eighth.
-    fn lend_cache(&self, bytes: u64) {
-        let whole = self.database.options.sizes.cache_bytes;
-        self.database.files.cache.resize(whole.saturating_sub(bytes).max(whole / 8));
+    /// Does with so many bytes less than its budget, as far as it can. The cache gives first, and keeps
+    /// an eighth. The memtables keep half.
+    fn lend_memory(&self, bytes: u64) {
+        let Sizes { cache_bytes, memtables_bytes, .. } = self.database.options.sizes;
+        let of_cache = bytes.min(cache_bytes - cache_bytes / 8);
+        let of_memtables = (bytes - of_cache).min(memtables_bytes / 2);
+        self.database.files.cache.resize(cache_bytes - of_cache);
+        self.database.throttle.set_budget(memtables_bytes - of_memtables);
     }
 
     /// Every table, by name.

@@ -276,3 +276,25 @@ fn an_increment_finds_its_row_in_the_cache_once_it_holds_up_other_writers() {
     let hits = after.cache_hits - before.cache_hits;
     assert_eq!((misses, hits), (1, 1));
 }
+
+#[test]
+fn lent_memory_comes_from_the_cache_first_and_then_from_the_memtables() {
+    const MIB: u64 = 1 << 20;
+    let Rig { engine, .. } = Rig::new(Options::default().with_memory(8 * MIB));
+    let name = create(&engine, table("t", &["f"]));
+    let most_held_when_lending = |bytes| {
+        engine.lend_memory(bytes);
+        let write = |row| {
+            engine
+                .mutate(&name, Mutation::new(key(row)).put("f", "q", noise(row, 50_000)))
+                .unwrap();
+            engine.counters().memtable_bytes
+        };
+        (0..100).map(write).max().unwrap()
+    };
+    // A flush comes at half of their budget.
+    for (lent, flushed_at) in [(3 * MIB, 2 * MIB), (u64::MAX, MIB), (0, 2 * MIB)] {
+        let held = most_held_when_lending(lent);
+        assert!(held.abs_diff(flushed_at) < MIB / 8, "{held} when lending {lent}");
+    }
+}

@@ -12,17 +12,26 @@ use hyper::header::{HeaderName, HeaderValue};
 /// About what a streamed body and its producer hold while they wait for the client.
 const STREAM_BYTES: usize = 768 << 10;
 
+/// hyper copies each frame that it is given.
+const FRAME_BYTES: usize = 256 << 10;
+
 pub(crate) struct Response(Box<hyper::Response<Body>>);
 
 pub(super) struct Body {
     pieces: Box<dyn Iterator<Item = io::Result<Vec<u8>>>>,
+    /// What is left of the last piece.
+    unsent: Bytes,
     /// Unknown if it is streamed.
     length: Option<usize>,
 }
 
 impl From<Vec<u8>> for Body {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { length: Some(bytes.len()), pieces: Box::new(std::iter::once(Ok(bytes))) }
+        Self {
+            length: Some(bytes.len()),
+            unsent: bytes.into(),
+            pieces: Box::new(std::iter::empty()),
+        }
     }
 }
 
@@ -58,7 +67,7 @@ impl Response {
         content_type: &str,
         pieces: impl Iterator<Item = io::Result<Vec<u8>>> + 'static,
     ) -> Self {
-        Self::with(200, Body { pieces: Box::new(pieces), length: None })
+        Self::with(200, Body { pieces: Box::new(pieces), unsent: Bytes::new(), length: None })
             .header("Content-Type", content_type)
     }
 
@@ -92,10 +101,37 @@ impl hyper::body::Body for Body {
         mut self: Pin<&mut Self>,
         _: &mut Context<'_>,
     ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-        Poll::Ready(self.pieces.next().map(|piece| Ok(Frame::data(piece?.into()))))
+        if self.unsent.is_empty() {
+            let Some(piece) = self.pieces.next() else { return Poll::Ready(None) };
+            self.unsent = piece?.into();
+        }
+        let length = self.unsent.len().min(FRAME_BYTES);
+        Poll::Ready(Some(Ok(Frame::data(self.unsent.split_to(length)))))
     }
 
     fn size_hint(&self) -> SizeHint {
         self.length.map_or_else(SizeHint::new, |length| SizeHint::with_exact(length as u64))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::task::Waker;
+
+    use hyper::body::Body as _;
+
+    use super::*;
+
+    #[test]
+    fn a_large_body_goes_to_hyper_whole_in_small_frames() {
+        let whole = Vec::from_iter((0..1_000_000).map(|n| (n % 251) as u8));
+        let (mut body, mut sent) = (Body::from(whole.clone()), Vec::new());
+        let context = &mut Context::from_waker(Waker::noop());
+        while let Poll::Ready(Some(frame)) = Pin::new(&mut body).poll_frame(context) {
+            let bytes = frame.unwrap().into_data().unwrap();
+            assert!(bytes.len() <= FRAME_BYTES);
+            sent.extend(bytes);
+        }
+        assert!(sent == whole);
     }
 }

@@ -70,10 +70,13 @@ impl Node {
         let budget = Arc::new(MemoryBudget::new(config.work_memory));
         let engine =
             if let Source::Engine(it) = &source { Arc::downgrade(it) } else { Default::default() };
+        // In calm times the engine uses three quarters of `work_memory`. Under pressure it gives that back,
+        // and makes room for the allocator's waste and for the one write by which memtables may overshoot.
+        let lent = (budget.limit() + budget.largest_request()) as u64;
         let on_pressure = config.on_pressure;
-        budget.lend_to_cache(move |bytes| {
-            on_pressure(bytes > 0);
-            engine.upgrade().iter().for_each(|it| it.lend_cache(bytes as u64));
+        budget.on_pressure(move |is_pressed| {
+            on_pressure(is_pressed);
+            engine.upgrade().inspect(|it| it.lend_memory(if is_pressed { lent } else { 0 }));
         });
         let nonces = (config.memory / BYTES_A_NONCE).clamp(10_000, MOST_NONCES) as usize;
         let service = Service {

@@ -21,6 +21,8 @@ const STEP_BYTES: usize = 256 << 10;
 pub struct Share {
     /// That of operators and sorts. As much again is lent, for what they do not count.
     sort_bytes: usize,
+    /// What all its loans may come to. Its own request and reply take a little too.
+    most_bytes: usize,
     patience: Duration,
     has_keyed_calls: Arc<AtomicBool>,
     is_long: AtomicBool,
@@ -47,7 +49,8 @@ impl Share {
         let [small, large, rows, changes] =
             [Use::SmallWork, Use::LargeWork, Use::Kept, Use::Kept].map(|by| Loan::new(budget, by));
         let loans = Mutex::new(Loans { small, large, rows, changes, was_refused: false });
-        Self { sort_bytes, patience, has_keyed_calls, is_long: false.into(), loans }
+        let most_bytes = budget.limit() / 32 * 23;
+        Self { sort_bytes, most_bytes, patience, has_keyed_calls, is_long: false.into(), loans }
     }
 
     /// Whether it has one of the few large loans.
@@ -75,7 +78,7 @@ impl Share {
         is_patient: impl Fn() -> bool,
     ) -> Result<(), NoMemory> {
         self.is_long.store(true, Relaxed);
-        let Loans { small, large, .. } = loans;
+        let Loans { small, large, rows, changes, .. } = loans;
         let is_first = small.bytes() == 0;
         let is_small = bytes <= self.sort_bytes / 8;
         if large.bytes() > 0
@@ -83,7 +86,15 @@ impl Share {
         {
             return Ok(());
         }
+        self.check_fits(self.sort_bytes * 2, [small, rows, changes])?;
         large.grow_to(self.sort_bytes * 2, is_patient).map(|()| small.release())
+    }
+
+    /// To try again would not free what it holds itself.
+    fn check_fits(&self, bytes: usize, beside: [&Loan; 3]) -> Result<(), NoMemory> {
+        let held: usize = beside.map(Loan::bytes).iter().sum();
+        let room = self.most_bytes.saturating_sub(held);
+        if held > 0 && bytes > room { Err(NoMemory::Ever(room)) } else { Ok(()) }
     }
 }
 
@@ -102,12 +113,14 @@ impl Allowance for Share {
                 && asked.get_or_init(Instant::now).elapsed() < self.patience
         };
         // Two that hold some of these and waited for more could wait for each other.
+        let keep = |loan: &mut Loan, beside| {
+            self.check_fits(bytes, beside).and_then(|()| loan.grow_to(bytes, || false))
+        };
+        let Loans { small, large, rows, changes, .. } = loans;
         let held = match demand {
             Demand::Work(_) => self.work(loans, bytes, is_patient),
-            Demand::Rows(_) => {
-                loans.rows.grow_beside(bytes, loans.large.bytes() + loans.small.bytes())
-            }
-            Demand::Changes(_) => loans.changes.grow_to(bytes, || false),
+            Demand::Rows(_) => keep(rows, [small, large, changes]),
+            Demand::Changes(_) => keep(changes, [small, large, rows]),
         };
         loans.was_refused |= held.is_err();
         Ok(held?)
@@ -158,5 +171,9 @@ mod tests {
         let alone = share(Duration::ZERO);
         hold(&alone, Demand::Work(6 * MIB)).unwrap();
         assert_eq!(hold(&alone, Demand::Rows(150 * MIB)), Err(ErrorKind::TooLarge));
+        assert_eq!(hold(&alone, Demand::Changes(120 * MIB)), Err(ErrorKind::TooLarge));
+        alone.end_statement();
+        hold(&alone, Demand::Changes(120 * MIB)).unwrap();
+        assert_eq!(hold(&alone, Demand::Work(6 * MIB)), Err(ErrorKind::TooLarge));
     }
 }

@@ -27,7 +27,7 @@ const MAX_WAITERS: usize = 32;
 const MAX_SESSIONS_WITH_THREADS: usize = 32;
 /// As in HBase.
 const MAX_REQUEST_BYTES: usize = 256 << 20;
-/// The cache gets its memory back once that has not been needed for this long.
+/// The pressure is over once the sum has been low for this long.
 const CALM: Duration = Duration::from_secs(30);
 
 /// One server's.
@@ -40,7 +40,7 @@ pub struct MemoryBudget {
     pub(crate) borrowers: AtomicUsize,
     was_short: AtomicBool,
     refusals: AtomicU64,
-    borrow_cache: OnceLock<Box<dyn Fn(usize) + Send + Sync>>,
+    on_pressure: OnceLock<Box<dyn Fn(bool) + Send + Sync>>,
 }
 
 /// What memory is held for.
@@ -63,7 +63,7 @@ pub(crate) struct State {
     /// What the one that holds much is waiting for.
     wanted: usize,
     waiters: usize,
-    /// When the sum was last over a quarter of the limit, while the cache is the smaller for it.
+    /// When the sum was last over a quarter of the limit, until the pressure is over.
     pressed: Option<Instant>,
 }
 
@@ -85,15 +85,15 @@ impl State {
 impl MemoryBudget {
     /// For that many bytes.
     pub fn new(limit: usize) -> Self {
-        let (state, freed, sessions, borrowers, was_short, refusals, borrow_cache) =
+        let (state, freed, sessions, borrowers, was_short, refusals, on_pressure) =
             Default::default();
-        Self { limit, state, freed, sessions, borrowers, was_short, refusals, borrow_cache }
+        Self { limit, state, freed, sessions, borrowers, was_short, refusals, on_pressure }
     }
 
-    /// Most of the time little of the budget is used, so a cache has three quarters of it. `borrow` is told
-    /// how many bytes that must do without.
-    pub fn lend_to_cache(&self, borrow: impl Fn(usize) + Send + Sync + 'static) {
-        self.borrow_cache.get_or_init(|| Box::new(borrow));
+    /// Most of the time little of the budget is used, so others have three quarters of it. `tell` hears
+    /// when they must give that up, and when they may have it back.
+    pub fn on_pressure(&self, tell: impl Fn(bool) + Send + Sync + 'static) {
+        self.on_pressure.get_or_init(|| Box::new(tell));
     }
 
     /// Is called every second or so.
@@ -101,13 +101,13 @@ impl MemoryBudget {
         let mut state = self.state.lock();
         self.note_pressure(&mut state);
         if state.pressed.take_if(|last| last.elapsed() > CALM).is_some() {
-            self.borrow_cache.get().inspect(|borrow| borrow(0));
+            self.on_pressure.get().inspect(|tell| tell(false));
         }
     }
 
     fn note_pressure(&self, state: &mut State) {
         if state.sum() > self.limit / 4 && state.pressed.replace(Instant::now()).is_none() {
-            self.borrow_cache.get().inspect(|borrow| borrow(self.limit / 4 * 3));
+            self.on_pressure.get().inspect(|tell| tell(true));
         }
     }
 

@@ -61,16 +61,6 @@ impl Loan {
         Ok(())
     }
 
-    /// The same with no wait, for one whose other loans have `own` bytes. To try again would not free those.
-    pub(crate) fn grow_beside(&mut self, bytes: usize, own: usize) -> Result<(), NoMemory> {
-        // Its own request and reply take a little too.
-        let room = (self.budget.limit() / 32 * 23).saturating_sub(own);
-        match room < self.budget.limit_of(self.by) && bytes > room {
-            true => Err(NoMemory::Ever(room)),
-            false => self.grow_to(bytes, || false),
-        }
-    }
-
     /// The same for a part of a reply, which waits as a call does.
     pub fn grow_as_reply(&mut self, bytes: usize) -> Result<(), NoMemory> {
         let more = bytes.saturating_sub(self.bytes);

@@ -154,7 +154,7 @@ impl Drop for Permit {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
     use super::*;
     use crate::MemoryBudget;
@@ -197,14 +197,14 @@ mod tests {
     }
 
     #[test]
-    fn the_cache_gives_up_its_part_before_that_is_used() {
+    fn others_give_up_their_part_before_that_is_used() {
         let budget = Arc::new(MemoryBudget::new(8 * MIB));
-        let borrowed = Arc::new(AtomicUsize::new(0));
-        let told = borrowed.clone();
-        budget.lend_to_cache(move |bytes| told.store(bytes, Relaxed));
+        let is_pressed = Arc::new(AtomicBool::new(false));
+        let told = is_pressed.clone();
+        budget.on_pressure(move |is_pressed| told.store(is_pressed, Relaxed));
         let _within = request(&budget, 2 * MIB).unwrap();
-        assert_eq!(borrowed.load(Relaxed), 0);
+        assert!(!is_pressed.load(Relaxed));
         let _beyond = request(&budget, MIB).unwrap();
-        assert_eq!(borrowed.load(Relaxed), 6 * MIB);
+        assert!(is_pressed.load(Relaxed));
     }
 }

@@ -61,7 +61,10 @@ pub(super) fn compact_before_sorts(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<d
             return Ok(Transformed::no(node));
         };
         let column = |(at, field): (usize, &FieldRef)| {
-            let call = Term::on_arrays(("compact", ()), vec![], field.data_type().clone(), compact);
+            let call =
+                Term::on_arrays(("compact", ()), vec![], field.data_type().clone(), |arrays| {
+                    Ok(compact(&arrays[0]))
+                });
             let df::Expr::ScalarFunction(call) = call.expr else { return None };
             let column = vec![Arc::new(Column::new(field.name(), at)) as _];
             let call = ScalarFunctionExpr::new(
@@ -81,13 +84,13 @@ pub(super) fn compact_before_sorts(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<d
     Ok(compacted?.data)
 }
 
-pub(super) fn compact(arrays: &[ArrayRef]) -> Result<ArrayRef> {
-    let array = make_array(copy_array_data(&arrays[0].to_data()));
-    Ok(match array.data_type() {
+pub(super) fn compact(array: &ArrayRef) -> ArrayRef {
+    let array = make_array(copy_array_data(&array.to_data()));
+    match array.data_type() {
         DataType::Utf8View => Arc::new(array.as_string_view().gc()),
         DataType::BinaryView => Arc::new(array.as_binary_view().gc()),
         _ => array,
-    })
+    }
 }
 
 #[derive(Debug)]

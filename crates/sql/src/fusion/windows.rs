@@ -56,7 +56,7 @@ impl Held {
         if batch.num_columns() == 0 {
             return Ok(batch);
         }
-        let columns = batch.columns().chunks(1).map(memory::compact).collect::<Result<Vec<_>>>()?;
+        let columns = batch.columns().iter().map(memory::compact).collect::<Vec<_>>();
         self.total.fetch_sub(self.bytes(), Relaxed);
         self.buffers.retain(|buffer| buffer.strong_count() > 1);
         self.buffers.extend(columns.iter().flat_map(|column| column.to_data().buffers().to_vec()));
