@@ -41,7 +41,8 @@ impl Session {
         if matches!(&prepared.body, Body::Sql(sql) if sql.is_locking()) {
             self.join_batch(wire, call)?;
         }
-        self.sql.begin_statement(prepared.clone(), started, self.settings.time_limit());
+        let call_bytes = wire.caller.permit().bytes();
+        self.sql.begin_statement(prepared.clone(), started, self.settings.time_limit(), call_bytes);
         let mut kind = match &prepared.body {
             Body::Sql(sql) if !sql.gives_rows() && sql.kind() == Kind::Define => CallKind::Admin,
             Body::Sql(sql) if sql.kind() != Kind::Select => CallKind::Write,

@@ -16,12 +16,16 @@ use super::{Failure, Result, Session, values};
 /// About how many bytes a parsed statement takes for each of its text, and beside those.
 pub(super) const BYTES_A_BYTE: usize = 64;
 pub(super) const BASE_BYTES: usize = 4 << 10;
+/// The same for an item of a list, however short.
+const BYTES_AN_ITEM: usize = 768;
 
 /// A long literal is a single token, and is only copied.
 pub(super) fn parsed_bytes(text: &str) -> usize {
     let signs =
         text.bytes().filter(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric()).count();
-    (text.len() * BYTES_A_BYTE).min(8 * text.len() + 3 * signs * BYTES_A_BYTE)
+    let items: usize = text.split('\'').step_by(2).map(|code| code.matches(',').count()).sum();
+    let usual = (text.len() * BYTES_A_BYTE).min(8 * text.len() + 3 * signs * BYTES_A_BYTE);
+    usual.max(items * BYTES_AN_ITEM)
 }
 
 pub(super) struct Prepared {

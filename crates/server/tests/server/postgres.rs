@@ -177,6 +177,59 @@ fn the_rows_that_a_window_holds_count_against_the_limit() {
     assert_eq!(last("row_number() OVER () + value", 5_000_000), "TDC I");
 }
 
+/// With the shares that `serve --memory 128M` gives.
+fn with_64_mib_for_work() -> Served {
+    let mut config = Config::on_free_ports();
+    (config.work_memory, config.sort_memory) = (64 << 20, 10 << 20);
+    Served::with(Engine::in_memory(Options::default()).unwrap(), &config)
+}
+
+#[test]
+fn a_statement_that_is_alone_is_never_told_to_try_again() {
+    let served = with_64_mib_for_work();
+    let mut session = Session::new(&served);
+    session.query("CREATE TABLE f (id bigint PRIMARY KEY, v text)");
+    let values = Vec::from_iter((5_000_000..5_025_000).map(|id| format!("({id},'name {id}')")));
+    assert_eq!(session.query(&format!("INSERT INTO f VALUES {}", values.join(","))), "C I");
+    let again = format!(
+        "INSERT INTO f VALUES {} ON CONFLICT DO NOTHING RETURNING id + 1",
+        values.join(",")
+    );
+    assert_eq!(session.query(&again), "TC I");
+    let list = vec!["1"; 100_000].join(",");
+    for sql in [
+        "SELECT length(repeat('x', 500000000))",
+        "SELECT length(lpad(v, 500000000, v)) FROM f",
+        &format!("SELECT count(*) FROM f WHERE id IN ({list})"),
+        "BEGIN; INSERT INTO f SELECT n, 'x' FROM generate_series(1, 300000) AS s(n)",
+    ] {
+        let said = session.query(sql);
+        assert!(said.contains("(54000)"), "{said}: {sql:.60}");
+    }
+}
+
+#[test]
+fn wide_rows_are_made_sorted_grouped_and_joined_in_little_memory() {
+    let served = with_64_mib_for_work();
+    let mut session = Session::new(&served);
+    session.query("CREATE TABLE d (id bigint PRIMARY KEY, body text)");
+    let made = "SELECT n, repeat(md5((n % 500)::text), 1000) FROM generate_series(1, 1000) AS s(n)";
+    assert_eq!(session.query(&format!("INSERT INTO d {made}")), "C I");
+    for (sql, rows) in [
+        ("SELECT * FROM d ORDER BY body", 1000),
+        (
+            "SELECT md5(body || n) FROM d, generate_series(1, 900) AS s(n) WHERE id = 1 ORDER BY body || n",
+            900,
+        ),
+        ("SELECT DISTINCT body FROM d", 500),
+        ("SELECT id % 700, max(body) FROM d GROUP BY 1", 700),
+        ("SELECT a.id FROM d a JOIN d b ON a.body = b.body", 2000),
+    ] {
+        let said = session.query(sql);
+        assert!(said == format!("T{}C I", "D".repeat(rows)), "{sql}: {}", said.replace('D', ""));
+    }
+}
+
 #[test]
 fn a_transaction_and_a_statement_end_when_they_have_had_their_time() {
     let served = Served::new();

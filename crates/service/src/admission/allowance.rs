@@ -21,8 +21,7 @@ const STEP_BYTES: usize = 256 << 10;
 pub struct Share {
     /// That of operators and sorts. As much again is lent, for what they do not count.
     sort_bytes: usize,
-    /// What all its loans may come to. Its own request and reply take a little too.
-    most_bytes: usize,
+    budget: Arc<MemoryBudget>,
     patience: Duration,
     has_keyed_calls: Arc<AtomicBool>,
     is_long: AtomicBool,
@@ -35,6 +34,8 @@ struct Loans {
     large: Loan,
     rows: Loan,
     changes: Loan,
+    /// What the call that runs the statement holds.
+    call_bytes: usize,
     /// Its other threads then need not wait in turn.
     was_refused: bool,
 }
@@ -48,14 +49,20 @@ impl Share {
     ) -> Self {
         let [small, large, rows, changes] =
             [Use::SmallWork, Use::LargeWork, Use::Kept, Use::Kept].map(|by| Loan::new(budget, by));
-        let loans = Mutex::new(Loans { small, large, rows, changes, was_refused: false });
-        let most_bytes = budget.limit() / 32 * 23;
-        Self { sort_bytes, most_bytes, patience, has_keyed_calls, is_long: false.into(), loans }
+        let loans =
+            Mutex::new(Loans { small, large, rows, changes, call_bytes: 0, was_refused: false });
+        let budget = budget.clone();
+        Self { sort_bytes, budget, patience, has_keyed_calls, is_long: false.into(), loans }
     }
 
     /// Whether it has one of the few large loans.
     pub fn is_large(&self) -> bool {
         self.loans.try_lock().is_some_and(|loans| loans.large.bytes() > 0)
+    }
+
+    #[inline]
+    pub(crate) fn begin_statement(&self, call_bytes: usize) {
+        self.loans.lock().call_bytes = call_bytes;
     }
 
     /// Gives back all but what a transaction holds.
@@ -78,23 +85,28 @@ impl Share {
         is_patient: impl Fn() -> bool,
     ) -> Result<(), NoMemory> {
         self.is_long.store(true, Relaxed);
-        let Loans { small, large, rows, changes, .. } = loans;
+        let (room, call) = (self.room(loans), loans.call_bytes);
+        let Loans { small, large, .. } = loans;
         let is_first = small.bytes() == 0;
-        let is_small = bytes <= self.sort_bytes / 8;
+        let is_small = bytes <= (self.sort_bytes / 8).min(small.bytes() + room);
         if large.bytes() > 0
-            || is_small && small.grow_to(bytes, || is_first && is_patient()).is_ok()
+            || is_small && small.grow_to(bytes, call, || is_first && is_patient()).is_ok()
         {
             return Ok(());
         }
-        self.check_fits(self.sort_bytes * 2, [small, rows, changes])?;
-        large.grow_to(self.sort_bytes * 2, is_patient).map(|()| small.release())
+        if self.sort_bytes * 2 > room {
+            return Err(NoMemory::Ever(room));
+        }
+        large.grow_to(self.sort_bytes * 2, call, is_patient).map(|()| small.release())
     }
 
-    /// To try again would not free what it holds itself.
-    fn check_fits(&self, bytes: usize, beside: [&Loan; 3]) -> Result<(), NoMemory> {
-        let held: usize = beside.map(Loan::bytes).iter().sum();
-        let room = self.most_bytes.saturating_sub(held);
-        if held > 0 && bytes > room { Err(NoMemory::Ever(room)) } else { Ok(()) }
+    /// How much more it could have if it were alone. To try again would not free what it holds itself.
+    fn room(&self, loans: &Loans) -> usize {
+        let Loans { small, large, rows, changes, call_bytes, .. } = loans;
+        let limit = self.budget.limit();
+        // A reply takes a little too.
+        let all = (limit / 4 * 3).min(limit.saturating_sub(*call_bytes)).saturating_sub(limit / 32);
+        all.saturating_sub([small, large, rows, changes].map(Loan::bytes).iter().sum())
     }
 }
 
@@ -113,14 +125,19 @@ impl Allowance for Share {
                 && asked.get_or_init(Instant::now).elapsed() < self.patience
         };
         // Two that hold some of these and waited for more could wait for each other.
-        let keep = |loan: &mut Loan, beside| {
-            self.check_fits(bytes, beside).and_then(|()| loan.grow_to(bytes, || false))
+        let keep = |loans: &mut Loans, pick: fn(&mut Loans) -> &mut Loan| {
+            let kept = loans.rows.bytes() + loans.changes.bytes();
+            let room = self.room(loans).min(self.budget.limit_of(Use::Kept) - kept);
+            let call = loans.call_bytes;
+            match pick(loans) {
+                loan if bytes > loan.bytes() + room => Err(NoMemory::Ever(loan.bytes() + room)),
+                loan => loan.grow_to(bytes, call, || false),
+            }
         };
-        let Loans { small, large, rows, changes, .. } = loans;
         let held = match demand {
             Demand::Work(_) => self.work(loans, bytes, is_patient),
-            Demand::Rows(_) => keep(rows, [small, large, changes]),
-            Demand::Changes(_) => keep(changes, [small, large, rows]),
+            Demand::Rows(_) => keep(loans, |it| &mut it.rows),
+            Demand::Changes(_) => keep(loans, |it| &mut it.changes),
         };
         loans.was_refused |= held.is_err();
         Ok(held?)
@@ -175,5 +192,7 @@ mod tests {
         alone.end_statement();
         hold(&alone, Demand::Changes(120 * MIB)).unwrap();
         assert_eq!(hold(&alone, Demand::Work(6 * MIB)), Err(ErrorKind::TooLarge));
+        alone.end_statement();
+        assert_eq!(hold(&alone, Demand::Rows(50 * MIB)), Err(ErrorKind::TooLarge));
     }
 }

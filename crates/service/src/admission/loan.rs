@@ -26,7 +26,7 @@ impl Loan {
     /// So many bytes for something that is kept between calls, if they can be had at once.
     pub fn kept(budget: &Arc<MemoryBudget>, bytes: usize) -> Result<Self, NoMemory> {
         let mut loan = Self::new(budget, Use::Kept);
-        loan.grow_to(bytes, || false).map(|()| loan)
+        loan.grow_to(bytes, 0, || false).map(|()| loan)
     }
 
     /// What it holds.
@@ -34,14 +34,21 @@ impl Loan {
         self.bytes
     }
 
-    /// Holds at least `bytes`, and waits for that while `is_patient`.
-    pub fn grow_to(&mut self, bytes: usize, is_patient: impl Fn() -> bool) -> Result<(), NoMemory> {
+    /// Holds at least `bytes`, and waits for that while `is_patient`. The call that asks has `call_bytes`,
+    /// which belong in the quarter that loans leave to calls.
+    pub fn grow_to(
+        &mut self,
+        bytes: usize,
+        call_bytes: usize,
+        is_patient: impl Fn() -> bool,
+    ) -> Result<(), NoMemory> {
         let Self { budget, by, .. } = &*self;
         let more = bytes.saturating_sub(self.bytes);
         if bytes > budget.limit_of(*by) {
             return Err(NoMemory::Ever(budget.limit_of(*by)));
         }
-        let take = |state: &mut _| budget.take(state, *by, more, budget.limit() / 4 * 3);
+        let take =
+            |state: &mut _| budget.take(state, *by, more, budget.limit() / 4 * 3 + call_bytes);
         let wait = || {
             budget.borrowers.fetch_add(1, Relaxed);
             let mut state = budget.state.lock();

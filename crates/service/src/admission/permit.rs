@@ -31,6 +31,11 @@ impl Permit {
         self.counted == 0
     }
 
+    /// What it holds of the budget.
+    pub fn bytes(&self) -> usize {
+        self.counted
+    }
+
     /// The size of the request, as far as it has been given.
     pub fn request_bytes(&self) -> usize {
         self.sent

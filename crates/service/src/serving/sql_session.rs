@@ -75,13 +75,16 @@ impl SqlSession {
         self.block.status
     }
 
-    /// Comes before each statement, which is then stopped by a cancel or after `limit`.
+    /// Comes before each statement, which is then stopped by a cancel or after `limit`. Its call holds
+    /// `call_bytes` of the budget.
     pub fn begin_statement(
         &self,
         text: Arc<dyn AsRef<str> + Send + Sync>,
         started: Instant,
         limit: Option<Duration>,
+        call_bytes: usize,
     ) {
+        self.share.begin_statement(call_bytes);
         let limit = limit.into_iter().chain(self.sessions.time_limit).min();
         self.reset_stop(Some(Begun { text, started, limit }));
     }
@@ -167,7 +170,8 @@ impl SqlSession {
     fn hold_replay(&mut self) -> bool {
         let bytes = self.block.replay_bytes;
         let loan = self.block.replay_loan.get_or_insert_with(|| Loan::new(&self.budget, Use::Kept));
-        bytes < TRIED_BYTES || bytes < MOST_REPLAYED_BYTES && loan.grow_to(bytes, || false).is_ok()
+        bytes < TRIED_BYTES
+            || bytes < MOST_REPLAYED_BYTES && loan.grow_to(bytes, 0, || false).is_ok()
     }
 
     /// It never fails for a conflict: it then runs again, and holds up the table's other writers.

@@ -13,6 +13,7 @@ use super::columns::data_type;
 use super::memory::memory_of;
 use super::run::Run;
 use super::source::Part;
+use super::width::Made;
 use crate::scan::{Consumer, QueryError, Reader};
 
 type Result<T> = std::result::Result<T, QueryError>;
@@ -34,6 +35,7 @@ pub(super) struct Batcher<'a> {
     columns: Vec<(Part, Builder)>,
     rows: usize,
     max_bytes: usize,
+    made: Made,
     place: i64,
     grids: Option<Grids>,
     resources: &'a Resources,
@@ -106,6 +108,7 @@ impl<'a> Batcher<'a> {
             columns,
             rows: 0,
             max_bytes: BATCH_BYTES.min(memory_of(resources) / resources.threads / MEMORY_SHARE),
+            made: Made::default(),
             place: 0,
             grids,
             resources,
@@ -123,6 +126,9 @@ impl<'a> Batcher<'a> {
         if self.rows == 0 {
             return Ok(());
         }
+        self.made.rows += self.rows;
+        self.made.bytes += self.bytes();
+        self.run.width.check(&mut self.made)?;
         let options =
             RecordBatchOptions::new().with_row_count(Some(std::mem::take(&mut self.rows)));
         let arrays = self.columns.iter_mut().map(|(_, builder)| builder.finish());
@@ -143,8 +149,12 @@ impl<'a> Batcher<'a> {
         }
         self.rows += rows;
         self.place += rows as i64;
-        let bytes = self.columns.iter().map(|(_, builder)| builder.bytes());
-        if bytes.sum::<usize>().max(self.rows) >= self.max_bytes { self.flush() } else { Ok(()) }
+        if self.bytes().max(self.rows) >= self.max_bytes { self.flush() } else { Ok(()) }
+    }
+
+    #[inline]
+    fn bytes(&self) -> usize {
+        self.columns.iter().map(|(_, builder)| builder.bytes()).sum()
     }
 
     /// Whether no record of a grid, which has just been added, has expired.

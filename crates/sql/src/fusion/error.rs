@@ -2,6 +2,7 @@
 
 use datafusion::arrow::error::ArrowError;
 use datafusion::common::DataFusionError;
+use rowhouse_model::ErrorKind;
 use rowhouse_table::Reason;
 
 use crate::scan::QueryError;
@@ -13,6 +14,12 @@ pub(super) fn of(error: QueryError) -> DataFusionError {
 
 pub(super) fn compute(message: impl Into<String>) -> DataFusionError {
     of(QueryError::Compute(message.into()))
+}
+
+pub(super) fn out_of_memory() -> QueryError {
+    let message = "the query takes more memory than it may have; narrow it with WHERE, or give it more \
+                   with the --memory of `rowhouse query` or of its server";
+    rowhouse_model::Error::new(ErrorKind::TooLarge, message).into()
 }
 
 pub(super) fn is_out_of_memory(error: &DataFusionError) -> bool {
@@ -27,11 +34,7 @@ pub(super) fn ours(error: &DataFusionError, statement: &Statement) -> QueryError
     };
     match error.find_root() {
         External(cause) if let Some(own) = cause.downcast_ref::<QueryError>() => own.clone(),
-        ResourcesExhausted(_) => QueryError::Compute(
-            "the query takes more memory than it may have; narrow it with WHERE, or give it more \
-             with the --memory of `rowhouse query` or of its server"
-                .into(),
-        ),
+        ResourcesExhausted(_) => out_of_memory(),
         IoError(cause) => QueryError::Compute(format!("a temporary file failed: {cause}")),
         ArrowError(cause, _) => QueryError::Compute(of_arrow(cause)),
         Execution(message) => QueryError::Compute(tidied(message)),

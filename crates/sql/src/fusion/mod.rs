@@ -38,6 +38,7 @@ mod subqueries;
 mod sum;
 mod tap;
 mod term;
+mod width;
 mod windows;
 
 use std::cell::RefCell;
@@ -105,12 +106,13 @@ impl<'a> Planned<'a> {
     ) -> Result<Self> {
         let fail = |cause| error::ours(&cause, statement);
         let resources = moment.snapshot.resources().clone();
+        hold_plan(statement, &resources)?;
         let run = Run::new(&moment.snapshot);
         // Records that are read one by one have passed the whole condition.
         let is_filtered = plan.looks_up || crate::scan::Enough::limit(select, plan).is_some();
         let source = Source::chosen(run.clone(), table.clone(), select, plan);
         let logical = plain::plan(source, select, is_filtered).map_err(fail)?;
-        let state = session::new(&resources, Rules::Plain, true).map_err(fail)?;
+        let state = session::new(&resources, Rules::Plain, true, 0).map_err(fail)?;
         let (columns, tables) = (select.columns.clone(), vec![table.clone()]);
         Ok(Planned {
             statement,
@@ -132,6 +134,7 @@ impl<'a> Planned<'a> {
     ) -> Result<Self> {
         let fail = |cause| error::ours(&cause, statement);
         let snapshot: &Catalog = &moment.snapshot;
+        hold_plan(statement, snapshot.resources())?;
         let run = Run::new(snapshot);
         let tables = RefCell::new(Vec::<Table>::new());
         let find = |name: &str| {
@@ -160,9 +163,13 @@ impl<'a> Planned<'a> {
             tables.iter().map(Table::design).chain(given.iter().map(|given| given.design));
         let clock = Clock { now: snapshot.view().now(), zone: shared_zone(designs) };
         let mut planners = SessionStateDefaults::default_expr_planners();
-        planners.insert(0, Arc::new(sites::Sites { statement: statement.clone(), sites, clock }));
+        let width = run.width.clone();
+        planners.insert(
+            0,
+            Arc::new(sites::Sites { statement: statement.clone(), sites, clock, width }),
+        );
         let resources = snapshot.resources().clone();
-        let state = session::new(&resources, Rules::General, true).map_err(fail)?;
+        let state = session::new(&resources, Rules::General, true, 0).map_err(fail)?;
         let context = context::Context { state: &state, tables: sources, planners };
         let logical =
             SqlToRel::new(&context).sql_statement_to_plan(ast::Statement::Query(Box::new(query)));
@@ -211,32 +218,38 @@ impl<'a> Planned<'a> {
     fn run_here(self, sink: RowSink<'_>) -> Result<Cost> {
         let mut returned = 0;
         let run = &self.planner.run;
-        let mut attempt = |planner: &Arc<Planner>| {
-            let outcome = planner
-                .operators(self.logical.clone())
-                .and_then(|plan| run.deliver(plan, planner.state.task_ctx(), &mut returned, sink));
-            (outcome, returned)
-        };
-        let (mut outcome, mut rows) = attempt(&self.planner);
-        // A join by hashing cannot spill. One by sorting can.
         let has_join = || {
             self.logical
                 .exists(|it| Ok(matches!(it, LogicalPlan::Join(_) | LogicalPlan::Filter(_))))
         };
-        if rows == 0
-            && self.rules == Rules::General
-            && outcome.as_ref().is_err_and(error::is_out_of_memory)
-            && has_join().unwrap_or(false)
-        {
-            let state = session::new(&Resources::clone(&self.resources), self.rules, false);
-            (outcome, rows) = match state {
-                Ok(state) => attempt(&Arc::new(Planner { state, run: run.clone() })),
-                Err(cause) => (Err(cause), 0),
-            };
-        }
+        let (mut planner, mut hashes_joins, mut row_bytes) = (self.planner.clone(), true, 0);
+        let outcome = loop {
+            run.width.watch(planner.state.config().batch_size());
+            let outcome = planner
+                .operators(self.logical.clone())
+                .and_then(|plan| run.deliver(plan, planner.state.task_ctx(), &mut returned, sink));
+            match (&outcome, run.width.excess()) {
+                (Err(_), Some(bytes)) => row_bytes = bytes,
+                // A join by hashing cannot spill. One by sorting can.
+                (Err(cause), None)
+                    if returned == 0
+                        && hashes_joins
+                        && self.rules == Rules::General
+                        && error::is_out_of_memory(cause)
+                        && has_join().unwrap_or(false) =>
+                {
+                    hashes_joins = false
+                }
+                _ => break outcome,
+            }
+            match session::new(&self.resources, self.rules, hashes_joins, row_bytes) {
+                Ok(state) => planner = Arc::new(Planner { state, run: run.clone() }),
+                Err(cause) => break Err(cause),
+            }
+        };
         let tables = run.end();
         outcome.map_err(|cause| error::ours(&cause, self.statement))?;
-        Ok(Cost::of(tables.into_iter().collect(), rows))
+        Ok(Cost::of(tables.into_iter().collect(), returned))
     }
 }
 
@@ -244,6 +257,18 @@ impl Drop for Planned<'_> {
     fn drop(&mut self) {
         self.planner.run.end();
     }
+}
+
+/// DataFusion's plans of a long statement take far more than its text. The rows of an `INSERT` are
+/// planned a few at a time.
+fn hold_plan(statement: &Statement, resources: &Resources) -> Result<()> {
+    const BYTES_A_TOKEN: usize = 384;
+    if let ast::Statement::Insert(ast::Insert { source: Some(rows), .. }) = &statement.syntax.tree
+        && matches!(*rows.body, ast::SetExpr::Values(_))
+    {
+        return Ok(());
+    }
+    Ok(resources.hold(Demand::Rows(statement.syntax.token_count() * BYTES_A_TOKEN))?)
 }
 
 /// The zone of the designs' times, if they all have one, and else UTC.

@@ -15,6 +15,7 @@ use super::run::Run;
 use super::scan::ScanExec;
 use super::subqueries::Subqueries;
 use super::tap::tap;
+use super::width::{Made, Width};
 use super::{error, limits, memory, windows};
 use crate::scan::Explanation;
 
@@ -44,7 +45,7 @@ impl Planner {
         let resources = self.run.reading(|it| Ok(it.resources().clone())).map_err(error::of)?;
         let planned = memory::without_large_heaps(planned?, &resources)?;
         let planned = windows::count_held(planned, &resources)?;
-        yield_after_joins(memory::compact_before_sorts(planned)?, &resources)
+        watch_joins(memory::compact_before_sorts(planned)?, &resources, &self.run.width)
     }
 
     /// How each table would be read.
@@ -75,21 +76,23 @@ fn physical(state: &SessionState, logical: &LogicalPlan) -> Result<Arc<dyn Execu
 }
 
 /// An operator can be stopped only where it waits, and a join may give rows for hours with no wait. Nor
-/// does it pass through a scan, where other work gives way to keyed calls.
-fn yield_after_joins(
+/// does it pass through a scan, where other work gives way to keyed calls and rows are measured.
+fn watch_joins(
     plan: Arc<dyn ExecutionPlan>,
     resources: &Resources,
+    width: &Arc<Width>,
 ) -> Result<Arc<dyn ExecutionPlan>> {
     let yielding = plan.transform_up(|node| {
         if !node.name().contains("Join") {
             return Ok(Transformed::no(node));
         }
-        let resources = resources.clone();
+        let (resources, width) = (resources.clone(), width.clone());
         Ok(Transformed::yes(tap(Arc::new(CooperativeExec::new(node)), move || {
-            let resources = resources.clone();
+            let (resources, width, mut made) = (resources.clone(), width.clone(), Made::default());
             move |batch| {
                 resources.give_way();
-                Ok(batch)
+                made.add_texts(&batch);
+                width.check(&mut made).map(|()| batch).map_err(error::of)
             }
         })))
     });

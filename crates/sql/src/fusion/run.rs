@@ -19,6 +19,7 @@ use tokio::sync::{mpsc, watch};
 
 use super::columns::Values;
 use super::error;
+use super::width::Width;
 use crate::scan::{QueryError, QueryStats, check_stop};
 
 /// How often a caller that waits for rows looks whether it has been stopped.
@@ -43,14 +44,16 @@ pub(super) fn blocking<T>(work: impl FnOnce() -> T) -> T {
 pub(super) struct Run {
     /// Gone once the run has ended, even if an operator is still busy.
     snapshot: RwLock<Option<Catalog>>,
+    pub width: Arc<Width>,
     ended: watch::Sender<bool>,
     stats: Mutex<BTreeMap<TableName, QueryStats>>,
 }
 
 impl Run {
     pub(super) fn new(snapshot: &Catalog) -> Arc<Run> {
+        let width = Width::new(snapshot.resources()).into();
         let snapshot = RwLock::new(Some(snapshot.clone()));
-        Arc::new(Run { snapshot, ended: watch::Sender::new(false), stats: Mutex::default() })
+        Arc::new(Run { snapshot, width, ended: watch::Sender::new(false), stats: Mutex::default() })
     }
 
     pub(super) fn reading<T>(
@@ -115,6 +118,9 @@ impl Run {
         sink: &mut dyn FnMut(&[Value<'_>]) -> ControlFlow<()>,
     ) -> Result<()> {
         self.batches(plan, context, &mut |batch| {
+            if *returned == 0 && batch.num_rows() > 0 {
+                self.width.settle()?;
+            }
             let columns = batch.columns().iter().map(Values::of).collect::<Result<Vec<_>>>()?;
             let mut row = vec![Value::Missing; columns.len()];
             Ok((0..batch.num_rows()).try_for_each(|place| {

@@ -12,15 +12,20 @@ use datafusion::prelude::SessionConfig;
 use rowhouse_table::Resources;
 
 use super::memory::{Pool, memory_of};
-use super::{Rules, spill};
+use super::{Rules, spill, width};
 
 /// A join with no more different keys on one side reads only those of the other.
 const MAX_JOIN_KEYS: usize = 10_000;
 
-pub(super) fn new(resources: &Resources, rules: Rules, hashes_joins: bool) -> Result<SessionState> {
+/// `row_bytes` is 0 unless rows have been found to be wide.
+pub(super) fn new(
+    resources: &Resources,
+    rules: Rules,
+    hashes_joins: bool,
+    row_bytes: usize,
+) -> Result<SessionState> {
     let bytes = memory_of(resources);
-    // A merge holds a batch of each run, so with little memory they must be small.
-    let batch_rows = (bytes / resources.threads / 8192).clamp(128, 8192);
+    let batch_rows = width::batch_rows(resources, row_bytes);
     let mut config =
         SessionConfig::new().with_target_partitions(resources.threads).with_batch_size(batch_rows);
     let options = config.options_mut();

@@ -21,6 +21,7 @@ use super::calls::{Call, Clock};
 use super::columns::{field_type, is_foreign, value_of, zone_of};
 use super::operators::Translator;
 use super::term::Term;
+use super::width::Width;
 use super::{Rules, error, functions, intervals};
 use crate::statement::bind::Binder;
 use crate::statement::coerce::{Kind, Typed};
@@ -73,6 +74,7 @@ pub(super) struct Sites {
     pub statement: Statement,
     pub sites: Vec<Site>,
     pub clock: Clock,
+    pub width: Arc<Width>,
 }
 
 impl ExprPlanner for Sites {
@@ -105,7 +107,7 @@ impl Sites {
                 .collect::<Result<Vec<_>>>()
         };
         match &site.rule {
-            Rule::Native => functions::mend(inputs.remove(0).unalias(), schema),
+            Rule::Native => functions::mend(self.width.guard(inputs.remove(0).unalias()), schema),
             Rule::Call(call) => match call.term(terms(inputs)?, &self.clock) {
                 Ok(term) => Ok(folded(term)?.expr),
                 Err(message) => Err(fail(Fault::new(&site.span, message))),

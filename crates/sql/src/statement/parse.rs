@@ -65,6 +65,10 @@ pub(crate) struct Mark {
 }
 
 impl Syntax {
+    pub(crate) fn token_count(&self) -> usize {
+        self.tokens.len()
+    }
+
     /// With `schemas`, it is read as PostgreSQL's clients mean it. The parameters at the places in
     /// `intervals` are intervals.
     pub(crate) fn parse(
