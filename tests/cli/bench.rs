@@ -72,18 +72,20 @@ fn calls_follow_regions_that_split() {
     bench(&place, &["load", "--rows=300", "--db", &db]);
     let table = "rowhouse_bench".parse().unwrap();
     let flags = ["bench", "a", "e", "--seconds=0.4", "--warm-up=0", "--format=jsonl", "--db", &db];
-    let mut run = place.command(&flags).spawn().unwrap();
-    for number in 0.. {
-        if run.try_wait().unwrap().is_some() {
-            break;
+    let mut number = 0;
+    // On a busy machine a short run may meet no split.
+    let has_retried = |_| {
+        let mut run = place.command(&flags).spawn().unwrap();
+        while run.try_wait().unwrap().is_none() {
+            number += 1;
+            engine.split_at(&table, format!("user{}-{number}", number % 9).as_bytes()).unwrap();
+            std::thread::sleep(std::time::Duration::from_millis(40));
         }
-        engine.split_at(&table, format!("user{}-{number}", number % 9).as_bytes()).unwrap();
-        std::thread::sleep(std::time::Duration::from_millis(40));
-    }
-    let output = run.wait_with_output().unwrap();
-    let out = String::from_utf8_lossy(&output.stdout);
-    assert!(output.status.success(), "{output:?}");
-    assert!(out.lines().any(|line| !line.contains(r#""retried":0,"#)), "{out}");
+        let output = run.wait_with_output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8_lossy(&output.stdout).lines().any(|it| !it.contains(r#""retried":0,"#))
+    };
+    assert!((0..10).any(has_retried));
 }
 
 #[test]

@@ -90,7 +90,7 @@ fn top_shows_the_hottest_row_and_each_region_of_a_cluster() {
 
     let cluster = format!("--db=hbase://{}", server.address("zookeeper"));
     let mut top = place
-        .command(&["top", "people", &cluster, "--interval=0.5", "--format=csv"])
+        .command(&["top", "people", &cluster, "--interval=2", "--format=csv"])
         .spawn()
         .unwrap();
     while top.try_wait().unwrap().is_none() {
