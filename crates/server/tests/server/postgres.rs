@@ -175,6 +175,14 @@ fn the_rows_that_a_window_holds_count_against_the_limit() {
     assert!(last("count(*) OVER () + value", 5_000_000).ends_with("(54000) I"));
     // This one holds few rows at a time.
     assert_eq!(last("row_number() OVER () + value", 5_000_000), "TDC I");
+    let joined = |window| format!("length(string_agg(md5(value::text), ',') OVER ({window}))");
+    for whole in ["", "ORDER BY value"] {
+        assert!(last(&joined(whole), 5000).ends_with("(54000) I"));
+    }
+    for parts in ["PARTITION BY value / 10", "PARTITION BY value / 10 ORDER BY value"] {
+        assert_eq!(last(&joined(parts), 5000), "TDC I");
+    }
+    assert_eq!(last("string_agg(NULL, NULL) OVER ()", 10), "TDC I");
 }
 
 /// With the shares that `serve --memory 128M` gives.

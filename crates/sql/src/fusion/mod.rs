@@ -268,7 +268,7 @@ fn hold_plan(statement: &Statement, resources: &Resources) -> Result<()> {
     {
         return Ok(());
     }
-    Ok(resources.hold(Demand::Rows(statement.syntax.token_count() * BYTES_A_TOKEN))?)
+    resources.hold(Demand::Rows(statement.syntax.token_count() * BYTES_A_TOKEN))
 }
 
 /// The zone of the designs' times, if they all have one, and else UTC.

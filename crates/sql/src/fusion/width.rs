@@ -124,6 +124,16 @@ impl Width {
     }
 }
 
+fn numbers(array: &ArrayRef) -> Result<Vec<f64>> {
+    let floats = cast(array, &DataType::Float64)?;
+    Ok(floats.as_primitive::<Float64Type>().iter().map(|it| it.unwrap_or(0.0)).collect())
+}
+
+/// The bytes of each text.
+pub(super) fn lengths(texts: &ArrayRef) -> Result<Vec<f64>> {
+    numbers(&if texts.data_type().is_null() { texts.clone() } else { length(texts)? })
+}
+
 /// Its arguments start with a text and a count.
 #[derive(Debug)]
 struct Guarded(Arc<ScalarUDF>, Arc<Width>);
@@ -134,13 +144,9 @@ impl Guarded {
             ColumnarValue::Array(array) => Ok(array.clone()),
             ColumnarValue::Scalar(scalar) => scalar.to_array(),
         };
-        let numbers = |array: ArrayRef| -> Result<Vec<f64>> {
-            let floats = cast(&array, &DataType::Float64)?;
-            Ok(floats.as_primitive::<Float64Type>().iter().map(|it| it.unwrap_or(0.0)).collect())
-        };
-        let counts = numbers(column(1)?)?;
+        let counts = numbers(&column(1)?)?;
         let units = match self.name() {
-            "repeat" => numbers(length(&column(0)?)?)?,
+            "repeat" => lengths(&column(0)?)?,
             _ => vec![1.0],
         };
         let rows = counts.len().max(units.len());
