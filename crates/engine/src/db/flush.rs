@@ -26,7 +26,7 @@ impl Database {
     /// Whether memory or the log calls for a flush. Half of the budget is left for the writes that
     /// come during it.
     pub(crate) fn is_short_of_room(&self) -> bool {
-        self.throttle.memtable_bytes() >= self.throttle.budget() / 2
+        self.throttle.unflushed_bytes() >= self.throttle.room() / 2
             || self.pipeline.log_bytes() >= self.options.sizes.log_bytes
     }
 
@@ -38,7 +38,8 @@ impl Database {
         let log_is_long = self.pipeline.log_bytes() >= self.options.sizes.log_bytes;
         let oldest_segment = self.pipeline.with_log(|log| Ok(log.sealed().first().copied()))?;
         let pinning_seq = oldest_segment.map_or(Seq::MAX - 1, |segment| segment.last_seq);
-        let for_room = largest_trees(&catalog, self.throttle.budget() / 2);
+        self.throttle.note_pinned(&catalog);
+        let for_room = largest_trees(&catalog, self.throttle.room() / 2);
         let is_due = |(table, tree): &(&Table, &Tree)| {
             self.is_full(table, tree)
                 || for_room.contains(&tree.id)

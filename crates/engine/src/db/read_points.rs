@@ -83,12 +83,10 @@ impl ReadPoint {
     }
 
     /// The table to read. The catalog must have been taken first, since a table is pinned before
-    /// the catalog changes.
-    pub(crate) fn table<'a>(&'a self, catalog: &'a Catalog) -> Result<&'a Table> {
-        match self.pin.table.get() {
-            Some(table) => table.enabled(),
-            None => catalog.enabled_table(self.name()),
-        }
+    /// the catalog changes. It is let go, so that a reader that blocks keeps no other table's memtables.
+    pub(crate) fn table(&self, catalog: Arc<Catalog>) -> Result<Arc<Table>> {
+        let table = self.pin.table.get().map_or_else(|| catalog.table(self.name()), Ok)?;
+        table.enabled().map(|_| table.clone())
     }
 }
 

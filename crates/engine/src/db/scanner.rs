@@ -57,8 +57,8 @@ impl TableScanner {
     }
 
     pub(crate) fn at(point: Arc<ReadPoint>, scan: Scan) -> Result<Self> {
-        let catalog = point.database.catalog();
-        let families = family::plan(point.table(&catalog)?, &scan.selection, point.view())?;
+        let table = point.table(point.database.catalog())?;
+        let families = family::plan(&table, &scan.selection, point.view())?;
         let trees = families.into_iter().map(|family| family.rules.tree.id).collect();
         Ok(Self::new(point, scan, trees, Tally::for_scan()))
     }
@@ -93,7 +93,7 @@ impl TableScanner {
         if !self.point.outlives_its_table(&catalog) {
             self.check_table_remains(&catalog)?;
         }
-        let table = self.point.table(&catalog)?;
+        let table = &*self.point.table(catalog)?;
         let scan = &self.scan;
         if scan.range.is_empty() {
             return Ok(Progress::Finished);

@@ -57,7 +57,7 @@ impl Snapshot {
         read: impl FnOnce(&Database, &Table) -> Result<T>,
     ) -> Result<T> {
         let point = self.point(table)?;
-        read(&point.database, point.table(&point.database.catalog())?)
+        read(&point.database, &*point.table(point.database.catalog())?)
     }
 }
 

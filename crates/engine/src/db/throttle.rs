@@ -2,6 +2,9 @@
 //!
 //! Each byte written costs a delay that grows with the backlog, so writers settle at the rate that
 //! maintenance sustains. They wait outright only when the memtables' budget is spent.
+//!
+//! A reader that blocks keeps its table's memtables after their flush. That leaves writers less room, but
+//! never none, since no flush could end their wait.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
@@ -23,6 +26,8 @@ pub(crate) struct Throttle {
     memtable_bytes: Arc<AtomicU64>,
     /// For all memtables together, less what is lent.
     budget: AtomicU64,
+    /// Of the memtables' bytes, those that only readers held when the flusher last looked.
+    pinned_bytes: AtomicU64,
     most_runs: AtomicUsize,
     owed_nanos: AtomicU64,
 }
@@ -30,7 +35,8 @@ pub(crate) struct Throttle {
 impl Throttle {
     pub(crate) fn new(catalog: &Catalog, budget: u64) -> Self {
         let memtable_bytes = catalog.memtable_bytes.clone();
-        Self { memtable_bytes, budget: budget.into(), most_runs: 0.into(), owed_nanos: 0.into() }
+        let (pinned_bytes, most_runs, owed_nanos) = Default::default();
+        Self { memtable_bytes, budget: budget.into(), pinned_bytes, most_runs, owed_nanos }
     }
 
     pub(crate) fn note_runs(&self, catalog: &Catalog) {
@@ -43,8 +49,22 @@ impl Throttle {
         self.memtable_bytes.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn budget(&self) -> u64 {
-        self.budget.load(Ordering::Relaxed)
+    pub(crate) fn note_pinned(&self, catalog: &Catalog) {
+        let held = self.memtable_bytes();
+        let memtables = catalog.trees().flat_map(|(_, tree)| tree.memtables());
+        let unflushed = memtables.map(|memtable| memtable.bytes()).sum();
+        self.pinned_bytes.store(held.saturating_sub(unflushed), Ordering::Relaxed);
+    }
+
+    /// The bytes that flushes can free.
+    pub(crate) fn unflushed_bytes(&self) -> u64 {
+        self.memtable_bytes().saturating_sub(self.pinned_bytes.load(Ordering::Relaxed))
+    }
+
+    /// What those may come to.
+    pub(crate) fn room(&self) -> u64 {
+        let budget = self.budget.load(Ordering::Relaxed);
+        budget.saturating_sub(self.pinned_bytes.load(Ordering::Relaxed)).max(budget / 8)
     }
 
     pub(crate) fn set_budget(&self, bytes: u64) {
@@ -53,7 +73,7 @@ impl Throttle {
 
     /// 0 while maintenance keeps up, and 1 at the limits.
     pub(crate) fn pressure(&self) -> f64 {
-        let memory = 4.0 * self.memtable_bytes() as f64 / self.budget() as f64 - 3.0;
+        let memory = 4.0 * self.unflushed_bytes() as f64 / self.room() as f64 - 3.0;
         let runs = self.most_runs.load(Ordering::Relaxed) as f64 / CALM_RUNS as f64 - 1.0;
         memory.max(runs).clamp(0.0, 4.0)
     }
@@ -63,12 +83,8 @@ impl Database {
     /// Waits while the memtables have used up their budget, unless flushes are failing.
     #[inline]
     pub(crate) fn wait_for_room(&self) -> Result<()> {
-        while self.options.background && self.throttle.memtable_bytes() >= self.throttle.budget() {
+        while self.options.background && self.throttle.unflushed_bytes() >= self.throttle.room() {
             self.check_writable()?;
-            // Only readers hold the rest, and one of them may be this thread.
-            if self.catalog().trees().all(|(_, tree)| tree.memtables().next().is_none()) {
-                break;
-            }
             let start = self.now();
             self.scheduler.wait_for_flush()?;
             self.note_stall(Duration::from_millis((self.now() - start).cast_unsigned()));

@@ -298,3 +298,48 @@ fn lent_memory_comes_from_the_cache_first_and_then_from_the_memtables() {
         assert!(held.abs_diff(flushed_at) < MIB / 8, "{held} when lending {lent}");
     }
 }
+
+/// Does its work at the first cell, as a reader that blocks would let others.
+struct Meanwhile<F>(Option<F>);
+
+impl<F: FnOnce()> rowhouse_model::RowSink for Meanwhile<F> {
+    fn cell(&mut self, _: &rowhouse_model::Cell<'_>) {
+        self.0.take().into_iter().for_each(|work| work());
+    }
+
+    fn end_row(&mut self, _: &[u8]) {}
+}
+
+#[test]
+fn a_reader_that_blocks_keeps_only_its_own_memtables_and_stops_no_writer() {
+    const MIB: u64 = 1 << 20;
+    let engine = Engine::in_memory(Options::default().with_memory(16 * MIB)).unwrap();
+    let [read, other] = ["read", "other"].map(|name| create(&engine, table(name, &["f"])));
+    let write = |name: &TableName, rows| {
+        for row in 0..rows {
+            engine
+                .mutate(name, Mutation::new(key(row)).put("f", "q", noise(row, 100_000)))
+                .unwrap();
+        }
+    };
+    let while_reading = |work: &dyn Fn()| {
+        let mut sink = Meanwhile(Some(work));
+        let mut scanner = engine.scan(&read, Scan::default()).unwrap();
+        scanner.next(rowhouse_model::Budget::rows(1), &mut sink).unwrap();
+        assert!(sink.0.is_none());
+    };
+    write(&read, 1);
+    write(&other, 30);
+    while_reading(&|| {
+        engine.flush(&other, None).unwrap();
+        assert!(engine.counters().memtable_bytes < MIB);
+    });
+
+    // The reader keeps more than the whole budget.
+    let large = Mutation::new("large").put("f", "q", noise(0, 9_000_000));
+    while_reading(&|| {
+        engine.mutate(&read, large.clone()).unwrap();
+        write(&read, 50);
+        assert!(engine.counters().memtable_bytes > 8 * MIB);
+    });
+}
